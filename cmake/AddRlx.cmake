@@ -1,0 +1,55 @@
+# Compiler settings and helpers shared by every RLX target.
+
+find_program(RLX_CCACHE ccache)
+if(RLX_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Without these, ccache refuses everything that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+    ${RLX_CCACHE})
+endif()
+
+# Directory-wide, because TableGen takes its search path from here.
+include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
+include_directories(${PROJECT_SOURCE_DIR}/include)
+
+add_compile_options(
+  -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -fno-exceptions
+  # A report has the same bytes on every machine.
+  -ffp-contract=off
+  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 20)
+  add_compile_options(--warning-suppression-mappings=${CMAKE_CURRENT_LIST_DIR}/SuppressedWarnings.txt)
+endif()
+if(NOT LLVM_ENABLE_RTTI)
+  add_compile_options(-fno-rtti)
+endif()
+if(RLX_SANITIZERS)
+  add_compile_options(-fsanitize=${RLX_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${RLX_SANITIZERS})
+endif()
+
+# Adds the sources of one layer to libRlx. NO_MLIR layers need only LLVMSupport.
+function(add_rlx_layer name)
+  cmake_parse_arguments(ARG "NO_MLIR" "" "" ${ARGN})
+  add_library(Rlx${name} OBJECT ${ARG_UNPARSED_ARGUMENTS})
+  if(NOT ARG_NO_MLIR)
+    add_dependencies(Rlx${name} RlxIncGen)
+    if(RLX_PCH)
+      target_precompile_headers(Rlx${name} REUSE_FROM RlxPch)
+    endif()
+  endif()
+  target_sources(Rlx PRIVATE $<TARGET_OBJECTS:Rlx${name}>)
+endfunction()
+
+# Writes every TOML file under data/ into `output`, as {"path", "text"} initialisers.
+function(rlx_embed_data output)
+  set(root ${PROJECT_SOURCE_DIR}/data)
+  file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE ${root} ${root}/*.toml)
+  set(entries "")
+  foreach(path IN LISTS paths)
+    file(READ ${root}/${path} text)
+    string(APPEND entries "{\"${path}\", R\"rlx(${text})rlx\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/${path})
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} CONTENT "@entries@" @ONLY)
+endfunction()

@@ -1,0 +1,37 @@
+//===- Cost.h - The roofline ----------------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_ANALYSIS_COST_H
+#define RLX_ANALYSIS_COST_H
+
+#include "Rlx/Catalog/Device.h"
+#include "Rlx/Dialect/Extents.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+namespace rlx {
+
+/// Binds every dynamic dimension of `function` for one step.
+Extents analyzeExtents(mlir::FunctionOpInterface function, Step step);
+
+struct Cost {
+  double bytes = 0;
+  double flops = 0;
+  double timeUs = 0;
+
+  Cost &operator+=(const Cost &other);
+};
+
+/// The time of the op's traffic or of its arithmetic, whichever is longer. An
+/// op with no cost model is charged for its operands and results.
+Cost getBound(mlir::Operation *op, const Extents &extents,
+              const Device &device);
+
+/// The rows of the op's launch: those it writes, or else those it reads.
+int64_t getLaunchRows(mlir::Operation *op, const Extents &extents);
+
+/// Whether the op needs no kernel in this step.
+bool isFree(mlir::Operation *op, const Extents &extents);
+
+} // namespace rlx
+
+#endif // RLX_ANALYSIS_COST_H

@@ -1,0 +1,64 @@
+//===- Model.h - A function seen as sites ---------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_ANALYSIS_MODEL_H
+#define RLX_ANALYSIS_MODEL_H
+
+#include "Rlx/Support/KernelParam.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+namespace rlx {
+
+/// What the ops of one site have in common, and so which kernel they need.
+struct SiteKey {
+  std::string name;
+  std::string op;
+  ParamValues params;
+
+  std::optional<ParamValue> findParam(StringRef param) const {
+    auto found = params.find(param);
+    return found == params.end() ? std::nullopt : std::optional(found->second);
+  }
+  /// `attn` of `attn.q`.
+  StringRef getBlock() const { return StringRef(name).split('.').first; }
+};
+
+struct Site : SiteKey {
+  std::vector<mlir::Operation *> ops;
+};
+
+/// A function and its sites, in order of first appearance.
+struct Section {
+  mlir::FunctionOpInterface function;
+  std::vector<Site> sites;
+};
+
+/// What reports say about a model.
+struct ModelInfo {
+  std::string name;
+  std::string type;
+  std::map<std::string, int64_t> dims;
+  /// How many layers have each block, in order of first appearance.
+  std::vector<std::pair<std::string, int64_t>> blocks;
+  std::vector<std::string> assumptions;
+};
+
+struct Model {
+  ModelInfo info;
+  Section main;
+  std::optional<Section> draft;
+  /// Set if the function has no dynamic rows.
+  std::optional<int64_t> staticRows;
+};
+
+/// The function named `target`; without one, the only candidate, or `@main`.
+Expected<mlir::FunctionOpInterface> findTarget(mlir::ModuleOp module,
+                                               StringRef target);
+
+/// Fails on a shape that no workload can bind.
+Expected<Model> analyzeModel(mlir::FunctionOpInterface function);
+
+} // namespace rlx
+
+#endif // RLX_ANALYSIS_MODEL_H

@@ -1,0 +1,120 @@
+//===- Venn.h - The Kernel Venn of a model --------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_ANALYSIS_VENN_H
+#define RLX_ANALYSIS_VENN_H
+
+#include "Rlx/Analysis/Cost.h"
+#include "Rlx/Analysis/Matcher.h"
+
+namespace rlx {
+
+using NameSet = std::set<std::string>;
+
+/// A site of a compared model.
+struct Usage {
+  std::string model;
+  std::string site;
+};
+
+/// One site in one run.
+struct SiteRow : SiteKey {
+  int64_t count = 0;
+  std::vector<int64_t> layers;
+  /// Of one launch.
+  int64_t rows = 1;
+  /// Summed over `count`.
+  Cost cost;
+  double share = 0;
+  /// What it would add to launch each row alone.
+  double perRowAddedUs = 0;
+  /// Whether no kernel takes these rows at once, though one takes a single row.
+  bool lacksBatchedKernel = false;
+  Match match;
+  /// Per compared model that runs the same kernel, the site at which it does.
+  std::vector<Usage> sharedWith;
+};
+
+struct Run {
+  Step step;
+  double totalUs = 0;
+  /// Longest first.
+  std::vector<SiteRow> sites;
+
+  double sumShares(llvm::function_ref<bool(const SiteRow &)> counts) const;
+};
+
+/// Sites that are launched once per row.
+struct BatchingFlag {
+  Step step;
+  NameSet sites;
+  /// The manifest's entry; null if a batched kernel is lacking.
+  const PerRowPath *declared = nullptr;
+  double addedUs = 0;
+  /// Of the run's total, which leaves this time out.
+  double share = 0;
+};
+
+enum class WorkKind : uint8_t {
+  Build,
+  Parameterize,
+  AddPolicy,
+  ReplaceFallback,
+  Enable,
+  Unpad,
+  Tune,
+  Batch,
+};
+
+StringRef stringify(WorkKind kind);
+
+/// One job, summed over the sites of one run that it helps.
+struct WorkItem {
+  Step step;
+  WorkKind kind;
+  /// A family, or an op that has none.
+  std::string subject;
+  std::string change;
+  NameSet sites;
+  /// The sites' whole time, unless `gainKnown`.
+  double savedUs = 0;
+  bool gainKnown = true;
+  /// Within its run, from 1.
+  int64_t rank = 0;
+};
+
+/// The sites of one class that need the same thing, over all runs.
+struct BacklogItem {
+  SiteClass siteClass;
+  std::string subject;
+  std::string change;
+  NameSet sites;
+  /// The largest share that they take together, and the run in which they do.
+  double share = 0;
+  Step step;
+};
+
+/// Points into the library and the device that it was made from.
+struct Venn {
+  const Device *device;
+  const Library *library;
+  NameSet enabled;
+  ModelInfo target;
+  std::vector<ModelInfo> compared;
+  /// The target's sites that have a weight or a cache.
+  std::vector<SiteKey> precision;
+  /// Of the estimate; the importer's are in `target`.
+  std::vector<std::string> assumptions;
+  std::vector<Run> runs;
+  // Each is sorted, largest first.
+  std::vector<BatchingFlag> flags;
+  std::vector<WorkItem> work;
+  std::vector<BacklogItem> backlog;
+};
+
+Venn analyzeVenn(const Model &target, ArrayRef<Model> compared,
+                 ArrayRef<Step> steps, const Matcher &matcher);
+
+} // namespace rlx
+
+#endif // RLX_ANALYSIS_VENN_H

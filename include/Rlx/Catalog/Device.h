@@ -1,0 +1,42 @@
+//===- Device.h - What a GPU can do ---------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_CATALOG_DEVICE_H
+#define RLX_CATALOG_DEVICE_H
+
+#include "Rlx/Support/NumberFormat.h"
+
+#include <map>
+#include <vector>
+
+namespace rlx {
+
+/// See docs/devices.md.
+struct Device {
+  std::string name;
+  std::string description;
+  std::string arch;
+  /// The default kernel library; may be empty.
+  std::string library;
+  /// Whether `device=<arch>` means this device.
+  bool standsForArch = false;
+
+  double bandwidthGBps = 0;
+  std::optional<double> memoryGB;
+  std::optional<int64_t> multiprocessors;
+  std::optional<int64_t> sharedKiB;
+  /// Dense peaks of the units that it has. Always holds BF16.
+  std::map<ComputeClass, double> peakTflops;
+  /// The keys whose values no source confirms.
+  std::vector<std::string> unverified;
+
+  /// The unit on which work of class `wanted` really runs.
+  ComputeClass getUnitFor(ComputeClass wanted) const;
+};
+
+/// Takes a built-in name, an arch key or the path of a TOML file.
+Expected<Device> loadDevice(StringRef nameOrPath);
+
+} // namespace rlx
+
+#endif // RLX_CATALOG_DEVICE_H

@@ -1,0 +1,21 @@
+//===- Diagnostics.h - Between errors and diagnostics ---------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DIALECT_DIAGNOSTICS_H
+#define RLX_DIALECT_DIAGNOSTICS_H
+
+#include "Rlx/Support/Error.h"
+#include "mlir/IR/Location.h"
+
+namespace rlx {
+
+/// An error at the file position that `loc` holds, if any.
+Error inputError(mlir::Location loc, const Twine &cause);
+
+/// Emits `error` at its own place, or else at `fallback`. Succeeds if there is
+/// no error.
+llvm::LogicalResult report(Error error, mlir::Location fallback);
+
+} // namespace rlx
+
+#endif // RLX_DIALECT_DIAGNOSTICS_H

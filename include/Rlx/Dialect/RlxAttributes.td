@@ -1,0 +1,113 @@
+//===- RlxAttributes.td - Attributes of the rlx dialect -------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DIALECT_RLXATTRIBUTES_TD
+#define RLX_DIALECT_RLXATTRIBUTES_TD
+
+include "Rlx/Dialect/RlxBase.td"
+include "mlir/IR/EnumAttr.td"
+
+// Cases are numbered by position and stored in bytecode: append only.
+class Rlx_Enum<string name, string summary, list<list<string>> cases>
+    : I32EnumAttr<name, summary, !foreach(i, !range(cases),
+          I32EnumAttrCase<cases[i][0], i, cases[i][1]>)> {
+  let cppNamespace = "::rlx";
+}
+
+def Rlx_NormKind : Rlx_Enum<"NormKind", "form of a norm", [
+  ["Rms", "rms"], ["Layer", "layer"]]>;
+
+def Rlx_ActivationKind : Rlx_Enum<"ActivationKind", "activation function", [
+  ["Silu", "silu"], ["Gelu", "gelu"], ["GeluTanh", "gelu_tanh"],
+  ["Relu", "relu"], ["Relu2", "relu2"], ["Sigmoid", "sigmoid"]]>;
+
+def Rlx_Scoring : Rlx_Enum<"Scoring", "how router logits become scores", [
+  ["Softmax", "softmax"], ["Sigmoid", "sigmoid"]]>;
+
+def Rlx_RopeScaling : Rlx_Enum<"RopeScaling", "rule for RoPE frequencies", [
+  ["None", "none"], ["Linear", "linear"], ["Dynamic", "dynamic"],
+  ["Yarn", "yarn"], ["Llama3", "llama3"], ["LongRope", "longrope"]]>;
+
+def Rlx_TensorRole : Rlx_Enum<"TensorRole", "part of a stored weight", [
+  ["Values", "values"], ["Scales", "scales"], ["GlobalScale", "global_scale"],
+  ["Zeros", "zeros"], ["GroupIndex", "group_index"]]>;
+
+class Rlx_Attr<string name, string attrMnemonic> : AttrDef<Rlx_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+def Rlx_SiteAttr : Rlx_Attr<"Site", "site"> {
+  let summary = "Where in the model an op stands";
+  let description = [{
+    The name is `block.role` and is the same in every layer. Reports have one
+    row per name and kernel. Example: `#rlx.site<"attn.q", layer = 0>`.
+  }];
+  let parameters = (ins
+    "::mlir::StringAttr":$name,
+    OptionalParameter<"std::optional<int64_t>">:$layer
+  );
+  let assemblyFormat = "`<` $name (`,` `layer` `=` $layer^)? `>`";
+  let genVerifyDecl = 1;
+}
+
+def Rlx_PrecisionAttr : Rlx_Attr<"Precision", "precision"> {
+  let summary = "The formats that a checkpoint declares for a projection";
+  let description = [{
+    They must be those of the op's operands, so a rewrite that drops a quantizer
+    is caught. Example:
+    `#rlx.precision<weight = fp8<block = 128x128>, activation = fp8<group = 128>>`.
+  }];
+  let parameters = (ins
+    Rlx_FormatParameter:$weight,
+    Rlx_FormatParameter:$activation
+  );
+  let assemblyFormat = [{
+    `<` struct(custom<Format>($weight), custom<Format>($activation)) `>`
+  }];
+}
+
+def Rlx_TensorAttr : Rlx_Attr<"Tensor", "tensor"> {
+  let summary = "A checkpoint tensor that holds part of a weight";
+  let description = [{
+    Tensors of one role are concatenated along the weight's output dimension. A
+    name that contains `{expert}` stands for one tensor per expert, stacked.
+    Example: `#rlx.tensor<scales "model.layers.0.mlp.up_proj.weight_scale_inv">`.
+  }];
+  let parameters = (ins
+    EnumParameter<Rlx_TensorRole>:$role,
+    "::mlir::StringAttr":$name
+  );
+  let assemblyFormat = "`<` $role $name `>`";
+}
+
+def Rlx_SplitAttr : Rlx_Attr<"Split", "split"> {
+  let summary = "How tensor parallelism may divide a weight";
+  let description = [{
+    Dimension `axis` is `parts` equal pieces, such as gate and up. Each piece is
+    divided among the ranks in whole `unit`s, such as heads. A weight without
+    this attribute is replicated. Example: `#rlx.split<axis = 0, unit = 128>`.
+  }];
+  let parameters = (ins
+    "int64_t":$axis,
+    DefaultValuedParameter<"int64_t", "1">:$unit,
+    DefaultValuedParameter<"int64_t", "1">:$parts
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Rlx_ModelAttr : Rlx_Attr<"Model", "model"> {
+  let summary = "What an importer knew and assumed about a model";
+  let description = [{
+    Reports quote it. No cost or class depends on `dims`: those come from the ops.
+  }];
+  let parameters = (ins
+    "::mlir::StringAttr":$name,
+    "::mlir::StringAttr":$type,
+    OptionalParameter<"::mlir::DictionaryAttr">:$dims,
+    OptionalParameter<"::mlir::ArrayAttr">:$assumptions
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+#endif // RLX_DIALECT_RLXATTRIBUTES_TD

@@ -1,0 +1,49 @@
+//===- RlxBase.td - The rlx dialect ---------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DIALECT_RLXBASE_TD
+#define RLX_DIALECT_RLXBASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/DialectBase.td"
+
+def Rlx_Dialect : Dialect {
+  let name = "rlx";
+  let cppNamespace = "::rlx";
+  let summary = "Language-model decoders, at the grain of GPU kernels";
+  let description = [{
+    A model is an ordinary `func.func` over tensors whose leading dimension, the
+    rows, is dynamic, so one graph serves decode, batches, verify and prefill.
+    Caches and recurrent state are threaded through it as values.
+
+    The dialect gives meaning to three attributes of other ops:
+
+    - `rlx.version` on a module: the version of this dialect it was written in.
+    - `rlx.model` on a function: where the function came from.
+    - `rlx.draft_of` on a function: the function whose tokens it drafts.
+  }];
+
+  let discardableAttrs = (ins
+    "::mlir::IntegerAttr":$version,
+    "::mlir::FlatSymbolRefAttr":$draft_of,
+    "::rlx::ModelAttr":$model
+  );
+  let hasOperationAttrVerify = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+
+  let extraClassDeclaration = [{
+    /// Raised whenever stored IR needs an upgrade to be read.
+    static constexpr int64_t currentVersion = 1;
+
+  private:
+    void registerAttributes();
+    void registerTypes();
+    void registerOps();
+  }];
+}
+
+def Rlx_FormatParameter
+    : AttrOrTypeParameter<"::rlx::NumberFormat", "number format">;
+
+#endif // RLX_DIALECT_RLXBASE_TD

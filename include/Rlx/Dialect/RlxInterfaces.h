@@ -1,0 +1,41 @@
+//===- RlxInterfaces.h - What analyses ask of an op -----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DIALECT_RLXINTERFACES_H
+#define RLX_DIALECT_RLXINTERFACES_H
+
+#include "Rlx/Dialect/Extents.h"
+#include "Rlx/Support/KernelParam.h"
+#include "Rlx/Support/NumberFormat.h"
+#include "mlir/IR/OpDefinition.h"
+
+namespace rlx {
+
+/// A parameter, and how to read it off an op.
+struct KernelParam : ParamSpec {
+  ParamValue (*get)(mlir::Operation *op);
+};
+
+/// The parameters of every op that `context` knows to have them.
+Vocabulary getVocabulary(mlir::MLIRContext *context);
+
+namespace detail {
+ComputeClass getInputComputeClass(mlir::Operation *op);
+mlir::LogicalResult verifyUpdatesInPlace(mlir::Operation *op);
+} // namespace detail
+
+/// Each result of a `SequenceStateType` overwrites the operand of that type.
+template <typename ConcreteType>
+class UpdatesInPlace
+    : public mlir::OpTrait::TraitBase<ConcreteType, UpdatesInPlace> {
+public:
+  static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
+    return detail::verifyUpdatesInPlace(op);
+  }
+};
+
+} // namespace rlx
+
+#include "Rlx/Dialect/RlxOpInterfaces.h.inc"
+
+#endif // RLX_DIALECT_RLXINTERFACES_H

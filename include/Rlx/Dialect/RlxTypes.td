@@ -1,0 +1,92 @@
+//===- RlxTypes.td - Types of the rlx dialect -----------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DIALECT_RLXTYPES_TD
+#define RLX_DIALECT_RLXTYPES_TD
+
+include "Rlx/Dialect/RlxBase.td"
+include "mlir/IR/Interfaces.td"
+
+def Rlx_SequenceStateType : TypeInterface<"SequenceStateType"> {
+  let cppNamespace = "::rlx";
+  let description = [{
+    Memory that each sequence keeps between steps. Kernels update it in place, so
+    each value of such a type has at most one writer, and no reader after it.
+  }];
+  let methods = [
+    InterfaceMethod<"The format of the elements.",
+      "::rlx::NumberFormat", "getFormat">,
+    InterfaceMethod<"What each token adds.",
+      "double", "getBytesPerToken", (ins), "", "return 0;">,
+    InterfaceMethod<"What a sequence needs whatever its length.",
+      "double", "getFixedBytes", (ins), "", "return 0;">,
+  ];
+}
+
+class Rlx_Type<string name, string typeMnemonic, list<Trait> traits = []>
+    : TypeDef<Rlx_Dialect, name, traits> {
+  let mnemonic = typeMnemonic;
+}
+
+class Rlx_ArrayType<string name, string typeMnemonic, list<Trait> traits = []>
+    : Rlx_Type<name, typeMnemonic, traits> {
+  let parameters = (ins
+    ArrayRefParameter<"int64_t">:$shape,
+    Rlx_FormatParameter:$format
+  );
+  let assemblyFormat = "`<` custom<Shape>($shape) `,` custom<Format>($format) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Rlx_WeightType : Rlx_ArrayType<"Weight", "weight"> {
+  let summary = "logical weight";
+  let description = [{
+    A vector, an `out x in` matrix, or `experts x out x in`. The shape counts
+    values, however they are packed. Example:
+    `!rlx.weight<4096x4096, fp8<block = 128x128>>`.
+  }];
+}
+
+def Rlx_QuantizedType : Rlx_ArrayType<"Quantized", "quantized"> {
+  let summary = "quantized activation";
+  let description = [{
+    Rows with their scales. Example: `!rlx.quantized<?x4096, fp8<group = 128>>`.
+  }];
+}
+
+def Rlx_StateType : Rlx_ArrayType<"State", "state",
+    [DeclareTypeInterfaceMethods<Rlx_SequenceStateType, ["getFixedBytes"]>]> {
+  let summary = "recurrent state";
+  let description = [{
+    The shape is that of one sequence. Example: `!rlx.state<64x64x128, f32>`.
+  }];
+}
+
+def Rlx_KVCacheType : Rlx_Type<"KVCache", "kv_cache",
+    [DeclareTypeInterfaceMethods<Rlx_SequenceStateType, ["getBytesPerToken"]>]> {
+  let summary = "key-value cache";
+  let description = [{
+    One layer's keys and values. `value_dim` is written only where it differs
+    from `dim`. Example: `!rlx.kv_cache<heads = 8, dim = 128, fp8>`.
+  }];
+  let parameters = (ins
+    "int64_t":$heads,
+    "int64_t":$dim,
+    "int64_t":$valueDim,
+    Rlx_FormatParameter:$format
+  );
+  let assemblyFormat = [{
+    `<` `heads` `=` $heads `,` `dim` `=` $dim `,` ``
+    custom<ValueDim>($valueDim, ref($dim)) custom<Format>($format) `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Rlx_BatchType : Rlx_Type<"Batch", "batch"> {
+  let summary = "batch layout";
+  let description = [{
+    Each row's sequence and position, and whether its logits are wanted.
+  }];
+}
+
+#endif // RLX_DIALECT_RLXTYPES_TD

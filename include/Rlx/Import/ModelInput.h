@@ -1,0 +1,45 @@
+//===- ModelInput.h - Whatever the user names as a model ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_IMPORT_MODELINPUT_H
+#define RLX_IMPORT_MODELINPUT_H
+
+#include "Rlx/Support/LLVM.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace rlx {
+
+/// An opened model, recognised by its content.
+struct ModelInput {
+  enum class Kind : uint8_t { Mlir, Config };
+
+  Kind kind;
+  /// What reports call a checkpoint: its Hub id, folder or file name.
+  std::string name;
+  /// Named by the path of its file.
+  std::unique_ptr<llvm::MemoryBuffer> buffer;
+};
+
+/// Takes MLIR text or bytecode, a config.json, a checkpoint directory, the id
+/// of a model in the local Hugging Face cache, or "-" for standard input.
+Expected<ModelInput> openModel(StringRef path);
+
+/// Adds the functions of a checkpoint to `module`. The rlx and func dialects
+/// must be loaded.
+Error importCheckpoint(const ModelInput &input, mlir::ModuleOp module);
+
+/// A model with a context of its own, in which a running pass may load
+/// whichever dialects it needs.
+struct StandaloneModel {
+  std::unique_ptr<mlir::MLIRContext> context;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+};
+
+/// Loads `input` with the dialects that `host` could load.
+Expected<StandaloneModel> loadStandalone(const ModelInput &input,
+                                         mlir::MLIRContext *host);
+
+} // namespace rlx
+
+#endif // RLX_IMPORT_MODELINPUT_H

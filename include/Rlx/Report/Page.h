@@ -1,0 +1,95 @@
+//===- Page.h - A report, before it has a markup --------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_REPORT_PAGE_H
+#define RLX_REPORT_PAGE_H
+
+#include "Rlx/Support/LLVM.h"
+
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace rlx {
+
+/// A run of text. It is never markup: writers escape all of it.
+struct Span {
+  enum class Style : uint8_t { Plain, Code, Strong };
+  Style style;
+  std::string text;
+};
+
+/// Converts from strings, and joins with `+`.
+struct Text {
+  Text() = default;
+  Text(std::string plain) : spans{{Span::Style::Plain, std::move(plain)}} {}
+  Text(const char *plain) : Text(std::string(plain)) {}
+  Text(StringRef plain) : Text(plain.str()) {}
+  Text(Span span) : spans{std::move(span)} {}
+
+  Text &operator+=(const Text &more) {
+    spans.insert(spans.end(), more.spans.begin(), more.spans.end());
+    return *this;
+  }
+  friend Text operator+(Text text, const Text &more) { return text += more; }
+
+  /// Without styles.
+  std::string str() const {
+    std::string plain;
+    for (const Span &span : spans)
+      plain += span.text;
+    return plain;
+  }
+
+  std::vector<Span> spans;
+};
+
+inline Text code(StringRef text) { return Span{Span::Style::Code, text.str()}; }
+inline Text strong(StringRef text) {
+  return Span{Span::Style::Strong, text.str()};
+}
+
+/// Each of `names` as code, with commas between.
+template <typename Range>
+Text codeList(const Range &names) {
+  Text text;
+  for (StringRef name : names)
+    text += (text.spans.empty() ? "" : ", ") + code(name);
+  return text;
+}
+
+struct Heading {
+  unsigned level;
+  Text text;
+};
+
+struct Paragraph {
+  Text text;
+};
+
+struct List {
+  std::vector<Text> items;
+};
+
+struct Table {
+  struct Column {
+    Column(const char *title, bool isNumeric = false)
+        : title(title), isNumeric(isNumeric) {}
+    StringRef title;
+    bool isNumeric;
+  };
+  std::vector<Column> columns;
+  std::vector<std::vector<Text>> rows;
+};
+
+/// A column whose cells are aligned right.
+inline Table::Column numeric(const char *title) { return {title, true}; }
+
+using Page = std::vector<std::variant<Heading, Paragraph, List, Table>>;
+
+/// GitHub-flavoured Markdown.
+void writeMarkdown(const Page &page, llvm::raw_ostream &os);
+
+} // namespace rlx
+
+#endif // RLX_REPORT_PAGE_H

@@ -1,0 +1,114 @@
+//===- Document.h - Checked reading of JSON and TOML ----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_SUPPORT_DOCUMENT_H
+#define RLX_SUPPORT_DOCUMENT_H
+
+#include "Rlx/Support/Files.h"
+#include "llvm/Support/JSON.h"
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+namespace rlx {
+
+class Document;
+
+/// A place in a document, which may hold no value.
+///
+/// A read that fails records a located error in the document and returns a
+/// harmless value. A reader can thus be straight-line code that asks the
+/// document once, at the end, for the first error.
+class Field {
+public:
+  /// True if there is a value other than null.
+  explicit operator bool() const { return value && !isNull(); }
+  bool isNull() const { return is(llvm::json::Value::Null); }
+  bool isBoolean() const { return is(llvm::json::Value::Boolean); }
+  bool isNumber() const { return is(llvm::json::Value::Number); }
+  bool isText() const { return is(llvm::json::Value::String); }
+  bool isList() const { return is(llvm::json::Value::Array); }
+  bool isTable() const { return is(llvm::json::Value::Object); }
+
+  Field operator[](StringRef key) const;
+  /// The keys of a table, sorted; none if absent.
+  std::vector<StringRef> keys() const;
+  /// Fails on a key that is not one of `known`.
+  void allowKeys(ArrayRef<StringRef> known) const;
+  /// The items of a list; none if absent.
+  std::vector<Field> items() const;
+  /// As `items`, but a lone value is a list of one.
+  std::vector<Field> oneOrMany() const;
+
+  // These fail if the value is absent.
+  int64_t integer(int64_t min, int64_t max) const;
+  double number() const;
+  double positiveNumber() const;
+  bool boolean() const;
+  StringRef text() const;
+  /// The index of the text in `names`.
+  size_t choice(ArrayRef<StringRef> names) const;
+
+  bool booleanOr(bool absent) const { return *this ? boolean() : absent; }
+  StringRef textOr(StringRef absent) const { return *this ? text() : absent; }
+
+  /// The value in JSON, shortened for a message.
+  std::string spelling() const;
+  /// Such as `family[2].point[0].where`.
+  StringRef getPath() const { return path; }
+
+  /// Records "<path>: <cause>", unless the document has an error already.
+  void fail(const Twine &cause) const;
+  /// Fails because the value is absent, or is not `what`.
+  void expected(const Twine &what) const;
+
+private:
+  friend class Document;
+  Field(Document &document, const llvm::json::Value *value, std::string path)
+      : document(&document), value(value), path(std::move(path)) {}
+  bool is(llvm::json::Value::Kind kind) const {
+    return value && value->kind() == kind;
+  }
+
+  Document *document;
+  const llvm::json::Value *value;
+  std::string path;
+};
+
+/// A parsed JSON or TOML file that still knows where each value was.
+class Document {
+public:
+  /// Also takes the `Infinity` and `NaN` that Python writes.
+  static Expected<std::unique_ptr<Document>> parseJson(TextFile file);
+  /// Requires the file's `schema` key to be `schema`.
+  static Expected<std::unique_ptr<Document>> parseToml(TextFile file,
+                                                       StringRef schema);
+
+  Field root() { return {*this, &value, ""}; }
+  bool hasError() const { return firstError.has_value(); }
+  Error takeError();
+
+private:
+  friend class Field;
+  using Locator =
+      std::function<std::optional<Position>(const TextFile &, StringRef path)>;
+
+  Document(TextFile file, llvm::json::Value value, Locator locate)
+      : file(std::move(file)), value(std::move(value)),
+        locate(std::move(locate)) {}
+
+  /// An error that spares the user a quotation of an enormous line.
+  static Error errorAt(const TextFile &file, Position position,
+                       const Twine &cause);
+
+  TextFile file;
+  llvm::json::Value value;
+  Locator locate;
+  /// Path and cause.
+  std::optional<std::pair<std::string, std::string>> firstError;
+};
+
+} // namespace rlx
+
+#endif // RLX_SUPPORT_DOCUMENT_H

@@ -1,0 +1,34 @@
+//===- Files.h - Reading text, writing atomically -------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_SUPPORT_FILES_H
+#define RLX_SUPPORT_FILES_H
+
+#include "Rlx/Support/Error.h"
+
+namespace rlx {
+
+/// UTF-8 text without a byte-order mark, and the name that errors give it.
+struct TextFile {
+  std::string path;
+  std::string text;
+
+  Position positionOf(size_t offset) const;
+  /// The text from `position` to the end of its line.
+  StringRef lineFrom(Position position) const;
+};
+
+/// Accepts UTF-8 and UTF-16. Names the cause when the bytes are a Git LFS
+/// pointer or a web page, which is what a failed download leaves behind.
+Expected<TextFile> decodeText(StringRef path, StringRef bytes);
+
+/// Reads and decodes a file of at most `limits::fileBytes`.
+Expected<TextFile> readTextFile(StringRef path);
+
+/// Replaces `path` with `contents`, or fails and leaves it as it was. A link
+/// is followed; a device or a pipe is written in place; "-" is stdout.
+Error writeAtomically(StringRef path, StringRef contents);
+
+} // namespace rlx
+
+#endif // RLX_SUPPORT_FILES_H

@@ -1,0 +1,46 @@
+//===- Step.h - The workload of one forward pass --------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_SUPPORT_STEP_H
+#define RLX_SUPPORT_STEP_H
+
+#include "Rlx/Support/LLVM.h"
+
+#include <cstdint>
+
+namespace rlx {
+
+enum class Mode : uint8_t { Decode, MultiSeq, Verify, Draft, Prefill };
+
+/// In the order of `Mode`.
+ArrayRef<StringRef> getModeNames();
+StringRef stringify(Mode mode);
+
+/// One forward pass over `sequences` sequences of equal length.
+struct Step {
+  Mode mode = Mode::Decode;
+  /// Tokens that enter the model, over all sequences.
+  int64_t rows = 1;
+  int64_t sequences = 1;
+  /// Tokens in each sequence's cache, those of this step included.
+  int64_t context = 1;
+
+  /// Prefill starts from an empty cache, and so ignores `context`.
+  static Step get(Mode mode, int64_t rows, int64_t context);
+
+  /// The rows whose logits are wanted.
+  int64_t getOutputRows() const;
+  /// The step that handles an average one of these rows alone.
+  Step getSingleRow() const;
+
+  /// Over all sequences, the cached tokens that some row attends to.
+  double countVisibleKeys(std::optional<int64_t> window) const;
+  /// Over all rows, the keys that each attends to under a causal mask.
+  double countQueryKeyPairs(std::optional<int64_t> window) const;
+
+  bool operator==(const Step &) const = default;
+};
+
+} // namespace rlx
+
+#endif // RLX_SUPPORT_STEP_H

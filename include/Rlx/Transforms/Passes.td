@@ -1,0 +1,73 @@
+//===- Passes.td - The passes of RLX --------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_TRANSFORMS_PASSES_TD
+#define RLX_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+// Every option is a string that we parse ourselves: MLIR's parser reads 010 as
+// eight, and reports a bad value without saying where.
+class TextOption<string member, string flag, string help>
+    : Option<member, flag, "std::string", "", help>;
+
+class TextListOption<string member, string flag, string help>
+    : ListOption<member, flag, "std::string", help>;
+
+class ReportPass<string flag, list<Option> ownOptions>
+    : Pass<flag, "::mlir::ModuleOp"> {
+  let options = ownOptions # [
+    TextOption<"device", "device",
+      "A built-in name, an arch key or a TOML file (default: h100-sxm)">,
+    TextOption<"context", "context",
+      "Tokens in each sequence's cache (default: 4096)">,
+    TextListOption<"rows", "rows", "Sequences per step (default: 1,16,128)">,
+    TextOption<"kvDtype", "kv-dtype",
+      "The format of the key-value caches (default: the checkpoint's)">,
+    TextOption<"target", "target",
+      "The function to report on (default: the only one, or @main)">,
+    TextOption<"output", "output",
+      "A file, or - for standard output (default: standard error)">,
+    TextOption<"format", "format",
+      "md or json (default: by the extension of the output, else md)">,
+    Option<"check", "check", "bool", "false",
+      "Write nothing; fail unless the output is current">,
+  ];
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
+def ImportPass : Pass<"rlx-import", "::mlir::ModuleOp"> {
+  let summary = "Adds a model to the module";
+  let description = [{
+    Does for any MLIR tool what `rlx-opt` does with its input.
+  }];
+  let options = [
+    TextOption<"path", "path",
+      "A config.json, a checkpoint directory, a cached Hub id, or MLIR">,
+  ];
+  let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
+}
+
+def VennReportPass : ReportPass<"venn-report", [
+    TextListOption<"against", "against", "Models that already run, to compare with">,
+    TextOption<"library", "library",
+      "A built-in name or a TOML file (default: the device's)">,
+    TextListOption<"enable", "enable", "Library switches to turn on">,
+    TextListOption<"modes", "modes",
+      "Of decode, multi_seq, verify, draft, prefill (default: all it has)">,
+    TextListOption<"verifyRows", "verify-rows",
+      "Tokens of one sequence in a verify step (default: 2)">,
+    TextListOption<"prefillRows", "prefill-rows",
+      "Tokens of one prompt (default: 4096)">,
+    TextOption<"cost", "cost", "The cost model: bound">,
+    TextListOption<"failOn", "fail-on",
+      "Classes and outcomes that fail the pass, once the report is written">,
+  ]> {
+  let summary = "Reports which kernels a model has, lacks, and should get first";
+  let description = [{
+    Matches each op against a kernel library, prices it on a device, and ranks
+    the missing work. The IR is left as it is.
+  }];
+}
+
+#endif // RLX_TRANSFORMS_PASSES_TD

@@ -1,0 +1,215 @@
+//===- Matcher.cpp - From a site to a kernel ------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Analysis/Matcher.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace rlx;
+
+ArrayRef<StringRef> rlx::getClassNames() {
+  static constexpr StringRef names[] = {"shared",         "shared_unmeasured",
+                                        "policy_variant", "parameterization",
+                                        "novel",          "unknown"};
+  return names;
+}
+
+ArrayRef<StringRef> rlx::getOutcomeNames() {
+  static constexpr StringRef names[] = {"native",         "padded",  "fallback",
+                                        "off_by_default", "missing", "unknown"};
+  return names;
+}
+
+StringRef rlx::stringify(SiteClass siteClass) {
+  return getClassNames()[static_cast<size_t>(siteClass)];
+}
+
+StringRef rlx::stringify(Outcome outcome) {
+  return getOutcomeNames()[static_cast<size_t>(outcome)];
+}
+
+SiteClass Finding::getClass() const {
+  if (accepts())
+    return evidence.empty() ? SiteClass::SharedUnmeasured : SiteClass::Shared;
+  return llvm::all_of(
+             diffs,
+             [](const Diff &diff) { return diff.kind == ParamKind::Policy; })
+             ? SiteClass::PolicyVariant
+             : SiteClass::Parameterization;
+}
+
+std::optional<double> Finding::getPercentOfFloor() const {
+  std::optional<double> worst;
+  for (const Evidence *record : evidence)
+    if (record->percentOfFloor && (!worst || record->percentOfFloor < worst))
+      worst = record->percentOfFloor;
+  return worst;
+}
+
+bool Finding::needsTuning() const {
+  // Well-tuned streaming kernels have been measured at 79 to 97% of the floor.
+  constexpr double doneAtPercent = 70;
+  return getPercentOfFloor().value_or(100) < doneAtPercent;
+}
+
+static const Finding *pointerTo(const std::optional<Finding> &finding) {
+  return finding ? &*finding : nullptr;
+}
+
+const Finding *Match::getSubject() const {
+  return pointerTo(refused ? refused : primary);
+}
+
+const Finding *Match::getRunning() const {
+  if (outcome == Outcome::OffByDefault)
+    return pointerTo(standIn);
+  return outcome == Outcome::Missing ? nullptr : pointerTo(primary);
+}
+
+SiteClass Match::getClass() const {
+  if (const Finding *subject = getSubject())
+    return subject->getClass();
+  return outcome == Outcome::Missing ? SiteClass::Novel : SiteClass::Unknown;
+}
+
+std::string rlx::describeKernel(const Family &family,
+                                const ParamValues &params) {
+  std::vector<std::string> parts;
+  for (const auto &[name, value] : params)
+    if (auto kind = family.params.find(name);
+        kind != family.params.end() && kind->second != ParamKind::Runtime)
+      parts.push_back(name + "=" + stringify(value));
+  return llvm::join(parts, " ");
+}
+
+static Finding compare(const Family &family, const Point &point,
+                       const ParamValues &params, const std::string &arch) {
+  Finding finding{&family, &point, !point.archs.accepts(arch)};
+  if (finding.otherArch)
+    finding.diffs.push_back(
+        {"arch", arch, point.archs.str(), ParamKind::Compile});
+
+  for (const auto &[name, constraint] : point.where) {
+    auto found = params.find(name);
+    ParamValue value =
+        found == params.end() ? ParamValue("none") : found->second;
+    if (!constraint.accepts(value))
+      finding.diffs.push_back(
+          {name, value, constraint.str(), family.params.at(name)});
+  }
+  for (const auto &[name, multiple] : point.pads) {
+    auto found = params.find(name);
+    const auto *size =
+        found == params.end() ? nullptr : std::get_if<int64_t>(&found->second);
+    if (!size || *size % multiple == 0)
+      continue;
+    int64_t padded = finding.padded[name] = llvm::alignTo(*size, multiple);
+    finding.paddingFactor *=
+        static_cast<double>(padded) / static_cast<double>(*size);
+  }
+  return finding;
+}
+
+static Finding findNearestPoint(const Family &family, const ParamValues &params,
+                                const Device &device, int64_t rows) {
+  auto distance = [](const Finding &finding) {
+    return std::tuple(finding.otherArch, finding.diffs.size(),
+                      finding.getClass(), finding.paddingFactor,
+                      finding.point->how == Provision::Copy);
+  };
+  Finding nearest = compare(family, family.points.front(), params, device.arch);
+  for (const Point &point : llvm::drop_begin(family.points))
+    if (Finding other = compare(family, point, params, device.arch);
+        distance(other) < distance(nearest))
+      nearest = std::move(other);
+
+  for (const Evidence &record : family.evidence)
+    if (nearest.accepts() && record.device == device.name &&
+        record.rows.accepts(rows) && satisfies(params, record.where))
+      nearest.evidence.push_back(&record);
+  return nearest;
+}
+
+static bool covers(const Family &family, const SiteKey &site, Mode mode,
+                   int64_t rows) {
+  return family.op == site.op && family.rows.accepts(rows) &&
+         family.modes.accepts(stringify(mode).str()) &&
+         family.sites.accepts(site.name) &&
+         satisfies(site.params, family.scope);
+}
+
+/// Decides the outcome from the families that accept the site and those that
+/// refuse it, each sorted best first.
+static Match decide(const Matcher &matcher, ArrayRef<Finding> accepting,
+                    std::vector<Finding> refusing) {
+  auto firstThat = [&](bool isOn, bool isFallback) -> std::optional<Finding> {
+    for (const Finding &finding : accepting) {
+      const std::string &name = finding.family->switchName;
+      if ((name.empty() || matcher.enabled.contains(name)) == isOn &&
+          finding.family->fallback == isFallback)
+        return finding;
+    }
+    return std::nullopt;
+  };
+  std::optional<Finding> fallback =
+      firstThat(/*isOn=*/true, /*isFallback=*/true);
+  std::optional<Finding> off = firstThat(/*isOn=*/false, /*isFallback=*/false);
+  if (!off && !fallback)
+    off = firstThat(/*isOn=*/false, /*isFallback=*/true);
+
+  Match match;
+  if (auto fast = firstThat(/*isOn=*/true, /*isFallback=*/false)) {
+    match = {fast->padded.empty() ? Outcome::Native : Outcome::Padded, fast};
+  } else if (off) {
+    match = {Outcome::OffByDefault, off, std::nullopt, fallback};
+  } else if (fallback) {
+    match = {Outcome::Fallback, fallback};
+    auto fastest = llvm::find_if(refusing, [](const Finding &finding) {
+      return !finding.family->fallback;
+    });
+    if (fastest != refusing.end())
+      match.refused = *fastest;
+  } else {
+    match = {Outcome::Missing, refusing.front()};
+    refusing.erase(refusing.begin());
+  }
+  // A kernel for another arch is no alternative worth listing.
+  llvm::erase_if(refusing,
+                 [](const Finding &finding) { return finding.otherArch; });
+  match.also = std::move(refusing);
+  return match;
+}
+
+Match Matcher::match(const SiteKey &site, Mode mode, int64_t rows,
+                     const std::set<const Family *> &familiar) const {
+  if (!library.archs.accepts(device.arch) || site.op == "rlx.opaque")
+    return {};
+
+  std::vector<Finding> accepting, refusing;
+  for (const Family &family : library.families) {
+    if (!covers(family, site, mode, rows))
+      continue;
+    Finding finding = findNearestPoint(family, site.params, device, rows);
+    (finding.accepts() ? accepting : refusing).push_back(std::move(finding));
+  }
+  if (accepting.empty() && refusing.empty()) {
+    bool isComplete =
+        library.completeOps && library.completeOps->accepts(site.op);
+    return {isComplete ? Outcome::Missing : Outcome::Unknown};
+  }
+
+  // Stable, so that the last tie-break is the manifest's order.
+  auto rank = [&](const Finding &finding) {
+    return std::tuple(finding.otherArch,
+                      finding.accepts() && !finding.padded.empty(),
+                      finding.getClass(), finding.diffs.size(),
+                      !familiar.contains(finding.family));
+  };
+  auto better = [&](const Finding &a, const Finding &b) {
+    return rank(a) < rank(b);
+  };
+  llvm::stable_sort(refusing, better);
+  if (!library.ordered)
+    llvm::stable_sort(accepting, better);
+  return decide(*this, accepting, std::move(refusing));
+}

@@ -1,0 +1,185 @@
+//===- Model.cpp - A function seen as sites -------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Analysis/Model.h"
+
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Support/Limits.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace rlx;
+
+static RlxDialect *getDialect(Operation *op) {
+  return op->getContext()->getLoadedDialect<RlxDialect>();
+}
+
+static FlatSymbolRefAttr getDraftOf(Operation *function) {
+  return getDialect(function)->getDraftOfAttrHelper().getAttr(function);
+}
+
+Expected<FunctionOpInterface> rlx::findTarget(ModuleOp module,
+                                              StringRef target) {
+  target.consume_front("@");
+  llvm::MapVector<StringRef, FunctionOpInterface> candidates;
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (!function.isExternal() && !getDraftOf(function))
+      candidates[function.getName()] = function;
+
+  if (target.empty() && candidates.size() == 1)
+    return candidates.front().second;
+  if (auto function = candidates.lookup(target.empty() ? "main" : target))
+    return function;
+  auto names = llvm::to_vector(candidates.keys());
+  if (!target.empty())
+    return inputError(module.getLoc(), unknownName("target", target, names));
+  if (names.empty())
+    return inputError(module.getLoc(), "there is no function to report on");
+  return inputError(module.getLoc(),
+                    "there are several functions and no @main; choose a target "
+                    "from: " +
+                        llvm::join(names, ", "));
+}
+
+static std::string nameSite(Operation *op) {
+  if (SiteAttr site = getSite(op))
+    return site.getName().str();
+  if (auto name = op->getLoc()->findInstanceOf<NameLoc>())
+    return name.getName().str();
+  // Without its folder, which differs from one machine to the next.
+  if (auto place = op->getLoc()->findInstanceOf<FileLineColLoc>())
+    return llvm::formatv("{0}:{1}:{2}",
+                         llvm::sys::path::filename(place.getFilename()),
+                         place.getLine(), place.getColumn());
+  return op->getName().getStringRef().str();
+}
+
+static ParamValues getParams(Operation *op) {
+  if (auto kernel = dyn_cast<KernelOpInterface>(op))
+    return kernel.getParamValues();
+  // Nothing better tells two such ops apart.
+  ParamValues params{
+      {"operands",
+       llvm::formatv("{0}", llvm::make_range(op->operand_type_begin(),
+                                             op->operand_type_end()))
+           .str()}};
+  if (auto opaque = dyn_cast<OpaqueOp>(op))
+    params["what"] = opaque.getWhat().str();
+  return params;
+}
+
+/// False for what only names a value, or only computes on scalars.
+static bool mayNeedKernel(Operation *op) {
+  if (isa<ParamOp>(op) || op->hasTrait<OpTrait::IsTerminator>() ||
+      op->hasTrait<OpTrait::ConstantLike>())
+    return false;
+  auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
+  return !isMemoryEffectFree(op) || op->getNumRegions() != 0 ||
+         !llvm::all_of(op->getOperandTypes(), isScalar) ||
+         !llvm::all_of(op->getResultTypes(), isScalar);
+}
+
+static Error checkBindable(Operation *op) {
+  for (Type type :
+       llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes())) {
+    auto shaped = dyn_cast<ShapedType>(type);
+    if (shaped && (!shaped.hasRank() || (shaped.getRank() > 1 &&
+                                         ShapedType::isDynamicShape(
+                                             shaped.getShape().drop_front()))))
+      return inputError(
+          op->getLoc(),
+          llvm::formatv("cannot size {0}: only rows may be dynamic", type));
+  }
+  return Error::success();
+}
+
+static Expected<Section> collectSites(FunctionOpInterface function) {
+  if (!function.getFunctionBody().hasOneBlock())
+    return inputError(function.getLoc(),
+                      "cannot price a function that has several blocks");
+  Section section{function, {}};
+  llvm::StringMap<SmallVector<size_t, 1>> byName;
+  for (Operation &op : function.front()) {
+    if (!mayNeedKernel(&op))
+      continue;
+    SiteKey key{nameSite(&op), op.getName().getStringRef().str(),
+                getParams(&op)};
+    SmallVector<size_t, 1> &namesakes = byName[key.name];
+    const size_t *found = llvm::find_if(namesakes, [&](size_t index) {
+      const Site &site = section.sites[index];
+      return site.op == key.op && site.params == key.params;
+    });
+    if (found == namesakes.end()) {
+      found = &namesakes.emplace_back(section.sites.size());
+      section.sites.push_back({std::move(key), {}});
+    }
+    section.sites[*found].ops.push_back(&op);
+    if (Error error = checkBindable(&op))
+      return error;
+  }
+  return section;
+}
+
+static ModelInfo describe(const Section &section) {
+  FunctionOpInterface function = section.function;
+  ModelInfo info{function.getName().str()};
+  if (ModelAttr model =
+          getDialect(function)->getModelAttrHelper().getAttr(function)) {
+    info.name = model.getName().str();
+    info.type = model.getType().str();
+    if (DictionaryAttr dims = model.getDims())
+      for (NamedAttribute dim : dims)
+        info.dims[dim.getName().str()] =
+            cast<IntegerAttr>(dim.getValue()).getInt();
+    if (ArrayAttr assumptions = model.getAssumptions())
+      for (StringRef assumption : assumptions.getAsValueRange<StringAttr>())
+        info.assumptions.push_back(assumption.str());
+  }
+
+  llvm::MapVector<StringRef, std::set<int64_t>> layers;
+  for (const Site &site : section.sites)
+    for (Operation *op : site.ops)
+      if (std::optional<int64_t> layer = getLayer(op))
+        layers[site.getBlock()].insert(*layer);
+  for (const auto &[block, members] : layers)
+    info.blocks.emplace_back(block, members.size());
+  return info;
+}
+
+/// The rows of the first op, if no argument leaves them open.
+static std::optional<int64_t> findStaticRows(const Section &section) {
+  FunctionOpInterface function = section.function;
+  for (Type type : function.getArgumentTypes())
+    if (ShapedType::isDynamicShape(getShape(type)))
+      return std::nullopt;
+  if (section.sites.empty())
+    return 1;
+  int64_t rows =
+      Extents(Step()).getInputRows(section.sites.front().ops.front());
+  return std::clamp<int64_t>(rows, 1, limits::context);
+}
+
+Expected<Model> rlx::analyzeModel(FunctionOpInterface function) {
+  Model model;
+  if (Error error = collectSites(function).moveInto(model.main))
+    return error;
+  model.info = describe(model.main);
+  model.staticRows = findStaticRows(model.main);
+
+  for (auto peer : function->getBlock()->getOps<FunctionOpInterface>()) {
+    FlatSymbolRefAttr drafted = getDraftOf(peer);
+    if (!drafted || drafted.getValue() != function.getName())
+      continue;
+    if (model.draft)
+      return inputError(peer.getLoc(),
+                        "a second draft of @" + function.getName());
+    if (Error error = collectSites(peer).moveInto(model.draft))
+      return error;
+  }
+  return model;
+}

@@ -1,0 +1,209 @@
+//===- Venn.cpp - The Kernel Venn of a model ------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Analysis/Venn.h"
+
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Dialect/RlxInterfaces.h"
+#include "VennParts.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace rlx;
+
+double Run::sumShares(function_ref<bool(const SiteRow &)> counts) const {
+  double sum = 0;
+  for (const SiteRow &row : sites)
+    sum += counts(row) ? row.cost.timeUs : 0;
+  return totalUs > 0 ? std::min(sum / totalUs, 1.0) : 0;
+}
+
+/// A model without a draft is compared with one by its main section.
+static const Section &getSection(const Model &model, Mode mode) {
+  return mode == Mode::Draft && model.draft ? *model.draft : model.main;
+}
+
+namespace {
+/// The kernels that the compared models run in one step.
+class KernelUsage {
+public:
+  KernelUsage(ArrayRef<Model> models, Step step, const Matcher &matcher);
+
+  const std::set<const Family *> &getFamilies() const { return families; }
+  std::vector<Usage> findUsers(const SiteKey &site, const Match &match) const;
+
+private:
+  using Kernel = std::tuple<const Family *, std::string, ParamValues>;
+  static std::optional<Kernel> identify(const SiteKey &site,
+                                        const Match &match);
+
+  std::set<const Family *> families;
+  /// By kernel, then by the index of the model.
+  std::map<Kernel, std::map<size_t, std::vector<Usage>>> users;
+};
+} // namespace
+
+std::optional<KernelUsage::Kernel> KernelUsage::identify(const SiteKey &site,
+                                                         const Match &match) {
+  if (const Finding *running = match.getRunning())
+    return Kernel{
+        running->family, describeKernel(*running->family, site.params), {}};
+  // Whichever kernel runs an op there, it runs the very same op here.
+  if (match.outcome == Outcome::Unknown)
+    return Kernel{nullptr, site.op, site.params};
+  return std::nullopt;
+}
+
+KernelUsage::KernelUsage(ArrayRef<Model> models, Step step,
+                         const Matcher &matcher) {
+  for (auto [index, model] : llvm::enumerate(models)) {
+    const Section &section = getSection(model, step.mode);
+    Extents extents = analyzeExtents(section.function, step);
+    for (const Site &site : section.sites) {
+      if (isFree(site.ops.front(), extents))
+        continue;
+      int64_t rows = getLaunchRows(site.ops.front(), extents);
+      auto kernel = identify(site, matcher.match(site, step.mode, rows));
+      if (!kernel)
+        continue;
+      families.insert(std::get<0>(*kernel));
+      users[*kernel][index].push_back({model.info.name, site.name});
+    }
+  }
+}
+
+std::vector<Usage> KernelUsage::findUsers(const SiteKey &site,
+                                          const Match &match) const {
+  std::optional<Kernel> kernel = identify(site, match);
+  auto found = kernel ? users.find(*kernel) : users.end();
+  std::vector<Usage> result;
+  if (found == users.end())
+    return result;
+  for (const std::vector<Usage> &usages :
+       llvm::make_second_range(found->second)) {
+    auto namesake = llvm::find_if(
+        usages, [&](const Usage &usage) { return usage.site == site.name; });
+    result.push_back(namesake == usages.end() ? usages.front() : *namesake);
+  }
+  return result;
+}
+
+/// One row for each launch size among the site's ops.
+static std::map<int64_t, SiteRow> price(const Site &site,
+                                        const Extents &extents,
+                                        const Extents &singleRow,
+                                        const Device &device) {
+  std::map<int64_t, SiteRow> rows;
+  for (Operation *op : site.ops) {
+    if (isFree(op, extents))
+      continue;
+    int64_t launchRows = getLaunchRows(op, extents);
+    SiteRow &row = rows[launchRows];
+    if (row.count++ == 0) {
+      static_cast<SiteKey &>(row) = site;
+      row.rows = launchRows;
+    }
+    if (std::optional<int64_t> layer = getLayer(op))
+      row.layers.push_back(*layer);
+    Cost cost = getBound(op, extents, device);
+    row.cost += cost;
+    if (launchRows > 1)
+      row.perRowAddedUs +=
+          std::max(0.0, static_cast<double>(launchRows) *
+                                getBound(op, singleRow, device).timeUs -
+                            cost.timeUs);
+  }
+  return rows;
+}
+
+static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
+                      const Matcher &matcher) {
+  const Section &section = getSection(target, step.mode);
+  Extents extents = analyzeExtents(section.function, step);
+  Extents singleRow = extents.getSingleRow();
+  KernelUsage usage(compared, step, matcher);
+
+  Run run{step};
+  for (const Site &site : section.sites) {
+    for (auto &[rows, row] : price(site, extents, singleRow, matcher.device)) {
+      llvm::sort(row.layers);
+      row.layers.erase(llvm::unique(row.layers), row.layers.end());
+      row.match = matcher.match(site, step.mode, rows, usage.getFamilies());
+      row.sharedWith = usage.findUsers(site, row.match);
+      row.lacksBatchedKernel = rows > 1 && !row.match.getRunning() &&
+                               matcher.match(site, step.mode, 1).getRunning();
+      run.sites.push_back(std::move(row));
+    }
+  }
+  llvm::stable_sort(run.sites, [](const SiteRow &a, const SiteRow &b) {
+    return std::tie(b.cost.timeUs, a.name) < std::tie(a.cost.timeUs, b.name);
+  });
+  // In this order, as `sumShares` does, so that all of the shares make 1.
+  for (const SiteRow &row : run.sites)
+    run.totalUs += row.cost.timeUs;
+  for (SiteRow &row : run.sites)
+    row.share = run.totalUs > 0 ? row.cost.timeUs / run.totalUs : 0;
+  return run;
+}
+
+static std::vector<const Site *> getAllSites(const Model &model) {
+  std::vector<const Site *> sites;
+  llvm::append_range(sites, llvm::make_pointer_range(model.main.sites));
+  if (model.draft)
+    llvm::append_range(sites, llvm::make_pointer_range(model.draft->sites));
+  return sites;
+}
+
+static std::vector<std::string> listAssumptions(const Model &target,
+                                                const Matcher &matcher) {
+  const Device &device = matcher.device;
+  std::set<ComputeClass> absentUnits;
+  NameSet unpricedOps;
+  for (const Site *site : getAllSites(target)) {
+    auto costed = dyn_cast<CostOpInterface>(site->ops.front());
+    if (!costed)
+      unpricedOps.insert(site->op);
+    else if (!device.peakTflops.contains(costed.getComputeClass()) &&
+             costed.getFlops(Extents(Step())) > 0)
+      absentUnits.insert(costed.getComputeClass());
+  }
+
+  std::vector<std::string> assumptions;
+  if (!matcher.library.archs.accepts(device.arch))
+    assumptions.push_back(llvm::formatv(
+        "{0} describes {1}, not {2}, so every site is unknown.",
+        matcher.library.name, matcher.library.archs.str(), device.arch));
+  if (!unpricedOps.empty())
+    assumptions.push_back("These ops have no cost model, and are charged only "
+                          "for their operands and results: " +
+                          llvm::join(unpricedOps, ", ") + ".");
+  for (ComputeClass unit : absentUnits)
+    assumptions.push_back(llvm::formatv(
+        "{0} has no {1} rate, so {1} arithmetic is priced as {2}.", device.name,
+        stringify(unit), stringify(device.getUnitFor(unit))));
+  if (!device.unverified.empty())
+    assumptions.push_back(
+        llvm::formatv("No source confirms these figures of {0}: {1}.",
+                      device.name, llvm::join(device.unverified, ", ")));
+  return assumptions;
+}
+
+Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
+                      ArrayRef<Step> steps, const Matcher &matcher) {
+  Venn venn{&matcher.device, &matcher.library, matcher.enabled, target.info};
+  for (const Model &model : compared)
+    venn.compared.push_back(model.info);
+  for (const Site *site : getAllSites(target))
+    if (site->params.contains("weight") || site->params.contains("kv") ||
+        site->params.contains("state"))
+      venn.precision.push_back(*site);
+  venn.assumptions = listAssumptions(target, matcher);
+
+  for (Step step : steps)
+    venn.runs.push_back(analyzeRun(target, compared, step, matcher));
+  venn.flags = findBatchingFlags(venn);
+  venn.work = rankWork(venn);
+  venn.backlog = collectBacklog(venn);
+  return venn;
+}

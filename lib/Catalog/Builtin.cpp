@@ -1,0 +1,44 @@
+//===- Builtin.cpp - The files of data/, embedded -------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Catalog/Builtin.h"
+
+using namespace rlx;
+
+namespace {
+struct EmbeddedFile {
+  StringLiteral path;
+  StringLiteral text;
+};
+} // namespace
+
+static constexpr EmbeddedFile embeddedFiles[] = {
+#include "Rlx/Catalog/BuiltinFiles.inc"
+};
+
+/// The file's name if it lies in `folder`.
+static std::optional<StringRef> nameIn(StringRef folder,
+                                       const EmbeddedFile &file) {
+  auto [parent, name] = file.path.rsplit('/');
+  return parent == folder ? std::optional(name.rsplit('.').first)
+                          : std::nullopt;
+}
+
+std::vector<StringRef> rlx::getBuiltinNames(StringRef folder) {
+  std::vector<StringRef> names;
+  for (const EmbeddedFile &file : embeddedFiles)
+    if (std::optional<StringRef> name = nameIn(folder, file))
+      names.push_back(*name);
+  return names;
+}
+
+std::optional<TextFile> rlx::getBuiltinFile(StringRef folder, StringRef name) {
+  for (const EmbeddedFile &file : embeddedFiles)
+    if (nameIn(folder, file) == name)
+      return TextFile{("<built-in>/" + file.path).str(), file.text.str()};
+  return std::nullopt;
+}
+
+bool rlx::namesFile(StringRef value) {
+  return value.contains('/') || value.ends_with_insensitive(".toml");
+}

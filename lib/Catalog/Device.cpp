@@ -1,0 +1,95 @@
+//===- Device.cpp - What a GPU can do -------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Catalog/Device.h"
+
+#include "Rlx/Catalog/Builtin.h"
+#include "Rlx/Support/Document.h"
+#include "Rlx/Support/Limits.h"
+#include "llvm/Support/Path.h"
+
+using namespace rlx;
+
+ComputeClass Device::getUnitFor(ComputeClass wanted) const {
+  // Without the unit, kernels widen the operands to 16 bits; they do not
+  // requantize FP4 to use an FP8 unit.
+  return peakTflops.contains(wanted) ? wanted : ComputeClass::BF16;
+}
+
+/// A rate in a range wide enough for any chip, in which no time overflows.
+static double readRate(const Field &field) {
+  double rate = field.number();
+  if (rate < 1e-9 || rate > 1e9)
+    field.expected("a number from 1e-9 to 1e9");
+  return rate;
+}
+
+static Expected<Device> parseDevice(TextFile file) {
+  std::string folder = llvm::sys::path::parent_path(file.path).str();
+  auto document = Document::parseToml(std::move(file), "rlx.device/1");
+  if (!document)
+    return document.takeError();
+  Field root = (*document)->root();
+  root.allowKeys({"schema", "name", "description", "arch", "stands_for_arch",
+                  "library", "bandwidth_gbps", "memory_gb", "multiprocessors",
+                  "shared_kib", "peak_tflops", "unverified", "sources"});
+
+  Device device;
+  device.name = root["name"].text();
+  device.description = root["description"].textOr("");
+  device.arch = root["arch"].text();
+  device.standsForArch = root["stands_for_arch"].booleanOr(false);
+  device.library = root["library"].textOr("");
+  if (namesFile(device.library) && !folder.empty() &&
+      llvm::sys::path::is_relative(device.library))
+    device.library = folder + "/" + device.library;
+
+  device.bandwidthGBps = readRate(root["bandwidth_gbps"]);
+  if (Field field = root["memory_gb"])
+    device.memoryGB = field.positiveNumber();
+  if (Field field = root["multiprocessors"])
+    device.multiprocessors = field.integer(1, limits::dimension);
+  if (Field field = root["shared_kib"])
+    device.sharedKiB = field.integer(1, limits::dimension);
+
+  Field peaks = root["peak_tflops"];
+  peaks.allowKeys(getComputeClassNames());
+  for (auto [index, name] : llvm::enumerate(getComputeClassNames())) {
+    auto unit = static_cast<ComputeClass>(index);
+    if (peaks[name] || unit == ComputeClass::BF16)
+      device.peakTflops[unit] = readRate(peaks[name]);
+  }
+
+  for (const Field &key : root["unverified"].items())
+    device.unverified.push_back(key.text().str());
+  for (const Field &source : root["sources"].items())
+    source.text();
+  if (Error error = (*document)->takeError())
+    return error;
+  return device;
+}
+
+Expected<Device> rlx::loadDevice(StringRef nameOrPath) {
+  if (namesFile(nameOrPath)) {
+    Expected<TextFile> file = readTextFile(nameOrPath);
+    return file ? parseDevice(std::move(*file)) : file.takeError();
+  }
+  if (std::optional<TextFile> file = getBuiltinFile("devices", nameOrPath))
+    return parseDevice(std::move(*file));
+
+  std::vector<StringRef> names = getBuiltinNames("devices");
+  std::vector<std::string> archs;
+  for (StringRef name : names) {
+    Device device = llvm::cantFail(
+        parseDevice(getBuiltinFile("devices", name).value_or(TextFile{})));
+    if (!device.standsForArch)
+      continue;
+    if (device.arch == nameOrPath)
+      return device;
+    archs.push_back(device.arch);
+  }
+  llvm::sort(archs);
+  return llvm::createStringError(unknownName("device", nameOrPath, names) +
+                                 "; an arch key (" + llvm::join(archs, ", ") +
+                                 "); or the path of a TOML file");
+}

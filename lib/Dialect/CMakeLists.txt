@@ -1,0 +1,13 @@
+add_rlx_layer(Dialect
+  Diagnostics.cpp
+  Extents.cpp
+  FormatSyntax.cpp
+  KernelParams.cpp
+  OpCosts.cpp
+  OpVerifiers.cpp
+  Rewrites.cpp
+  RlxAttributes.cpp
+  RlxDialect.cpp
+  RlxInterfaces.cpp
+  RlxOps.cpp
+  RlxTypes.cpp)

@@ -1,0 +1,35 @@
+//===- Diagnostics.cpp - Between errors and diagnostics -------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Dialect/Diagnostics.h"
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Diagnostics.h"
+
+using namespace mlir;
+using namespace rlx;
+
+Error rlx::inputError(Location loc, const Twine &cause) {
+  auto file = loc->findInstanceOf<FileLineColLoc>();
+  if (!file)
+    return llvm::createStringError(cause);
+  return inputError(file.getFilename(), {file.getLine(), file.getColumn()},
+                    cause);
+}
+
+LogicalResult rlx::report(Error error, Location fallback) {
+  if (!error)
+    return success();
+  llvm::handleAllErrors(
+      std::move(error),
+      [&](const InputError &fault) {
+        emitError(FileLineColLoc::get(fallback.getContext(), fault.file,
+                                      fault.position.line,
+                                      fault.position.column),
+                  fault.cause);
+      },
+      [&](const llvm::ErrorInfoBase &fault) {
+        emitError(fallback, fault.message());
+      });
+  return failure();
+}

@@ -1,0 +1,45 @@
+//===- RlxAttributes.cpp - Attributes of the rlx dialect ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Dialect/RlxAttributes.h"
+
+#include "Rlx/Dialect/RlxDialect.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace rlx;
+
+#include "Rlx/Dialect/RlxEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "Rlx/Dialect/RlxAttributes.cpp.inc"
+
+void RlxDialect::registerAttributes() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "Rlx/Dialect/RlxAttributes.cpp.inc"
+      >();
+}
+
+LogicalResult SiteAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                               StringAttr name, std::optional<int64_t> layer) {
+  if (name.empty())
+    return emitError() << "a site needs a name";
+  if (layer.value_or(0) < 0)
+    return emitError() << "layer " << layer.value_or(0) << " is negative";
+  return success();
+}
+
+LogicalResult ModelAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                StringAttr, StringAttr, DictionaryAttr dims,
+                                ArrayAttr assumptions) {
+  for (NamedAttribute dim : dims ? dims.getValue() : ArrayRef<NamedAttribute>())
+    if (auto size = dyn_cast<IntegerAttr>(dim.getValue());
+        !size || !size.getType().isSignlessInteger(64))
+      return emitError() << "dim " << dim.getName() << " is not an i64";
+  if (assumptions && !llvm::all_of(assumptions, llvm::IsaPred<StringAttr>))
+    return emitError() << "assumptions must be strings";
+  return success();
+}

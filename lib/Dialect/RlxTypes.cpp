@@ -1,0 +1,190 @@
+//===- RlxTypes.cpp - Types of the rlx dialect ----------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Dialect/RlxTypes.h"
+
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Support/Limits.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace rlx;
+
+static ParseResult parseShape(AsmParser &parser, SmallVector<int64_t> &shape) {
+  return parser.parseDimensionList(shape, /*allowDynamic=*/true,
+                                   /*withTrailingX=*/false);
+}
+
+static void printShape(AsmPrinter &printer, ArrayRef<int64_t> shape) {
+  printer.printDimensionList(shape);
+}
+
+static ParseResult parseValueDim(AsmParser &parser, int64_t &valueDim,
+                                 int64_t dim) {
+  valueDim = dim;
+  if (failed(parser.parseOptionalKeyword("value_dim")))
+    return success();
+  return failure(parser.parseEqual() || parser.parseInteger(valueDim) ||
+                 parser.parseComma());
+}
+
+static void printValueDim(AsmPrinter &printer, int64_t valueDim, int64_t dim) {
+  if (valueDim != dim)
+    printer << " value_dim = " << valueDim << ',';
+}
+
+#include "Rlx/Dialect/RlxTypeInterfaces.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "Rlx/Dialect/RlxTypes.cpp.inc"
+
+void RlxDialect::registerTypes() {
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "Rlx/Dialect/RlxTypes.cpp.inc"
+      >();
+}
+
+//===----------------------------------------------------------------------===//
+// Queries
+//===----------------------------------------------------------------------===//
+
+ArrayRef<int64_t> rlx::getShape(Type type) {
+  return TypeSwitch<Type, ArrayRef<int64_t>>(type)
+      .Case<RankedTensorType, WeightType, QuantizedType>(
+          [](auto array) { return array.getShape(); })
+      .Default(ArrayRef<int64_t>());
+}
+
+Type rlx::getElementType(MLIRContext *context, Element element) {
+  Builder builder(context);
+  switch (element) {
+  case Element::F32:
+    return builder.getF32Type();
+  case Element::F16:
+    return builder.getF16Type();
+  case Element::BF16:
+    return builder.getBF16Type();
+  case Element::I32:
+    return builder.getI32Type();
+  default:
+    llvm_unreachable("quantized elements have no builtin type");
+  }
+}
+
+std::optional<NumberFormat> rlx::findFormat(Type type) {
+  if (auto tensor = dyn_cast<RankedTensorType>(type)) {
+    for (Element element :
+         {Element::BF16, Element::F16, Element::F32, Element::I32})
+      if (tensor.getElementType() == getElementType(type.getContext(), element))
+        return NumberFormat{element};
+    return std::nullopt;
+  }
+  return TypeSwitch<Type, std::optional<NumberFormat>>(type)
+      .Case<WeightType, QuantizedType, SequenceStateType>(
+          [](auto formatted) { return formatted.getFormat(); })
+      .Default(std::nullopt);
+}
+
+NumberFormat rlx::getFormat(Value value) {
+  std::optional<NumberFormat> format = findFormat(value.getType());
+  assert(format && "the value has no number format");
+  return *format;
+}
+
+static bool allPositive(ArrayRef<int64_t> shape) {
+  return llvm::all_of(shape, [](int64_t size) { return size > 0; });
+}
+
+bool rlx::hasStaticWidths(ArrayRef<int64_t> shape) {
+  return !shape.empty() && shape.front() != 0 &&
+         allPositive(shape.drop_front());
+}
+
+static double countElements(ArrayRef<int64_t> shape) {
+  double count = 1;
+  for (int64_t size : shape)
+    count *= static_cast<double>(size);
+  return count;
+}
+
+double rlx::getArrayBytes(ArrayRef<int64_t> shape, const NumberFormat &format) {
+  if (shape.size() < 2)
+    return format.getBytes(1, shape.empty() ? 1 : shape.back());
+  return countElements(shape.drop_back(2)) *
+         format.getBytes(static_cast<double>(shape.end()[-2]), shape.back());
+}
+
+double StateType::getFixedBytes() const {
+  return getArrayBytes(getShape(), getFormat());
+}
+
+double KVCacheType::getBytesPerToken() const {
+  // A scale for the whole cache is not a token's.
+  NumberFormat format = getFormat();
+  if (format.scaling == Scaling::Tensor)
+    format.scaling = Scaling::None;
+  auto heads = static_cast<double>(getHeads());
+  return format.getBytes(heads, getDim()) +
+         format.getBytes(heads, getValueDim());
+}
+
+//===----------------------------------------------------------------------===//
+// Verifiers
+//===----------------------------------------------------------------------===//
+
+using EmitError = function_ref<InFlightDiagnostic()>;
+
+static LogicalResult verifyStaticShape(EmitError emitError,
+                                       ArrayRef<int64_t> shape) {
+  if (shape.empty() || !allPositive(shape))
+    return emitError() << "every dimension must be static and positive";
+  if (countElements(shape) > static_cast<double>(limits::weightElements))
+    return emitError() << "more elements than the limit of "
+                       << limits::weightElements;
+  return success();
+}
+
+static LogicalResult verifyScales(EmitError emitError, int64_t width,
+                                  const NumberFormat &format,
+                                  ArrayRef<Scaling> forbidden) {
+  if (format.isQuantized() && format.scaling == Scaling::None)
+    return emitError() << format.str() << " needs a scaling, such as <tensor>";
+  if (llvm::is_contained(forbidden, format.scaling))
+    return emitError() << "this type cannot be scaled as " << format.str();
+  if (format.scaling == Scaling::Group && width % format.tileColumns != 0)
+    return emitError() << "width " << width
+                       << " is not a multiple of the group "
+                       << format.tileColumns;
+  return success();
+}
+
+LogicalResult WeightType::verify(EmitError emitError, ArrayRef<int64_t> shape,
+                                 NumberFormat format) {
+  if (failed(verifyStaticShape(emitError, shape)))
+    return failure();
+  return verifyScales(emitError, shape.back(), format, {Scaling::Token});
+}
+
+LogicalResult QuantizedType::verify(EmitError emitError,
+                                    ArrayRef<int64_t> shape,
+                                    NumberFormat format) {
+  if (shape.size() < 2 || !hasStaticWidths(shape))
+    return emitError() << "expected rows and static, positive widths";
+  if (!format.isQuantized())
+    return emitError() << format.str() << " is not quantized; use a tensor";
+  return verifyScales(emitError, shape.back(), format,
+                      {Scaling::Channel, Scaling::Block});
+}
+
+LogicalResult StateType::verify(EmitError emitError, ArrayRef<int64_t> shape,
+                                NumberFormat) {
+  return verifyStaticShape(emitError, shape);
+}
+
+LogicalResult KVCacheType::verify(EmitError emitError, int64_t heads,
+                                  int64_t dim, int64_t valueDim, NumberFormat) {
+  return verifyStaticShape(emitError, {heads, dim, valueDim});
+}

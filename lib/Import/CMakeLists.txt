@@ -1,0 +1,10 @@
+add_rlx_layer(Import
+  Architecture.cpp
+  BuildModel.cpp
+  Config.cpp
+  GraphBuilder.cpp
+  ModelInput.cpp
+  ModuleSet.cpp
+  Quantization.cpp
+  ReadModel.cpp
+  ReadRope.cpp)

@@ -1,0 +1,134 @@
+//===- ModelInput.cpp - Whatever the user names as a model ----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Import/ModelInput.h"
+
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/RlxDialect.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace rlx;
+namespace fs = llvm::sys::fs;
+namespace path = llvm::sys::path;
+
+/// Follows huggingface_hub's order of precedence.
+static std::string getHubCache() {
+  using llvm::sys::Process;
+  for (StringRef name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"})
+    if (std::optional<std::string> cache = Process::GetEnv(name))
+      return *cache;
+  if (std::optional<std::string> home = Process::GetEnv("HF_HOME"))
+    return *home + "/hub";
+  return Process::GetEnv("XDG_CACHE_HOME")
+             .value_or(Process::GetEnv("HOME").value_or("") + "/.cache") +
+         "/huggingface/hub";
+}
+
+static std::optional<std::string> findHubSnapshot(StringRef id) {
+  auto [owner, name] = id.split('/');
+  std::string repository =
+      (getHubCache() + "/models--" + owner + (name.empty() ? "" : "--") + name)
+          .str();
+  auto revision = llvm::MemoryBuffer::getFile(repository + "/refs/main");
+  if (!revision)
+    return std::nullopt;
+  return (repository + "/snapshots/" + (*revision)->getBuffer().trim()).str();
+}
+
+static std::string nameCheckpoint(StringRef file) {
+  if (path::filename(file) != "config.json")
+    return file == "-" ? "stdin" : path::stem(file).str();
+  llvm::SmallString<256> absolute(file);
+  (void)fs::make_absolute(absolute);
+  path::remove_dots(absolute, /*remove_dot_dot=*/true);
+  StringRef folder = path::parent_path(absolute);
+
+  // A snapshot in the Hub cache is named by a hash; its repository is not.
+  StringRef snapshots = path::parent_path(folder);
+  StringRef repository = path::filename(path::parent_path(snapshots));
+  if (path::filename(snapshots) == "snapshots" &&
+      repository.consume_front("models--"))
+    return llvm::join(llvm::split(repository, "--"), "/");
+  return path::filename(folder).str();
+}
+
+static bool isConfig(StringRef file, StringRef bytes) {
+  if (llvm::hasUTF16ByteOrderMark(ArrayRef(bytes.data(), bytes.size())))
+    return true;
+  bytes.consume_front("\xEF\xBB\xBF");
+  bytes = bytes.ltrim();
+  if (bytes.starts_with("{"))
+    return !bytes.starts_with("{-#");
+  // What no MLIR starts with gets the config reader's diagnosis, as does a
+  // file that is empty but was meant as JSON.
+  return bytes.starts_with("<") || bytes.starts_with("[") ||
+         bytes.starts_with("version https://") ||
+         (bytes.empty() && file.ends_with(".json")) ||
+         path::filename(file) == "config.json";
+}
+
+Expected<ModelInput> rlx::openModel(StringRef name) {
+  llvm::SmallString<256> file(name);
+  if (name != "-" && !fs::exists(name)) {
+    std::optional<std::string> snapshot = findHubSnapshot(name);
+    if (!snapshot)
+      return inputError(name, "no such file or directory, and no model with "
+                              "this id in the Hugging Face cache");
+    file = *snapshot;
+  }
+  if (fs::is_directory(file))
+    path::append(file, "config.json");
+
+  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(file);
+  if (!buffer)
+    return inputError(file, "cannot read: " + buffer.getError().message());
+  auto kind = isConfig(file, (*buffer)->getBuffer()) ? ModelInput::Kind::Config
+                                                     : ModelInput::Kind::Mlir;
+  return ModelInput{kind, nameCheckpoint(file), std::move(*buffer)};
+}
+
+static Expected<OwningOpRef<ModuleOp>> parseMlir(llvm::MemoryBufferRef buffer,
+                                                 MLIRContext *context) {
+  std::optional<std::pair<Location, std::string>> fault;
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    if (!fault && diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      fault = {diagnostic.getLocation(), diagnostic.str()};
+  });
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(buffer), {});
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, context);
+  if (fault && fault->first->findInstanceOf<FileLineColLoc>())
+    return inputError(fault->first, fault->second);
+  if (!module)
+    return inputError(buffer.getBufferIdentifier(),
+                      fault ? fault->second : "not valid MLIR");
+  return module;
+}
+
+Expected<StandaloneModel> rlx::loadStandalone(const ModelInput &input,
+                                              MLIRContext *host) {
+  StandaloneModel model;
+  model.context =
+      std::make_unique<MLIRContext>(MLIRContext::Threading::DISABLED);
+  MLIRContext *context = model.context.get();
+  context->loadDialect<RlxDialect, func::FuncDialect>();
+
+  if (input.kind == ModelInput::Kind::Config) {
+    model.module = ModuleOp::create(UnknownLoc::get(context));
+    if (Error error = importCheckpoint(input, *model.module))
+      return error;
+    return model;
+  }
+  context->appendDialectRegistry(host->getDialectRegistry());
+  context->allowUnregisteredDialects(host->allowsUnregisteredDialects());
+  if (Error error = parseMlir(*input.buffer, context).moveInto(model.module))
+    return error;
+  return model;
+}

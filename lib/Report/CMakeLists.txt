@@ -1,0 +1,7 @@
+add_rlx_layer(Report
+  JsonWriter.cpp
+  Markdown.cpp
+  Numbers.cpp
+  VennJson.cpp
+  VennPage.cpp
+  VennWording.cpp)

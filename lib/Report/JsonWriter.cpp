@@ -1,0 +1,28 @@
+//===- JsonWriter.cpp - JSON with keys in the order written ---------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "JsonWriter.h"
+
+#include "Numbers.h"
+
+using namespace rlx;
+
+std::string JsonWriter::toUtf8(StringRef text) {
+  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
+}
+
+void JsonWriter::write(StringRef text) { value(toUtf8(text)); }
+
+void JsonWriter::write(double number) { rawValue(shortest(number)); }
+
+void JsonWriter::write(const ParamValue &param) {
+  std::visit([&](const auto &content) { write(content); }, param);
+}
+
+void JsonWriter::write(const std::vector<int64_t> &integers) {
+  rawValue([&](llvm::raw_ostream &os) {
+    os << '[';
+    llvm::interleaveComma(integers, os);
+    os << ']';
+  });
+}

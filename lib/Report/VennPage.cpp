@@ -1,0 +1,330 @@
+//===- VennPage.cpp - The Venn as a page ----------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Numbers.h"
+#include "Rlx/Report/VennReport.h"
+#include "VennWording.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+using namespace rlx;
+
+static std::string nameRun(const Step &step) {
+  return stringify(step.mode).str() + " " + std::to_string(step.rows);
+}
+
+static Text describeGain(const WorkItem &item) {
+  return withDecimals(item.savedUs) +
+         (item.gainKnown ? " µs" : " µs, gain unknown");
+}
+
+static void addTable(Page &page, unsigned level, Text title, Table table) {
+  page.emplace_back(Heading{level, std::move(title)});
+  if (table.rows.empty())
+    page.emplace_back(Paragraph{"None."});
+  else
+    page.emplace_back(std::move(table));
+}
+
+//===----------------------------------------------------------------------===//
+// The answer
+//===----------------------------------------------------------------------===//
+
+static Table tabulateCoverage(const Venn &venn) {
+  Table table{{"run", numeric("step µs")}};
+  for (const Run &run : venn.runs)
+    table.rows.push_back({nameRun(run.step), withDecimals(run.totalUs)});
+  auto addShares = [&](const char *title, auto counts) {
+    table.columns.push_back(numeric(title));
+    for (auto [cells, run] : llvm::zip_equal(table.rows, venn.runs))
+      cells.emplace_back(percent(run.sumShares(counts)));
+  };
+
+  for (StringRef name : getOutcomeNames()) {
+    auto has = [&](const SiteRow &row) {
+      return stringify(row.match.outcome) == name;
+    };
+    if (name == "native" || llvm::any_of(venn.runs, [&](const Run &run) {
+          return llvm::any_of(run.sites, has);
+        }))
+      addShares(name.data(), has);
+  }
+  addShares("with evidence", [](const SiteRow &row) {
+    return row.match.getClass() == SiteClass::Shared;
+  });
+  if (!venn.compared.empty())
+    addShares("in a compared model",
+              [](const SiteRow &row) { return !row.sharedWith.empty(); });
+  return table;
+}
+
+/// The first job of each run, with the runs that agree on it.
+static List listFirstJobs(const Venn &venn) {
+  List list;
+  llvm::StringMap<size_t> positions;
+  for (const Run &run : venn.runs) {
+    for (const WorkItem &item : venn.work) {
+      if (item.rank != 1 || item.step != run.step)
+        continue;
+      Text job = describeWork(item);
+      auto [position, isNew] =
+          positions.try_emplace(job.str(), list.items.size());
+      if (isNew)
+        list.items.push_back(job + " for " + codeList(item.sites) + ": ");
+      list.items[position->second] += Text(isNew ? "" : "; ") +
+                                      nameRun(run.step) + " (" +
+                                      describeGain(item) + ")";
+    }
+  }
+  return list;
+}
+
+/// The longest few of the sites that `counts` selects.
+static Text listSites(const Venn &venn,
+                      llvm::function_ref<bool(const SiteRow &)> counts) {
+  constexpr size_t mostListed = 6;
+  std::map<StringRef, double> shares;
+  for (const Run &run : venn.runs)
+    for (const SiteRow &row : run.sites)
+      if (counts(row))
+        shares[row.name] = std::max(shares[row.name], row.share);
+  auto names = llvm::to_vector(llvm::make_first_range(shares));
+  llvm::stable_sort(
+      names, [&](StringRef a, StringRef b) { return shares[a] > shares[b]; });
+  Text text = codeList(ArrayRef(names).take_front(mostListed));
+  if (names.size() > mostListed)
+    text += " and " + std::to_string(names.size() - mostListed) + " more";
+  return text;
+}
+
+static void addAnswer(Page &page, const Venn &venn) {
+  Text title = "Kernel Venn: " + Text(venn.target.name);
+  for (const ModelInfo &model : venn.compared)
+    title += (&model == &venn.compared.front() ? " against " : ", ") +
+             Text(model.name);
+  page.emplace_back(Heading{1, title});
+  page.emplace_back(Paragraph{
+      "On " + code(venn.device->name) + " with " + code(venn.library->name) +
+      ". Times are roofline bounds, not measurements."});
+  page.emplace_back(tabulateCoverage(venn));
+
+  Text unknown = listSites(venn, [](const SiteRow &row) {
+    return row.match.outcome == Outcome::Unknown;
+  });
+  if (!unknown.spans.empty())
+    page.emplace_back(Paragraph{strong("Unknown:") +
+                                " nothing says what runs " + unknown + "."});
+  if (!venn.work.empty()) {
+    page.emplace_back(Paragraph{strong("Build first:")});
+    page.emplace_back(listFirstJobs(venn));
+  } else if (unknown.spans.empty()) {
+    page.emplace_back(Paragraph{strong("Nothing to build:") +
+                                " every site has a native kernel."});
+  }
+  if (venn.compared.empty())
+    return;
+  Text untried = listSites(venn, [](const SiteRow &row) {
+    return row.match.getRunning() && row.sharedWith.empty();
+  });
+  if (!untried.spans.empty())
+    page.emplace_back(Paragraph{strong("Test first:") +
+                                " no compared model runs the kernels of " +
+                                untried + "."});
+}
+
+//===----------------------------------------------------------------------===//
+// The inputs
+//===----------------------------------------------------------------------===//
+
+template <typename Range>
+static std::string joinPairs(const Range &pairs, StringRef between) {
+  std::vector<std::string> parts;
+  for (const auto &[name, number] : pairs)
+    parts.push_back((name + between + Twine(number)).str());
+  return llvm::join(parts, ", ");
+}
+
+static Table tabulateTarget(const Venn &venn) {
+  const ModelInfo &model = venn.target;
+  Table table{{"property", "value"}};
+  auto add = [&](const char *name, const std::string &value) {
+    if (!value.empty())
+      table.rows.push_back({name, value});
+  };
+  add("name", model.name);
+  add("model type", model.type);
+  add("layers", joinPairs(model.blocks, " × "));
+  add("dims", joinPairs(model.dims, "="));
+  add("device", venn.device->name + " (" + venn.device->arch + ")");
+  add("library", venn.library->name + " " + venn.library->version);
+  add("enabled", llvm::join(venn.enabled, ", "));
+  return table;
+}
+
+static Table tabulatePrecision(const Venn &venn) {
+  Table table{{"site", "weight", "activation", "cache or state"}};
+  std::set<std::vector<std::string>> seen;
+  for (const SiteKey &site : venn.precision) {
+    auto format = [&](StringRef name, const std::string &absent) {
+      return stringify(site.findParam(name).value_or(absent));
+    };
+    std::vector<std::string> cells{site.name, format("weight", ""),
+                                   format("activation", ""),
+                                   format("kv", format("state", ""))};
+    if (seen.insert(cells).second)
+      table.rows.push_back({code(cells[0]), cells[1], cells[2], cells[3]});
+  }
+  return table;
+}
+
+static void addInputs(Page &page, const Venn &venn) {
+  addTable(page, 2, "Target", tabulateTarget(venn));
+  addTable(page, 3, "Precision", tabulatePrecision(venn));
+
+  Table compared{{"model", "model type", "layers", "dims"}};
+  for (const ModelInfo &model : venn.compared)
+    compared.rows.push_back({model.name, model.type,
+                             joinPairs(model.blocks, " × "),
+                             joinPairs(model.dims, "=")});
+  addTable(page, 2, "Compared models", std::move(compared));
+
+  List assumptions;
+  llvm::append_range(assumptions.items, describeAssumptions(venn));
+  for (const ModelInfo &model : venn.compared)
+    for (const std::string &assumption : model.assumptions)
+      assumptions.items.emplace_back("Of " + model.name + ": " + assumption);
+  page.emplace_back(Heading{2, "Assumptions"});
+  page.emplace_back(std::move(assumptions));
+}
+
+//===----------------------------------------------------------------------===//
+// The runs
+//===----------------------------------------------------------------------===//
+
+static Table tabulateFlags(const Venn &venn) {
+  Table table{{"run", "sites", numeric("added µs"), numeric("of the step"),
+               "source", "note"}};
+  for (const BatchingFlag &flag : venn.flags)
+    table.rows.push_back(
+        {nameRun(flag.step), codeList(flag.sites), withDecimals(flag.addedUs),
+         "+" + withDecimals(100 * flag.share) + "%",
+         flag.declared ? code(flag.declared->source) : "no batched kernel",
+         flag.declared ? flag.declared->note
+                       : "A kernel takes one row, but not these."});
+  return table;
+}
+
+static Text describeOp(const SiteRow &row) {
+  std::vector<std::string> formats;
+  for (StringRef name : {"what", "weight", "activation"})
+    if (std::optional<ParamValue> value = row.findParam(name))
+      formats.push_back(stringify(*value));
+  StringRef op = row.op;
+  op.consume_front("rlx.");
+  return Text(op) + (formats.empty() ? "" : " " + llvm::join(formats, " × "));
+}
+
+static Text describeComparison(const SiteRow &row) {
+  const Match &match = row.match;
+  Text text = match.primary ? code(match.primary->family->id) : "no family";
+  if (match.refused)
+    text += ", since " + code(match.refused->family->id) + " refuses";
+  for (const Usage &usage : row.sharedWith)
+    text += ", as in " + Text(usage.model) +
+            (usage.site == row.name ? "" : " at " + code(usage.site));
+  const Finding *subject = match.getSubject();
+  if (!subject || (!row.sharedWith.empty() && subject->accepts()))
+    return text;
+  const std::vector<std::string> &sources = subject->point->sources;
+  return text + " (" + stringify(subject->point->how) + " in " +
+         llvm::sys::path::filename(sources.front()) +
+         (sources.size() > 1
+              ? " and " + std::to_string(sources.size() - 1) + " more"
+              : "") +
+         ")";
+}
+
+static Text describeEvidence(const Match &match) {
+  if (!match.primary || match.primary->evidence.empty())
+    return "none";
+  Text text;
+  for (const Evidence *record : match.primary->evidence) {
+    text += (text.spans.empty() ? "" : "; ") + code(record->source);
+    if (record->percentOfFloor)
+      text += ", " + withDecimals(*record->percentOfFloor) + "% of floor";
+  }
+  return text;
+}
+
+static Table tabulateRun(const Run &run) {
+  Table table{{"site", numeric("count"), "op", numeric("µs"), numeric("share"),
+               "kernel", "class", "outcome", "differences", "evidence",
+               "decision"}};
+  for (const SiteRow &row : run.sites) {
+    const Finding *subject = row.match.getSubject();
+    table.rows.push_back(
+        {code(row.name), std::to_string(row.count), describeOp(row),
+         withDecimals(row.cost.timeUs), withDecimals(100 * row.share) + "%",
+         describeComparison(row), stringify(row.match.getClass()),
+         stringify(row.match.outcome),
+         subject && !subject->accepts() ? describeDiffs(subject->diffs)
+                                        : "none",
+         describeEvidence(row.match), describeDecision(row)});
+  }
+  return table;
+}
+
+//===----------------------------------------------------------------------===//
+// The work
+//===----------------------------------------------------------------------===//
+
+static Table tabulateWork(const Venn &venn) {
+  Table table{{"run", numeric("rank"), "job", "sites", numeric("wins back")}};
+  for (const Run &run : venn.runs)
+    for (const WorkItem &item : venn.work)
+      if (item.step == run.step)
+        table.rows.push_back({nameRun(item.step), std::to_string(item.rank),
+                              describeWork(item), codeList(item.sites),
+                              describeGain(item)});
+  return table;
+}
+
+static Table tabulateBacklog(const Venn &venn, ArrayRef<SiteClass> classes,
+                             const char *subject, const char *change) {
+  Table table{
+      {subject, change, "class", "sites", numeric("largest share"), "in run"}};
+  for (const BacklogItem &item : venn.backlog)
+    if (llvm::is_contained(classes, item.siteClass))
+      table.rows.push_back({code(item.subject), item.change,
+                            stringify(item.siteClass), codeList(item.sites),
+                            percent(item.share), nameRun(item.step)});
+  return table;
+}
+
+Page rlx::layOut(const Venn &venn) {
+  Page page;
+  addAnswer(page, venn);
+  addInputs(page, venn);
+  addTable(page, 2, "Batching flags", tabulateFlags(venn));
+  for (const Run &run : venn.runs)
+    addTable(page, 2,
+             "Run " + nameRun(run.step) + " at context " +
+                 std::to_string(run.step.context) + ": " +
+                 withDecimals(run.totalUs) + " µs",
+             tabulateRun(run));
+
+  using enum SiteClass;
+  addTable(page, 2, "Work", tabulateWork(venn));
+  addTable(page, 3, "Parameterization plan",
+           tabulateBacklog(venn, {PolicyVariant, Parameterization}, "family",
+                           "needs"));
+  addTable(page, 3, "Novel kernels",
+           tabulateBacklog(venn, {Novel}, "op", "for"));
+  addTable(page, 3, "Reused but unmeasured",
+           tabulateBacklog(venn, {SharedUnmeasured}, "family", "point"));
+  addTable(page, 3, "Unknown", tabulateBacklog(venn, {Unknown}, "op", "for"));
+  page.emplace_back(Paragraph{"Generated by " + code("rlx-opt --venn-report") +
+                              ". Do not edit: " + code("check=true") +
+                              " fails on any difference."});
+  return page;
+}

@@ -1,0 +1,11 @@
+add_rlx_layer(Support NO_MLIR
+  Document.cpp
+  Error.cpp
+  Files.cpp
+  Json.cpp
+  KernelParam.cpp
+  NumberFormat.cpp
+  Step.cpp
+  Toml.cpp)
+target_include_directories(RlxSupport SYSTEM PRIVATE
+  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -1,0 +1,198 @@
+//===- NumberFormat.cpp - Number formats and their sizes ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Support/NumberFormat.h"
+
+#include "Rlx/Support/Error.h"
+#include "Rlx/Support/Limits.h"
+
+#include <cmath>
+
+using namespace rlx;
+
+namespace {
+struct ElementInfo {
+  StringRef name;
+  unsigned bits;
+  ComputeClass unit;
+  /// The usual encoding of its scales; none if it takes no scale.
+  std::optional<Element> scale;
+};
+} // namespace
+
+// In the order of `Element`.
+static constexpr ElementInfo elements[] = {
+    {"f32", 32, ComputeClass::F32, {}},
+    {"f16", 16, ComputeClass::BF16, {}},
+    {"bf16", 16, ComputeClass::BF16, {}},
+    {"i32", 32, ComputeClass::F32, {}},
+    {"fp8", 8, ComputeClass::FP8, Element::F32},
+    {"fp8e5m2", 8, ComputeClass::FP8, Element::F32},
+    {"mxfp8", 8, ComputeClass::FP8, Element::E8M0},
+    {"nvfp4", 4, ComputeClass::FP4, Element::FP8},
+    {"mxfp4", 4, ComputeClass::FP4, Element::E8M0},
+    {"fp4", 4, ComputeClass::BF16, Element::F32},
+    {"nf4", 4, ComputeClass::BF16, Element::F32},
+    {"int2", 2, ComputeClass::Int8, Element::F16},
+    {"int3", 3, ComputeClass::Int8, Element::F16},
+    {"int4", 4, ComputeClass::Int8, Element::F16},
+    {"int5", 5, ComputeClass::Int8, Element::F16},
+    {"int6", 6, ComputeClass::Int8, Element::F16},
+    {"int8", 8, ComputeClass::Int8, Element::F16},
+    {"e8m0", 8, ComputeClass::F32, {}},
+};
+static_assert(std::size(elements) == static_cast<size_t>(Element::E8M0) + 1);
+
+static const ElementInfo &infoOf(Element element) {
+  return elements[static_cast<size_t>(element)];
+}
+
+StringRef rlx::stringify(Element element) { return infoOf(element).name; }
+
+StringRef rlx::stringify(ComputeClass unit) {
+  return getComputeClassNames()[static_cast<size_t>(unit)];
+}
+
+ArrayRef<StringRef> rlx::getZeroPointNames() {
+  static constexpr StringRef names[] = {"none", "packed", "offset"};
+  return names;
+}
+
+ArrayRef<StringRef> rlx::getComputeClassNames() {
+  static constexpr StringRef names[] = {"f32", "bf16", "fp8", "fp4", "int8"};
+  return names;
+}
+
+std::optional<Element> rlx::parseElement(StringRef name) {
+  for (auto [index, info] : llvm::enumerate(elements))
+    if (info.name == name)
+      return static_cast<Element>(index);
+  return std::nullopt;
+}
+
+static bool parseScaling(StringRef text, NumberFormat &format) {
+  if (text.consume_front("block")) {
+    format.scaling = Scaling::Block;
+    auto [rows, columns] = text.split('x');
+    return !rows.getAsInteger(10, format.tileRows) &&
+           !columns.getAsInteger(10, format.tileColumns);
+  }
+  if (text.consume_front("g")) {
+    format.scaling = Scaling::Group;
+    return !text.getAsInteger(10, format.tileColumns);
+  }
+  format.scaling = text == "tensor"    ? Scaling::Tensor
+                   : text == "channel" ? Scaling::Channel
+                   : text == "token"   ? Scaling::Token
+                                       : Scaling::None;
+  return format.scaling != Scaling::None;
+}
+
+Expected<NumberFormat> NumberFormat::parse(StringRef spelling) {
+  auto [name, scaling] = spelling.split('/');
+  std::optional<Element> element = parseElement(name);
+  if (!element) {
+    auto names = llvm::map_range(ArrayRef(elements).drop_back(),
+                                 [](auto &info) { return info.name; });
+    return llvm::createStringError(
+        unknownName("number format", name, llvm::to_vector(names)));
+  }
+  NumberFormat format{*element};
+  if (spelling.contains('/') && !parseScaling(scaling, format))
+    return llvm::createStringError(
+        unknownName("scaling", scaling,
+                    ArrayRef<StringRef>{"tensor", "channel", "token", "g<N>",
+                                        "block<R>x<C>"}));
+  if (Error error = format.verify())
+    return error;
+  return format;
+}
+
+std::string NumberFormat::str() const {
+  std::string name = stringify(element).str();
+  switch (scaling) {
+  case Scaling::None:
+    return name;
+  case Scaling::Tensor:
+    return name + "/tensor";
+  case Scaling::Channel:
+    return name + "/channel";
+  case Scaling::Token:
+    return name + "/token";
+  case Scaling::Group:
+    return name + "/g" + std::to_string(tileColumns);
+  case Scaling::Block:
+    return name + "/block" + std::to_string(tileRows) + "x" +
+           std::to_string(tileColumns);
+  }
+  llvm_unreachable("unknown scaling");
+}
+
+Error NumberFormat::verify() const {
+  auto fault = [&](const Twine &cause) {
+    return llvm::createStringError(stringify(element) + " " + cause);
+  };
+  if (element == Element::E8M0)
+    return fault("encodes only scales");
+  if (!isQuantized() && scaling != Scaling::None)
+    return fault("takes no scale");
+  if (scaling == Scaling::None && (scale || zeroPoint != ZeroPoint::None))
+    return fault("has a scale type or zero point but no scaling");
+  if (zeroPoint != ZeroPoint::None &&
+      infoOf(element).unit != ComputeClass::Int8)
+    return fault("takes no zero point");
+  if (std::min(tileRows, tileColumns) < 1 ||
+      std::max(tileRows, tileColumns) > limits::dimension)
+    return fault("needs a group or block size from 1 to " +
+                 Twine(limits::dimension));
+  return Error::success();
+}
+
+unsigned NumberFormat::getBits() const { return infoOf(element).bits; }
+
+bool NumberFormat::isQuantized() const {
+  return infoOf(element).scale.has_value();
+}
+
+static double countScales(const NumberFormat &format, double rows,
+                          int64_t columns) {
+  switch (format.scaling) {
+  case Scaling::None:
+    return 0;
+  case Scaling::Tensor:
+    return 1;
+  case Scaling::Channel:
+  case Scaling::Token:
+    return rows;
+  case Scaling::Group:
+  case Scaling::Block:
+    return std::ceil(rows / static_cast<double>(format.tileRows)) *
+           static_cast<double>(llvm::divideCeil(columns, format.tileColumns));
+  }
+  llvm_unreachable("unknown scaling");
+}
+
+double NumberFormat::getBytes(double rows, int64_t columns) const {
+  double bits = rows * static_cast<double>(columns) * getBits();
+  if (scaling == Scaling::None)
+    return bits / 8;
+
+  unsigned scaleBits =
+      infoOf(scale.value_or(infoOf(element).scale.value_or(Element::F32))).bits;
+  unsigned zeroBits = zeroPoint == ZeroPoint::Packed   ? getBits()
+                      : zeroPoint == ZeroPoint::Offset ? scaleBits
+                                                       : 0;
+  bits += countScales(*this, rows, columns) * (scaleBits + zeroBits);
+  // NVFP4 scales its FP8 scales by one f32.
+  return bits / 8 + (element == Element::NVFP4 ? 4 : 0);
+}
+
+ComputeClass rlx::getComputeClass(const NumberFormat &activation,
+                                  const NumberFormat &weight) {
+  ComputeClass left = infoOf(activation.element).unit;
+  ComputeClass right = infoOf(weight.element).unit;
+  if (left == right || activation.getBits() > weight.getBits())
+    return left;
+  // Integers and floats of one width meet only at 16 bits.
+  return activation.getBits() == weight.getBits() ? ComputeClass::BF16 : right;
+}

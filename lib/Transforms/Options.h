@@ -1,0 +1,62 @@
+//===- Options.h - Parsing the options of report passes -------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_TRANSFORMS_OPTIONS_H
+#define RLX_LIB_TRANSFORMS_OPTIONS_H
+
+#include "Rlx/Support/NumberFormat.h"
+#include "Rlx/Support/Step.h"
+#include "mlir/Pass/Pass.h"
+
+namespace rlx {
+
+struct Model;
+
+/// Where faults in a pass's options are reported.
+mlir::Location getOptionsLoc(const mlir::Pass &pass,
+                             mlir::MLIRContext *context);
+
+Error optionError(StringRef option, const Twine &cause);
+/// Names the option, unless the error already names a file.
+Error inOption(StringRef option, Error error);
+
+/// A decimal number from 1 to `max`, or `absent` if the text is empty.
+Expected<int64_t> parseCount(StringRef option, StringRef text, int64_t absent,
+                             int64_t max);
+/// Fails unless each of `values` is one of `choices`.
+Error checkChoices(StringRef option, ArrayRef<std::string> values,
+                   ArrayRef<StringRef> choices);
+/// Unset for the checkpoint's own.
+Expected<std::optional<NumberFormat>> parseCacheFormat(StringRef text);
+
+/// As typed; empty where the default is wanted.
+struct StepOptions {
+  ArrayRef<std::string> modes, rows, verifyRows, prefillRows;
+  StringRef context;
+};
+
+/// The runs, by mode and then by rows, each in the order given.
+Expected<std::vector<Step>> planSteps(const StepOptions &options,
+                                      const Model &model, mlir::Location loc);
+
+/// "name=value", or nothing if the option has no value.
+std::string spellOption(StringRef name, ArrayRef<std::string> values);
+
+/// The options, as the user would type them.
+template <typename... Options>
+std::vector<std::string> spellOptions(Options &...options) {
+  auto values = [](auto &option) -> ArrayRef<std::string> {
+    if constexpr (requires { option.getValue(); })
+      return option.getValue();
+    else
+      return *option;
+  };
+  std::vector<std::string> words{
+      spellOption(options.getArgStr(), values(options))...};
+  llvm::erase(words, "");
+  return words;
+}
+
+} // namespace rlx
+
+#endif // RLX_LIB_TRANSFORMS_OPTIONS_H

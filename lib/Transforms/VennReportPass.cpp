@@ -1,0 +1,128 @@
+//===- VennReportPass.cpp - venn-report -----------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Options.h"
+#include "PreparedModel.h"
+#include "ReportOutput.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Dialect/RlxInterfaces.h"
+#include "Rlx/Report/VennReport.h"
+#include "Rlx/Transforms/Passes.h"
+
+namespace rlx {
+#define GEN_PASS_DEF_VENNREPORTPASS
+#include "Rlx/Transforms/Passes.h.inc"
+} // namespace rlx
+
+using namespace mlir;
+using namespace rlx;
+
+static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
+  std::map<StringRef, NameSet> found;
+  for (const Run &run : venn.runs)
+    for (const SiteRow &row : run.sites)
+      for (StringRef name :
+           {stringify(row.match.getClass()), stringify(row.match.outcome)})
+        if (llvm::is_contained(failOn, name))
+          found[name].insert(row.name);
+  if (found.empty())
+    return Error::success();
+  std::vector<std::string> findings;
+  findings.reserve(found.size());
+  for (const auto &[name, sites] : found)
+    findings.push_back(name.str() + ": " + llvm::join(sites, ", "));
+  return optionError("fail-on", venn.target.name + " has sites that are " +
+                                    llvm::join(findings, "; "));
+}
+
+namespace {
+struct VennReportPass : rlx::impl::VennReportPassBase<VennReportPass> {
+  using Base::Base;
+
+  Error checkOptions();
+  Expected<Library> loadChosenLibrary(const Device &gpu, ReportOutput &out);
+  Error run();
+
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    if (failed(report(run(), getOptionsLoc(*this, &getContext()))))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+Error VennReportPass::checkOptions() {
+  if (cost == "calibrated")
+    return optionError("cost", "the device has no calibration; use 'bound'");
+  if (!cost.empty())
+    if (Error error = checkChoices("cost", cost.getValue(), {"bound"}))
+      return error;
+  SmallVector<StringRef> findings(getClassNames().drop_back());
+  llvm::append_range(findings, getOutcomeNames());
+  return checkChoices("fail-on", *failOn, findings);
+}
+
+Expected<Library> VennReportPass::loadChosenLibrary(const Device &gpu,
+                                                    ReportOutput &out) {
+  StringRef name = library.empty() ? gpu.library : library.getValue();
+  if (name.empty())
+    return optionError("library", "needed, since " + gpu.name + " names none");
+  out.protect(name);
+  Expected<Library> loaded = loadLibrary(name, getVocabulary(&getContext()));
+  if (!loaded)
+    return inOption("library", loaded.takeError());
+  if (Error error = checkChoices("enable", *enable, loaded->getSwitches()))
+    return error;
+  return loaded;
+}
+
+Error VennReportPass::run() {
+  if (Error error = checkOptions())
+    return error;
+  Expected<ReportOutput> out = ReportOutput::get(output, format, check);
+  if (!out)
+    return out.takeError();
+  out->setCommand(getOperation(), getArgument(),
+                  spellOptions(target, against, device, library, enable, modes,
+                               rows, verifyRows, prefillRows, context, kvDtype,
+                               cost, format, output));
+  out->protect(device);
+
+  Expected<Device> gpu =
+      loadDevice(device.empty() ? StringRef("h100-sxm") : device);
+  if (!gpu)
+    return inOption("device", gpu.takeError());
+  Expected<Library> kernels = loadChosenLibrary(*gpu, *out);
+  if (!kernels)
+    return kernels.takeError();
+
+  Preparation preparation;
+  if (Error error = parseCacheFormat(kvDtype).moveInto(preparation.cacheFormat))
+    return error;
+  ModelStore store(preparation);
+  Expected<Model> model = store.add(getOperation(), target);
+  if (!model)
+    return model.takeError();
+  std::vector<Model> compared;
+  for (const std::string &path : against) {
+    Expected<ModelInput> input = openModel(path);
+    if (!input)
+      return input.takeError();
+    out->protect(input->buffer->getBufferIdentifier());
+    if (Error error =
+            store.add(*input, &getContext()).moveInto(compared.emplace_back()))
+      return error;
+  }
+
+  Expected<std::vector<Step>> steps =
+      planSteps({*modes, *rows, *verifyRows, *prefillRows, context}, *model,
+                getOptionsLoc(*this, &getContext()));
+  if (!steps)
+    return steps.takeError();
+  Matcher matcher{*kernels, *gpu, {enable.begin(), enable.end()}};
+  Venn venn = analyzeVenn(*model, compared, *steps, matcher);
+  if (Error error = out->emit(venn))
+    return error;
+  return checkGate(venn, *failOn);
+}

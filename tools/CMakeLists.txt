@@ -1,0 +1,7 @@
+add_executable(rlx-opt rlx-opt/ModelPipeline.cpp rlx-opt/rlx-opt.cpp)
+target_link_libraries(rlx-opt PRIVATE Rlx)
+
+add_library(RlxPlugin MODULE rlx-plugin/rlx-plugin.cpp)
+set_target_properties(RlxPlugin PROPERTIES PREFIX "")
+target_compile_definitions(RlxPlugin PRIVATE RLX_VERSION="${PROJECT_VERSION}")
+target_link_libraries(RlxPlugin PRIVATE Rlx ${CMAKE_DL_LIBS})

@@ -1,0 +1,68 @@
+//===- rlx-opt.cpp - mlir-opt, with RLX and model inputs ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "ModelPipeline.h"
+#include "Rlx/Support/Files.h"
+#include "Rlx/Transforms/Passes.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace rlx;
+
+static int fail(const Twine &message) {
+  llvm::WithColor::error(llvm::errs(), "rlx-opt") << message << '\n';
+  return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv) {
+  DialectRegistry registry;
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerAllPasses();
+  registerRlx(registry);
+  auto [inputPath, outputPath] = registerAndParseCLIOptions(
+      argc, argv, "RLX: which GPU kernels does this model need?\n", registry);
+
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(
+        MlirOptMain(argc, argv, inputPath, outputPath, registry));
+
+  llvm::InitLLVM init(argc, argv);
+  Expected<ModelInput> input = openModel(inputPath);
+  if (!input)
+    return fail(toString(input.takeError()));
+
+  std::unique_ptr<llvm::MemoryBuffer> source;
+  if (input->kind == ModelInput::Kind::Mlir) {
+    source = std::move(input->buffer);
+  } else {
+    // The import fills an empty module, so the IR is never text on its way.
+    source = llvm::MemoryBuffer::getMemBuffer("", "<model>");
+    config.setPassPipelineSetupFn(
+        [&, original = config,
+         discard = outputPath == "/dev/null"](PassManager &manager) {
+          if (failed(original.setupPassPipeline(manager)))
+            return failure();
+          importFirst(manager, *input, discard);
+          return success();
+        });
+  }
+
+  // Kept in memory until all has gone well, so that a failure destroys nothing.
+  std::string result;
+  llvm::raw_string_ostream buffered(result);
+  llvm::raw_ostream &os = outputPath == "-"
+                              ? static_cast<llvm::raw_ostream &>(llvm::outs())
+                              : buffered;
+  if (failed(MlirOptMain(os, std::move(source), registry, config)))
+    return EXIT_FAILURE;
+  if (Error error = writeAtomically(outputPath, result))
+    return fail(toString(std::move(error)));
+  return EXIT_SUCCESS;
+}
