@@ -1,0 +1,102 @@
+// RUN: rlx-opt %s --split-input-file --verify-diagnostics -o /dev/null
+
+func.func @f(%x: tensor<?x8xbf16>, %w: tensor<4x9xbf16>) {
+  // expected-error @below {{expects a weight of shape 4x8, found 4x9}}
+  %0 = rlx.linear %x, %w : (tensor<?x8xbf16>, tensor<4x9xbf16>) -> tensor<?x4xbf16>
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xbf16>, %w: tensor<4x8xbf16>) {
+  // expected-error @below {{declares activation format fp8/tensor, but the operand is bf16}}
+  %0 = rlx.linear %x, %w {precision = #rlx.precision<weight = bf16, activation = fp8<tensor>>}
+      : (tensor<?x8xbf16>, tensor<4x8xbf16>) -> tensor<?x4xbf16>
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x?xbf16>) {
+  // expected-error @below {{in which only the rows may be dynamic}}
+  %0 = rlx.add %x, %x : tensor<?x?xbf16>
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xbf16>, %w: tensor<3xbf16>) {
+  // expected-error @below {{width 8 is not a multiple of group 3}}
+  %0 = rlx.norm rms %x, %w {epsilon = 0.1, group = 3} : (tensor<?x8xbf16>, tensor<3xbf16>) -> tensor<?x8xbf16>
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xbf16>) {
+  // expected-error @below {{expects an input of shape ?x6, found ?x8}}
+  %0 = rlx.activation silu %x : (tensor<?x8xbf16>) -> tensor<?x3xbf16>
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xbf16>, %b: !rlx.batch) {
+  // expected-error @below {{rotates 3 values; expected an even number up to head_dim}}
+  %0:2 = rlx.rope %x, %x, %b {head_dim = 4, rotary_dim = 3, theta = 1.0} : tensor<?x8xbf16>, tensor<?x8xbf16>
+  return
+}
+
+// -----
+!kv = !rlx.kv_cache<heads = 2, dim = 4, bf16>
+func.func @f(%q: tensor<?x12xbf16>, %kv: !kv, %b: !rlx.batch) {
+  // expected-error @below {{query head count 3 is not a multiple of cache heads 2}}
+  %0 = rlx.attention %q, %kv, %b : (tensor<?x12xbf16>, !kv, !rlx.batch) -> tensor<?x12xbf16>
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x2xf32>) {
+  // expected-error @below {{chooses 3 of 2 experts}}
+  %0:2 = rlx.top_k softmax %x : (tensor<?x2xf32>) -> (tensor<?x3xf32>, tensor<?x3xi32>)
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xbf16>, %w: tensor<4x8x8xbf16>, %ids: tensor<?x2xi32>) {
+  // expected-error @below {{expects a result of shape ?x2x8, found ?x3x8}}
+  %0 = rlx.expert_linear %x, %w, %ids : (tensor<?x8xbf16>, tensor<4x8x8xbf16>, tensor<?x2xi32>) -> tensor<?x3x8xbf16>
+  return
+}
+
+// -----
+// expected-error @below {{split part 6 is not a multiple of unit 4}}
+%0 = rlx.param "w" {split = #rlx.split<axis = 0, unit = 4, parts = 2>} : !rlx.weight<12x8, bf16>
+
+// -----
+!h = tensor<?x8xbf16>
+!kv = !rlx.kv_cache<heads = 2, dim = 4, bf16>
+func.func @reader_after_writer(%x: !h, %kv: !kv, %b: !rlx.batch) {
+  // expected-error @below {{in place, but its old value is used later}}
+  %0 = rlx.cache_write %kv, %x, %x, %b : !kv, !h, !h
+  // expected-note @below {{used here}}
+  %1 = rlx.attention %x, %kv, %b : (!h, !kv, !rlx.batch) -> !h
+  return
+}
+
+// -----
+!h = tensor<?x8xbf16>
+!kv = !rlx.kv_cache<heads = 2, dim = 4, bf16>
+func.func @two_writers(%x: !h, %kv: !kv, %b: !rlx.batch) {
+  // expected-error @below {{in place, but its old value is used later}}
+  %0 = rlx.cache_write %kv, %x, %x, %b : !kv, !h, !h
+  // expected-note @below {{used here}}
+  %1 = rlx.cache_write %kv, %x, %x, %b : !kv, !h, !h
+  return
+}
+
+// -----
+!h = tensor<?x8xbf16>
+!kv = !rlx.kv_cache<heads = 2, dim = 4, bf16>
+func.func @writer_in_loop(%x: !h, %kv: !kv, %b: !rlx.batch, %n: index) {
+  scf.for %i = %n to %n step %n {
+    // expected-error @below {{that is defined in another block}}
+    %0 = rlx.cache_write %kv, %x, %x, %b : !kv, !h, !h
+  }
+  return
+}

@@ -1,0 +1,22 @@
+# RUN: %python %s
+"""A config as people's tools save it reads like the clean one."""
+
+import json
+
+from harness import TINY, checkpoint, run
+
+clean = json.dumps(TINY, indent=2)
+forms = {
+    "BOM": b"\xef\xbb\xbf" + clean.encode(),
+    "CRLF": clean.replace("\n", "\r\n"),
+    "UTF-16 LE": b"\xff\xfe" + clean.encode("utf-16-le"),
+    "UTF-16 BE": b"\xfe\xff" + clean.encode("utf-16-be"),
+    "one line": json.dumps(TINY),
+    "non-finite": TINY | {"initializer_range": [float("nan"), float("inf"), float("-inf")]},
+    "null": TINY | {"head_dim": None, "rope_scaling": None, "hidden_act": None, "quantization_config": None},
+    "float": TINY | {"hidden_size": 256.0},
+}
+expected = run(checkpoint(clean), check=True).stdout
+assert "rlx.attention" in expected
+for name, form in forms.items():
+    assert run(checkpoint(form), check=True).stdout == expected, name

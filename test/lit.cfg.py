@@ -1,0 +1,44 @@
+import os
+import sys
+from pathlib import Path
+
+import lit.formats
+
+root = Path(config.rlx_root)
+build = Path(config.rlx_build)
+
+config.name = "RLX"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test", ".py"]
+config.excludes = ["Inputs", "utils", "lit.cfg.py"]
+config.test_source_root = str(root / "test")
+config.test_exec_root = str(build / "test")
+
+config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_tools, os.environ["PATH"]])
+config.environment["PYTHONPATH"] = str(root / "test/utils")
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+
+toy = root / "test/Inputs/toy.toml"
+config.substitutions += [
+    # A report's options follow in quotes: %venn"rows=1".
+    ("%venn", f'-o /dev/null --venn-report="output=- format=json device={toy} "'),
+    ("%show", f"%python {root}/test/utils/show.py"),
+    ("%python", sys.executable),
+    ("%plugin", str(build / "lib/RlxPlugin.so")),
+    ("%examples", str(root / "examples")),
+    ("%root", str(root)),
+    ("%build", str(build)),
+]
+
+# Other people's data, which is not part of this repository.
+shared = Path(os.environ.get("RLX_SHARED_DATA", root.parent / "shared/data"))
+if shared.is_dir():
+    config.available_features.add("shared-data")
+    config.environment["RLX_SHARED_DATA"] = str(shared)
+else:
+    lit_config.note(f"{shared} is absent, so the tests on real checkpoints are skipped")
+
+if config.sanitizers:
+    config.available_features.add("sanitizers")
+    # MLIR's inline allocator poisons memory that the uninstrumented library then reuses.
+    config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0"

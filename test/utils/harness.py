@@ -1,0 +1,82 @@
+"""Runs rlx-opt for the tests that are written in Python."""
+
+import json
+import os
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import jsonschema
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = ROOT / "examples"
+SHARED = Path(os.environ.get("RLX_SHARED_DATA", "absent"))
+
+TINY = {
+    "model_type": "llama",
+    "dtype": "bfloat16",
+    "num_hidden_layers": 2,
+    "hidden_size": 256,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "intermediate_size": 512,
+    "vocab_size": 1000,
+}
+
+
+def close(schema):
+    """Forbid keys that the schema does not list, so that it cannot fall behind the writer."""
+    if not isinstance(schema, dict):
+        return schema
+    closed = {key: close(value) for key, value in schema.items()}
+    return closed | ({"additionalProperties": False} if "required" in schema else {})
+
+
+@cache
+def validator(name):
+    return jsonschema.Draft202012Validator(close(json.loads((ROOT / f"schemas/{name}.schema.json").read_text())))
+
+
+def validate(report):
+    validator(report["schema"].removeprefix("rlx.").split("/")[0]).validate(report)
+    return report
+
+
+def run(*arguments, **options):
+    return subprocess.run(
+        ["rlx-opt", *map(str, arguments)], capture_output=True, text=True, errors="replace", **options
+    )
+
+
+def report(name, model, options):
+    done = run(model, "-o", os.devnull, f"--{name}=output=- format=json {options}")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def venn(model, options=""):
+    return report("venn-report", model, options)
+
+
+SCRATCH = tempfile.TemporaryDirectory()
+
+
+def checkpoint(config, **files):
+    """A new folder named `model` that holds `config` (a dict, text or bytes), and `files` as JSON."""
+    folder = Path(tempfile.mkdtemp(dir=SCRATCH.name)) / "model"
+    folder.mkdir()
+    if isinstance(config, dict):
+        config = json.dumps(config, indent=2)
+    (folder / "config.json").write_bytes(config.encode() if isinstance(config, str) else config)
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
+
+
+def sites(run):
+    return {site["site"]: site for site in run["sites"]}
+
+
+def assert_near(actual, expected, tolerance, what=""):
+    assert abs(actual - expected) <= tolerance * abs(expected), f"{what}: {actual} is not {expected}"

@@ -1,0 +1,45 @@
+"""Refresh the generated parts of the docs. Usage: generate_docs.py BUILD_DIR [--check]
+
+A block that follows `<!-- excerpt: COMMAND -->` holds what that rlx-opt command prints before its second heading.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+EXCERPT = re.compile(r"(<!-- excerpt: rlx-opt (.*?) -->\n)(?:>.*\n)*")
+
+
+def quote_excerpt(build: Path, arguments: str) -> str:
+    command = [str(build / "bin/rlx-opt"), *shlex.split(arguments)]
+    report = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+    opening = report.split("\n## ")[0].replace("# ", "### ", 1)
+    return "".join(f"> {line}".rstrip() + "\n" for line in opening.splitlines())
+
+
+def generate(build: Path) -> dict[Path, str]:
+    pages = {
+        page: EXCERPT.sub(lambda found: found[1] + quote_excerpt(build, found[2]), page.read_text())
+        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    }
+    for page in (build / "docs").glob("*.md"):
+        text = re.sub(r"\n{3,}", "\n\n", page.read_text().replace("[TOC]", ""))
+        pages[ROOT / "docs/reference" / page.name] = text.strip() + "\n"
+    return pages
+
+
+def main(build: Path, check: bool) -> None:
+    for page, text in generate(build).items():
+        if page.exists() and page.read_text() == text:
+            continue
+        if check:
+            sys.exit(f"{page.relative_to(ROOT)} is stale; run ./dev docs")
+        page.parent.mkdir(exist_ok=True)
+        page.write_text(text)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), "--check" in sys.argv)
