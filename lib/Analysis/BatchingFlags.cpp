@@ -29,7 +29,7 @@ std::vector<BatchingFlag> rlx::findBatchingFlags(const Venn &venn) {
 
     std::map<StringRef, BatchingFlag> byBlock;
     for (const SiteRow &row : run.sites)
-      if (row.lacksBatchedKernel)
+      if (row.perRowFamily)
         add(byBlock[row.getBlock()], run, row);
     llvm::append_range(flags, llvm::make_second_range(byBlock));
   }

@@ -46,6 +46,11 @@ Cost rlx::getBound(Operation *op, const Extents &extents,
         device.peakTflops.at(device.getUnitFor(costed.getComputeClass()));
     cost.timeUs = std::max(cost.timeUs, cost.flops / (peak * 1e6));
   }
+  if (LinkTraffic sent =
+          costed ? costed.getLinkTraffic(extents) : LinkTraffic();
+      sent.bytes > 0 && device.linkGBps)
+    cost.timeUs = std::max(cost.timeUs,
+                           sent.bytes / (device.getLinkGBps(sent.ranks) * 1e3));
   return cost;
 }
 

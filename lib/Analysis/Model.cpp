@@ -6,6 +6,8 @@
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Support/Limits.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
@@ -73,18 +75,27 @@ static ParamValues getParams(Operation *op) {
   return params;
 }
 
-/// False for what only names a value, or only computes on scalars.
+/// False for what only names a value, or makes one from scalars alone.
 static bool mayNeedKernel(Operation *op) {
-  if (isa<ParamOp>(op) || op->hasTrait<OpTrait::IsTerminator>() ||
-      op->hasTrait<OpTrait::ConstantLike>())
+  if (isa<ParamOp, SplitOp, PositionsOp>(op) ||
+      op->hasTrait<OpTrait::IsTerminator>())
     return false;
-  auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
   return !isMemoryEffectFree(op) || op->getNumRegions() != 0 ||
-         !llvm::all_of(op->getOperandTypes(), isScalar) ||
-         !llvm::all_of(op->getResultTypes(), isScalar);
+         !llvm::all_of(op->getOperandTypes(),
+                       [](Type type) { return type.isIntOrIndexOrFloat(); });
 }
 
-static Error checkBindable(Operation *op) {
+static Error checkPriceable(Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  if (auto call = dyn_cast<CallOpInterface>(op))
+    if (auto callee =
+            dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable());
+        callee && !callee.isExternal())
+      return inputError(op->getLoc(), "cannot price the ops behind " + name +
+                                          "; run --inline first");
+  if (isa<RegionBranchOpInterface, LoopLikeOpInterface>(op))
+    return inputError(op->getLoc(), "cannot tell how often the ops in " + name +
+                                        " run; unroll it first");
   for (Type type :
        llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes())) {
     auto shaped = dyn_cast<ShapedType>(type);
@@ -119,10 +130,18 @@ static Expected<Section> collectSites(FunctionOpInterface function) {
       section.sites.push_back({std::move(key), {}});
     }
     section.sites[*found].ops.push_back(&op);
-    if (Error error = checkBindable(&op))
+    if (Error error = checkPriceable(&op))
       return error;
   }
   return section;
+}
+
+static std::vector<std::string> toStrings(ArrayAttr texts) {
+  std::vector<std::string> strings;
+  if (texts)
+    for (StringRef text : texts.getAsValueRange<StringAttr>())
+      strings.push_back(text.str());
+  return strings;
 }
 
 static ModelInfo describe(const Section &section) {
@@ -136,10 +155,12 @@ static ModelInfo describe(const Section &section) {
       for (NamedAttribute dim : dims)
         info.dims[dim.getName().str()] =
             cast<IntegerAttr>(dim.getValue()).getInt();
-    if (ArrayAttr assumptions = model.getAssumptions())
-      for (StringRef assumption : assumptions.getAsValueRange<StringAttr>())
-        info.assumptions.push_back(assumption.str());
+    info.assumptions = toStrings(model.getAssumptions());
+    info.warnings = toStrings(model.getWarnings());
   }
+  if (auto sizes =
+          getDialect(function)->getParallelismAttrHelper().getAttr(function))
+    info.parallelism = {sizes.getTp(), sizes.getEp()};
 
   llvm::MapVector<StringRef, std::set<int64_t>> layers;
   for (const Site &site : section.sites)
@@ -151,16 +172,20 @@ static ModelInfo describe(const Section &section) {
   return info;
 }
 
-/// The rows of the first op, if no argument leaves them open.
+/// The rows of the first op with a cost model, unless some op leaves them open.
 static std::optional<int64_t> findStaticRows(const Section &section) {
-  FunctionOpInterface function = section.function;
-  for (Type type : function.getArgumentTypes())
-    if (ShapedType::isDynamicShape(getShape(type)))
-      return std::nullopt;
-  if (section.sites.empty())
-    return 1;
-  int64_t rows =
-      Extents(Step()).getInputRows(section.sites.front().ops.front());
+  Operation *first = nullptr;
+  for (const Site &site : section.sites) {
+    for (Operation *op : site.ops)
+      if (llvm::any_of(op->getOperandTypes(), [](Type type) {
+            return ShapedType::isDynamicShape(getShape(type));
+          }))
+        return std::nullopt;
+    if (!first && isa<CostOpInterface>(site.ops.front()))
+      first = site.ops.front();
+  }
+  int64_t rows = Extents(Step()).getInputRows(
+      first ? first : section.sites.front().ops.front());
   return std::clamp<int64_t>(rows, 1, limits::context);
 }
 
@@ -168,6 +193,9 @@ Expected<Model> rlx::analyzeModel(FunctionOpInterface function) {
   Model model;
   if (Error error = collectSites(function).moveInto(model.main))
     return error;
+  if (model.main.sites.empty())
+    return inputError(function.getLoc(),
+                      "@" + function.getName() + " has no op to report on");
   model.info = describe(model.main);
   model.staticRows = findStaticRows(model.main);
 

@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Venn.h"
 
+#include "Rlx/Analysis/Footprint.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "VennParts.h"
@@ -131,8 +132,16 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
       row.layers.erase(llvm::unique(row.layers), row.layers.end());
       row.match = matcher.match(site, step.mode, rows, usage.getFamilies());
       row.sharedWith = usage.findUsers(site, row.match);
-      row.lacksBatchedKernel = rows > 1 && !row.match.getRunning() &&
-                               matcher.match(site, step.mode, 1).getRunning();
+      const Finding *running = row.match.getRunning();
+      if (running && running->family->skipped) {
+        run.skipped.insert(row.name);
+        continue;
+      }
+      if (Match alone = running || rows == 1
+                            ? Match()
+                            : matcher.match(site, step.mode, 1);
+          alone.getRunning())
+        row.perRowFamily = alone.getRunning()->family;
       run.sites.push_back(std::move(row));
     }
   }
@@ -182,6 +191,18 @@ static std::vector<std::string> listAssumptions(const Model &target,
     assumptions.push_back(llvm::formatv(
         "{0} has no {1} rate, so {1} arithmetic is priced as {2}.", device.name,
         stringify(unit), stringify(device.getUnitFor(unit))));
+  NameSet otherDevices;
+  for (const Family &family : matcher.library.families)
+    for (const Evidence &record : family.evidence)
+      if (record.device != device.name)
+        otherDevices.insert(record.device);
+  if (!otherDevices.empty())
+    assumptions.push_back("Evidence from other devices does not count: " +
+                          llvm::join(otherDevices, ", ") + ".");
+  if (!target.info.parallelism.isSingleRank())
+    assumptions.emplace_back(
+        "Figures are per rank. Collectives are rings at the device's link "
+        "bandwidth, with no latency and no slower links between nodes.");
   if (!device.unverified.empty())
     assumptions.push_back(
         llvm::formatv("No source confirms these figures of {0}: {1}.",
@@ -194,14 +215,30 @@ Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
   Venn venn{&matcher.device, &matcher.library, matcher.enabled, target.info};
   for (const Model &model : compared)
     venn.compared.push_back(model.info);
-  for (const Site *site : getAllSites(target))
-    if (site->params.contains("weight") || site->params.contains("kv") ||
-        site->params.contains("state"))
-      venn.precision.push_back(*site);
-  venn.assumptions = listAssumptions(target, matcher);
+  auto hasStorage = [](const Site &site) {
+    return site.params.contains("weight") || site.params.contains("kv") ||
+           site.params.contains("state");
+  };
+  llvm::copy_if(target.main.sites, std::back_inserter(venn.precision),
+                hasStorage);
+  if (target.draft)
+    llvm::copy_if(target.draft->sites, std::back_inserter(venn.draftPrecision),
+                  hasStorage);
 
-  for (Step step : steps)
-    venn.runs.push_back(analyzeRun(target, compared, step, matcher));
+  Footprint footprint = analyzeFootprint(target);
+  NameSet skipped;
+  for (Step step : steps) {
+    Run &run =
+        venn.runs.emplace_back(analyzeRun(target, compared, step, matcher));
+    run.memoryBytes = footprint.getBytes(step.sequences, step.context);
+    skipped.insert(run.skipped.begin(), run.skipped.end());
+  }
+  venn.assumptions = listAssumptions(target, matcher);
+  if (!skipped.empty())
+    venn.assumptions.push_back(
+        matcher.library.name +
+        " skips these sites here, so they are left out: " +
+        llvm::join(skipped, ", ") + ".");
   venn.flags = findBatchingFlags(venn);
   venn.work = rankWork(venn);
   venn.backlog = collectBacklog(venn);

@@ -33,13 +33,13 @@ static std::pair<std::string, std::string> describeNeed(const SiteRow &row) {
 
 static std::optional<WorkKind> chooseWork(const SiteRow &row) {
   const Match &match = row.match;
+  if (row.perRowFamily)
+    return WorkKind::Batch;
   switch (match.getClass()) {
   case SiteClass::Unknown:
+    return std::nullopt;
   case SiteClass::Novel:
-    if (row.lacksBatchedKernel)
-      return WorkKind::Batch;
-    return match.outcome == Outcome::Missing ? std::optional(WorkKind::Build)
-                                             : std::nullopt;
+    return WorkKind::Build;
   case SiteClass::Parameterization:
     return WorkKind::Parameterize;
   case SiteClass::PolicyVariant:
@@ -60,7 +60,7 @@ static std::optional<WorkKind> chooseWork(const SiteRow &row) {
 
 /// The present cost less the native one, if the present cost is known.
 static std::optional<double> findGain(const SiteRow &row) {
-  if (row.lacksBatchedKernel)
+  if (row.perRowFamily)
     return row.perRowAddedUs;
   const Finding *running = row.match.getRunning();
   if (!running)
@@ -73,12 +73,25 @@ static std::optional<double> findGain(const SiteRow &row) {
 }
 
 static std::vector<WorkItem> listWork(const Run &run, const Venn &venn) {
+  std::vector<WorkItem> items;
+  NameSet declared;
+  for (const BatchingFlag &flag : venn.flags) {
+    if (!flag.declared || flag.step != run.step)
+      continue;
+    items.push_back({run.step, WorkKind::Batch, flag.declared->source, "",
+                     flag.sites, flag.addedUs});
+    declared.insert(flag.sites.begin(), flag.sites.end());
+  }
+
   std::map<std::tuple<WorkKind, std::string, std::string>, WorkItem> jobs;
   for (const SiteRow &row : run.sites) {
     std::optional<WorkKind> kind = chooseWork(row);
-    if (!kind)
+    // A loop that the manifest declares is a job already.
+    if (!kind || (kind == WorkKind::Batch && declared.contains(row.name)))
       continue;
     auto [subject, change] = describeNeed(row);
+    if (kind == WorkKind::Batch)
+      std::tie(subject, change) = std::pair(row.perRowFamily->id, "");
     if (kind == WorkKind::Enable)
       change = "enable=" + row.match.getSubject()->family->switchName;
     WorkItem &item =
@@ -91,12 +104,7 @@ static std::vector<WorkItem> listWork(const Run &run, const Venn &venn) {
     item.gainKnown &= gain.has_value();
   }
 
-  std::vector<WorkItem> items;
   llvm::append_range(items, llvm::make_second_range(jobs));
-  for (const BatchingFlag &flag : venn.flags)
-    if (flag.declared && flag.step == run.step)
-      items.push_back({run.step, WorkKind::Batch, flag.declared->source, "",
-                       flag.sites, flag.addedUs});
   return items;
 }
 

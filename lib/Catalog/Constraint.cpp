@@ -43,6 +43,24 @@ std::string Constraint::Range::str() const {
          (bounds.empty() ? "" : " (" + bounds + ")");
 }
 
+/// Checks each format that a pattern spells out, up to its first wildcard.
+static void checkFormats(StringRef pattern, const Field &field) {
+  auto [before, rest] = pattern.split('{');
+  if (auto [choices, after] = rest.split('}');
+      before != pattern && !pattern.contains('\\')) {
+    for (StringRef choice : llvm::split(choices, ','))
+      checkFormats((before + choice + after).str(), field);
+    return;
+  }
+  for (StringRef part : {pattern, pattern.split('/').first}) {
+    if (part.find_first_of("*?[\\") != StringRef::npos)
+      continue;
+    if (Error error = NumberFormat::parse(part).takeError())
+      field.fail(toString(std::move(error)));
+    return;
+  }
+}
+
 void Constraint::addPattern(const Field &field, const ParamSpec *spec) {
   auto text = std::make_shared<std::string>(field.text());
   constexpr size_t mostExpansions = 256;
@@ -50,18 +68,12 @@ void Constraint::addPattern(const Field &field, const ParamSpec *spec) {
   if (!glob)
     return field.fail(toString(glob.takeError()));
 
-  bool isLiteral = text->find_first_of("*?[{") == std::string::npos;
   if (spec && spec->type == Type::Choice &&
       llvm::none_of(spec->choices,
                     [&](StringRef choice) { return glob->match(choice); }))
     field.fail(unknownName("value", *text, spec->choices));
-  if (spec && spec->type == Type::Format) {
-    // Of a pattern, only a literal part before the slash can be checked.
-    StringRef checked = isLiteral ? *text : StringRef(*text).split('/').first;
-    if (checked.find_first_of("*?[{") == StringRef::npos)
-      if (Error error = NumberFormat::parse(checked).takeError())
-        field.fail(toString(std::move(error)));
-  }
+  if (spec && spec->type == Type::Format)
+    checkFormats(*text, field);
   patterns.push_back({std::move(text), std::move(*glob)});
 }
 

@@ -16,6 +16,13 @@ ComputeClass Device::getUnitFor(ComputeClass wanted) const {
   return peakTflops.contains(wanted) ? wanted : ComputeClass::BF16;
 }
 
+double Device::getLinkGBps(int64_t ranks) const {
+  double used = links ? static_cast<double>(std::min(ranks - 1, *links)) /
+                            static_cast<double>(*links)
+                      : 1;
+  return linkGBps.value_or(0) * used;
+}
+
 /// A rate in a range wide enough for any chip, in which no time overflows.
 static double readRate(const Field &field) {
   double rate = field.number();
@@ -24,15 +31,16 @@ static double readRate(const Field &field) {
   return rate;
 }
 
-static Expected<Device> parseDevice(TextFile file) {
+static Expected<Device> readDevice(TextFile file) {
   std::string folder = llvm::sys::path::parent_path(file.path).str();
   auto document = Document::parseToml(std::move(file), "rlx.device/1");
   if (!document)
     return document.takeError();
   Field root = (*document)->root();
   root.allowKeys({"schema", "name", "description", "arch", "stands_for_arch",
-                  "library", "bandwidth_gbps", "memory_gb", "multiprocessors",
-                  "shared_kib", "peak_tflops", "unverified", "sources"});
+                  "library", "bandwidth_gbps", "link_gbps", "links",
+                  "memory_gb", "multiprocessors", "shared_kib", "peak_tflops",
+                  "unverified", "sources"});
 
   Device device;
   device.name = root["name"].text();
@@ -45,6 +53,10 @@ static Expected<Device> parseDevice(TextFile file) {
     device.library = folder + "/" + device.library;
 
   device.bandwidthGBps = readRate(root["bandwidth_gbps"]);
+  if (Field field = root["link_gbps"])
+    device.linkGBps = readRate(field);
+  if (Field field = root["links"])
+    device.links = field.integer(1, limits::ranks);
   if (Field field = root["memory_gb"])
     device.memoryGB = field.positiveNumber();
   if (Field field = root["multiprocessors"])
@@ -72,16 +84,16 @@ static Expected<Device> parseDevice(TextFile file) {
 Expected<Device> rlx::loadDevice(StringRef nameOrPath) {
   if (namesFile(nameOrPath)) {
     Expected<TextFile> file = readTextFile(nameOrPath);
-    return file ? parseDevice(std::move(*file)) : file.takeError();
+    return file ? readDevice(std::move(*file)) : file.takeError();
   }
   if (std::optional<TextFile> file = getBuiltinFile("devices", nameOrPath))
-    return parseDevice(std::move(*file));
+    return readDevice(std::move(*file));
 
   std::vector<StringRef> names = getBuiltinNames("devices");
   std::vector<std::string> archs;
   for (StringRef name : names) {
     Device device = llvm::cantFail(
-        parseDevice(getBuiltinFile("devices", name).value_or(TextFile{})));
+        readDevice(getBuiltinFile("devices", name).value_or(TextFile{})));
     if (!device.standsForArch)
       continue;
     if (device.arch == nameOrPath)

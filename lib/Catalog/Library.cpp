@@ -44,7 +44,11 @@ static const std::vector<ParamSpec> *lookUpOp(const Field &field,
   StringRef op = field.text();
   if (auto found = vocabulary.find(op); found != vocabulary.end())
     return &found->second;
-  if (op.starts_with("rlx.") || !op.contains('.'))
+  bool isNearMiss = llvm::any_of(vocabulary, [&](const auto &entry) {
+    return entry.first.split('.').second == op.split('.').second &&
+           entry.first.edit_distance(op) <= 2;
+  });
+  if (op.starts_with("rlx.") || !op.contains('.') || isNearMiss)
     field.fail(unknownName(
         "op", op, llvm::to_vector(llvm::make_first_range(vocabulary))));
   return nullptr;
@@ -156,6 +160,7 @@ Family FamilyReader::read() {
   family.modes = readModes(field["modes"]);
   family.rows = Constraint::readIntegers(field["rows"]);
   family.fallback = field["fallback"].booleanOr(false);
+  family.skipped = field["skipped"].booleanOr(false);
   family.switchName = field["switch"].textOr("");
 
   Field params = field["params"];
@@ -219,7 +224,7 @@ static Expected<Library> parseLibrary(TextFile file,
   llvm::StringSet<> ids;
   for (const Field &entry : root["family"].items()) {
     entry.allowKeys({"id", "op", "description", "scope", "sites", "modes",
-                     "rows", "params", "fallback", "switch", "point",
+                     "rows", "params", "fallback", "skipped", "switch", "point",
                      "evidence"});
     library.families.push_back(FamilyReader(entry, vocabulary).read());
     if (!ids.insert(library.families.back().id).second)

@@ -4,10 +4,12 @@ add_rlx_layer(Dialect
   FormatSyntax.cpp
   KernelParams.cpp
   OpCosts.cpp
+  OpSharding.cpp
   OpVerifiers.cpp
-  Rewrites.cpp
+  Precision.cpp
   RlxAttributes.cpp
   RlxDialect.cpp
   RlxInterfaces.cpp
   RlxOps.cpp
-  RlxTypes.cpp)
+  RlxTypes.cpp
+  Sharder.cpp)

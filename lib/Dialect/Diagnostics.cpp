@@ -17,6 +17,22 @@ Error rlx::inputError(Location loc, const Twine &cause) {
                     cause);
 }
 
+Error rlx::captureError(MLIRContext *context, StringRef file,
+                        function_ref<void()> action) {
+  std::optional<std::pair<Location, std::string>> first;
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    if (!first && diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      first = {diagnostic.getLocation(), diagnostic.str()};
+  });
+  action();
+  if (!first)
+    return Error::success();
+  auto [loc, cause] = *first;
+  return file.empty() || loc->findInstanceOf<FileLineColLoc>()
+             ? inputError(loc, cause)
+             : inputError(file, cause);
+}
+
 LogicalResult rlx::report(Error error, Location fallback) {
   if (!error)
     return success();

@@ -61,8 +61,8 @@ double Extents::getBytes(Value value) const {
     return quantized.getFormat().getBytes(
         countElements(value) / static_cast<double>(width), width);
   }
-  if (auto tensor = dyn_cast<RankedTensorType>(type)) {
-    Type element = tensor.getElementType();
+  if (isa<RankedTensorType, MemRefType>(type)) {
+    Type element = cast<ShapedType>(type).getElementType();
     unsigned bits =
         element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64;
     return countElements(value) * bits / 8;

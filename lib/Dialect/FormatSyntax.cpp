@@ -59,7 +59,8 @@ static ParseResult parseStorageDetail(AsmParser &parser, NumberFormat &format) {
     format.zeroPoint = static_cast<ZeroPoint>(index);
     return success();
   }
-  static constexpr StringRef scales[] = {"f32", "f16", "bf16", "fp8", "e8m0"};
+  static constexpr StringRef scales[] = {"f32", "f16",  "bf16",
+                                         "fp8", "e8m0", "int8"};
   if (parseChoice(parser, "scale type", scales, index))
     return failure();
   format.scale = parseElement(scales[index]);

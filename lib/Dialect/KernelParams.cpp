@@ -59,6 +59,41 @@ static KernelParam inputWidth() {
 }
 
 template <typename Op>
+static ArrayRef<KernelParam> rowParams() {
+  static const KernelParam params[] = {activation<Op>(), inputWidth<Op>()};
+  return params;
+}
+
+template <typename Op>
+static ArrayRef<KernelParam> collectiveParams() {
+  static const KernelParam params[] = {
+      activation<Op>(), inputWidth<Op>(),
+      param("ranks", [](Op op) { return op.getRanks(); })};
+  return params;
+}
+
+template <typename Op>
+static KernelParam cacheFormat() {
+  return param("kv", [](Op op) { return getFormat(op.getCache()); });
+}
+
+template <typename Op>
+static int64_t stateDim(Op op, unsigned axis) {
+  return op.getState().getType().getShape()[axis];
+}
+
+template <typename Op>
+static std::vector<KernelParam> recurrenceParams(ArrayRef<KernelParam> more) {
+  std::vector<KernelParam> params = {
+      activation<Op>(),
+      param("state", [](Op op) { return getFormat(op.getState()); }),
+      param("heads", [](Op op) { return stateDim(op, 0); }),
+      param("head_dim", [](Op op) { return stateDim(op, 1); })};
+  llvm::append_range(params, more);
+  return params;
+}
+
+template <typename Op>
 static std::vector<KernelParam> matmulParams(ArrayRef<KernelParam> more = {}) {
   std::vector<KernelParam> params = {
       param("weight", [](Op op) { return getFormat(op.getWeight()); }),
@@ -76,7 +111,7 @@ static std::vector<KernelParam> matmulParams(ArrayRef<KernelParam> more = {}) {
 template <typename Op>
 static std::vector<KernelParam> cacheParams(ArrayRef<KernelParam> more) {
   std::vector<KernelParam> params = {
-      param("kv", [](Op op) { return getFormat(op.getCache()); }),
+      cacheFormat<Op>(),
       param("kv_heads",
             [](Op op) { return op.getCache().getType().getHeads(); }),
       param("head_dim", [](Op op) { return op.getCache().getType().getDim(); }),
@@ -88,10 +123,10 @@ static std::vector<KernelParam> cacheParams(ArrayRef<KernelParam> more) {
 
 ArrayRef<KernelParam> EmbedOp::getKernelParams() {
   static const KernelParam params[] = {
-      param("weight", [](EmbedOp op) { return getFormat(op.getTable()); }),
+      param("weight", [](EmbedOp op) { return getFormat(op.getWeight()); }),
       param("vocab",
-            [](EmbedOp op) { return getShape(op.getTable().getType())[0]; }),
-      param("width", [](EmbedOp op) { return getWidth(op.getTable()); })};
+            [](EmbedOp op) { return getShape(op.getWeight().getType())[0]; }),
+      param("width", [](EmbedOp op) { return getWidth(op.getWeight()); })};
   return params;
 }
 
@@ -114,6 +149,9 @@ ArrayRef<KernelParam> NormOp::getKernelParams() {
       param("width", [](NormOp op) { return op.getGroupWidth(); }),
       param("groups",
             [](NormOp op) { return getWidth(op) / op.getGroupWidth(); }),
+      param("weighted", [](NormOp op) { return op.getWeight() != nullptr; }),
+      param("gating", [](NormOp op) { return op.getGating(); }),
+      param("ranks", [](NormOp op) { return op.getRanks().value_or(1); }),
       param("unit_offset", [](NormOp op) { return op.getUnitOffset(); }),
       param("bias", [](NormOp op) { return op.getBias() != nullptr; })};
   return params;
@@ -125,12 +163,6 @@ ArrayRef<KernelParam> ActivationOp::getKernelParams() {
       param("kind", [](ActivationOp op) { return op.getKind(); }),
       param("gated", [](ActivationOp op) { return op.isGated(); }),
       param("width", [](ActivationOp op) { return getWidth(op); })};
-  return params;
-}
-
-ArrayRef<KernelParam> AddOp::getKernelParams() {
-  static const KernelParam params[] = {activation<AddOp>(),
-                                       inputWidth<AddOp>()};
   return params;
 }
 
@@ -159,23 +191,74 @@ ArrayRef<KernelParam> AttentionOp::getKernelParams() {
                return op.getHeads() / op.getCache().getType().getHeads();
              }),
        param("window", [](Op op) { return op.getWindow().value_or(0); }),
+       param("chunk", [](Op op) { return op.getChunk().value_or(0); }),
        param("softcap", [](Op op) { return op.getSoftcap().has_value(); }),
        param("sinks", [](Op op) { return op.getSinks() != nullptr; })});
   return params;
 }
 
-ArrayRef<KernelParam> SsmOp::getKernelParams() {
-  static constexpr auto dim = [](SsmOp op, unsigned axis) {
-    return op.getState().getType().getShape()[axis];
-  };
+ArrayRef<KernelParam> LatentWriteOp::getKernelParams() {
+  using Op = LatentWriteOp;
   static const KernelParam params[] = {
-      activation<SsmOp>(),
-      param("state", [](SsmOp op) { return getFormat(op.getState()); }),
-      param("heads", [](SsmOp op) { return dim(op, 0); }),
-      param("head_dim", [](SsmOp op) { return dim(op, 1); }),
-      param("state_size", [](SsmOp op) { return dim(op, 2); }),
-      param("groups",
-            [](SsmOp op) { return getWidth(op.getB()) / dim(op, 2); })};
+      activation<Op>(), cacheFormat<Op>(),
+      param("width", [](Op op) { return op.getType().getDim(); }),
+      param("index", [](Op op) { return op.getType().getIndex(); })};
+  return params;
+}
+
+ArrayRef<KernelParam> LatentAttentionOp::getKernelParams() {
+  using Op = LatentAttentionOp;
+  static const KernelParam params[] = {
+      activation<Op>(),
+      cacheFormat<Op>(),
+      param("weight", [](Op op) { return getFormat(op.getWeight()); }),
+      param("heads", [](Op op) { return op.getHeads(); }),
+      param("latent_dim", [](Op op) { return op.getLatentDim(); }),
+      param("rope_dim", [](Op op) { return op.getRopeDim(); }),
+      param("head_dim",
+            [](Op op) {
+              return getWidth(op.getQuery()) / op.getHeads() + op.getRopeDim();
+            }),
+      param("value_dim", [](Op op) { return getWidth(op) / op.getHeads(); }),
+      param("sparse", [](Op op) { return op.getIndices() != nullptr; })};
+  return params;
+}
+
+ArrayRef<KernelParam> IndexSelectOp::getKernelParams() {
+  using Op = IndexSelectOp;
+  static const KernelParam params[] = {
+      activation<Op>(), cacheFormat<Op>(),
+      param("heads", [](Op op) { return getWidth(op.getWeights()); }),
+      param("head_dim", [](Op op) { return op.getCache().getType().getDim(); }),
+      param("top_k", [](Op op) { return getWidth(op); })};
+  return params;
+}
+
+ArrayRef<KernelParam> ConvOp::getKernelParams() {
+  static const KernelParam params[] = {
+      activation<ConvOp>(), inputWidth<ConvOp>(),
+      param("kernel_size", [](ConvOp op) { return getWidth(op.getWeight()); }),
+      param("bias", [](ConvOp op) { return op.getBias() != nullptr; })};
+  return params;
+}
+
+ArrayRef<KernelParam> SsmOp::getKernelParams() {
+  static const auto params = recurrenceParams<SsmOp>(
+      {param("state_size", [](SsmOp op) { return stateDim(op, 2); }),
+       param("groups",
+             [](SsmOp op) { return getWidth(op.getB()) / stateDim(op, 2); }),
+       param("scalar_decay", [](SsmOp op) {
+         return getShape(op.getALog().getType()).size() == 1;
+       })});
+  return params;
+}
+
+ArrayRef<KernelParam> GatedDeltaOp::getKernelParams() {
+  using Op = GatedDeltaOp;
+  static const auto params = recurrenceParams<Op>(
+      {param("value_dim", [](Op op) { return stateDim(op, 2); }),
+       param("key_heads",
+             [](Op op) { return getWidth(op.getKey()) / stateDim(op, 1); })});
   return params;
 }
 
@@ -185,34 +268,74 @@ ArrayRef<KernelParam> TopKOp::getKernelParams() {
       param("scoring", [](TopKOp op) { return op.getScoring(); }),
       param("experts", [](TopKOp op) { return getWidth(op.getLogits()); }),
       param("top_k", [](TopKOp op) { return getWidth(op.getIds()); }),
+      param("bias", [](TopKOp op) { return op.getBias() != nullptr; }),
+      param("groups", [](TopKOp op) { return op.getGroups().value_or(1); }),
       param("normalize", [](TopKOp op) { return op.getNormalize(); })};
   return params;
 }
 
+/// The activation between the experts' two layers, which fused kernels build
+/// in.
+static ActivationKind findExpertActivation(ExpertLinearOp op) {
+  Value input = op.getInput();
+  if (auto quantizer = input.getDefiningOp<QuantizeOp>())
+    input = quantizer.getInput();
+  if (auto before = input.getDefiningOp<ActivationOp>())
+    return before.getKind();
+  for (Operation *user : op->getUsers())
+    if (auto after = dyn_cast<ActivationOp>(user))
+      return after.getKind();
+  return ActivationKind::Silu;
+}
+
 ArrayRef<KernelParam> ExpertLinearOp::getKernelParams() {
   using Op = ExpertLinearOp;
-  static const auto params =
-      matmulParams<Op>({param("experts", [](Op op) { return op.getExperts(); }),
-                        param("top_k", [](Op op) { return op.getTopK(); }),
-                        param("gated", [](Op op) { return op.getGated(); })});
+  static const auto params = matmulParams<Op>(
+      {param("experts", [](Op op) { return op.getExperts(); }),
+       param("top_k", [](Op op) { return op.getTopK(); }),
+       param("gated", [](Op op) { return op.getGated(); }),
+       param("kind", [](Op op) { return findExpertActivation(op); })});
   return params;
 }
 
 ArrayRef<KernelParam> BlendOp::getKernelParams() {
   static const KernelParam params[] = {
       activation<BlendOp>(), inputWidth<BlendOp>(),
-      param("top_k", [](BlendOp op) { return getWidth(op.getWeights()); })};
+      param("top_k",
+            [](BlendOp op) { return op.getInput().getType().getDimSize(1); })};
   return params;
+}
+
+ArrayRef<KernelParam> AddOp::getKernelParams() { return rowParams<AddOp>(); }
+
+ArrayRef<KernelParam> ScaleOp::getKernelParams() {
+  return rowParams<ScaleOp>();
+}
+
+ArrayRef<KernelParam> SoftcapOp::getKernelParams() {
+  return rowParams<SoftcapOp>();
+}
+
+ArrayRef<KernelParam> PositionScaleOp::getKernelParams() {
+  return rowParams<PositionScaleOp>();
+}
+
+ArrayRef<KernelParam> ConcatOp::getKernelParams() {
+  return rowParams<ConcatOp>();
 }
 
 ArrayRef<KernelParam> LastTokenOp::getKernelParams() {
-  static const KernelParam params[] = {activation<LastTokenOp>(),
-                                       inputWidth<LastTokenOp>()};
-  return params;
+  return rowParams<LastTokenOp>();
 }
 
 ArrayRef<KernelParam> ArgmaxOp::getKernelParams() {
-  static const KernelParam params[] = {activation<ArgmaxOp>(),
-                                       inputWidth<ArgmaxOp>()};
-  return params;
+  return rowParams<ArgmaxOp>();
+}
+
+ArrayRef<KernelParam> AllReduceOp::getKernelParams() {
+  return collectiveParams<AllReduceOp>();
+}
+
+ArrayRef<KernelParam> AllGatherOp::getKernelParams() {
+  return collectiveParams<AllGatherOp>();
 }

@@ -24,12 +24,14 @@ static double getWeightBytes(Value weight) {
 }
 
 bool ParamOp::isFree(const Extents &) { return true; }
+bool SplitOp::isFree(const Extents &) { return true; }
+bool PositionsOp::isFree(const Extents &) { return true; }
 
 double EmbedOp::getOperandBytes(OpOperand &operand, const Extents &extents) {
-  if (&operand != &getTableMutable())
+  if (&operand != &getWeightMutable())
     return extents.getBytes(operand.get());
-  return getFormat(getTable())
-      .getBytes(rowsOf(getTokens(), extents), getWidth(getTable()));
+  return getFormat(getWeight())
+      .getBytes(rowsOf(getTokens(), extents), getWidth(getWeight()));
 }
 
 double LinearOp::getFlops(const Extents &extents) {
@@ -54,10 +56,27 @@ double CacheWriteOp::getResultBytes(OpResult, const Extents &extents) {
   return rowsOf(getKey(), extents) * getType().getBytesPerToken();
 }
 
+std::optional<int64_t> CacheWriteOp::getCacheReach() { return 0; }
+
+std::optional<int64_t> AttentionOp::getCacheReach() {
+  return getWindow() ? getWindow() : getChunk();
+}
+
 double AttentionOp::getFlops(const Extents &extents) {
   KVCacheType cache = getCache().getType();
-  return 2 * extents.getStep().countQueryKeyPairs(getWindow()) *
-         static_cast<double>(getHeads()) *
+  const Step &step = extents.getStep();
+  double pairs = step.countQueryKeyPairs(getCacheReach());
+  // A prompt passes through whole chunks. One token is priced at a chunk's end.
+  if (int64_t chunk = getChunk().value_or(0);
+      chunk && step.mode == Mode::Prefill) {
+    auto triangle = [](int64_t side) {
+      return static_cast<double>(side) * static_cast<double>(side + 1) / 2;
+    };
+    int64_t wholeChunks = step.rows / chunk;
+    pairs = std::min(pairs, static_cast<double>(wholeChunks) * triangle(chunk) +
+                                triangle(step.rows % chunk));
+  }
+  return 2 * pairs * static_cast<double>(getHeads()) *
          static_cast<double>(cache.getDim() + cache.getValueDim());
 }
 
@@ -65,8 +84,72 @@ double AttentionOp::getOperandBytes(OpOperand &operand,
                                     const Extents &extents) {
   if (&operand != &getCacheMutable())
     return extents.getBytes(operand.get());
-  return extents.getStep().countVisibleKeys(getWindow()) *
+  return extents.getStep().countVisibleKeys(getCacheReach()) *
          getCache().getType().getBytesPerToken();
+}
+
+double LatentWriteOp::getOperandBytes(OpOperand &operand,
+                                      const Extents &extents) {
+  return &operand == &getCacheMutable() ? 0 : extents.getBytes(operand.get());
+}
+
+double LatentWriteOp::getResultBytes(OpResult, const Extents &extents) {
+  return rowsOf(getLatent(), extents) * getType().getBytesPerToken();
+}
+
+std::optional<int64_t> LatentWriteOp::getCacheReach() { return 0; }
+
+/// Any `top_k` keys cost what the last `top_k` do.
+static std::optional<int64_t> getKeyLimit(LatentAttentionOp op) {
+  return op.getIndices() ? std::optional(getWidth(op.getIndices()))
+                         : std::nullopt;
+}
+
+double LatentAttentionOp::getFlops(const Extents &extents) {
+  const Step &step = extents.getStep();
+  bool isAbsorbed = step.mode != Mode::Prefill || getIndices();
+  int64_t keysAndValues = getWidth(getQuery()) + getWidth(getResult());
+  int64_t perPair =
+      getWidth(getRopeQuery()) +
+      (isAbsorbed ? 2 * getHeads() * getLatentDim() : keysAndValues);
+  // The weight meets each row once either way, since prefill's keys are its
+  // rows.
+  return 2 * rowsOf(getQuery(), extents) *
+             static_cast<double>(keysAndValues * getLatentDim()) +
+         2 * step.countQueryKeyPairs(getKeyLimit(*this)) *
+             static_cast<double>(perPair);
+}
+
+double LatentAttentionOp::getOperandBytes(OpOperand &operand,
+                                          const Extents &extents) {
+  if (&operand == &getWeightMutable())
+    return getWeightBytes(getWeight());
+  if (&operand != &getCacheMutable())
+    return extents.getBytes(operand.get());
+  return extents.getStep().countVisibleKeys(getKeyLimit(*this)) *
+         getCache().getType().getBytesPerToken();
+}
+
+double IndexSelectOp::getFlops(const Extents &extents) {
+  return 2 * extents.getStep().countQueryKeyPairs(std::nullopt) *
+         static_cast<double>(getWidth(getQuery()));
+}
+
+double ConvOp::getFlops(const Extents &extents) {
+  return 2 * extents.countElements(getInput()) *
+         static_cast<double>(getWidth(getWeight()));
+}
+
+double ConvOp::getOperandBytes(OpOperand &operand, const Extents &extents) {
+  return &operand == &getWeightMutable() ? getWeightBytes(getWeight())
+                                         : extents.getBytes(operand.get());
+}
+
+double GatedDeltaOp::getFlops(const Extents &extents) {
+  // Three multiply-adds per element of the state: to recall, update and read
+  // out.
+  return 6 * extents.countElements(getValue()) *
+         static_cast<double>(getState().getType().getShape()[1]);
 }
 
 double SsmOp::getFlops(const Extents &extents) {
@@ -75,8 +158,23 @@ double SsmOp::getFlops(const Extents &extents) {
          static_cast<double>(getState().getType().getShape().back());
 }
 
+/// The share of all choices that fall on this rank's experts.
+static double getLocalShare(ExpertLinearOp op) {
+  return 1 / static_cast<double>(op.getRanks().value_or(1));
+}
+
 double ExpertLinearOp::getFlops(const Extents &extents) {
-  return countMatmulFlops(getInput(), getResult(), extents);
+  return getLocalShare(*this) *
+         countMatmulFlops(getInput(), getResult(), extents);
+}
+
+double ExpertLinearOp::getResultBytes(OpResult result, const Extents &extents) {
+  return getLocalShare(*this) * extents.getBytes(result);
+}
+
+double ExpertLinearOp::getActiveShare(OpOperand &) {
+  return getLocalShare(*this) * static_cast<double>(getTopK()) /
+         static_cast<double>(getExperts());
 }
 
 ComputeClass ExpertLinearOp::getComputeClass() {
@@ -94,13 +192,14 @@ static double power(double base, int64_t exponent) {
 
 double ExpertLinearOp::getOperandBytes(OpOperand &operand,
                                        const Extents &extents) {
-  if (&operand == &getInputMutable() || &operand == &getIdsMutable())
-    return extents.getBytes(operand.get());
+  Value value = operand.get();
+  if (value != getWeight() && value != getBias()) {
+    bool isPerChoice = getShape(value.getType()).size() == 3;
+    return (isPerChoice ? getLocalShare(*this) : 1) * extents.getBytes(value);
+  }
   // Under uniform routing, the share of experts that some row chooses.
-  double passedOver =
-      1 - static_cast<double>(getTopK()) / static_cast<double>(getExperts());
-  return getWeightBytes(operand.get()) *
-         (1 - power(passedOver, extents.getRows(getIds())));
+  return getWeightBytes(value) *
+         (1 - power(1 - getActiveShare(operand), extents.getRows(getIds())));
 }
 
 double LastTokenOp::getOperandBytes(OpOperand &operand,
@@ -114,4 +213,25 @@ int64_t LastTokenOp::getResultRows(const Extents &extents) {
 
 bool LastTokenOp::isFree(const Extents &extents) {
   return extents.getRows(getResult()) == extents.getRows(getInput());
+}
+
+/// A ring passes all but one rank's share of `bytes` around, `rounds` times.
+static LinkTraffic getRingTraffic(double bytes, int64_t ranks, int rounds) {
+  return {rounds * bytes * static_cast<double>(ranks - 1) /
+              static_cast<double>(ranks),
+          ranks};
+}
+
+LinkTraffic AllReduceOp::getLinkTraffic(const Extents &extents) {
+  return getRingTraffic(extents.getBytes(getResult()), getRanks(), 2);
+}
+
+LinkTraffic AllGatherOp::getLinkTraffic(const Extents &extents) {
+  return getRingTraffic(extents.getBytes(getResult()), getRanks(), 1);
+}
+
+LinkTraffic NormOp::getLinkTraffic(const Extents &extents) {
+  // One f32 per row.
+  return getRingTraffic(4 * rowsOf(getInput(), extents), getRanks().value_or(1),
+                        2);
 }

@@ -4,6 +4,9 @@
 #include "Rlx/Dialect/RlxOps.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CheckedArithmetic.h"
+
+#include <utility>
 
 using namespace mlir;
 using namespace rlx;
@@ -17,6 +20,11 @@ static std::string spell(ArrayRef<int64_t> shape) {
 
 static ArrayRef<int64_t> shapeOf(Value value) {
   return getShape(value.getType());
+}
+
+/// A product of sizes that matches no dimension if it overflows.
+static int64_t times(int64_t a, int64_t b) {
+  return llvm::checkedMul(a, b).value_or(-1);
 }
 
 static int64_t rowsOf(Value value) { return shapeOf(value).front(); }
@@ -78,21 +86,25 @@ LogicalResult ParamOp::verify() {
   if (!split)
     return success();
   ArrayRef<int64_t> shape = getType().getShape();
-  if (split.getAxis() < 0 || split.getAxis() >= std::ssize(shape))
-    return emitOpError("splits axis ")
-           << split.getAxis() << " of a weight of rank " << shape.size();
-  int64_t size = shape[split.getAxis()];
-  return Rules(*this)
-      .multiple("split dimension", size, "parts", split.getParts())
-      .multiple("split part", size / std::max<int64_t>(split.getParts(), 1),
-                "unit", split.getUnit());
+  if (split.getAxis() < split.getExperts() ||
+      split.getAxis() >= std::ssize(shape))
+    return emitOpError("cannot split axis ")
+           << split.getAxis() << " of " << spell(shape);
+  uint64_t size = 0;
+  for (PartAttr part : split.getParts())
+    size =
+        llvm::SaturatingAdd<uint64_t>(size, part.getCount() * part.getSize());
+  return Rules(*this).require(
+      split.getParts().empty() || std::cmp_equal(size, shape[split.getAxis()]),
+      "splits an axis of " + Twine(shape[split.getAxis()]) +
+          " into parts that make " + Twine(size));
 }
 
 LogicalResult EmbedOp::verify() {
-  if (shapeOf(getTable()).size() != 2)
+  if (shapeOf(getWeight()).size() != 2)
     return emitOpError("expects a table of vocabulary x width");
   return Rules(*this).shape("a result", getResult(),
-                            {rowsOf(getTokens()), getWidth(getTable())});
+                            {rowsOf(getTokens()), getWidth(getWeight())});
 }
 
 LogicalResult QuantizeOp::verify() {
@@ -113,32 +125,69 @@ LogicalResult LinearOp::verify() {
 
 LogicalResult NormOp::verify() {
   int64_t width = getWidth(getInput());
-  bool spansRow = shapeOf(getWeight()) == ArrayRef(width);
+  bool spansRow = getWeight() && shapeOf(getWeight()) == ArrayRef(width);
   int64_t weightWidth = spansRow ? width : getGroupWidth();
   return Rules(*this)
       .multiple("width", width, "group", getGroupWidth())
       .shape("a weight", getWeight(), {weightWidth})
       .shape("a bias", getBias(), {weightWidth})
+      .shape("a gate", getGate(), shapeOf(getInput()))
+      .require(!getGate() == (getGating() == Gating::None),
+               "expects a gating if and only if it has a gate")
       .require(getEpsilon().convertToDouble() >= 0,
                "expects an epsilon of at least 0");
 }
 
 LogicalResult ActivationOp::verify() {
   SmallVector<int64_t> input(shapeOf(getResult()));
-  if (!getUp() && isPacked())
-    input.back() = static_cast<int64_t>(
-        llvm::SaturatingMultiply<uint64_t>(input.back(), 2));
+  if (getUp() && getWidth(getInput()) == 1)
+    input.back() = 1;
+  else if (!getUp() && isGated())
+    input.back() = times(input.back(), 2);
   return Rules(*this)
       .shape("an input", getInput(), input)
-      .shape("an up operand", getUp(), shapeOf(getResult()));
+      .shape("an up operand", getUp(), shapeOf(getResult()))
+      .require((getKind() == ActivationKind::SwigluOai) ==
+                   (getLimit() && isGated()),
+               "expects a gate and a limit if and only if it is swiglu_oai");
+}
+
+LogicalResult ScaleOp::verify() {
+  bool isScalar = getWeight() && shapeOf(getWeight()) == ArrayRef<int64_t>(1);
+  return Rules(*this).shape("a weight", getWeight(),
+                            {isScalar ? 1 : getWidth(getInput())});
+}
+
+LogicalResult SplitOp::verify() {
+  Rules rules(*this);
+  int64_t left = getWidth(getInput());
+  for (Value piece : getPieces()) {
+    rules.shape("a piece", piece, {rowsOf(getInput()), getWidth(piece)})
+        .multiple("width", getWidth(piece), "groups", getGroups());
+    left = left < 0 ? left : left - getWidth(piece);
+  }
+  return rules.require(left == 0,
+                       "expects pieces as wide together as the input");
+}
+
+LogicalResult ConcatOp::verify() {
+  int64_t rows = rowsOf(getResult());
+  return Rules(*this)
+      .shape("a left operand", getLhs(), {rows, getWidth(getLhs())})
+      .shape("a right operand", getRhs(),
+             {rows, getWidth(getResult()) - getWidth(getLhs())});
 }
 
 LogicalResult RopeOp::verify() {
   auto headDim = static_cast<int64_t>(getHeadDim());
+  int64_t keyWidth = getKey() ? getWidth(getKey()) : 0;
+  auto typeOf = [](Value value) { return value ? value.getType() : Type(); };
   return Rules(*this)
-      .shape("a key", getKey(), {rowsOf(getQuery()), getWidth(getKey())})
+      .require(typeOf(getKey()) == typeOf(getRotatedKey()),
+               "expects a second result of the key's type")
+      .shape("a key", getKey(), {rowsOf(getQuery()), keyWidth})
       .multiple("query width", getWidth(getQuery()), "head_dim", headDim)
-      .multiple("key width", getWidth(getKey()), "head_dim", headDim)
+      .multiple("key width", keyWidth, "head_dim", headDim)
       .require(getRotatedWidth() <= headDim && getRotatedWidth() % 2 == 0,
                "rotates " + Twine(getRotatedWidth()) +
                    " values; expected an even number up to head_dim")
@@ -158,15 +207,71 @@ LogicalResult CacheWriteOp::verify() {
 
 LogicalResult AttentionOp::verify() {
   KVCacheType cache = getCache().getType();
-  int64_t width = 0;
-  bool overflows = llvm::MulOverflow(getHeads(), cache.getValueDim(), width);
   return Rules(*this)
       .multiple("query width", getWidth(getQuery()), "head size",
                 cache.getDim())
       .multiple("query head count", getHeads(), "cache heads", cache.getHeads())
-      .require(!overflows, "has a result too wide to count")
-      .shape("a result", getResult(), {rowsOf(getQuery()), width})
-      .shape("sinks", getSinks(), {getHeads()});
+      .shape("a result", getResult(),
+             {rowsOf(getQuery()), times(getHeads(), cache.getValueDim())})
+      .shape("sinks", getSinks(), {getHeads()})
+      .require(!getWindow() || !getChunk(), "has both a window and a chunk");
+}
+
+LogicalResult LatentWriteOp::verify() {
+  int64_t rows = rowsOf(getLatent());
+  int64_t keyWidth = getKey() ? getWidth(getKey()) : 0;
+  return Rules(*this)
+      .shape("a latent", getLatent(), {rows, getType().getDim() - keyWidth})
+      .shape("a key", getKey(), {rows, keyWidth});
+}
+
+LogicalResult LatentAttentionOp::verify() {
+  if (shapeOf(getWeight()).size() != 2 || getRopeDim() < 1)
+    return emitOpError(
+        "expects a matrix with fewer inputs than the cache is wide");
+  int64_t rows = rowsOf(getQuery());
+  int64_t keys = getWidth(getQuery());
+  return Rules(*this)
+      .shape("a rope query", getRopeQuery(), {rows, getHeads() * getRopeDim()})
+      .multiple("query width", keys, "heads", getHeads())
+      .multiple("result width", getWidth(getResult()), "heads", getHeads())
+      .shape("a result", getResult(), {rows, rowsOf(getWeight()) - keys})
+      .shape("indices", getIndices(),
+             {rows, getIndices() ? getWidth(getIndices()) : 0});
+}
+
+LogicalResult IndexSelectOp::verify() {
+  int64_t rows = rowsOf(getResult());
+  int64_t heads = getWidth(getWeights());
+  return Rules(*this)
+      .shape("weights", getWeights(), {rows, heads})
+      .shape("a query", getQuery(),
+             {rows, times(heads, getCache().getType().getDim())});
+}
+
+LogicalResult ConvOp::verify() {
+  ArrayRef<int64_t> state = getState().getType().getShape();
+  int64_t width = getWidth(getInput());
+  return Rules(*this)
+      .require(state.size() == 2 && state.front() == width,
+               "expects a state of " + Twine(width) + " x (kernel_size - 1)")
+      .shape("a weight", getWeight(), {width, state.back() + 1})
+      .shape("a bias", getBias(), {width});
+}
+
+LogicalResult GatedDeltaOp::verify() {
+  ArrayRef<int64_t> state = getState().getType().getShape();
+  if (state.size() != 3)
+    return emitOpError("expects a state of heads x head_dim x value_dim");
+  int64_t rows = rowsOf(getQuery());
+  int64_t heads = state[0];
+  return Rules(*this)
+      .multiple("key width", getWidth(getKey()), "head size", state[1])
+      .multiple("head count", heads, "key heads", getWidth(getKey()) / state[1])
+      .shape("a value", getValue(), {rows, heads * state[2]})
+      .shape("a and b", getA(), {rows, heads})
+      .shape("a_log", getALog(), {heads})
+      .shape("dt_bias", getDtBias(), {heads});
 }
 
 LogicalResult SsmOp::verify() {
@@ -193,8 +298,14 @@ LogicalResult SsmOp::verify() {
 LogicalResult TopKOp::verify() {
   int64_t topK = getWidth(getIds());
   int64_t experts = getWidth(getLogits());
+  int64_t groups = getGroups().value_or(1);
   return Rules(*this)
       .shape("ids", getIds(), {rowsOf(getLogits()), topK})
+      .shape("a bias", getBias(), {experts})
+      .shape("scales", getScales(), {experts})
+      .multiple("expert count", experts, "groups", groups)
+      .require(std::cmp_less_equal(getTopGroups().value_or(1), groups),
+               "has more top_groups than groups")
       .require(topK <= experts,
                "chooses " + Twine(topK) + " of " + Twine(experts) + " experts");
 }
@@ -205,6 +316,7 @@ LogicalResult ExpertLinearOp::verify() {
   int64_t rows = rowsOf(getIds());
   int64_t n = getWidth(getResult());
   int64_t k = getWidth(getInput());
+  int64_t experts = times(getExperts(), getRanks().value_or(1));
   SmallVector<int64_t> input{rows, k};
   if (shapeOf(getInput()).size() > 2)
     input = {rows, getTopK(), k};
@@ -213,9 +325,9 @@ LogicalResult ExpertLinearOp::verify() {
       .shape("a weight", getWeight(), {getExperts(), n, k})
       .shape("a bias", getBias(), {getExperts(), n})
       .shape("a result", getResult(), {rows, getTopK(), n})
-      .require(getTopK() <= getExperts(), "chooses " + Twine(getTopK()) +
-                                              " of " + Twine(getExperts()) +
-                                              " experts")
+      .shape("scales", getScales(), shapeOf(getIds()))
+      .require(getTopK() <= experts, "chooses " + Twine(getTopK()) + " of " +
+                                         Twine(experts) + " experts")
       .precision(getPrecisionAttr(), getInput(), getWeight());
 }
 
@@ -236,4 +348,10 @@ LogicalResult LastTokenOp::verify() {
 
 LogicalResult ArgmaxOp::verify() {
   return Rules(*this).shape("a result", getResult(), {rowsOf(getInput())});
+}
+
+LogicalResult AllGatherOp::verify() {
+  SmallVector<int64_t> input(shapeOf(getResult()));
+  input.back() = llvm::divideCeil(input.back(), getRanks());
+  return Rules(*this).shape("an input", getInput(), input);
 }

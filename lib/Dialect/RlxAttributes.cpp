@@ -4,12 +4,25 @@
 #include "Rlx/Dialect/RlxAttributes.h"
 
 #include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Support/Limits.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace rlx;
+
+static ParseResult parseParts(AsmParser &parser, SmallVector<PartAttr> &parts) {
+  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+    return parser.parseCustomAttributeWithFallback(parts.emplace_back());
+  });
+}
+
+static void printParts(AsmPrinter &printer, ArrayRef<PartAttr> parts) {
+  printer << '[';
+  printer.printStrippedAttrOrType(parts);
+  printer << ']';
+}
 
 #include "Rlx/Dialect/RlxEnums.cpp.inc"
 
@@ -32,14 +45,24 @@ LogicalResult SiteAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+LogicalResult PartAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                               StringAttr, int64_t count, int64_t size,
+                               Remainder) {
+  if (std::min(count, size) < 1 || std::max(count, size) > limits::context)
+    return emitError() << "expected a count and a size from 1 to "
+                       << limits::context;
+  return success();
+}
+
 LogicalResult ModelAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                 StringAttr, StringAttr, DictionaryAttr dims,
-                                ArrayAttr assumptions) {
+                                ArrayAttr assumptions, ArrayAttr warnings) {
   for (NamedAttribute dim : dims ? dims.getValue() : ArrayRef<NamedAttribute>())
     if (auto size = dyn_cast<IntegerAttr>(dim.getValue());
         !size || !size.getType().isSignlessInteger(64))
       return emitError() << "dim " << dim.getName() << " is not an i64";
-  if (assumptions && !llvm::all_of(assumptions, llvm::IsaPred<StringAttr>))
-    return emitError() << "assumptions must be strings";
+  for (ArrayAttr texts : {assumptions, warnings})
+    if (texts && !llvm::all_of(texts, llvm::IsaPred<StringAttr>))
+      return emitError() << "assumptions and warnings must be strings";
   return success();
 }

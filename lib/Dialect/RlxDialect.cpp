@@ -5,6 +5,7 @@
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -38,13 +39,23 @@ struct RlxBytecodeInterface : BytecodeDialectInterface {
     return std::make_unique<DialectVersion>();
   }
 };
+
+struct RlxInlinerInterface : DialectInlinerInterface {
+  explicit RlxInlinerInterface(Dialect *dialect)
+      : DialectInlinerInterface(dialect) {}
+
+  bool isLegalToInline(Operation *, Region *, bool,
+                       IRMapping &) const override {
+    return true;
+  }
+};
 } // namespace
 
 void RlxDialect::initialize() {
   registerAttributes();
   registerTypes();
   registerOps();
-  addInterfaces<RlxBytecodeInterface>();
+  addInterfaces<RlxBytecodeInterface, RlxInlinerInterface>();
 }
 
 LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
@@ -62,6 +73,10 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
   if (name == getModelAttrHelper().getName())
     return isa<ModelAttr>(value) ? success()
                                  : emitError() << "expected #rlx.model";
+  if (name == getParallelismAttrHelper().getName())
+    return isa<ParallelismAttr>(value)
+               ? success()
+               : emitError() << "expected #rlx.parallelism";
   if (name == getDraftOfAttrHelper().getName()) {
     auto symbol = dyn_cast<FlatSymbolRefAttr>(value);
     auto drafted =
@@ -73,5 +88,5 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
     return success();
   }
   return emitError() << "unknown attribute; choose from: rlx.draft_of, "
-                        "rlx.model, rlx.version";
+                        "rlx.model, rlx.parallelism, rlx.version";
 }

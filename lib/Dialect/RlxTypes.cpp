@@ -53,7 +53,7 @@ void RlxDialect::registerTypes() {
 
 ArrayRef<int64_t> rlx::getShape(Type type) {
   return TypeSwitch<Type, ArrayRef<int64_t>>(type)
-      .Case<RankedTensorType, WeightType, QuantizedType>(
+      .Case<RankedTensorType, MemRefType, WeightType, QuantizedType>(
           [](auto array) { return array.getShape(); })
       .Default(ArrayRef<int64_t>());
 }
@@ -103,7 +103,7 @@ bool rlx::hasStaticWidths(ArrayRef<int64_t> shape) {
          allPositive(shape.drop_front());
 }
 
-static double countElements(ArrayRef<int64_t> shape) {
+double rlx::countElements(ArrayRef<int64_t> shape) {
   double count = 1;
   for (int64_t size : shape)
     count *= static_cast<double>(size);
@@ -121,14 +121,29 @@ double StateType::getFixedBytes() const {
   return getArrayBytes(getShape(), getFormat());
 }
 
-double KVCacheType::getBytesPerToken() const {
+static double getTokenBytes(NumberFormat format, int64_t heads, int64_t dim) {
   // A scale for the whole cache is not a token's.
-  NumberFormat format = getFormat();
   if (format.scaling == Scaling::Tensor)
     format.scaling = Scaling::None;
-  auto heads = static_cast<double>(getHeads());
-  return format.getBytes(heads, getDim()) +
-         format.getBytes(heads, getValueDim());
+  return format.getBytes(static_cast<double>(heads), dim) -
+         format.getBytes(0, dim);
+}
+
+double KVCacheType::getBytesPerToken() const {
+  return getTokenBytes(getFormat(), getHeads(), getDim()) +
+         getTokenBytes(getFormat(), getHeads(), getValueDim());
+}
+
+Type KVCacheType::withCacheFormat(NumberFormat format) const {
+  return get(getContext(), getHeads(), getDim(), getValueDim(), format);
+}
+
+double LatentCacheType::getBytesPerToken() const {
+  return getTokenBytes(getFormat(), 1, getDim());
+}
+
+Type LatentCacheType::withCacheFormat(NumberFormat format) const {
+  return get(getContext(), getDim(), format, getIndex());
 }
 
 //===----------------------------------------------------------------------===//
@@ -187,4 +202,9 @@ LogicalResult StateType::verify(EmitError emitError, ArrayRef<int64_t> shape,
 LogicalResult KVCacheType::verify(EmitError emitError, int64_t heads,
                                   int64_t dim, int64_t valueDim, NumberFormat) {
   return verifyStaticShape(emitError, {heads, dim, valueDim});
+}
+
+LogicalResult LatentCacheType::verify(EmitError emitError, int64_t dim,
+                                      NumberFormat, bool) {
+  return verifyStaticShape(emitError, dim);
 }

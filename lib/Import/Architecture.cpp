@@ -4,44 +4,126 @@
 #include "Architecture.h"
 
 #include "Rlx/Catalog/Builtin.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Process.h"
 
 using namespace rlx;
 
-static constexpr StringRef folder = "architectures";
-static constexpr StringRef baseName = "generic";
+static constexpr StringRef builtinFolder = "architectures";
+static constexpr StringRef baseName = "base";
 
-std::vector<StringRef> Architecture::getModelTypes() {
-  std::vector<StringRef> names = getBuiltinNames(folder);
-  llvm::erase(names, baseName);
-  return names;
+ArchitectureFiles::ArchitectureFiles(StringRef checkpointFolder)
+    : folders{checkpointFolder.empty() ? "." : checkpointFolder.str()} {
+  std::string path =
+      llvm::sys::Process::GetEnv("RLX_ARCHITECTURE_PATH").value_or("");
+  for (StringRef folder : llvm::split(path, ':'))
+    if (!folder.empty())
+      folders.push_back(folder.str());
 }
 
-Expected<Architecture> Architecture::load(StringRef modelType) {
+std::optional<std::string>
+ArchitectureFiles::findType(StringRef modelType) const {
+  if (modelType.empty() || modelType.contains('/') || modelType == baseName)
+    return std::nullopt;
+  // A wrapper and its text model share a file.
+  StringRef wrapper = modelType;
+  wrapper.consume_back("_text");
+  for (StringRef name : {modelType, wrapper})
+    if (llvm::is_contained(getBuiltinNames(builtinFolder), name) ||
+        llvm::any_of(folders, [&](const std::string &folder) {
+          return llvm::sys::fs::exists(folder + "/" + name + ".toml");
+        }))
+      return name.str();
+  return std::nullopt;
+}
+
+std::optional<std::string> ArchitectureFiles::findClass(StringRef className) {
+  auto squash = [](StringRef name) {
+    std::string letters = name.lower();
+    llvm::erase(letters, '_');
+    return letters;
+  };
+  std::string stem = squash(className.split("For").first.split("LMHead").first);
+  for (StringRef name : getBuiltinNames(builtinFolder))
+    if (squash(name) == stem && name != baseName)
+      return name.str();
+  return std::nullopt;
+}
+
+/// The first file of that name that is not in `used`, so that a user's file can
+/// extend the built-in one that it hides.
+static Expected<std::optional<TextFile>> openNext(StringRef name,
+                                                  ArrayRef<std::string> folders,
+                                                  llvm::StringSet<> &used) {
+  for (const std::string &folder : folders)
+    if (std::string path = folder + "/" + name.str() + ".toml";
+        llvm::sys::fs::exists(path) && used.insert(path).second)
+      return readTextFile(path);
+  return used.insert(name).second ? getBuiltinFile(builtinFolder, name)
+                                  : std::nullopt;
+}
+
+Expected<Architecture> Architecture::load(StringRef name,
+                                          const ArchitectureFiles &files) {
   Architecture architecture;
-  for (StringRef name = modelType; !name.empty();) {
-    std::optional<TextFile> file = getBuiltinFile(folder, name);
-    if (!file)
-      return llvm::createStringError(
-          unknownName("model type", name, getModelTypes()));
+  llvm::StringSet<> used;
+  while (!name.empty()) {
+    std::optional<TextFile> file;
+    if (Error error = openNext(name,
+                               name == baseName ? ArrayRef<std::string>()
+                                                : ArrayRef(files.folders),
+                               used)
+                          .moveInto(file))
+      return error;
+    if (!file) {
+      architecture.documents.back()->root()["extends"].fail(
+          used.contains(name) &&
+                  llvm::is_contained(getBuiltinNames(builtinFolder), name)
+              ? "the files extend each other"
+              : unknownName("model type", name,
+                            getBuiltinNames(builtinFolder)));
+      break;
+    }
     auto document = Document::parseToml(std::move(*file), "rlx.architecture/1");
     if (!document)
       return document.takeError();
-    Field root = (*document)->root();
-    root.allowKeys({"schema", "extends", "source", "defaults", "fixed",
-                    "aliases", "modules", "inert_keys"});
-    for (const Field &key : root["inert_keys"].items())
-      architecture.inertKeys.insert(key.text());
-    name = root["extends"].textOr(name == baseName ? "" : baseName);
-    architecture.documents.push_back(std::move(*document));
+    Field root =
+        architecture.documents.emplace_back(std::move(*document))->root();
+    root.allowKeys({"schema", "extends", "source", "keys", "reads_all_keys",
+                    "inert_keys", "defaults", "fixed", "spellings", "modules",
+                    "transposed", "inert_tensors", "wrapper_ties",
+                    "mislabelled_as", "encoder_types"});
+
+    architecture.readsAllKeys |= root["reads_all_keys"].booleanOr(false);
+    for (const Field &key : root["keys"].items())
+      architecture.keys.insert(key.text());
+    architecture.keys.insert_range(root["defaults"].keys());
+    name = name == baseName ? "" : root["extends"].textOr(baseName);
   }
+  if (Error error = architecture.takeError())
+    return error;
   return architecture;
 }
 
-Field Architecture::lookUp(StringRef table, StringRef key) const {
+Field Architecture::lookUp(StringRef key) const {
   for (const auto &document : llvm::drop_end(documents))
+    if (Field field = document->root()[key])
+      return field;
+  return documents.back()->root()[key];
+}
+
+Field Architecture::lookUp(StringRef table, StringRef key) const {
+  for (const auto &document : documents)
     if (Field field = document->root()[table][key])
       return field;
-  return documents.back()->root()[table][key];
+  return documents.front()->root()[table][key];
+}
+
+std::vector<Field> Architecture::getLists(StringRef key) const {
+  std::vector<Field> lists;
+  for (const auto &document : documents)
+    lists.push_back(document->root()[key]);
+  return lists;
 }
 
 Error Architecture::takeError() {

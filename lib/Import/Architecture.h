@@ -9,23 +9,47 @@
 
 namespace rlx {
 
-/// A file of data/architectures, over the files that it extends.
+/// Where the `<model_type>.toml` files are: the checkpoint's folder, those of
+/// RLX_ARCHITECTURE_PATH, and then data/architectures.
+class ArchitectureFiles {
+public:
+  explicit ArchitectureFiles(StringRef checkpointFolder);
+
+  /// The name of the file for a `model_type`, if there is one.
+  std::optional<std::string> findType(StringRef modelType) const;
+  /// The built-in type that a class such as `LlamaForCausalLM` belongs to.
+  static std::optional<std::string> findClass(StringRef className);
+
+private:
+  friend class Architecture;
+  std::vector<std::string> folders;
+};
+
+/// One model type's file, over the files that it extends. docs/models.md
+/// describes them.
 class Architecture {
 public:
-  static std::vector<StringRef> getModelTypes();
-  static Expected<Architecture> load(StringRef modelType);
+  static Expected<Architecture> load(StringRef name,
+                                     const ArchitectureFiles &files);
 
+  /// The top-level key in the most specific file that has it.
+  Field lookUp(StringRef key) const;
   /// The entry of `[table]` in the most specific file that has it.
   Field lookUp(StringRef table, StringRef key) const;
-  /// Whether a config's key cannot change the graph.
-  bool isInert(StringRef key) const { return inertKeys.contains(key); }
+  /// The top-level list in each of the files.
+  std::vector<Field> getLists(StringRef key) const;
+
+  /// Whether the modelling code reads this key of a config.
+  bool reads(StringRef key) const { return readsAllKeys || keys.contains(key); }
+  bool isGeneric() const { return readsAllKeys; }
 
   Error takeError();
 
 private:
   /// Most specific first.
   std::vector<std::unique_ptr<Document>> documents;
-  llvm::StringSet<> inertKeys;
+  llvm::StringSet<> keys;
+  bool readsAllKeys = false;
 };
 
 } // namespace rlx

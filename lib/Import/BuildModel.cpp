@@ -1,198 +1,187 @@
-//===- BuildModel.cpp - From a checkpoint to a function -------------------===//
+//===- BuildModel.cpp - Layers, and the two ends of a decoder -------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "GraphBuilder.h"
-#include "Rlx/Import/ModelInput.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
+
+#include <cmath>
+#include <numbers>
 
 using namespace mlir;
 using namespace rlx;
-using enum Projection::Split;
+using Residual = ModelSpec::Residual;
 
-static StringRef nameOf(const AttentionSpec &) { return "attn"; }
-static StringRef nameOf(const MlpSpec &) { return "ffn"; }
-static StringRef nameOf(const MoeSpec &) { return "moe"; }
+static StringRef nameOf(const BlockSpec &block) {
+  // In the order of `BlockSpec`.
+  static constexpr StringRef names[] = {"opaque", "attn",       "attn", "mamba",
+                                        "mamba",  "gdn",        "ffn",  "moe",
+                                        "ffn",    "layer_embed"};
+  static_assert(std::size(names) == std::variant_size_v<BlockSpec>);
+  return names[block.index()];
+}
 
-static RopeOp buildRope(GraphBuilder &b, const AttentionSpec &spec, Value query,
-                        Value key) {
-  NamedAttrList params;
-  for (const auto &[name, value] : spec.rope.params) {
-    if (const auto *number = std::get_if<double>(&value))
-      params.append(name, b.getF64FloatAttr(*number));
-    else
-      params.append(name, b.getDenseF64ArrayAttr(std::get<1>(value)));
+static Value buildBlock(GraphBuilder &b, const OpaqueSpec &spec, Value x) {
+  return OpaqueOp::create(b, TypeRange(x.getType()), spec.type,
+                          ValueRange{x, b.getBatch()},
+                          b.site(spec.type.empty() ? "layer" : spec.type))
+      .getResult(0);
+}
+
+static Value buildLayer(GraphBuilder &b, const LayerSpec &layer, Value stream) {
+  const ModelSpec &model = b.getModel();
+  Value layerInput = stream;
+  Value normed;
+  for (const BlockSpec &block : layer) {
+    b.enter(nameOf(block));
+    Value input = model.residual == Residual::Sequential ? stream : layerInput;
+    if (model.normBefore &&
+        !std::holds_alternative<LayerEmbeddingSpec>(block)) {
+      if (!normed || model.residual != Residual::ParallelOneNorm)
+        normed = b.norm("norm", input);
+      input = normed;
+    }
+    Value branch = std::visit(
+        [&](const auto &spec) { return buildBlock(b, spec, input); }, block);
+    if (model.normAfter)
+      branch = b.norm("post_norm", branch);
+    stream = b.add("add", stream, b.scale("scale", branch, model.branchFactor));
   }
-  bool isScaled = spec.rope.scaling != RopeScaling::None;
-  return RopeOp::create(
-      b, query.getType(), key.getType(), query, key, b.getBatch(), spec.headDim,
-      /*rotary_dim=*/nullptr, APFloat(spec.rope.theta), /*interleaved=*/false,
-      spec.rope.scaling,
-      isScaled ? params.getDictionary(b.getContext()) : nullptr,
-      b.site("rope"));
+  if (!model.layerScalar)
+    return stream;
+  b.enter("layer");
+  return b.scale("scale", stream, 1,
+                 b.vector({.role = "scale", .shape = {1}, .isBuffer = true}));
 }
 
-static Value buildBlock(GraphBuilder &b, const AttentionSpec &spec, Value x) {
-  auto project = [&](StringRef role, int64_t heads) {
-    return b.linear(
-        {role, heads * spec.headDim, spec.qkvBias, Outputs, spec.headDim}, x);
-  };
-  Value query = project("q", spec.heads);
-  Value key = project("k", spec.kvHeads);
-  Value value = project("v", spec.kvHeads);
-  if (spec.qkNorm) {
-    query = b.norm("q_norm", query, spec.headDim);
-    key = b.norm("k_norm", key, spec.headDim);
+static Value buildLayers(GraphBuilder &b, ArrayRef<LayerSpec> layers,
+                         int64_t first, Value stream) {
+  for (auto [index, layer] : llvm::enumerate(layers)) {
+    b.enterLayer(first + static_cast<int64_t>(index));
+    stream = buildLayer(b, layer, stream);
   }
-  RopeOp rope = buildRope(b, spec, query, key);
-
-  Value cache = b.addState(b.getType<KVCacheType>(
-      spec.kvHeads, spec.headDim, spec.headDim, getFormat(key)));
-  cache = CacheWriteOp::create(b, cache.getType(), cache, rope.getRotatedKey(),
-                               value, b.getBatch(), b.site("kv_write"));
-  b.keep(cache);
-  Value attended = AttentionOp::create(
-      b, query.getType(), rope.getRotatedQuery(), cache, b.getBatch(),
-      /*sinks=*/Value(),
-      spec.window ? b.getI64IntegerAttr(*spec.window) : nullptr,
-      /*scale=*/nullptr, /*softcap=*/nullptr, b.site("attend"));
-  return b.linear({"o", getWidth(x), spec.outputBias, Inputs, spec.headDim},
-                  attended);
+  return stream;
 }
 
-static Value buildBlock(GraphBuilder &b, const MlpSpec &spec, Value x) {
-  Value gate = b.linear({"gate", spec.width, spec.bias, Outputs}, x);
-  Value up = b.linear({"up", spec.width, spec.bias, Outputs}, x);
-  Value active = ActivationOp::create(b, gate.getType(), spec.activation, gate,
-                                      up, b.site("act"));
-  return b.linear({"down", getWidth(x), spec.bias, Inputs}, active);
+static Part vocabulary(int64_t size) {
+  return {"vocab_size", size, 1, Remainder::Pad};
 }
 
-static Value buildBlock(GraphBuilder &b, const MoeSpec &spec, Value x) {
-  Value logits = b.linear({.role = "router",
-                           .width = spec.experts,
-                           .quantizable = false,
-                           .result = Element::F32},
-                          x);
-  auto routes = TopKOp::create(
-      b, b.rows(spec.topK, Element::F32), b.rows(spec.topK, Element::I32),
-      Scoring::Softmax, logits, spec.normalize, b.site("top_k"));
-
-  const MlpSpec &expert = spec.expert;
-  Value up =
-      b.expertLinear({"experts_up", 2 * expert.width, expert.bias, Outputs}, x,
-                     routes.getIds(), spec.experts);
-  Value active = ActivationOp::create(b, b.rows({spec.topK, expert.width}),
-                                      expert.activation, up, /*up=*/Value(),
-                                      b.site("experts_act"));
-  Value down =
-      b.expertLinear({"experts_down", getWidth(x), expert.bias, Inputs}, active,
-                     routes.getIds(), spec.experts);
-  return BlendOp::create(b, x.getType(), down, routes.getWeights(),
-                         b.site("blend"));
+static EmbedOp lookUp(GraphBuilder &b, const char *role, Projection table,
+                      int64_t width, Value ids) {
+  table.role = role;
+  table.kind = ModuleKind::Embedding;
+  return EmbedOp::create(b, b.rows(width), ids, b.matrix(table, width),
+                         b.site(role));
 }
 
-/// Returns the logits, the likeliest tokens, and then each cache.
-static SmallVector<Value> buildDecoder(GraphBuilder &b,
-                                       const ModelSpec &model) {
-  b.enter("embed", std::nullopt);
-  Value table = b.weight("lookup", {model.vocab, model.hidden},
-                         b.getAttr<SplitAttr>(0, 1, 1));
-  Value x = EmbedOp::create(b, b.rows(model.hidden), b.getTokens(), table,
-                            b.site("lookup"));
+static EmbedOp lookUpTokens(GraphBuilder &b) {
+  b.enter("embed");
+  return lookUp(b, "lookup", {.outputs = {vocabulary(b.getModel().vocab)}},
+                b.getModel().hidden, b.getTokens());
+}
 
-  for (auto [index, layer] : llvm::enumerate(model.layers))
-    for (const BlockSpec &block : layer)
-      std::visit(
-          [&, layerIndex = index](const auto &spec) {
-            b.enter(nameOf(spec), layerIndex);
-            Value branch = buildBlock(b, spec, b.norm("norm", x));
-            x = AddOp::create(b, x.getType(), x, branch, b.site("add"));
-          },
-          block);
+/// Mixes a second table with a projection of the first, and cuts it up by
+/// layer.
+static void embedLayers(GraphBuilder &b, Value embedded) {
+  const ModelSpec &model = b.getModel();
+  int64_t width = model.layerEmbeddingWidth;
+  int64_t total = width * std::ssize(model.layers);
+  Value own = lookUp(b, "layer_lookup",
+                     {.outputs = {vocabulary(model.layerEmbeddingVocab)}},
+                     total, b.getTokens());
+  Value projected =
+      b.scale("layer_scale", b.linear({"layer_proj", total}, embedded),
+              1 / std::sqrt(model.hidden));
+  projected = b.norm("layer_norm", projected, {.group = width});
+  Value mixed = b.add("layer_add", projected,
+                      b.scale("layer_scale", own, std::sqrt(width)));
+  b.layerEmbeddings =
+      b.split(b.scale("layer_scale", mixed, 1 / std::numbers::sqrt2),
+              SmallVector<int64_t>(model.layers.size(), width));
+}
 
-  b.enter("head", std::nullopt);
-  x = LastTokenOp::create(b, x.getType(), x, b.getBatch(),
+/// Returns the logits and the likeliest tokens.
+static SmallVector<Value> buildHead(GraphBuilder &b, Value table, Value x) {
+  const ModelSpec &model = b.getModel();
+  Value logits =
+      model.tiedEmbeddings
+          ? LinearOp::create(b, b.rows(model.vocab), x, table, /*bias=*/Value(),
+                             /*precision=*/nullptr, b.site("lm_head"))
+          : b.linear({.role = "lm_head",
+                      .outputs = {vocabulary(model.vocab)},
+                      .kind = ModuleKind::Head},
+                     x);
+  logits = b.scale("scale", logits, model.logitFactor);
+  if (model.logitCap)
+    logits = SoftcapOp::create(b, logits.getType(), logits,
+                               APFloat(*model.logitCap), b.site("softcap"));
+  return {logits, ArgmaxOp::create(b, b.rows({}, Element::I32), logits,
+                                   b.site("argmax"))};
+}
+
+static void buildMain(GraphBuilder b) {
+  const ModelSpec &model = b.getModel();
+  EmbedOp embed = lookUpTokens(b);
+  Value x = b.scale("scale", embed, model.embeddingFactor);
+  if (model.learnedPositions) {
+    Value positions =
+        PositionsOp::create(b, b.rows({}, Element::I32), b.getBatch());
+    x = b.add("add", x,
+              lookUp(b, "positions", {.width = model.learnedPositions},
+                     model.hidden, positions));
+  }
+  if (model.layerEmbeddingWidth)
+    embedLayers(b, x);
+  Value hidden = buildLayers(b, model.layers, 0, x);
+
+  b.enterLayer(std::nullopt);
+  b.enter("head");
+  x = LastTokenOp::create(b, hidden.getType(), hidden, b.getBatch(),
                           b.site("last_token"));
-  x = b.norm("final_norm", x);
-  Value logits = model.tiedEmbeddings
-                     ? LinearOp::create(b, b.rows(model.vocab), x, table,
-                                        /*bias=*/Value(), /*precision=*/nullptr,
-                                        b.site("lm_head"))
-                     : b.linear({.role = "lm_head",
-                                 .width = model.vocab,
-                                 .split = Outputs,
-                                 .quantizable = false},
-                                x);
-  Value tokens =
-      ArgmaxOp::create(b, b.rows({}, Element::I32), logits, b.site("argmax"));
-  SmallVector<Value> results{logits, tokens};
-  llvm::append_range(results, b.getKeptStates());
-  return results;
+  SmallVector<Value> results =
+      buildHead(b, embed.getWeight(), b.norm("final_norm", x));
+  if (!model.draftLayers.empty())
+    results.push_back(hidden);
+  b.finish(std::move(results));
 }
 
-static ModelAttr describe(Builder &b, StringRef name, StringRef type,
-                          const Config &config) {
-  NamedAttrList dims;
-  for (const auto &[key, size] : config.getDims())
-    dims.append(key, b.getI64IntegerAttr(size));
-  std::vector<std::string> assumptions = config.getAssumptions();
-  return b.getAttr<ModelAttr>(
-      b.getStringAttr(name), b.getStringAttr(type),
-      dims.getDictionary(b.getContext()),
-      b.getStrArrayAttr(llvm::to_vector_of<StringRef>(assumptions)));
+/// From a token and the hidden state that chose it, predicts the one after.
+static void buildDraft(GraphBuilder b) {
+  const ModelSpec &model = b.getModel();
+  Value hidden = b.addArgument(b.rows(model.hidden));
+  EmbedOp embed = lookUpTokens(b);
+
+  b.enterLayer(std::ssize(model.layers));
+  b.enter("mtp");
+  Value token = b.norm("embed_norm", embed);
+  Value both =
+      ConcatOp::create(b, b.rows(2 * model.hidden), token,
+                       b.norm("hidden_norm", hidden), b.site("concat"));
+  hidden = buildLayers(b, model.draftLayers, std::ssize(model.layers),
+                       b.linear({"fc", model.hidden}, both));
+  b.enter("mtp");
+  Value normed = b.norm("final_norm", hidden);
+
+  b.enterLayer(std::nullopt);
+  b.enter("head");
+  SmallVector<Value> results = buildHead(b, embed.getWeight(), normed);
+  results.push_back(hidden);
+  b.finish(std::move(results));
 }
 
-Error rlx::importCheckpoint(const ModelInput &input, ModuleOp module) {
-  StringRef path = input.buffer->getBufferIdentifier();
-  if (module.lookupSymbol("main"))
-    return inputError(path, "cannot be imported: the module has a @main");
-  llvm::SmallString<256> sidecar = llvm::sys::path::parent_path(path);
-  llvm::sys::path::append(sidecar, "hf_quant_config.json");
-  if (llvm::sys::fs::exists(sidecar))
-    return inputError(sidecar,
-                      "ModelOpt quantization is not read; only fp8 is");
-
-  Expected<TextFile> file = decodeText(path, input.buffer->getBuffer());
-  if (!file)
-    return file.takeError();
-  auto document = Document::parseJson(std::move(*file));
-  if (!document)
-    return document.takeError();
-  Field root = (*document)->root();
-  std::vector<StringRef> types = Architecture::getModelTypes();
-  StringRef type = types[root["model_type"].choice(types)];
-  Expected<Architecture> architecture = Architecture::load(type);
-  if (!architecture)
-    return architecture.takeError();
-
-  Config config(root, *architecture);
-  ModelSpec model = readModel(config);
-  Quantization quantization(config);
-  if (Error error = (*document)->takeError())
-    return error;
-
-  Builder builder(module.getContext());
-  Location loc = FileLineColLoc::get(module.getContext(), path, 0, 0);
-  OwningOpRef<func::FuncOp> function =
-      func::FuncOp::create(loc, "main", builder.getFunctionType({}, {}));
-  Block *body = function->addEntryBlock();
-  GraphBuilder graph(loc, body, model, *architecture, quantization);
-  auto exit = func::ReturnOp::create(graph, buildDecoder(graph, model));
-  function->setType(builder.getFunctionType(body->getArgumentTypes(),
-                                            exit.getOperandTypes()));
-  if (Error error = (*document)->takeError())
-    return error;
-  if (Error error = architecture->takeError())
-    return error;
-
-  auto *dialect = module.getContext()->getLoadedDialect<RlxDialect>();
-  dialect->getModelAttrHelper().setAttr(
-      *function, describe(builder, input.name, type, config));
-  dialect->getVersionAttrHelper().setAttr(
-      module, builder.getI64IntegerAttr(RlxDialect::currentVersion));
-  module.push_back(function.release());
-  module->setLoc(loc);
-  return Error::success();
+void rlx::buildModel(ModuleOp module, const Checkpoint &checkpoint) {
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  auto addFunction = [&](StringRef name) {
+    return func::FuncOp::create(builder, module.getLoc(), name,
+                                builder.getFunctionType({}, {}));
+  };
+  func::FuncOp main = addFunction("main");
+  buildMain({main, checkpoint});
+  if (checkpoint.model.draftLayers.empty())
+    return;
+  func::FuncOp draft = addFunction("draft");
+  buildDraft({draft, checkpoint});
+  module.getContext()
+      ->getLoadedDialect<RlxDialect>()
+      ->getDraftOfAttrHelper()
+      .setAttr(draft, FlatSymbolRefAttr::get(main));
 }

@@ -1,10 +1,21 @@
 add_rlx_layer(Import
   Architecture.cpp
+  BuildAttention.cpp
+  BuildFeedForward.cpp
   BuildModel.cpp
+  BuildRecurrent.cpp
+  Checkpoint.cpp
+  CheckTensors.cpp
   Config.cpp
   GraphBuilder.cpp
   ModelInput.cpp
-  ModuleSet.cpp
+  ModuleMap.cpp
   Quantization.cpp
+  ReadAttention.cpp
+  ReadFeedForward.cpp
+  ReadLayerTypes.cpp
   ReadModel.cpp
-  ReadRope.cpp)
+  ReadQuantization.cpp
+  ReadRecurrent.cpp
+  ReadRope.cpp
+  TensorList.cpp)

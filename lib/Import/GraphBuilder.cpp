@@ -6,22 +6,20 @@
 using namespace mlir;
 using namespace rlx;
 
-GraphBuilder::GraphBuilder(Location loc, Block *body, const ModelSpec &model,
-                           const Architecture &architecture,
-                           const Quantization &quantization)
-    : ImplicitLocOpBuilder(loc, body, body->end()), body(body), model(model),
-      architecture(architecture), quantization(quantization) {
-  body->addArgument(rows({}, Element::I32), loc);
-  body->addArgument(getType<BatchType>(), loc);
-}
-
-void GraphBuilder::enter(StringRef newBlock, std::optional<int64_t> newLayer) {
-  block = newBlock;
-  layer = newLayer;
+GraphBuilder::GraphBuilder(func::FuncOp function, const Checkpoint &checkpoint)
+    : ImplicitLocOpBuilder(function.getLoc(), function.getContext()),
+      function(function), checkpoint(checkpoint) {
+  setInsertionPointToEnd(function.addEntryBlock());
+  addArgument(rows({}, Element::I32));
+  addArgument(getType<BatchType>());
 }
 
 SiteAttr GraphBuilder::site(const Twine &role) {
   return getAttr<SiteAttr>(getStringAttr(block + "." + role), layer);
+}
+
+Value GraphBuilder::addArgument(Type type) {
+  return function.front().addArgument(type, getLoc());
 }
 
 RankedTensorType GraphBuilder::rows(ArrayRef<int64_t> widths,
@@ -29,136 +27,299 @@ RankedTensorType GraphBuilder::rows(ArrayRef<int64_t> widths,
   SmallVector<int64_t> shape{ShapedType::kDynamic};
   llvm::append_range(shape, widths);
   return RankedTensorType::get(
-      shape, getElementType(getContext(), element.value_or(model.element)));
+      shape,
+      getElementType(getContext(), element.value_or(getModel().element)));
 }
 
-Value GraphBuilder::addState(Type type) {
-  return body->addArgument(type, getLoc());
+NumberFormat GraphBuilder::getCacheFormat() const {
+  return checkpoint.quantization.cache.value_or(
+      NumberFormat{getModel().element});
 }
 
-SmallVector<std::string> GraphBuilder::getModules(StringRef role) {
-  Field entry = architecture.lookUp("modules", (block + "." + role).str());
-  SmallVector<std::string> modules;
-  for (const Field &pattern : entry.oneOrMany()) {
-    auto [before, after] = pattern.text().split("{layer}");
-    modules.push_back(before == pattern.text()
-                          ? before.str()
-                          : (before + Twine(layer.value_or(0)) + after).str());
+IntegerAttr GraphBuilder::size(std::optional<int64_t> value) {
+  return value ? getI64IntegerAttr(*value) : nullptr;
+}
+
+FloatAttr GraphBuilder::number(std::optional<double> value) {
+  return value ? getF64FloatAttr(*value) : nullptr;
+}
+
+void GraphBuilder::finish(SmallVector<Value> results) {
+  llvm::append_range(results, states);
+  auto exit = func::ReturnOp::create(*this, results);
+  function.setType(getFunctionType(function.front().getArgumentTypes(),
+                                   exit.getOperandTypes()));
+}
+
+//===----------------------------------------------------------------------===//
+// Names in the checkpoint
+//===----------------------------------------------------------------------===//
+
+/// Fills in a leading `{name}` from the architecture's other modules.
+std::string GraphBuilder::expand(StringRef pattern, int depth) {
+  constexpr int deepest = 8;
+  auto [name, rest] = pattern.drop_front().split('}');
+  if (!pattern.starts_with("{"))
+    return pattern.str();
+  bool isDraft = name == "layer" && getLayer() >= std::ssize(getModel().layers);
+  Field entry =
+      checkpoint.architecture.lookUp("modules", isDraft ? "draft_layer" : name);
+  if (depth < deepest)
+    return expand(entry.text(), depth + 1) + rest.str();
+  entry.fail("the modules name each other");
+  return {};
+}
+
+SmallVector<std::string> GraphBuilder::getModules(StringRef role,
+                                                  bool isRequired) {
+  auto [cached, isNew] = modulePatterns.try_emplace((block + "." + role).str());
+  if (isNew) {
+    Field entry = checkpoint.architecture.lookUp("modules", cached->first());
+    for (const Field &pattern : entry.oneOrMany())
+      cached->second.push_back(expand(pattern.text(), 0));
+    if (cached->second.empty() && isRequired) {
+      entry.expected("the name of a checkpoint module");
+      cached->second.emplace_back(role);
+    }
   }
-  if (modules.empty()) {
-    entry.expected("the name of a checkpoint module");
-    modules.emplace_back(role);
+  SmallVector<std::string> modules = cached->second;
+  for (std::string &module : modules) {
+    if (size_t at = module.find("{i}"); at != std::string::npos)
+      module.replace(at, 3, std::to_string(getLayer()));
+    if (size_t at = module.find("{d}"); at != std::string::npos)
+      module.replace(
+          at, 3, std::to_string(getLayer() - std::ssize(getModel().layers)));
   }
   return modules;
 }
 
-Value GraphBuilder::param(ArrayRef<std::string> modules, StringRef suffix,
-                          ArrayRef<int64_t> shape, NumberFormat format,
-                          ArrayRef<std::pair<TensorRole, StringRef>> tensors,
-                          SplitAttr split) {
+GraphBuilder::Storage GraphBuilder::findStorage(StringRef role,
+                                                const Scheme *scheme,
+                                                bool isPerExpert) {
+  Storage storage{getModules(role)};
+  if (isPerExpert && scheme && checkpoint.quantization.isMlx) {
+    for (std::string &module : storage.modules)
+      module = getMlxName(module);
+    return storage;
+  }
+  if (isPerExpert) {
+    // Checkpoints of one model type differ in whether they stack their experts.
+    SmallVector<std::string> stacked =
+        getModules((role + "_stacked").str(), /*isRequired=*/false);
+    bool isUsual = checkpoint.architecture.lookUp("fixed", "stacked_experts")
+                       .booleanOr(false) &&
+                   (!scheme || scheme->weight.element == Element::MXFP4);
+    if (stacked.empty())
+      return storage;
+    StringRef suffix =
+        scheme ? scheme->tensors.front().second.split("weight").second : "";
+    if (checkpoint.tensors.empty()
+            ? !isUsual
+            : !checkpoint.tensors.contains(stacked.front() + suffix.str()))
+      return storage;
+    storage = {std::move(stacked), /*isBare=*/true};
+  }
+  std::vector<Field> transposed =
+      checkpoint.architecture.lookUp("transposed").items();
+  storage.isTransposed =
+      !scheme && llvm::any_of(transposed, [&](const Field &item) {
+        return item.text() == (block + "." + role).str();
+      });
+  return storage;
+}
+
+//===----------------------------------------------------------------------===//
+// Weights
+//===----------------------------------------------------------------------===//
+
+static Scheme getPlainScheme(Element element, StringRef tensor) {
+  return {{element}, {}, false, {{TensorRole::Values, tensor}}};
+}
+
+SplitAttr GraphBuilder::getSplit(int64_t axis, const Parts &parts,
+                                 bool isPerExpert) {
+  SmallVector<PartAttr> attrs;
+  for (const Part &part : parts)
+    attrs.push_back(getAttr<PartAttr>(getStringAttr(part.name), part.count,
+                                      part.size, part.remainder));
+  return attrs.empty() && !isPerExpert
+             ? nullptr
+             : getAttr<SplitAttr>(axis + isPerExpert, attrs, isPerExpert);
+}
+
+Value GraphBuilder::param(const Storage &storage, StringRef suffix,
+                          ArrayRef<int64_t> shape, const Scheme &scheme,
+                          SplitAttr split, bool isBuffer) {
   SmallVector<Attribute> stored;
-  for (auto [role, name] : tensors)
-    for (const std::string &module : modules)
+  for (auto [role, tensor] : scheme.tensors) {
+    // Beside a bare `x`, the others are `x_bias` and `x_scale`.
+    bool isOwn =
+        storage.isBare && (tensor.consume_front("weight") || tensor.empty());
+    StringRef joint = isOwn ? "" : storage.isBare ? "_" : ".";
+    for (const std::string &module : storage.modules)
       stored.push_back(
-          getAttr<TensorAttr>(role, getStringAttr(module + "." + name)));
+          getAttr<TensorAttr>(role, getStringAttr(module + joint + tensor),
+                              storage.isTransposed && suffix.empty()));
+  }
 
   // "a.gate_proj+up_proj" for two modules that are one weight.
-  std::string name = modules.front();
-  for (StringRef module : modules.drop_front())
+  std::string name = storage.modules.front();
+  for (StringRef module : llvm::drop_begin(storage.modules))
     name += "+" + module.rsplit('.').second.str();
   if (!suffix.empty())
     name += "." + suffix.str();
-  return ParamOp::create(*this, getType<WeightType>(shape, format), name,
-                         /*buffer=*/false, getArrayAttr(stored), split);
+
+  SmallVector<int64_t> sizes(shape);
+  if (countElements(shape) > static_cast<double>(limits::weightElements)) {
+    checkpoint.root.fail(name + " has more elements than the limit of " +
+                         Twine(limits::weightElements));
+    llvm::fill(MutableArrayRef(sizes).drop_back(), 1);
+  }
+  return ParamOp::create(*this, getType<WeightType>(sizes, scheme.weight), name,
+                         isBuffer, getArrayAttr(stored), split);
 }
 
-Value GraphBuilder::weight(StringRef role, ArrayRef<int64_t> shape,
-                           SplitAttr split) {
-  return param(getModules(role), "", shape, {model.element},
-               {{TensorRole::Values, "weight"}}, split);
+Value GraphBuilder::vector(const Vector &spec) {
+  Storage storage{getModules(spec.role), /*isBare=*/spec.suffix.empty()};
+  return param(storage, spec.suffix == "weight" ? "" : spec.suffix, spec.shape,
+               getPlainScheme(getModel().element, spec.suffix),
+               getSplit(0, spec.parts, false), spec.isBuffer);
 }
 
-Value GraphBuilder::norm(StringRef role, Value input,
-                         std::optional<int64_t> group) {
-  Value factor = weight(role, group.value_or(getWidth(input)));
-  return NormOp::create(*this, input.getType(), NormKind::Rms, input, factor,
-                        /*bias=*/Value(), APFloat(model.normEpsilon),
-                        group ? getI64IntegerAttr(*group) : nullptr,
-                        /*unit_offset=*/false, site(role));
-}
-
-Value GraphBuilder::quantize(StringRef role, ArrayRef<std::string> modules,
+Value GraphBuilder::quantize(StringRef role, const Storage &storage,
                              Value input, const Scheme &scheme) {
-  if (!scheme.activation)
+  if (!scheme.activation || !input)
     return input;
   auto type =
       getType<QuantizedType>(getShape(input.getType()), *scheme.activation);
 
   // A calibrated scale belongs to one projection; a computed one serves all
   // readers of the input, and the quantizer is named after its producer.
-  if (StringRef name = scheme.activationScale; !name.empty()) {
-    Value scale = param(modules, name, {1}, {Element::F32},
-                        {{TensorRole::Values, name}}, {});
-    scale.getDefiningOp<ParamOp>().setBuffer(true);
+  if (scheme.isCalibrated) {
+    Value scale = param(storage, "input_scale", {1}, {{Element::F32}}, {},
+                        /*isBuffer=*/true);
     return QuantizeOp::create(*this, type, input, scale, site(role + "_quant"));
   }
   Value &shared = quantized[{input, type}];
   if (!shared) {
-    StringRef producer = getSite(input.getDefiningOp()).getName();
+    SiteAttr producer = getSite(input.getDefiningOp());
+    StringRef name =
+        producer ? producer.getName().getValue().split('.').second : role;
     shared = QuantizeOp::create(*this, type, input, /*scale=*/Value(),
-                                site(producer.split('.').second + "_quant"));
+                                site(name + "_quant"));
   }
   return shared;
 }
 
+/// `experts` is 0 for a plain projection.
 GraphBuilder::Operands GraphBuilder::prepare(const Projection &projection,
-                                             Value input,
-                                             std::optional<int64_t> experts) {
-  SmallVector<std::string> modules = getModules(projection.role);
-  SmallVector<int64_t> shape{projection.width, getWidth(input)};
+                                             Value input, int64_t inputWidth,
+                                             int64_t experts) {
+  SmallVector<int64_t> shape{projection.width, inputWidth};
+  for (const Part &part : projection.outputs)
+    shape.front() += part.getWidth();
   if (experts)
-    shape.insert(shape.begin(), *experts);
+    shape.insert(shape.begin(), experts);
 
-  SplitAttr split, biasSplit;
-  if (projection.split == Projection::Split::Outputs)
-    split = biasSplit = getAttr<SplitAttr>(
-        std::ssize(shape) - 2, projection.splitUnit, std::ssize(modules));
-  if (projection.split == Projection::Split::Inputs)
-    split = getAttr<SplitAttr>(std::ssize(shape) - 1, projection.splitUnit, 1);
-
-  Scheme plain{{model.element}, {}, {}, {{TensorRole::Values, "weight"}}};
-  const Scheme *declared =
-      projection.quantizable
-          ? quantization.lookUp(modules, shape.back(), experts.value_or(1))
-          : nullptr;
+  const Scheme *declared = checkpoint.quantization.lookUp(
+      getModules(projection.role),
+      experts ? ModuleKind::Experts : projection.kind, inputWidth,
+      std::max<int64_t>(experts, 1));
+  Scheme plain = getPlainScheme(getModel().element, "weight");
   const Scheme &scheme = declared ? *declared : plain;
+  Storage storage = findStorage(projection.role, declared, experts);
+  SplitAttr outputSplit = getSplit(0, projection.outputs, experts);
 
   Operands operands;
-  operands.input = quantize(projection.role, modules, input, scheme);
-  operands.weight =
-      param(modules, "", shape, scheme.weight, scheme.tensors, split);
+  operands.input = quantize(projection.role, storage, input, scheme);
+  operands.weight = param(storage, "", shape, scheme,
+                          projection.inputs.empty()
+                              ? outputSplit
+                              : getSplit(1, projection.inputs, experts));
   if (projection.bias)
     operands.bias =
-        param(modules, "bias", ArrayRef(shape).drop_back(), {model.element},
-              {{TensorRole::Values, "bias"}}, biasSplit);
-  if (declared)
+        param(storage, "bias", ArrayRef(shape).drop_back(),
+              getPlainScheme(getModel().element, "bias"), outputSplit);
+  if (declared && input)
     operands.precision =
         getAttr<PrecisionAttr>(scheme.weight, getFormat(operands.input));
   return operands;
 }
 
+Value GraphBuilder::matrix(const Projection &projection, int64_t inputWidth) {
+  return prepare(projection, Value(), inputWidth, 0).weight;
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+Value GraphBuilder::norm(StringRef role, Value input,
+                         const NormOptions &options) {
+  NormSpec spec = options.spec.value_or(getModel().norm);
+  int64_t width = options.parts.empty()
+                      ? options.group.value_or(getWidth(input))
+                      : getWidth(input);
+  auto learned = [&](bool has, StringRef suffix) {
+    return has ? vector({role, {width}, options.parts, suffix}) : Value();
+  };
+  Value weight = learned(spec.weighted, "weight");
+  Value bias = learned(spec.weighted && spec.bias, "bias");
+  return NormOp::create(*this, input.getType(), spec.kind, input, weight, bias,
+                        options.gate, APFloat(spec.epsilon),
+                        size(options.group), spec.weighted && spec.unitOffset,
+                        options.gating, /*ranks=*/nullptr, site(role));
+}
+
+Value GraphBuilder::scale(StringRef role, Value input, double factor,
+                          Value weight) {
+  if (factor == 1 && !weight)
+    return input;
+  return ScaleOp::create(*this, input.getType(), input, weight, APFloat(factor),
+                         site(role));
+}
+
+Value GraphBuilder::add(StringRef role, Value lhs, Value rhs) {
+  return AddOp::create(*this, lhs.getType(), lhs, rhs, site(role));
+}
+
+SmallVector<Value> GraphBuilder::split(Value input, ArrayRef<int64_t> widths,
+                                       int64_t groups) {
+  SmallVector<Type> types;
+  for (int64_t width : widths)
+    types.push_back(rows(width));
+  return SplitOp::create(*this, types, input, groups).getPieces();
+}
+
+Value GraphBuilder::activate(const Twine &role, const ActivationSpec &spec,
+                             Value input, Value up, int64_t width) {
+  SmallVector<int64_t> widths(getShape(input.getType()).drop_front());
+  widths.back() = width;
+  if (spec.kind)
+    return ActivationOp::create(*this, rows(widths), *spec.kind, input, up,
+                                number(spec.limit), site(role));
+  SmallVector<Value> inputs{input};
+  if (up)
+    inputs.push_back(up);
+  return OpaqueOp::create(*this, TypeRange(rows(widths)), spec.name, inputs,
+                          site(role))
+      .getResult(0);
+}
+
 Value GraphBuilder::linear(const Projection &projection, Value input) {
-  Operands operands = prepare(projection, input, std::nullopt);
-  return LinearOp::create(*this, rows(projection.width, projection.result),
-                          operands.input, operands.weight, operands.bias,
-                          operands.precision, site(projection.role));
+  Operands operands = prepare(projection, input, getWidth(input), 0);
+  int64_t width = getShape(operands.weight.getType()).front();
+  return LinearOp::create(*this, rows(width, projection.result), operands.input,
+                          operands.weight, operands.bias, operands.precision,
+                          site(projection.role));
 }
 
 Value GraphBuilder::expertLinear(const Projection &projection, Value input,
-                                 Value ids, int64_t experts) {
-  Operands operands = prepare(projection, input, experts);
-  return ExpertLinearOp::create(*this, rows({getWidth(ids), projection.width}),
-                                operands.input, operands.weight, ids,
-                                operands.bias, /*gated=*/true,
+                                 const MoeSpec &moe, Value ids, Value scales) {
+  Operands operands = prepare(projection, input, getWidth(input), moe.experts);
+  int64_t width = getShape(operands.weight.getType())[1];
+  return ExpertLinearOp::create(*this, rows({moe.topK, width}), operands.input,
+                                operands.weight, ids, operands.bias, scales,
+                                moe.expert.gated, /*ranks=*/nullptr,
                                 operands.precision, site(projection.role));
 }

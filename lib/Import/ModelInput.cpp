@@ -83,8 +83,12 @@ Expected<ModelInput> rlx::openModel(StringRef name) {
                               "this id in the Hugging Face cache");
     file = *snapshot;
   }
-  if (fs::is_directory(file))
-    path::append(file, "config.json");
+  if (fs::is_directory(file)) {
+    // The reader of an adapter's config says what it is.
+    bool isAdapter = !fs::exists(file + "/config.json") &&
+                     fs::exists(file + "/adapter_config.json");
+    path::append(file, isAdapter ? "adapter_config.json" : "config.json");
+  }
 
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(file);
   if (!buffer)
@@ -94,21 +98,21 @@ Expected<ModelInput> rlx::openModel(StringRef name) {
   return ModelInput{kind, nameCheckpoint(file), std::move(*buffer)};
 }
 
-static Expected<OwningOpRef<ModuleOp>> parseMlir(llvm::MemoryBufferRef buffer,
-                                                 MLIRContext *context) {
-  std::optional<std::pair<Location, std::string>> fault;
-  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
-    if (!fault && diagnostic.getSeverity() == DiagnosticSeverity::Error)
-      fault = {diagnostic.getLocation(), diagnostic.str()};
-  });
+static Expected<OwningOpRef<ModuleOp>> load(const ModelInput &input,
+                                            MLIRContext *context) {
+  if (input.kind == ModelInput::Kind::Config)
+    return importCheckpoint(input, context);
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(buffer), {});
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, context);
-  if (fault && fault->first->findInstanceOf<FileLineColLoc>())
-    return inputError(fault->first, fault->second);
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(*input.buffer),
+                             {});
+  StringRef path = input.buffer->getBufferIdentifier();
+  OwningOpRef<ModuleOp> module;
+  if (Error error = captureError(context, path, [&] {
+        module = parseSourceFile<ModuleOp>(sources, context);
+      }))
+    return error;
   if (!module)
-    return inputError(buffer.getBufferIdentifier(),
-                      fault ? fault->second : "not valid MLIR");
+    return inputError(path, "not valid MLIR");
   return module;
 }
 
@@ -117,18 +121,49 @@ Expected<StandaloneModel> rlx::loadStandalone(const ModelInput &input,
   StandaloneModel model;
   model.context =
       std::make_unique<MLIRContext>(MLIRContext::Threading::DISABLED);
-  MLIRContext *context = model.context.get();
-  context->loadDialect<RlxDialect, func::FuncDialect>();
-
-  if (input.kind == ModelInput::Kind::Config) {
-    model.module = ModuleOp::create(UnknownLoc::get(context));
-    if (Error error = importCheckpoint(input, *model.module))
-      return error;
-    return model;
+  model.context->loadDialect<RlxDialect, func::FuncDialect>();
+  if (input.kind == ModelInput::Kind::Mlir) {
+    model.context->appendDialectRegistry(host->getDialectRegistry());
+    model.context->allowUnregisteredDialects(
+        host->allowsUnregisteredDialects());
   }
-  context->appendDialectRegistry(host->getDialectRegistry());
-  context->allowUnregisteredDialects(host->allowsUnregisteredDialects());
-  if (Error error = parseMlir(*input.buffer, context).moveInto(model.module))
+  if (Error error = load(input, model.context.get()).moveInto(model.module))
     return error;
   return model;
+}
+
+/// A trial run finds the dialects of MLIR input, which a running pass may not
+/// load.
+static Error requireDialects(const ModelInput &input, MLIRContext *context) {
+  Expected<StandaloneModel> trial = loadStandalone(input, context);
+  if (!trial)
+    return trial.takeError();
+  for (Dialect *dialect : trial->context->getLoadedDialects())
+    if (!context->getLoadedDialect(dialect->getNamespace()))
+      return inputError(input.buffer->getBufferIdentifier(),
+                        "needs the " + dialect->getNamespace() +
+                            " dialect, which is not loaded; give the file to "
+                            "the tool as its input");
+  return Error::success();
+}
+
+Error rlx::importInto(const ModelInput &input, ModuleOp module) {
+  if (input.kind == ModelInput::Kind::Mlir)
+    if (Error error = requireDialects(input, module.getContext()))
+      return error;
+  OwningOpRef<ModuleOp> model;
+  if (Error error = load(input, module.getContext()).moveInto(model))
+    return error;
+  for (auto symbol : model->getOps<SymbolOpInterface>())
+    if (module.lookupSymbol(symbol.getName()))
+      return inputError(input.buffer->getBufferIdentifier(),
+                        "cannot be imported: the module has a @" +
+                            symbol.getName());
+
+  for (NamedAttribute attribute : (*model)->getDialectAttrs())
+    module->setAttr(attribute.getName(), attribute.getValue());
+  module->setLoc(model->getLoc());
+  module.getBody()->getOperations().splice(module.end(),
+                                           model->getBody()->getOperations());
+  return Error::success();
 }

@@ -3,77 +3,81 @@
 
 #include "Quantization.h"
 
-#include "Rlx/Support/Limits.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace rlx;
 
-static Scheme readFp8(const Field &table) {
-  if (Field encoding = table["fmt"])
-    encoding.choice({"e4m3", "float8_e4m3fn"});
-  Field activations = table["activation_scheme"];
-  bool isStatic = activations && activations.choice({"dynamic", "static"}) == 1;
-
-  NumberFormat weight{Element::FP8, Scaling::Tensor};
-  NumberFormat activation = weight;
-  Field block = table["weight_block_size"];
-  if (std::vector<Field> sizes = block.items(); sizes.size() == 2) {
-    weight = {Element::FP8, Scaling::Block,
-              sizes[0].integer(1, limits::dimension),
-              sizes[1].integer(1, limits::dimension)};
-    if (!isStatic)
-      activation = {Element::FP8, Scaling::Group, 1, weight.tileColumns};
-  } else if (block) {
-    block.expected("two sizes, such as [128, 128]");
-  }
-  return {weight,
-          activation,
-          isStatic ? "input_scale" : "",
-          {{TensorRole::Values, "weight"},
-           {TensorRole::Scales, block ? "weight_scale_inv" : "weight_scale"}}};
+std::string rlx::getMlxName(StringRef module) {
+  auto [parent, name] = module.split("experts.{expert}.");
+  if (name.empty())
+    return module.str();
+  return (parent + "switch_mlp." +
+          llvm::StringSwitch<StringRef>(name)
+              .Case("w1", "gate_proj")
+              .Case("w2", "down_proj")
+              .Case("w3", "up_proj")
+              .Default(name))
+      .str();
 }
 
-Quantization::Quantization(Config &config)
-    : table(config["quantization_config"]) {
-  if (!table)
-    return;
-  Field method = table["quant_method"];
-  if (!method.isText() || method.text() != "fp8")
-    method.expected("\"fp8\", the only quantization method that is read");
-  scheme = readFp8(table);
-  for (StringRef key : {"modules_to_not_convert", "ignored_layers", "ignore",
-                        "exclude_modules"})
-    ignored.add(table[key]);
-  config.assume("Embeddings, routers and lm_head are not quantized, whether or "
-                "not the config lists them.");
+static const Scheme *findScheme(const Quantization &quantization,
+                                StringRef module, ModuleKind kind) {
+  if (quantization.ignored.contains(module))
+    return nullptr;
+  const std::optional<Scheme> *scheme = &quantization.defaultScheme;
+  if (std::optional<unsigned> index = quantization.targets.find(module))
+    scheme = &quantization.schemes[*index];
+  else if (!llvm::is_contained(quantization.defaultKinds, kind))
+    return nullptr;
+  // A name that takes in a whole block does not mean its router.
+  if (kind == ModuleKind::Router && !quantization.isMlx)
+    return nullptr;
+  return *scheme ? &**scheme : nullptr;
+}
+
+static bool areAlike(const Scheme *a, const Scheme *b) {
+  return a == b ||
+         (a && b && a->weight == b->weight && a->activation == b->activation);
 }
 
 const Scheme *Quantization::lookUp(ArrayRef<std::string> modules,
-                                   int64_t inputWidth, int64_t experts) const {
-  if (!scheme)
+                                   ModuleKind kind, int64_t inputWidth,
+                                   int64_t experts) const {
+  if (!defaultScheme && schemes.empty())
     return nullptr;
-  std::optional<bool> isIgnored;
+  if (isMlx ||
+      !(ignored.mayTellExpertsApart() || targets.mayTellExpertsApart()))
+    experts = 1;
+  std::optional<const Scheme *> agreed;
   for (StringRef pattern : modules) {
     auto [before, after] = pattern.split("{expert}");
-    for (int64_t expert = 0;
-         expert < (ignored.mayTellExpertsApart() ? experts : 1); ++expert) {
-      std::string module = before == pattern
-                               ? pattern.str()
+    for (int64_t expert = 0; expert < experts; ++expert) {
+      std::string module = isMlx || before == pattern
+                               ? getMlxName(pattern)
                                : (before + Twine(expert) + after).str();
-      bool found = ignored.contains(module);
-      if (found != isIgnored.value_or(found))
-        table.fail(module + " is quantized differently from the other experts "
-                            "of its layer, with which it runs as one");
-      isIgnored = found;
+      const Scheme *scheme = findScheme(*this, module, kind);
+      if (!areAlike(scheme, agreed.value_or(scheme)))
+        table.fail(
+            module +
+            " is quantized differently from the other experts of its layer, "
+            "with which it runs as one");
+      agreed = scheme;
     }
   }
-  if (isIgnored == true)
-    return nullptr;
 
-  int64_t group = scheme->activation ? scheme->activation->tileColumns : 1;
-  if (inputWidth % group == 0)
-    return &*scheme;
-  table["weight_block_size"].fail(
-      modules.front() + " has " + Twine(inputWidth) +
-      " inputs, which is not a multiple of " + Twine(group));
-  return nullptr;
+  const Scheme *scheme = agreed.value_or(nullptr);
+  if (!scheme)
+    return nullptr;
+  for (NumberFormat format :
+       {scheme->weight, scheme->activation.value_or(NumberFormat())}) {
+    if (format.scaling != Scaling::Group ||
+        inputWidth % format.tileColumns == 0)
+      continue;
+    if (!isMlx)
+      table.fail(modules.front() + " has " + Twine(inputWidth) +
+                 " inputs, which is not a multiple of " +
+                 Twine(format.tileColumns) + " as " + format.str() + " needs");
+    return nullptr;
+  }
+  return scheme;
 }

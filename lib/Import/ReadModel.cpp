@@ -1,161 +1,162 @@
-//===- ReadModel.cpp - From a config to a model spec ----------------------===//
+//===- ReadModel.cpp - What a whole decoder has once ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Config.h"
-#include "ModelSpec.h"
-#include "Rlx/Support/Limits.h"
+#include "Readers.h"
+
+#include <cmath>
 
 using namespace rlx;
 
-static Element readElement(Config &config) {
-  Field dtype = config["dtype"];
-  if (!dtype) {
-    config.assume("The config names no dtype; bf16 is assumed.");
-    return Element::BF16;
-  }
+static Element readElement(const Field &dtype) {
   static constexpr Element elements[] = {Element::BF16, Element::F16,
                                          Element::F32};
   return elements[dtype.choice({"bfloat16", "float16", "float32"})];
 }
 
-static ActivationKind readActivation(Config &config) {
-  using enum ActivationKind;
-  // The names of transformers' ACT2FN.
-  static constexpr std::pair<StringRef, ActivationKind> kinds[] = {
-      {"silu", Silu},          {"swish", Silu},
-      {"gelu", Gelu},          {"gelu_new", GeluTanh},
-      {"gelu_fast", GeluTanh}, {"gelu_pytorch_tanh", GeluTanh},
-      {"relu", Relu},          {"relu2", Relu2},
-      {"sigmoid", Sigmoid}};
-  return kinds[config["hidden_act"].choice(
-                   llvm::to_vector(llvm::make_first_range(kinds)))]
-      .second;
+static void readElements(Config &config, ModelSpec &model) {
+  if (Field dtype = config.inherited("dtype"))
+    model.element = readElement(dtype);
+  else
+    config.assume("The config names no dtype; bf16 is assumed.");
+
+  if (Field dtype = config["mamba_ssm_dtype"])
+    model.stateElement =
+        dtype.text() == "auto" ? model.element : readElement(dtype);
 }
 
-static AttentionSpec readAttention(Config &config, int64_t hidden) {
-  AttentionSpec attention;
-  attention.heads = config.dimension("num_attention_heads");
-  Field kvHeads = config.nullable("num_key_value_heads");
-  attention.kvHeads = config.record(
-      "num_key_value_heads",
-      kvHeads ? kvHeads.integer(1, limits::dimension) : attention.heads);
-  if (attention.heads % attention.kvHeads != 0)
-    config.written("num_key_value_heads")
-        .fail(Twine(attention.kvHeads) + " does not divide the " +
-              Twine(attention.heads) + " attention heads");
-
-  Field headDim = config["head_dim"];
-  attention.headDim =
-      config.record("head_dim", headDim ? headDim.integer(1, limits::dimension)
-                                        : hidden / attention.heads);
-  Field culprit = headDim ? headDim : config["num_attention_heads"];
-  if (attention.headDim == 0 || attention.headDim % 2 != 0)
-    culprit.fail("gives heads of size " + Twine(attention.headDim) +
-                 ", but RoPE needs an even size above 0");
-  if (attention.heads * attention.headDim > limits::dimension)
-    culprit.fail(Twine(attention.heads) + " heads of size " +
-                 Twine(attention.headDim) + " are wider than the limit of " +
-                 Twine(limits::dimension));
-
-  bool bias = config["attention_bias"].booleanOr(false);
-  attention.qkvBias = config["qkv_bias"].booleanOr(bias);
-  attention.outputBias = bias;
-  attention.qkNorm = config["use_qk_norm"].booleanOr(false);
-  attention.rope = readRope(config);
-  return attention;
+static void readNorms(Config &config, ModelSpec &model) {
+  model.norm.kind =
+      config["rms_norm"].booleanOr(true) ? NormKind::Rms : NormKind::Layer;
+  model.norm.epsilon = config["rms_norm_eps"].positiveNumber();
+  model.norm.unitOffset = config.flag("norm_unit_offset");
+  model.norm.bias =
+      config["norm_bias"].booleanOr(model.norm.kind == NormKind::Layer);
+  model.normBefore = config["norm_before_blocks"].booleanOr(true);
+  model.normAfter = config.flag("norm_after_blocks");
+  if (config.flag("use_parallel_residual"))
+    model.residual = config.flag("parallel_blocks_share_norm")
+                         ? ModelSpec::Residual::ParallelOneNorm
+                         : ModelSpec::Residual::Parallel;
 }
 
-/// Each layer's window.
-static std::vector<std::optional<int64_t>> readWindows(Config &config,
-                                                       int64_t layers) {
-  std::optional<int64_t> window;
-  if (!config["use_sliding_window"].booleanOr(true))
-    config.written("sliding_window");
-  else if (Field size = config.nullable("sliding_window"))
-    window = size.integer(0, limits::context);
-  if (window == 0)
-    window.reset();
-
-  std::vector<std::optional<int64_t>> windows(layers);
-  Field types = config["layer_types"];
-  if (types || !window)
-    config.written("max_window_layers");
-  if (types && std::ssize(types.items()) != layers) {
-    types.expected("one entry for each of the " + Twine(layers) + " layers");
-  } else if (types) {
-    for (auto [slot, type] : llvm::zip_equal(windows, types.items())) {
-      if (type.choice({"full_attention", "sliding_attention"}) == 0)
-        continue;
-      if (!window)
-        type.fail("a sliding layer, but the model has no sliding_window");
-      slot = window;
-    }
-  } else if (window) {
-    Field first = config["max_window_layers"];
-    for (int64_t layer = first ? first.integer(0, limits::dimension) : 0;
-         layer < layers; ++layer)
-      windows[layer] = window;
+static void readEnds(Config &config, ModelSpec &model) {
+  model.vocab = config.dimension("vocab_size");
+  if (int64_t multiple = config.count("pad_vocab_size_multiple"))
+    model.vocab =
+        config.record("vocab_size", llvm::alignTo(model.vocab, multiple));
+  if (config["position_embedding_type"].textOr("") == "learned")
+    model.learnedPositions = config.dimension("max_position_embeddings");
+  if (config.count("hidden_size_per_layer_input")) {
+    model.layerEmbeddingWidth = config.dimension("hidden_size_per_layer_input");
+    model.layerEmbeddingVocab = config.dimension("vocab_size_per_layer_input");
   }
-  return windows;
+
+  model.embeddingFactor =
+      config.flag("scale_embeddings")
+          ? std::sqrt(model.hidden)
+          : config.positive("embedding_multiplier").value_or(1);
+  model.branchFactor = config.positive("residual_multiplier").value_or(1);
+  model.logitFactor = config.positive("logit_scale").value_or(1) /
+                      config.positive("logits_scaling").value_or(1);
+  model.logitCap = config.positive("final_logit_softcapping");
+  model.layerScalar = config.flag("layer_scalar");
 }
 
-static MlpSpec readMlp(Config &config, StringRef widthKey) {
-  return {config.dimension(widthKey), readActivation(config),
-          config["mlp_bias"].booleanOr(false)};
+namespace {
+/// Reads each kind of block once, and only if some layer has it: only then are
+/// its sizes required.
+class LayerReader {
+public:
+  LayerReader(Config &config, const ModelSpec &model)
+      : config(config), model(model) {}
+
+  /// `sparse` says which layers have experts after their mixer.
+  std::vector<LayerSpec> read(ArrayRef<LayerType> types,
+                              const std::vector<bool> &sparse);
+
+private:
+  const MlpSpec &getMlp() {
+    return mlp ? *mlp : mlp.emplace(readMlp(config, model.hidden));
+  }
+  const MoeSpec &getMoe() { return moe ? *moe : moe.emplace(readMoe(config)); }
+  BlockSpec readMixer(const LayerType &type);
+  void addFeedForward(LayerSpec &layer, bool isSparse);
+
+  Config &config;
+  const ModelSpec &model;
+  std::optional<MlpSpec> mlp;
+  std::optional<MoeSpec> moe;
+  std::optional<BlockSpec> recurrent;
+};
+} // namespace
+
+BlockSpec LayerReader::readMixer(const LayerType &type) {
+  if (type.kind == LayerType::Mlp)
+    return getMlp();
+  if (type.kind == LayerType::Moe)
+    return getMoe();
+  if (type.kind == LayerType::Recurrent &&
+      (recurrent || (recurrent = readRecurrent(config, model.hidden))))
+    return *recurrent;
+  config.warn("Layers of type '" + type.name +
+              "' are not understood: their weights, "
+              "caches and most of their time are missing from every figure.");
+  return OpaqueSpec{type.name};
 }
 
-static MoeSpec readMoe(Config &config, int64_t hidden) {
-  MoeSpec moe;
-  moe.experts = config.dimension("num_experts", limits::experts);
-  moe.topK = config.dimension("num_experts_per_tok", moe.experts);
-  moe.expert = readMlp(config, "moe_intermediate_size");
-  moe.normalize = config["norm_topk_prob"].booleanOr(false);
-  if (moe.expert.width * hidden > limits::weightElements / (2 * moe.experts))
-    config["num_experts"].fail("the experts of one layer have more than the "
-                               "limit of " +
-                               Twine(limits::weightElements) + " weights");
-  return moe;
+void LayerReader::addFeedForward(LayerSpec &layer, bool isSparse) {
+  bool keepsMlp = config.flag("enable_moe_block");
+  if (isSparse && !keepsMlp) {
+    layer.emplace_back(getMoe());
+    return;
+  }
+  MlpSpec dense = getMlp();
+  const auto *attention = std::get_if<AttentionSpec>(&layer.front());
+  if (config.flag("use_double_wide_mlp") && attention && attention->cacheLayer)
+    dense.width *= 2;
+  layer.push_back(isSparse ? BlockSpec(MlpAndMoeSpec{dense, getMoe()}) : dense);
 }
 
-/// Whether each layer has experts.
-static std::vector<bool> readSparseLayers(Config &config, int64_t layers) {
-  std::vector<bool> sparse(layers);
-  if (!config["num_experts"] && !config["num_experts_per_tok"])
-    return sparse;
-  Field stepField = config["decoder_sparse_step"];
-  int64_t step = stepField ? stepField.integer(1, limits::layers) : 1;
-  for (int64_t layer = step - 1; layer < layers; layer += step)
-    sparse[layer] = true;
-  for (const Field &item : config["mlp_only_layers"].items())
-    if (int64_t layer = item.integer(0, limits::layers); layer < layers)
-      sparse[layer] = false;
-  return sparse;
+std::vector<LayerSpec> LayerReader::read(ArrayRef<LayerType> types,
+                                         const std::vector<bool> &sparse) {
+  std::vector<LayerSpec> layers(types.size());
+  readAttentionLayers(config, model.hidden, types, layers);
+  bool isSingleBlock =
+      config.flag("single_block_layers") ||
+      llvm::any_of(types, [](const LayerType &type) {
+        return type.kind == LayerType::Mlp || type.kind == LayerType::Moe;
+      });
+  if (config["mlp_after_mixers"])
+    isSingleBlock = config.count("mlp_after_mixers") == 0;
+
+  for (auto [index, layer] : llvm::enumerate(layers)) {
+    if (layer.empty())
+      layer.push_back(readMixer(types[index]));
+    if (!isSingleBlock)
+      addFeedForward(layer, sparse[index]);
+    if (model.layerEmbeddingWidth)
+      layer.emplace_back(LayerEmbeddingSpec{getMlp().activation});
+  }
+  return layers;
 }
 
 ModelSpec rlx::readModel(Config &config) {
   ModelSpec model;
   model.hidden = config.dimension("hidden_size");
-  model.vocab = config.dimension("vocab_size");
-  model.element = readElement(config);
-  model.normEpsilon = config["rms_norm_eps"].positiveNumber();
-  model.tiedEmbeddings = config["tie_word_embeddings"].booleanOr(false);
+  readElements(config, model);
+  readNorms(config, model);
+  readEnds(config, model);
 
-  int64_t layers = config.dimension("num_hidden_layers", limits::layers);
-  AttentionSpec attention = readAttention(config, model.hidden);
-  std::vector<std::optional<int64_t>> windows = readWindows(config, layers);
-  std::vector<bool> sparse = readSparseLayers(config, layers);
+  std::vector<LayerType> types = readLayerTypes(config);
+  std::vector<bool> sparse = readSparseLayers(config, std::ssize(types));
+  config.multiply("hidden_size_per_layer_input", std::ssize(types),
+                  model.layerEmbeddingWidth);
+  LayerReader reader(config, model);
+  model.layers = reader.read(types, sparse);
 
-  // Each kind is read only if some layer has it, so only then required.
-  BlockSpec dense, routed;
-  config.written("intermediate_size");
-  if (llvm::is_contained(sparse, false))
-    dense = readMlp(config, "intermediate_size");
-  if (llvm::is_contained(sparse, true))
-    routed = readMoe(config, model.hidden);
-
-  for (int64_t layer = 0; layer < layers; ++layer) {
-    attention.window = windows[layer];
-    model.layers.push_back({attention, sparse[layer] ? routed : dense});
-  }
+  std::vector<LayerType> draftTypes = readDraftLayerTypes(config);
+  if (!draftTypes.empty() && !model.layerEmbeddingWidth)
+    model.draftLayers = reader.read(
+        draftTypes, std::vector<bool>(draftTypes.size(), sparse.back()));
   return model;
 }

@@ -1,6 +1,8 @@
 add_rlx_layer(Report
   JsonWriter.cpp
   Markdown.cpp
+  ModelParts.cpp
+  ModelReport.cpp
   Numbers.cpp
   VennJson.cpp
   VennPage.cpp

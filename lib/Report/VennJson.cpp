@@ -1,19 +1,11 @@
 //===- VennJson.cpp - The Venn as JSON ------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "JsonWriter.h"
+#include "ModelParts.h"
 #include "Rlx/Report/VennReport.h"
 #include "VennWording.h"
 
 using namespace rlx;
-
-static void writeModel(JsonWriter &json, const ModelInfo &model) {
-  json.field("name", model.name);
-  json.field("type", model.type);
-  json.table("blocks", model.blocks);
-  json.table("dims", model.dims);
-  json.list("assumptions", model.assumptions);
-}
 
 static void writeStep(JsonWriter &json, const Step &step) {
   json.field("mode", stringify(step.mode));
@@ -90,6 +82,7 @@ static void writeRun(JsonWriter &json, const Run &run) {
   writeStep(json, run.step);
   json.field("context", run.step.context);
   json.field("total_us", run.totalUs);
+  json.field("memory_bytes", run.memoryBytes);
   json.attributeObject("share_by_class", [&] {
     for (StringRef name : getClassNames())
       json.field(name, run.sumShares([&](const SiteRow &row) {

@@ -1,6 +1,7 @@
 //===- VennPage.cpp - The Venn as a page ----------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "ModelParts.h"
 #include "Numbers.h"
 #include "Rlx/Report/VennReport.h"
 #include "VennWording.h"
@@ -16,14 +17,6 @@ static std::string nameRun(const Step &step) {
 static Text describeGain(const WorkItem &item) {
   return withDecimals(item.savedUs) +
          (item.gainKnown ? " µs" : " µs, gain unknown");
-}
-
-static void addTable(Page &page, unsigned level, Text title, Table table) {
-  page.emplace_back(Heading{level, std::move(title)});
-  if (table.rows.empty())
-    page.emplace_back(Paragraph{"None."});
-  else
-    page.emplace_back(std::move(table));
 }
 
 //===----------------------------------------------------------------------===//
@@ -64,7 +57,8 @@ static List listFirstJobs(const Venn &venn) {
   llvm::StringMap<size_t> positions;
   for (const Run &run : venn.runs) {
     for (const WorkItem &item : venn.work) {
-      if (item.rank != 1 || item.step != run.step)
+      bool isTrifle = item.gainKnown && item.savedUs < run.totalUs / 1000;
+      if (item.rank != 1 || item.step != run.step || isTrifle)
         continue;
       Text job = describeWork(item);
       auto [position, isNew] =
@@ -97,6 +91,19 @@ static Text listSites(const Venn &venn,
   return text;
 }
 
+static void addMisfits(Page &page, const Venn &venn) {
+  std::optional<double> capacity = venn.device->memoryGB;
+  std::vector<std::string> runs;
+  for (const Run &run : venn.runs)
+    if (capacity && run.memoryBytes > *capacity * 1e9)
+      runs.push_back(nameRun(run.step) + " needs " +
+                     withDecimals(run.memoryBytes / 1e9) + " GB");
+  if (!runs.empty())
+    page.emplace_back(Paragraph{strong("Does not fit") + " in " +
+                                shortest(*capacity) +
+                                " GB: " + llvm::join(runs, "; ") + "."});
+}
+
 static void addAnswer(Page &page, const Venn &venn) {
   Text title = "Kernel Venn: " + Text(venn.target.name);
   for (const ModelInfo &model : venn.compared)
@@ -106,17 +113,22 @@ static void addAnswer(Page &page, const Venn &venn) {
   page.emplace_back(Paragraph{
       "On " + code(venn.device->name) + " with " + code(venn.library->name) +
       ". Times are roofline bounds, not measurements."});
+  addWarnings(page, venn.target);
   page.emplace_back(tabulateCoverage(venn));
+  addMisfits(page, venn);
 
   Text unknown = listSites(venn, [](const SiteRow &row) {
-    return row.match.outcome == Outcome::Unknown;
+    return row.match.outcome == Outcome::Unknown && !row.perRowFamily;
   });
   if (!unknown.spans.empty())
     page.emplace_back(Paragraph{strong("Unknown:") +
                                 " nothing says what runs " + unknown + "."});
-  if (!venn.work.empty()) {
+  if (List jobs = listFirstJobs(venn); !jobs.items.empty()) {
     page.emplace_back(Paragraph{strong("Build first:")});
-    page.emplace_back(listFirstJobs(venn));
+    page.emplace_back(std::move(jobs));
+  } else if (!venn.work.empty()) {
+    page.emplace_back(Paragraph{strong("Little to build:") +
+                                " no run's first job wins back 0.1% of it."});
   } else if (unknown.spans.empty()) {
     page.emplace_back(Paragraph{strong("Nothing to build:") +
                                 " every site has a native kernel."});
@@ -136,35 +148,21 @@ static void addAnswer(Page &page, const Venn &venn) {
 // The inputs
 //===----------------------------------------------------------------------===//
 
-template <typename Range>
-static std::string joinPairs(const Range &pairs, StringRef between) {
-  std::vector<std::string> parts;
-  for (const auto &[name, number] : pairs)
-    parts.push_back((name + between + Twine(number)).str());
-  return llvm::join(parts, ", ");
-}
-
 static Table tabulateTarget(const Venn &venn) {
-  const ModelInfo &model = venn.target;
-  Table table{{"property", "value"}};
-  auto add = [&](const char *name, const std::string &value) {
-    if (!value.empty())
-      table.rows.push_back({name, value});
-  };
-  add("name", model.name);
-  add("model type", model.type);
-  add("layers", joinPairs(model.blocks, " × "));
-  add("dims", joinPairs(model.dims, "="));
-  add("device", venn.device->name + " (" + venn.device->arch + ")");
-  add("library", venn.library->name + " " + venn.library->version);
-  add("enabled", llvm::join(venn.enabled, ", "));
+  Table table = tabulateModel(venn.target);
+  table.rows.push_back(
+      {"device", venn.device->name + " (" + venn.device->arch + ")"});
+  table.rows.push_back(
+      {"library", venn.library->name + " " + venn.library->version});
+  if (!venn.enabled.empty())
+    table.rows.push_back({"enabled", llvm::join(venn.enabled, ", ")});
   return table;
 }
 
-static Table tabulatePrecision(const Venn &venn) {
+static Table tabulatePrecision(ArrayRef<SiteKey> sites) {
   Table table{{"site", "weight", "activation", "cache or state"}};
   std::set<std::vector<std::string>> seen;
-  for (const SiteKey &site : venn.precision) {
+  for (const SiteKey &site : sites) {
     auto format = [&](StringRef name, const std::string &absent) {
       return stringify(site.findParam(name).value_or(absent));
     };
@@ -179,7 +177,10 @@ static Table tabulatePrecision(const Venn &venn) {
 
 static void addInputs(Page &page, const Venn &venn) {
   addTable(page, 2, "Target", tabulateTarget(venn));
-  addTable(page, 3, "Precision", tabulatePrecision(venn));
+  addTable(page, 3, "Precision", tabulatePrecision(venn.precision));
+  if (!venn.draftPrecision.empty())
+    addTable(page, 3, "Precision of the draft",
+             tabulatePrecision(venn.draftPrecision));
 
   Table compared{{"model", "model type", "layers", "dims"}};
   for (const ModelInfo &model : venn.compared)
@@ -191,7 +192,8 @@ static void addInputs(Page &page, const Venn &venn) {
   List assumptions;
   llvm::append_range(assumptions.items, describeAssumptions(venn));
   for (const ModelInfo &model : venn.compared)
-    for (const std::string &assumption : model.assumptions)
+    for (const std::string &assumption :
+         llvm::concat<const std::string>(model.warnings, model.assumptions))
       assumptions.items.emplace_back("Of " + model.name + ": " + assumption);
   page.emplace_back(Heading{2, "Assumptions"});
   page.emplace_back(std::move(assumptions));

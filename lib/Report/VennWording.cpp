@@ -70,9 +70,9 @@ static Text adviseUse(const Match &match, const Finding &finding) {
 Text rlx::describeDecision(const SiteRow &row) {
   const Match &match = row.match;
   const Finding *subject = match.getSubject();
-  if (!subject && row.lacksBatchedKernel)
-    return "A kernel takes one row but not " + std::to_string(row.rows) +
-           "; write a batched one.";
+  if (row.perRowFamily)
+    return code(row.perRowFamily->id) + " takes one row but not " +
+           std::to_string(row.rows) + "; batch it.";
   if (!subject)
     return match.outcome == Outcome::Missing
                ? "Write a reference kernel, check the logits, then measure it "
@@ -107,7 +107,8 @@ Text rlx::describeWork(const WorkItem &item) {
 }
 
 std::vector<std::string> rlx::describeAssumptions(const Venn &venn) {
-  std::vector<std::string> all = venn.target.assumptions;
+  std::vector<std::string> all = venn.target.warnings;
+  llvm::append_range(all, venn.target.assumptions);
   llvm::append_range(all, venn.assumptions);
 
   std::vector<std::string> peaks;

@@ -9,6 +9,10 @@
 
 using namespace rlx;
 
+bool Field::isFinite() const {
+  return value && std::isfinite(value->getAsNumber().value_or(NAN));
+}
+
 Field Field::operator[](StringRef key) const {
   if (*this && !isTable())
     expected("a table of keys");
@@ -60,9 +64,8 @@ int64_t Field::integer(int64_t min, int64_t max) const {
 }
 
 double Field::number() const {
-  double number = value ? value->getAsNumber().value_or(NAN) : NAN;
-  if (std::isfinite(number))
-    return number;
+  if (isFinite())
+    return *value->getAsNumber();
   expected("a finite number");
   return 1;
 }
@@ -120,7 +123,8 @@ void Field::expected(const Twine &what) const {
 Error Document::errorAt(const TextFile &file, Position position,
                         const Twine &cause) {
   constexpr size_t longestQuotedLine = 4000;
-  if (file.lineFrom({position.line, 1}).size() <= longestQuotedLine)
+  if (file.isWholeFile &&
+      file.lineFrom({position.line, 1}).size() <= longestQuotedLine)
     return inputError(file.path, position, cause);
   return inputError(file.path, "line " + Twine(position.line) + ", column " +
                                    Twine(position.column) + ": " + cause);

@@ -3,11 +3,11 @@
 
 #include "Rlx/Support/Files.h"
 
-#include "Rlx/Support/Limits.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/Path.h"
 
 #include <array>
 
@@ -28,10 +28,11 @@ StringRef TextFile::lineFrom(Position position) const {
   return rest.split('\n').first.substr(position.column - 1);
 }
 
-Expected<TextFile> rlx::decodeText(StringRef path, StringRef bytes) {
-  if (static_cast<int64_t>(bytes.size()) > limits::fileBytes)
+Expected<TextFile> rlx::decodeText(StringRef path, StringRef bytes,
+                                   int64_t limit) {
+  if (static_cast<int64_t>(bytes.size()) > limit)
     return inputError(path, "the file is larger than the limit of " +
-                                Twine(limits::fileBytes >> 20) + " MiB");
+                                Twine(limit >> 20) + " MiB");
 
   TextFile file{path.str(), {}};
   if (llvm::hasUTF16ByteOrderMark(ArrayRef(bytes.data(), bytes.size()))) {
@@ -61,7 +62,7 @@ Expected<TextFile> rlx::decodeText(StringRef path, StringRef bytes) {
   return file;
 }
 
-Expected<TextFile> rlx::readTextFile(StringRef path) {
+Expected<TextFile> rlx::readTextFile(StringRef path, int64_t limit) {
   auto cannotRead = [&](Error error) {
     return inputError(path, "cannot read: " + toString(std::move(error)));
   };
@@ -73,7 +74,7 @@ Expected<TextFile> rlx::readTextFile(StringRef path) {
   // In pieces, so that an endless pipe stops at the limit too.
   std::string bytes;
   std::array<char, 16384> piece;
-  while (static_cast<int64_t>(bytes.size()) <= limits::fileBytes) {
+  while (static_cast<int64_t>(bytes.size()) <= limit) {
     Expected<size_t> size = fs::readNativeFile(*file, piece);
     if (!size)
       return cannotRead(size.takeError());
@@ -81,7 +82,7 @@ Expected<TextFile> rlx::readTextFile(StringRef path) {
       break;
     bytes.append(piece.data(), *size);
   }
-  return decodeText(path, bytes);
+  return decodeText(path, bytes, limit);
 }
 
 static Error writeAll(llvm::raw_fd_ostream &os, StringRef contents) {
@@ -127,6 +128,20 @@ static Error write(StringRef path, StringRef contents) {
   if (std::error_code code = fs::access(resolved, fs::AccessMode::Write))
     return llvm::errorCodeToError(code);
   return replace(resolved, contents, status.permissions());
+}
+
+Error rlx::checkWritable(StringRef path) {
+  StringRef folder = llvm::sys::path::parent_path(path);
+  std::error_code code;
+  if (fs::is_directory(path))
+    code = std::make_error_code(std::errc::is_a_directory);
+  else if (path != "-")
+    code = fs::access(fs::exists(path) ? path
+                      : folder.empty() ? "."
+                                       : folder,
+                      fs::AccessMode::Write);
+  return code ? inputError(path, "cannot write: " + code.message())
+              : Error::success();
 }
 
 Error rlx::writeAtomically(StringRef path, StringRef contents) {

@@ -96,3 +96,9 @@ Expected<std::unique_ptr<Document>> Document::parseJson(TextFile file) {
   return std::unique_ptr<Document>(
       new Document(std::move(file), std::move(*value), locateInJson));
 }
+
+Expected<std::unique_ptr<Document>> Document::readJson(StringRef path,
+                                                       int64_t limit) {
+  Expected<TextFile> file = readTextFile(path, limit);
+  return file ? parseJson(std::move(*file)) : file.takeError();
+}

@@ -154,9 +154,8 @@ bool NumberFormat::isQuantized() const {
   return infoOf(element).scale.has_value();
 }
 
-static double countScales(const NumberFormat &format, double rows,
-                          int64_t columns) {
-  switch (format.scaling) {
+double NumberFormat::countScales(double rows, int64_t columns) const {
+  switch (scaling) {
   case Scaling::None:
     return 0;
   case Scaling::Tensor:
@@ -166,8 +165,8 @@ static double countScales(const NumberFormat &format, double rows,
     return rows;
   case Scaling::Group:
   case Scaling::Block:
-    return std::ceil(rows / static_cast<double>(format.tileRows)) *
-           static_cast<double>(llvm::divideCeil(columns, format.tileColumns));
+    return std::ceil(rows / static_cast<double>(tileRows)) *
+           static_cast<double>(llvm::divideCeil(columns, tileColumns));
   }
   llvm_unreachable("unknown scaling");
 }
@@ -182,7 +181,7 @@ double NumberFormat::getBytes(double rows, int64_t columns) const {
   unsigned zeroBits = zeroPoint == ZeroPoint::Packed   ? getBits()
                       : zeroPoint == ZeroPoint::Offset ? scaleBits
                                                        : 0;
-  bits += countScales(*this, rows, columns) * (scaleBits + zeroBits);
+  bits += countScales(rows, columns) * (scaleBits + zeroBits);
   // NVFP4 scales its FP8 scales by one f32.
   return bits / 8 + (element == Element::NVFP4 ? 4 : 0);
 }

@@ -3,7 +3,6 @@
 
 #include "Rlx/Support/Document.h"
 #include "Rlx/Support/Limits.h"
-#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/LineIterator.h"
 
 // toml++ asserts, or under NDEBUG assumes, things that bad input makes false.
@@ -21,25 +20,18 @@ static Position toPosition(const toml::source_region &region) {
   return {region.begin.line, region.begin.column};
 }
 
-static json::Value convert(const toml::node &node, const std::string &path,
-                           llvm::StringMap<Position> &positions) {
-  positions.try_emplace(path, toPosition(node.source()));
+static json::Value convert(const toml::node &node) {
   if (const toml::table *table = node.as_table()) {
     json::Object object;
-    for (const auto &[key, member] : *table) {
-      std::string name(key.str());
-      std::string memberPath =
-          path.empty() ? name : (Twine(path) + "." + name).str();
-      positions[memberPath] = toPosition(key.source());
-      object[name] = convert(member, memberPath, positions);
-    }
+    for (const auto &[key, member] : *table)
+      object.try_emplace(std::string(key.str()), convert(member));
     return object;
   }
   if (const toml::array *array = node.as_array()) {
     json::Array items;
+    items.reserve(array->size());
     for (const toml::node &item : *array)
-      items.push_back(convert(
-          item, path + "[" + std::to_string(items.size()) + "]", positions));
+      items.push_back(convert(item));
     return items;
   }
   if (const auto *text = node.as_string())
@@ -52,6 +44,39 @@ static json::Value convert(const toml::node &node, const std::string &path,
     return flag->get();
   // Dates and times, which no format of ours has.
   return nullptr;
+}
+
+/// Finds the key or list item at `path`, which is what is left below `node`.
+static std::optional<Position> locate(const toml::node &node, StringRef path) {
+  if (const toml::array *array = node.as_array()) {
+    size_t index = 0;
+    if (!path.consume_front("[") || path.consumeInteger(10, index) ||
+        !path.consume_front("]") || index >= array->size())
+      return std::nullopt;
+    return path.empty() ? toPosition((*array)[index].source())
+                        : locate((*array)[index], path);
+  }
+  path.consume_front(".");
+  if (const toml::table *table = node.as_table()) {
+    for (const auto &[key, member] : *table) {
+      StringRef rest = path;
+      if (!rest.consume_front(key.str()))
+        continue;
+      if (rest.empty())
+        return toPosition(key.source());
+      if (std::optional<Position> found = rest.find_first_of(".[") == 0
+                                              ? locate(member, rest)
+                                              : std::nullopt)
+        return found;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Parses again, so that only a file with a fault pays for its positions.
+static std::optional<Position> locateInToml(const TextFile &file,
+                                            StringRef path) {
+  return locate(toml::parse(file.text).table(), path);
 }
 
 /// The line of a key with too many dotted parts, or 0. toml++ limits only the
@@ -79,16 +104,8 @@ Expected<std::unique_ptr<Document>> Document::parseToml(TextFile file,
     return errorAt(file, toPosition(parsed.error().source()),
                    "invalid TOML: " + StringRef(parsed.error().description()));
 
-  llvm::StringMap<Position> positions;
-  json::Value value = convert(parsed.table(), "", positions);
-  auto locate = [positions = std::move(positions)](const TextFile &,
-                                                   StringRef path) {
-    auto found = positions.find(path);
-    return found == positions.end() ? std::nullopt
-                                    : std::optional(found->second);
-  };
   std::unique_ptr<Document> document(
-      new Document(std::move(file), std::move(value), std::move(locate)));
+      new Document(std::move(file), convert(parsed.table()), locateInToml));
 
   if (Field field = document->root()["schema"];
       !field.isText() || field.text() != schema)

@@ -1,7 +1,9 @@
 add_rlx_layer(Transforms
   ImportPass.cpp
+  ModelReportPass.cpp
   Options.cpp
   PreparedModel.cpp
   Registration.cpp
   ReportOutput.cpp
+  ShardPass.cpp
   VennReportPass.cpp)

@@ -4,6 +4,7 @@
 #include "Options.h"
 
 #include "Rlx/Analysis/Model.h"
+#include "Rlx/Catalog/Device.h"
 #include "Rlx/Support/Error.h"
 #include "Rlx/Support/Limits.h"
 
@@ -51,12 +52,42 @@ Expected<std::optional<NumberFormat>> rlx::parseCacheFormat(StringRef text) {
   if (format->getBits() < 8 && format->scaling == Scaling::None)
     return optionError("kv-dtype",
                        text + " needs a scaling, such as " + text + "/g16");
+  // One scale for a whole cache adds nothing, and manifests do not spell it.
+  if (format->scaling == Scaling::Tensor)
+    format->scaling = Scaling::None;
   return *format;
 }
 
-static Expected<SmallVector<int64_t>> parseRows(StringRef option,
-                                                ArrayRef<std::string> texts,
-                                                ArrayRef<int64_t> absent) {
+Expected<Device> rlx::parseDevice(StringRef name, StringRef memoryGb) {
+  Expected<Device> device = loadDevice(name.empty() ? "h100-sxm" : name);
+  if (!device)
+    return inOption("device", device.takeError());
+  if (memoryGb.empty())
+    return device;
+  double &capacity = device->memoryGB.emplace();
+  if (memoryGb.getAsDouble(capacity) || !(capacity > 0 && capacity <= 1e9))
+    return optionError("memory-gb",
+                       "expected a number above 0 and up to 1e9, found '" +
+                           abbreviate(memoryGb) + "'");
+  return device;
+}
+
+Expected<int64_t> rlx::parseContext(StringRef text) {
+  return parseCount("context", text, 4096, limits::context);
+}
+
+Expected<Parallelism> rlx::parseParallelism(StringRef tp, StringRef ep) {
+  Parallelism sizes;
+  if (Error error = parseCount("tp", tp, 1, limits::ranks).moveInto(sizes.tp))
+    return error;
+  if (Error error = parseCount("ep", ep, 1, limits::ranks).moveInto(sizes.ep))
+    return error;
+  return sizes;
+}
+
+Expected<SmallVector<int64_t>> rlx::parseRows(StringRef option,
+                                              ArrayRef<std::string> texts,
+                                              ArrayRef<int64_t> absent) {
   SmallVector<int64_t> counts;
   for (const std::string &text : texts)
     if (Error error =
@@ -73,12 +104,10 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
   std::map<Mode, SmallVector<int64_t>> rows;
   if (Error error = checkChoices("modes", options.modes, getModeNames()))
     return error;
-  if (Error error =
-          parseCount("context", options.context, 4096, limits::context)
-              .moveInto(context))
+  if (Error error = parseContext(options.context).moveInto(context))
     return error;
   if (Error error =
-          parseRows("rows", options.rows, {1, 16, 128}).moveInto(batches))
+          parseRows("rows", options.rows, defaultRows).moveInto(batches))
     return error;
   if (Error error = parseRows("verify-rows", options.verifyRows, 2)
                         .moveInto(rows[Mode::Verify]))
@@ -103,6 +132,10 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
     if (modes.size() == 1 && modes.front() != Mode::Decode &&
         modes.front() != Mode::MultiSeq)
       mode = modes.front();
+    if (!options.rows.empty() ||
+        (!modes.empty() && modes != SmallVector<Mode>{mode}))
+      emitWarning(loc) << "the shapes are static, so the one run is "
+                       << stringify(mode) << " at " << *fixed << " rows";
     return std::vector{Step::get(mode, *fixed, context)};
   }
 

@@ -4,13 +4,16 @@
 #ifndef RLX_LIB_TRANSFORMS_OPTIONS_H
 #define RLX_LIB_TRANSFORMS_OPTIONS_H
 
-#include "Rlx/Support/NumberFormat.h"
+#include "Rlx/Dialect/Rewrites.h"
 #include "Rlx/Support/Step.h"
 #include "mlir/Pass/Pass.h"
 
 namespace rlx {
 
+struct Device;
 struct Model;
+
+inline constexpr int64_t defaultRows[] = {1, 16, 128};
 
 /// Where faults in a pass's options are reported.
 mlir::Location getOptionsLoc(const mlir::Pass &pass,
@@ -26,6 +29,14 @@ Expected<int64_t> parseCount(StringRef option, StringRef text, int64_t absent,
 /// Fails unless each of `values` is one of `choices`.
 Error checkChoices(StringRef option, ArrayRef<std::string> values,
                    ArrayRef<StringRef> choices);
+/// `absent` if there are no texts.
+Expected<SmallVector<int64_t>> parseRows(StringRef option,
+                                         ArrayRef<std::string> texts,
+                                         ArrayRef<int64_t> absent);
+/// With `memoryGb`, if given, in place of its own memory.
+Expected<Device> parseDevice(StringRef name, StringRef memoryGb);
+Expected<int64_t> parseContext(StringRef text);
+Expected<Parallelism> parseParallelism(StringRef tp, StringRef ep);
 /// Unset for the checkpoint's own.
 Expected<std::optional<NumberFormat>> parseCacheFormat(StringRef text);
 

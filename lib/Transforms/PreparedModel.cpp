@@ -3,23 +3,40 @@
 
 #include "PreparedModel.h"
 
-#include "Rlx/Dialect/Rewrites.h"
+#include "Options.h"
 
 using namespace mlir;
 using namespace rlx;
 
-Expected<Model> ModelStore::add(ModuleOp module, StringRef target) {
-  if (std::optional<NumberFormat> format = preparation.cacheFormat) {
-    module = *clones.emplace_back(module.clone());
-    for (auto function : module.getOps<FunctionOpInterface>())
-      setCacheFormat(function, *format);
-  }
-  Expected<FunctionOpInterface> function = findTarget(module, target);
+static Expected<Model> prepare(ModuleOp module, StringRef name,
+                               const Preparation &preparation) {
+  if (preparation.cacheFormat)
+    setCacheFormat(module, *preparation.cacheFormat);
+  if (!preparation.precision.empty())
+    if (Error error = overridePrecision(module, preparation.precision))
+      return inOption("precision", std::move(error));
+  if (Error error = shard(module, preparation.parallelism))
+    return error;
+  Expected<FunctionOpInterface> function = findTarget(module, name);
   return function ? analyzeModel(*function) : function.takeError();
 }
 
-Expected<Model> ModelStore::add(const ModelInput &input, MLIRContext *host) {
+Expected<Model> ModelStore::addTarget(ModuleOp module, StringRef function) {
+  if (preparation.cacheFormat || !preparation.precision.empty() ||
+      !preparation.parallelism.isSingleRank())
+    module = *(clone = module.clone());
+  return prepare(module, function, preparation);
+}
+
+Expected<Model> ModelStore::addCompared(const ModelInput &input,
+                                        MLIRContext *host) {
   if (Error error = loadStandalone(input, host).moveInto(loaded.emplace_back()))
     return error;
-  return add(*loaded.back().module, "");
+  ModuleOp module = *loaded.back().module;
+  Preparation own{preparation.cacheFormat, {}, preparation.parallelism};
+  for (int64_t Parallelism::*size : {&Parallelism::ep, &Parallelism::tp})
+    if (!own.parallelism.isSingleRank() &&
+        llvm::errorToBool(checkParallelism(module, own.parallelism)))
+      own.parallelism.*size = 1;
+  return prepare(module, "", own);
 }

@@ -6,29 +6,32 @@
 
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Import/ModelInput.h"
-#include "Rlx/Support/NumberFormat.h"
 
 namespace rlx {
 
 /// The rewrites that workload options ask for.
 struct Preparation {
   std::optional<NumberFormat> cacheFormat;
+  std::vector<PrecisionOverride> precision;
+  Parallelism parallelism;
 };
 
 /// Prepares and analyses models, and owns the IR that the results point into.
 class ModelStore {
 public:
-  explicit ModelStore(Preparation preparation) : preparation(preparation) {}
+  explicit ModelStore(Preparation preparation)
+      : preparation(std::move(preparation)) {}
 
   /// Works on a clone if anything is to be rewritten.
-  Expected<Model> add(mlir::ModuleOp module, StringRef target);
-  Expected<Model> add(const ModelInput &input, mlir::MLIRContext *host);
+  Expected<Model> addTarget(mlir::ModuleOp module, StringRef function);
+  /// A compared model keeps its precision, and stays whole if it cannot be
+  /// sharded like the target.
+  Expected<Model> addCompared(const ModelInput &input, mlir::MLIRContext *host);
 
 private:
   Preparation preparation;
   std::vector<StandaloneModel> loaded;
-  /// After `loaded`, whose contexts must outlive them.
-  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> clones;
+  mlir::OwningOpRef<mlir::ModuleOp> clone;
 };
 
 } // namespace rlx

@@ -5,6 +5,7 @@
 
 #include "Options.h"
 #include "Rlx/Support/Files.h"
+#include "Rlx/Transforms/Passes.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -46,7 +47,9 @@ static std::string quoteForShell(StringRef word) {
 void ReportOutput::setCommand(ModuleOp input, StringRef pass,
                               ArrayRef<std::string> options) {
   auto file = input.getLoc()->findInstanceOf<FileLineColLoc>();
-  StringRef inputPath = file ? file.getFilename().getValue() : "INPUT";
+  StringRef inputPath = file && fs::exists(file.getFilename().getValue())
+                            ? file.getFilename().getValue()
+                            : "INPUT";
   protect(inputPath);
   command = ("rlx-opt " + quoteForShell(inputPath) + " -o /dev/null --" + pass +
              "=" + quoteForShell(llvm::join(options, " ")))
@@ -77,6 +80,35 @@ Error ReportOutput::compare(StringRef text) const {
                         cause + remedy);
 }
 
+namespace {
+/// The one piece of process-wide state: under --split-input-file, passes that
+/// write to one file share not even a context.
+struct WrittenReports {
+  std::recursive_mutex mutex;
+  std::vector<std::string> paths;
+};
+} // namespace
+
+static WrittenReports &getWrittenReports() {
+  static WrittenReports reports;
+  return reports;
+}
+
+static bool isAmong(StringRef path, ArrayRef<std::string> others) {
+  return llvm::any_of(others, [&](const std::string &other) {
+    return fs::equivalent(path, other);
+  });
+}
+
+Error rlx::checkHoldsNoReport(StringRef path) {
+  WrittenReports &written = getWrittenReports();
+  std::scoped_lock lock(written.mutex);
+  if (!isAmong(path, written.paths))
+    return Error::success();
+  return inputError(path, "cannot write: this process has already written a "
+                          "report here; give each its own output");
+}
+
 Error ReportOutput::write(StringRef text) const {
   if (path.empty()) {
     llvm::errs() << text;
@@ -84,23 +116,16 @@ Error ReportOutput::write(StringRef text) const {
   }
   if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path)))
     return writeAtomically(path, text);
+  // By name too, since a pass may have stripped the input's location.
+  if (isAmong(path, inputs) || llvm::sys::path::filename(path) == "config.json")
+    return inputError(path, "cannot write: reports are made from this file");
 
-  auto isOutput = [&](const std::string &other) {
-    return fs::equivalent(path, other);
-  };
-  if (llvm::any_of(inputs, isOutput))
-    return inputError(path, "cannot write: the report is made from this file");
-
-  // The one piece of process-wide state: under --split-input-file, passes that
-  // write to one file share not even a context.
-  static std::mutex mutex;
-  static std::vector<std::string> written;
-  std::scoped_lock lock(mutex);
-  if (llvm::any_of(written, isOutput))
-    return inputError(path, "cannot write: this process has already written a "
-                            "report here; give each its own output");
+  WrittenReports &written = getWrittenReports();
+  std::scoped_lock lock(written.mutex);
+  if (Error error = checkHoldsNoReport(path))
+    return error;
   if (Error error = writeAtomically(path, text))
     return error;
-  written.push_back(path);
+  written.paths.push_back(path);
   return Error::success();
 }

@@ -1,10 +1,7 @@
 //===- VennReportPass.cpp - venn-report -----------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Options.h"
-#include "PreparedModel.h"
-#include "ReportOutput.h"
-#include "Rlx/Dialect/Diagnostics.h"
+#include "ReportPass.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Report/VennReport.h"
@@ -37,18 +34,13 @@ static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
 }
 
 namespace {
-struct VennReportPass : rlx::impl::VennReportPassBase<VennReportPass> {
-  using Base::Base;
+struct VennReportPass
+    : ReportPass<rlx::impl::VennReportPassBase<VennReportPass>> {
+  using ReportPass::ReportPass;
 
   Error checkOptions();
   Expected<Library> loadChosenLibrary(const Device &gpu, ReportOutput &out);
-  Error run();
-
-  void runOnOperation() override {
-    markAllAnalysesPreserved();
-    if (failed(report(run(), getOptionsLoc(*this, &getContext()))))
-      signalPassFailure();
-  }
+  Error run() override;
 };
 } // namespace
 
@@ -80,49 +72,38 @@ Expected<Library> VennReportPass::loadChosenLibrary(const Device &gpu,
 Error VennReportPass::run() {
   if (Error error = checkOptions())
     return error;
-  Expected<ReportOutput> out = ReportOutput::get(output, format, check);
-  if (!out)
-    return out.takeError();
-  out->setCommand(getOperation(), getArgument(),
-                  spellOptions(target, against, device, library, enable, modes,
-                               rows, verifyRows, prefillRows, context, kvDtype,
-                               cost, format, output));
-  out->protect(device);
-
-  Expected<Device> gpu =
-      loadDevice(device.empty() ? StringRef("h100-sxm") : device);
-  if (!gpu)
-    return inOption("device", gpu.takeError());
-  Expected<Library> kernels = loadChosenLibrary(*gpu, *out);
+  Expected<ReportSetup> setup = setUp(spellOptions(
+      against, library, enable, modes, verifyRows, prefillRows, cost));
+  if (!setup)
+    return setup.takeError();
+  auto &[out, gpu, store, model] = *setup;
+  if (!model.info.parallelism.isSingleRank() && !gpu.linkGBps)
+    return optionError("device",
+                       gpu.name +
+                           " has no link_gbps, by which to price collectives");
+  Expected<Library> kernels = loadChosenLibrary(gpu, out);
   if (!kernels)
     return kernels.takeError();
 
-  Preparation preparation;
-  if (Error error = parseCacheFormat(kvDtype).moveInto(preparation.cacheFormat))
-    return error;
-  ModelStore store(preparation);
-  Expected<Model> model = store.add(getOperation(), target);
-  if (!model)
-    return model.takeError();
   std::vector<Model> compared;
   for (const std::string &path : against) {
     Expected<ModelInput> input = openModel(path);
     if (!input)
       return input.takeError();
-    out->protect(input->buffer->getBufferIdentifier());
-    if (Error error =
-            store.add(*input, &getContext()).moveInto(compared.emplace_back()))
+    out.protect(input->buffer->getBufferIdentifier());
+    if (Error error = store.addCompared(*input, &getContext())
+                          .moveInto(compared.emplace_back()))
       return error;
   }
 
   Expected<std::vector<Step>> steps =
-      planSteps({*modes, *rows, *verifyRows, *prefillRows, context}, *model,
+      planSteps({*modes, *rows, *verifyRows, *prefillRows, context}, model,
                 getOptionsLoc(*this, &getContext()));
   if (!steps)
     return steps.takeError();
-  Matcher matcher{*kernels, *gpu, {enable.begin(), enable.end()}};
-  Venn venn = analyzeVenn(*model, compared, *steps, matcher);
-  if (Error error = out->emit(venn))
+  Matcher matcher{*kernels, gpu, {enable.begin(), enable.end()}};
+  Venn venn = analyzeVenn(model, compared, *steps, matcher);
+  if (Error error = out.emit(venn))
     return error;
   return checkGate(venn, *failOn);
 }

@@ -32,7 +32,7 @@ public:
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(report(importCheckpoint(input, module), module.getLoc())) ||
+    if (failed(report(importInto(input, module), module.getLoc())) ||
         failed(runPipeline(passes, module)))
       return signalPassFailure();
     if (discardResult)

@@ -8,6 +8,7 @@
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
 
@@ -17,6 +18,30 @@ using namespace rlx;
 static int fail(const Twine &message) {
   llvm::WithColor::error(llvm::errs(), "rlx-opt") << message << '\n';
   return EXIT_FAILURE;
+}
+
+/// A reproducer needs the IR as it is before any pass runs.
+static bool wantsReproducer() {
+  return llvm::any_of(
+      ArrayRef<StringRef>{"mlir-generate-reproducer",
+                          "mlir-pass-pipeline-crash-reproducer"},
+      [](StringRef name) {
+        llvm::cl::Option *option =
+            llvm::cl::getRegisteredOptions().lookup(name);
+        return option && option->getNumOccurrences();
+      });
+}
+
+static Expected<std::unique_ptr<llvm::MemoryBuffer>>
+importAsText(const ModelInput &input) {
+  MLIRContext host(MLIRContext::Threading::DISABLED);
+  Expected<StandaloneModel> model = loadStandalone(input, &host);
+  if (!model)
+    return model.takeError();
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  model->module->print(os, OpPrintingFlags().enableDebugInfo());
+  return llvm::MemoryBuffer::getMemBufferCopy(text, "<model>");
 }
 
 int main(int argc, char **argv) {
@@ -38,12 +63,19 @@ int main(int argc, char **argv) {
   if (!input)
     return fail(toString(input.takeError()));
 
+  // Before any report is written.
+  if (Error error = checkWritable(outputPath))
+    return fail(toString(std::move(error)));
+
   std::unique_ptr<llvm::MemoryBuffer> source;
   if (input->kind == ModelInput::Kind::Mlir) {
     source = std::move(input->buffer);
+  } else if (wantsReproducer()) {
+    if (Error error = importAsText(*input).moveInto(source))
+      return fail(toString(std::move(error)));
   } else {
     // The import fills an empty module, so the IR is never text on its way.
-    source = llvm::MemoryBuffer::getMemBuffer("", "<model>");
+    source = llvm::MemoryBuffer::getMemBuffer("module {}", "<model>");
     config.setPassPipelineSetupFn(
         [&, original = config,
          discard = outputPath == "/dev/null"](PassManager &manager) {
@@ -62,6 +94,8 @@ int main(int argc, char **argv) {
                               : buffered;
   if (failed(MlirOptMain(os, std::move(source), registry, config)))
     return EXIT_FAILURE;
+  if (Error error = checkHoldsNoReport(outputPath))
+    return fail(toString(std::move(error)));
   if (Error error = writeAtomically(outputPath, result))
     return fail(toString(std::move(error)));
   return EXIT_SUCCESS;

@@ -21,8 +21,9 @@ struct Cost {
   Cost &operator+=(const Cost &other);
 };
 
-/// The time of the op's traffic or of its arithmetic, whichever is longer. An
-/// op with no cost model is charged for its operands and results.
+/// The longest of the times of the op's memory traffic, its arithmetic and what
+/// it sends to other ranks. An op with no cost model is charged for its
+/// operands and results.
 Cost getBound(mlir::Operation *op, const Extents &extents,
               const Device &device);
 

@@ -4,6 +4,7 @@
 #ifndef RLX_ANALYSIS_MODEL_H
 #define RLX_ANALYSIS_MODEL_H
 
+#include "Rlx/Dialect/Rewrites.h"
 #include "Rlx/Support/KernelParam.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -41,7 +42,9 @@ struct ModelInfo {
   std::map<std::string, int64_t> dims;
   /// How many layers have each block, in order of first appearance.
   std::vector<std::pair<std::string, int64_t>> blocks;
+  Parallelism parallelism;
   std::vector<std::string> assumptions;
+  std::vector<std::string> warnings;
 };
 
 struct Model {
@@ -56,7 +59,7 @@ struct Model {
 Expected<mlir::FunctionOpInterface> findTarget(mlir::ModuleOp module,
                                                StringRef target);
 
-/// Fails on a shape that no workload can bind.
+/// Fails on control flow, and on a shape that no workload can bind.
 Expected<Model> analyzeModel(mlir::FunctionOpInterface function);
 
 } // namespace rlx

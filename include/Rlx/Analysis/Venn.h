@@ -28,8 +28,8 @@ struct SiteRow : SiteKey {
   double share = 0;
   /// What it would add to launch each row alone.
   double perRowAddedUs = 0;
-  /// Whether no kernel takes these rows at once, though one takes a single row.
-  bool lacksBatchedKernel = false;
+  /// If no kernel takes these rows at once, the family that takes a single one.
+  const Family *perRowFamily = nullptr;
   Match match;
   /// Per compared model that runs the same kernel, the site at which it does.
   std::vector<Usage> sharedWith;
@@ -38,8 +38,12 @@ struct SiteRow : SiteKey {
 struct Run {
   Step step;
   double totalUs = 0;
+  /// Of the weights, caches and state.
+  double memoryBytes = 0;
   /// Longest first.
   std::vector<SiteRow> sites;
+  /// Sites that the library does not run at all, and that are left out.
+  NameSet skipped;
 
   double sumShares(llvm::function_ref<bool(const SiteRow &)> counts) const;
 };
@@ -102,7 +106,7 @@ struct Venn {
   ModelInfo target;
   std::vector<ModelInfo> compared;
   /// The target's sites that have a weight or a cache.
-  std::vector<SiteKey> precision;
+  std::vector<SiteKey> precision, draftPrecision;
   /// Of the estimate; the importer's are in `target`.
   std::vector<std::string> assumptions;
   std::vector<Run> runs;

@@ -22,6 +22,10 @@ struct Device {
   bool standsForArch = false;
 
   double bandwidthGBps = 0;
+  /// To all other devices together, in one direction.
+  std::optional<double> linkGBps;
+  /// Set if that bandwidth is divided among point-to-point links.
+  std::optional<int64_t> links;
   std::optional<double> memoryGB;
   std::optional<int64_t> multiprocessors;
   std::optional<int64_t> sharedKiB;
@@ -32,6 +36,8 @@ struct Device {
 
   /// The unit on which work of class `wanted` really runs.
   ComputeClass getUnitFor(ComputeClass wanted) const;
+  /// What one of `ranks` devices can send to the others. Needs `linkGBps`.
+  double getLinkGBps(int64_t ranks) const;
 };
 
 /// Takes a built-in name, an arch key or the path of a TOML file.

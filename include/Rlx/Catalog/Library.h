@@ -44,6 +44,7 @@ struct Family {
   Constraint rows;
   std::map<std::string, ParamKind, std::less<>> params;
   bool fallback = false;
+  bool skipped = false;
   /// Empty if the family is on by default.
   std::string switchName;
   std::vector<Point> points;

@@ -12,6 +12,11 @@ namespace rlx {
 /// An error at the file position that `loc` holds, if any.
 Error inputError(mlir::Location loc, const Twine &cause);
 
+/// Runs `action`, and returns the first error that it emits instead of showing
+/// it. One without a place is put in `file`.
+Error captureError(mlir::MLIRContext *context, StringRef file,
+                   llvm::function_ref<void()> action);
+
 /// Emits `error` at its own place, or else at `fallback`. Succeeds if there is
 /// no error.
 llvm::LogicalResult report(Error error, mlir::Location fallback);

@@ -5,12 +5,47 @@
 #define RLX_DIALECT_REWRITES_H
 
 #include "Rlx/Support/NumberFormat.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace rlx {
 
-/// Stores every key-value cache of `function` in `format`.
-void setCacheFormat(mlir::FunctionOpInterface function, NumberFormat format);
+// Each rewrites every function of the module, and one that fails may leave the
+// module half rewritten.
+
+/// Stores every cache in `format`.
+void setCacheFormat(mlir::ModuleOp module, NumberFormat format);
+
+/// New formats for the projections whose site matches a glob.
+struct PrecisionOverride {
+  std::string sites;
+  NumberFormat weight;
+  /// Unset for activations that are not quantized.
+  std::optional<NumberFormat> activation;
+
+  /// Reads `sites:weight` or `sites:weight:activation`.
+  static Expected<PrecisionOverride> parse(StringRef text);
+};
+
+/// Of overrides that match one site, the last wins. An embedding is matched
+/// only by a pattern that does not start with a wildcard.
+Error overridePrecision(mlir::ModuleOp module,
+                        ArrayRef<PrecisionOverride> overrides);
+
+/// `tp` ranks divide each layer. Experts are divided `ep` ways, and each of
+/// them among the `tp / ep` ranks that are left, if any.
+struct Parallelism {
+  int64_t tp = 1;
+  int64_t ep = 1;
+
+  bool isSingleRank() const { return tp == 1 && ep == 1; }
+};
+
+/// Fails, naming the dimension and the sizes that work, if the weights cannot
+/// be divided so.
+Error checkParallelism(mlir::ModuleOp module, Parallelism parallelism);
+
+/// Rewrites each function to what one rank runs, with collectives.
+Error shard(mlir::ModuleOp module, Parallelism parallelism);
 
 } // namespace rlx
 

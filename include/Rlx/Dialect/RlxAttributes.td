@@ -19,18 +19,30 @@ def Rlx_NormKind : Rlx_Enum<"NormKind", "form of a norm", [
 
 def Rlx_ActivationKind : Rlx_Enum<"ActivationKind", "activation function", [
   ["Silu", "silu"], ["Gelu", "gelu"], ["GeluTanh", "gelu_tanh"],
-  ["Relu", "relu"], ["Relu2", "relu2"], ["Sigmoid", "sigmoid"]]>;
+  ["Relu", "relu"], ["Relu2", "relu2"], ["Sigmoid", "sigmoid"],
+  ["SwigluOai", "swiglu_oai"]]>;
+
+def Rlx_Gating : Rlx_Enum<"Gating", "when a norm applies its gate", [
+  ["None", "none"], ["Before", "before"], ["After", "after"]]>;
 
 def Rlx_Scoring : Rlx_Enum<"Scoring", "how router logits become scores", [
   ["Softmax", "softmax"], ["Sigmoid", "sigmoid"]]>;
 
 def Rlx_RopeScaling : Rlx_Enum<"RopeScaling", "rule for RoPE frequencies", [
   ["None", "none"], ["Linear", "linear"], ["Dynamic", "dynamic"],
-  ["Yarn", "yarn"], ["Llama3", "llama3"], ["LongRope", "longrope"]]>;
+  ["Yarn", "yarn"], ["Llama3", "llama3"], ["LongRope", "longrope"],
+  ["Proportional", "proportional"]]>;
+
+def Rlx_Remainder : Rlx_Enum<"Remainder", "what to do if ranks do not divide", [
+  ["Refuse", "refuse"], ["Replicate", "replicate"], ["Pad", "pad"]]>;
 
 def Rlx_TensorRole : Rlx_Enum<"TensorRole", "part of a stored weight", [
   ["Values", "values"], ["Scales", "scales"], ["GlobalScale", "global_scale"],
-  ["Zeros", "zeros"], ["GroupIndex", "group_index"]]>;
+  ["Zeros", "zeros"]]>;
+
+class DefaultValuedEnumParameter<EnumInfo info, string value> : EnumParameter<info> {
+  let defaultValue = value;
+}
 
 class Rlx_Attr<string name, string attrMnemonic> : AttrDef<Rlx_Dialect, name> {
   let mnemonic = attrMnemonic;
@@ -70,41 +82,73 @@ def Rlx_TensorAttr : Rlx_Attr<"Tensor", "tensor"> {
   let summary = "A checkpoint tensor that holds part of a weight";
   let description = [{
     Tensors of one role are concatenated along the weight's output dimension. A
-    name that contains `{expert}` stands for one tensor per expert, stacked.
+    name that contains `{expert}` stands for one tensor per expert, stacked. A
+    `transposed` tensor is stored `in x out`. Names are those of the text model,
+    without the prefix of a multimodal wrapper.
     Example: `#rlx.tensor<scales "model.layers.0.mlp.up_proj.weight_scale_inv">`.
   }];
   let parameters = (ins
     EnumParameter<Rlx_TensorRole>:$role,
-    "::mlir::StringAttr":$name
+    "::mlir::StringAttr":$name,
+    DefaultValuedParameter<"bool", "false">:$transposed
   );
-  let assemblyFormat = "`<` $role $name `>`";
+  let assemblyFormat = "`<` $role $name (`,` `transposed` `=` $transposed^)? `>`";
+}
+
+def Rlx_PartAttr : Rlx_Attr<"Part", "part"> {
+  let summary = "A stretch of a dimension that ranks divide among them";
+  let description = [{
+    It is `count` units, such as heads, of `size` values each. If the ranks do not
+    divide the count, `replicate` gives each rank one unit, provided that the
+    count divides the ranks, and `pad` rounds up. Errors use the name.
+    Example: `#rlx.part<"num_key_value_heads", 8, 128, replicate>`.
+  }];
+  let parameters = (ins
+    "::mlir::StringAttr":$name,
+    "int64_t":$count,
+    "int64_t":$size,
+    DefaultValuedEnumParameter<Rlx_Remainder, "Remainder::Refuse">:$remainder
+  );
+  let assemblyFormat = "`<` $name `,` $count `,` $size (`,` $remainder^)? `>`";
+  let genVerifyDecl = 1;
 }
 
 def Rlx_SplitAttr : Rlx_Attr<"Split", "split"> {
-  let summary = "How tensor parallelism may divide a weight";
+  let summary = "How a weight may be sharded";
   let description = [{
-    Dimension `axis` is `parts` equal pieces, such as gate and up. Each piece is
-    divided among the ranks in whole `unit`s, such as heads. A weight without
-    this attribute is replicated. Example: `#rlx.split<axis = 0, unit = 128>`.
+    Tensor parallelism divides each of the `parts` that make up dimension `axis`.
+    With `experts`, expert parallelism divides the first dimension. A weight
+    without this attribute is replicated.
   }];
   let parameters = (ins
     "int64_t":$axis,
-    DefaultValuedParameter<"int64_t", "1">:$unit,
-    DefaultValuedParameter<"int64_t", "1">:$parts
+    ArrayRefParameter<"PartAttr">:$parts,
+    DefaultValuedParameter<"bool", "false">:$experts
   );
+  let assemblyFormat = [{
+    `<` `axis` `=` $axis `,` custom<Parts>($parts)
+    (`,` `experts` `=` $experts^)? `>`
+  }];
+}
+
+def Rlx_ParallelismAttr : Rlx_Attr<"Parallelism", "parallelism"> {
+  let summary = "The sizes for which a function was sharded";
+  let parameters = (ins "int64_t":$tp, "int64_t":$ep);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
 def Rlx_ModelAttr : Rlx_Attr<"Model", "model"> {
   let summary = "What an importer knew and assumed about a model";
   let description = [{
-    Reports quote it. No cost or class depends on `dims`: those come from the ops.
+    Reports quote it, the `warnings` at their top.
+    No cost or class depends on `dims`: those come from the ops.
   }];
   let parameters = (ins
     "::mlir::StringAttr":$name,
     "::mlir::StringAttr":$type,
     OptionalParameter<"::mlir::DictionaryAttr">:$dims,
-    OptionalParameter<"::mlir::ArrayAttr">:$assumptions
+    OptionalParameter<"::mlir::ArrayAttr">:$assumptions,
+    OptionalParameter<"::mlir::ArrayAttr">:$warnings
   );
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

@@ -16,17 +16,19 @@ def Rlx_Dialect : Dialect {
     rows, is dynamic, so one graph serves decode, batches, verify and prefill.
     Caches and recurrent state are threaded through it as values.
 
-    The dialect gives meaning to three attributes of other ops:
+    The dialect gives meaning to these attributes of other ops:
 
     - `rlx.version` on a module: the version of this dialect it was written in.
     - `rlx.model` on a function: where the function came from.
     - `rlx.draft_of` on a function: the function whose tokens it drafts.
+    - `rlx.parallelism` on a function: it is one rank's share of a model.
   }];
 
   let discardableAttrs = (ins
     "::mlir::IntegerAttr":$version,
     "::mlir::FlatSymbolRefAttr":$draft_of,
-    "::rlx::ModelAttr":$model
+    "::rlx::ModelAttr":$model,
+    "::rlx::ParallelismAttr":$parallelism
   );
   let hasOperationAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;

@@ -19,7 +19,17 @@ struct KernelParam : ParamSpec {
 /// The parameters of every op that `context` knows to have them.
 Vocabulary getVocabulary(mlir::MLIRContext *context);
 
+struct LinkTraffic {
+  double bytes = 0;
+  int64_t ranks = 1;
+};
+
+class Sharder;
+
 namespace detail {
+template <typename Op>
+using PrecisionOf = decltype(std::declval<Op>().getPrecisionAttr());
+void shardLikeInput(mlir::Operation *op, Sharder &sharder);
 ComputeClass getInputComputeClass(mlir::Operation *op);
 mlir::LogicalResult verifyUpdatesInPlace(mlir::Operation *op);
 } // namespace detail

@@ -27,6 +27,14 @@ def Rlx_CostOpInterface : OpInterface<"CostOpInterface"> {
       "double", "getResultBytes",
       (ins "::mlir::OpResult":$result, "const ::rlx::Extents &":$extents), "",
       "return extents.getBytes(result);">,
+    InterfaceMethod<"What this rank sends to the others.",
+      "::rlx::LinkTraffic", "getLinkTraffic", (ins "const ::rlx::Extents &":$extents),
+      "", "return {};">,
+    InterfaceMethod<"The share of an operand that a single row uses.",
+      "double", "getActiveShare", (ins "::mlir::OpOperand &":$operand), "",
+      "return 1;">,
+    InterfaceMethod<"How many of a cache's latest tokens the op can need, if not all.",
+      "std::optional<int64_t>", "getCacheReach", (ins), "", "return std::nullopt;">,
     InterfaceMethod<"The size of the results' dynamic rows, given the operands'.",
       "int64_t", "getResultRows", (ins "const ::rlx::Extents &":$extents), "",
       "return extents.getInputRows($_op);">,
@@ -50,6 +58,32 @@ def Rlx_KernelOpInterface : OpInterface<"KernelOpInterface"> {
     /// The value of each parameter for this op.
     ::rlx::ParamValues getParamValues();
   }];
+}
+
+def Rlx_ShardOpInterface : OpInterface<"ShardOpInterface"> {
+  let cppNamespace = "::rlx";
+  let description = [{
+    How an op runs on one rank's share of its operands. The default suits an op
+    that treats each column, or each head, alone. An op without this interface is
+    given its operands whole.
+  }];
+  let methods = [
+    InterfaceMethod<"Updates the op in place; its operands are already shares.",
+      "void", "shard", (ins "::rlx::Sharder &":$sharder), "",
+      "::rlx::detail::shardLikeInput($_op, sharder);">,
+  ];
+}
+
+def Rlx_ProjectionOpInterface : OpInterface<"ProjectionOpInterface"> {
+  let cppNamespace = "::rlx";
+  let description = [{An op with a matrix that can be quantized.}];
+  let methods = [
+    InterfaceMethod<"The matrix.", "::mlir::OpOperand &", "getMatrix", (ins),
+      "return $_op.getWeightMutable();">,
+    InterfaceMethod<"Whether the first operand can be quantized too.",
+      "bool", "takesQuantizedInput", (ins),
+      "return ::llvm::is_detected<::rlx::detail::PrecisionOf, ConcreteOp>::value;">,
+  ];
 }
 
 // Each result of a `SequenceStateType` overwrites the operand of that type.

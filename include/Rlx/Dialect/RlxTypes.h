@@ -14,7 +14,7 @@
 
 namespace rlx {
 
-/// The shape of a tensor, weight or quantized activation; else empty.
+/// The shape of a tensor, memref, weight or quantized activation; else empty.
 ArrayRef<int64_t> getShape(mlir::Type type);
 
 /// The format of the elements, if they have one.
@@ -31,6 +31,9 @@ inline int64_t getWidth(mlir::Value value) {
 /// Whether the rows are dynamic or positive, and every other dimension is
 /// positive.
 bool hasStaticWidths(ArrayRef<int64_t> shape);
+
+/// Of a static shape; a double, so that it cannot overflow.
+double countElements(ArrayRef<int64_t> shape);
 
 /// The size of an array whose last two dimensions form a matrix.
 double getArrayBytes(ArrayRef<int64_t> shape, const NumberFormat &format);

@@ -18,6 +18,9 @@ def Rlx_SequenceStateType : TypeInterface<"SequenceStateType"> {
       "::rlx::NumberFormat", "getFormat">,
     InterfaceMethod<"What each token adds.",
       "double", "getBytesPerToken", (ins), "", "return 0;">,
+    InterfaceMethod<"This type, but for a cache in another format.",
+      "::mlir::Type", "withCacheFormat", (ins "::rlx::NumberFormat":$format), "",
+      "return $_type;">,
     InterfaceMethod<"What a sequence needs whatever its length.",
       "double", "getFixedBytes", (ins), "", "return 0;">,
   ];
@@ -62,8 +65,13 @@ def Rlx_StateType : Rlx_ArrayType<"State", "state",
   }];
 }
 
-def Rlx_KVCacheType : Rlx_Type<"KVCache", "kv_cache",
-    [DeclareTypeInterfaceMethods<Rlx_SequenceStateType, ["getBytesPerToken"]>]> {
+class Rlx_CacheType<string name, string typeMnemonic>
+    : Rlx_Type<name, typeMnemonic, [DeclareTypeInterfaceMethods<
+          Rlx_SequenceStateType, ["getBytesPerToken", "withCacheFormat"]>]> {
+  let genVerifyDecl = 1;
+}
+
+def Rlx_KVCacheType : Rlx_CacheType<"KVCache", "kv_cache"> {
   let summary = "key-value cache";
   let description = [{
     One layer's keys and values. `value_dim` is written only where it differs
@@ -79,7 +87,23 @@ def Rlx_KVCacheType : Rlx_Type<"KVCache", "kv_cache",
     `<` `heads` `=` $heads `,` `dim` `=` $dim `,` ``
     custom<ValueDim>($valueDim, ref($dim)) custom<Format>($format) `>`
   }];
-  let genVerifyDecl = 1;
+}
+
+def Rlx_LatentCacheType : Rlx_CacheType<"LatentCache", "latent_cache"> {
+  let summary = "latent cache";
+  let description = [{
+    One vector per token, which all heads share, so sharding does not divide it.
+    With `index = true` it holds the keys of a sparse-attention indexer.
+    Example: `!rlx.latent_cache<dim = 576, bf16>`.
+  }];
+  let parameters = (ins
+    "int64_t":$dim,
+    Rlx_FormatParameter:$format,
+    DefaultValuedParameter<"bool", "false">:$index
+  );
+  let assemblyFormat = [{
+    `<` `dim` `=` $dim `,` custom<Format>($format) (`,` `index` `=` $index^)? `>`
+  }];
 }
 
 def Rlx_BatchType : Rlx_Type<"Batch", "batch"> {

@@ -25,9 +25,13 @@ struct ModelInput {
 /// of a model in the local Hugging Face cache, or "-" for standard input.
 Expected<ModelInput> openModel(StringRef path);
 
-/// Adds the functions of a checkpoint to `module`. The rlx and func dialects
-/// must be loaded.
-Error importCheckpoint(const ModelInput &input, mlir::ModuleOp module);
+/// Warnings are emitted as diagnostics, and also kept in the IR. The rlx and
+/// func dialects must be loaded.
+Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+importCheckpoint(const ModelInput &input, mlir::MLIRContext *context);
+
+/// Moves the model into `module`, whose dialects must be loaded already.
+Error importInto(const ModelInput &input, mlir::ModuleOp module);
 
 /// A model with a context of its own, in which a running pass may load
 /// whichever dialects it needs.

@@ -87,6 +87,15 @@ inline Table::Column numeric(const char *title) { return {title, true}; }
 
 using Page = std::vector<std::variant<Heading, Paragraph, List, Table>>;
 
+/// A heading, and the table or a word that it is empty.
+inline void addTable(Page &page, unsigned level, Text title, Table table) {
+  page.emplace_back(Heading{level, std::move(title)});
+  if (table.rows.empty())
+    page.emplace_back(Paragraph{"None."});
+  else
+    page.emplace_back(std::move(table));
+}
+
 /// GitHub-flavoured Markdown.
 void writeMarkdown(const Page &page, llvm::raw_ostream &os);
 

@@ -7,7 +7,6 @@
 #include "Rlx/Support/Files.h"
 #include "llvm/Support/JSON.h"
 
-#include <functional>
 #include <memory>
 #include <optional>
 
@@ -27,6 +26,7 @@ public:
   bool isNull() const { return is(llvm::json::Value::Null); }
   bool isBoolean() const { return is(llvm::json::Value::Boolean); }
   bool isNumber() const { return is(llvm::json::Value::Number); }
+  bool isFinite() const;
   bool isText() const { return is(llvm::json::Value::String); }
   bool isList() const { return is(llvm::json::Value::Array); }
   bool isTable() const { return is(llvm::json::Value::Object); }
@@ -81,6 +81,8 @@ class Document {
 public:
   /// Also takes the `Infinity` and `NaN` that Python writes.
   static Expected<std::unique_ptr<Document>> parseJson(TextFile file);
+  static Expected<std::unique_ptr<Document>>
+  readJson(StringRef path, int64_t limit = limits::fileBytes);
   /// Requires the file's `schema` key to be `schema`.
   static Expected<std::unique_ptr<Document>> parseToml(TextFile file,
                                                        StringRef schema);
@@ -91,12 +93,10 @@ public:
 
 private:
   friend class Field;
-  using Locator =
-      std::function<std::optional<Position>(const TextFile &, StringRef path)>;
+  using Locator = std::optional<Position> (*)(const TextFile &, StringRef path);
 
   Document(TextFile file, llvm::json::Value value, Locator locate)
-      : file(std::move(file)), value(std::move(value)),
-        locate(std::move(locate)) {}
+      : file(std::move(file)), value(std::move(value)), locate(locate) {}
 
   /// An error that spares the user a quotation of an enormous line.
   static Error errorAt(const TextFile &file, Position position,

@@ -5,6 +5,7 @@
 #define RLX_SUPPORT_FILES_H
 
 #include "Rlx/Support/Error.h"
+#include "Rlx/Support/Limits.h"
 
 namespace rlx {
 
@@ -12,6 +13,8 @@ namespace rlx {
 struct TextFile {
   std::string path;
   std::string text;
+  /// False for a piece of a binary file, whose lines cannot be quoted.
+  bool isWholeFile = true;
 
   Position positionOf(size_t offset) const;
   /// The text from `position` to the end of its line.
@@ -20,10 +23,15 @@ struct TextFile {
 
 /// Accepts UTF-8 and UTF-16. Names the cause when the bytes are a Git LFS
 /// pointer or a web page, which is what a failed download leaves behind.
-Expected<TextFile> decodeText(StringRef path, StringRef bytes);
+Expected<TextFile> decodeText(StringRef path, StringRef bytes,
+                              int64_t limit = limits::fileBytes);
 
-/// Reads and decodes a file of at most `limits::fileBytes`.
-Expected<TextFile> readTextFile(StringRef path);
+/// Reads and decodes a file of at most `limit` bytes.
+Expected<TextFile> readTextFile(StringRef path,
+                                int64_t limit = limits::fileBytes);
+
+/// Fails if it is plain already that `writeAtomically` would.
+Error checkWritable(StringRef path);
 
 /// Replaces `path` with `contents`, or fails and leaves it as it was. A link
 /// is followed; a device or a pipe is written in place; "-" is stdout.

@@ -15,6 +15,9 @@ inline constexpr int64_t experts = 16384;
 inline constexpr int64_t dimension = int64_t{1} << 24;
 /// Keeps every byte count exact in a double.
 inline constexpr int64_t weightElements = int64_t{1} << 48;
+inline constexpr int64_t ranks = 1024;
+/// Of a safetensors header or index.
+inline constexpr int64_t tensorListBytes = int64_t{100} << 20;
 inline constexpr int64_t rows = int64_t{1} << 24;
 inline constexpr int64_t context = int64_t{1} << 30;
 } // namespace rlx::limits

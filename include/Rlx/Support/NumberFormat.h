@@ -71,6 +71,7 @@ struct NumberFormat {
   unsigned getBits() const;
   /// False for the formats that plain tensors have.
   bool isQuantized() const;
+  double countScales(double rows, int64_t columns) const;
   /// The size of a matrix, scales included.
   double getBytes(double rows, int64_t columns) const;
 

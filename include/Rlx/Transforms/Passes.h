@@ -15,6 +15,9 @@ namespace rlx {
 /// Calling it again is harmless.
 void registerRlx(mlir::DialectRegistry &registry);
 
+/// Fails if a pass has written a report to `path` in this process.
+llvm::Error checkHoldsNoReport(llvm::StringRef path);
+
 } // namespace rlx
 
 #endif // RLX_TRANSFORMS_PASSES_H

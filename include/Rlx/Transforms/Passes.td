@@ -14,9 +14,14 @@ class TextOption<string member, string flag, string help>
 class TextListOption<string member, string flag, string help>
     : ListOption<member, flag, "std::string", help>;
 
+defvar ParallelismOptions = [
+  TextOption<"tp", "tp", "Ranks that divide each layer (default: 1)">,
+  TextOption<"ep", "ep", "Ranks that divide the experts (default: 1)">,
+];
+
 class ReportPass<string flag, list<Option> ownOptions>
     : Pass<flag, "::mlir::ModuleOp"> {
-  let options = ownOptions # [
+  let options = ownOptions # ParallelismOptions # [
     TextOption<"device", "device",
       "A built-in name, an arch key or a TOML file (default: h100-sxm)">,
     TextOption<"context", "context",
@@ -24,6 +29,9 @@ class ReportPass<string flag, list<Option> ownOptions>
     TextListOption<"rows", "rows", "Sequences per step (default: 1,16,128)">,
     TextOption<"kvDtype", "kv-dtype",
       "The format of the key-value caches (default: the checkpoint's)">,
+    TextListOption<"precision", "precision",
+      "Formats by site pattern, as SITES:WEIGHT or SITES:WEIGHT:ACTIVATION">,
+    TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: the device's)">,
     TextOption<"target", "target",
       "The function to report on (default: the only one, or @main)">,
     TextOption<"output", "output",
@@ -46,6 +54,25 @@ def ImportPass : Pass<"rlx-import", "::mlir::ModuleOp"> {
       "A config.json, a checkpoint directory, a cached Hub id, or MLIR">,
   ];
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
+}
+
+def ShardPass : Pass<"rlx-shard", "::mlir::ModuleOp"> {
+  let summary = "Rewrites a model to what one rank runs";
+  let description = [{
+    Divides each weight as its `split` attribute says, carries the new widths
+    through the ops, caches and state, and adds the collectives. A size that breaks
+    a head count or a quantization block is refused, with the sizes that work.
+  }];
+  let options = ParallelismOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
+def ModelReportPass : ReportPass<"rlx-model-report", []> {
+  let summary = "Reports a model's sizes, and whether it fits a device";
+  let description = [{
+    Counts parameters and the bytes of weights, caches and state, per site and in
+    total. The IR is left as it is.
+  }];
 }
 
 def VennReportPass : ReportPass<"venn-report", [

@@ -1,0 +1,228 @@
+//===- RlxMixerOps.td - Ops that mix tokens -------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DIALECT_RLXMIXEROPS_TD
+#define RLX_DIALECT_RLXMIXEROPS_TD
+
+include "Rlx/Dialect/RlxOpBase.td"
+
+def Rlx_RopeOp : Rlx_KernelOp<"rope", ["shard"], [
+    AllTypesMatch<["query", "rotated_query"]>]> {
+  let summary = "Rotary position embedding of queries and keys";
+  let description = [{
+    Rotates the first `rotary_dim` values of each head, or all of them. Pairs are
+    neighbours if `interleaved`, else half that length apart. `scaling_params`
+    holds the numbers of the `scaling` rule under transformers' names.
+  }];
+  let arguments = !con((ins
+    Rlx_Rows:$query,
+    Optional<Rlx_Rows>:$key,
+    Rlx_BatchType:$batch,
+    Rlx_SizeAttr:$head_dim,
+    OptionalAttr<Rlx_SizeAttr>:$rotary_dim,
+    Rlx_PositiveAttr:$theta,
+    UnitAttr:$interleaved,
+    DefaultValuedAttr<Rlx_RopeScaling, "RopeScaling::None">:$scaling,
+    OptionalAttr<DictionaryAttr>:$scaling_params
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$rotated_query, Optional<Rlx_Rows>:$rotated_key);
+  let assemblyFormat = [{
+    $query (`,` $key^)? `at` $batch (`scaling` $scaling^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = [{
+    int64_t getRotatedWidth() { return getRotaryDim().value_or(getHeadDim()); }
+  }];
+}
+
+def Rlx_CacheWriteOp : Rlx_KernelOp<"cache_write",
+    ["getOperandBytes", "getResultBytes", "getCacheReach", "shard"],
+    [Rlx_UpdatesInPlace, AllTypesMatch<["cache", "result"]>]> {
+  let summary = "Appends each row's key and value to its sequence";
+  let arguments = !con((ins
+    Rlx_KVCacheType:$cache,
+    Rlx_Rows:$key,
+    Rlx_Rows:$value,
+    Rlx_BatchType:$batch
+  ), siteArgument);
+  let results = (outs Rlx_KVCacheType:$result);
+  let assemblyFormat = [{
+    $cache `,` $key `,` $value `,` $batch attr-dict
+    `:` qualified(type($cache)) `,` type($key) `,` type($value)
+  }];
+}
+
+def Rlx_AttentionOp : Rlx_KernelOp<"attention",
+    ["getFlops", "getOperandBytes", "getCacheReach"]> {
+  let summary = "Causal grouped-query attention over a cache";
+  let description = [{
+    The cache already holds this step's tokens. A query sees the last `window`
+    keys, its own included, or those of its own `chunk` of the sequence.
+    Scores are multiplied by `scale`, by default
+    `1 / sqrt(dim)`, then capped to `softcap * tanh(score / softcap)`. `sinks`
+    holds one extra logit per head, which only enlarges the softmax's sum.
+  }];
+  let arguments = !con((ins
+    Rlx_Rows:$query,
+    Rlx_KVCacheType:$cache,
+    Rlx_BatchType:$batch,
+    Optional<Rlx_AnyWeight>:$sinks,
+    OptionalAttr<Rlx_SizeAttr>:$window,
+    OptionalAttr<Rlx_SizeAttr>:$chunk,
+    OptionalAttr<Rlx_PositiveAttr>:$scale,
+    OptionalAttr<Rlx_PositiveAttr>:$softcap
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat =
+      "$query `,` $cache `,` $batch (`sinks` $sinks^)?" # signature;
+  let extraClassDeclaration = [{
+    int64_t getHeads() {
+      return getWidth(getQuery()) / getCache().getType().getDim();
+    }
+  }];
+}
+
+def Rlx_LatentWriteOp : Rlx_KernelOp<"latent_write",
+    ["getOperandBytes", "getResultBytes", "getCacheReach"],
+    [Rlx_UpdatesInPlace, AllTypesMatch<["cache", "result"]>]> {
+  let summary = "Appends each row's latent, and then its rotated key, to its sequence";
+  let arguments = !con((ins
+    Rlx_Rows:$latent,
+    Optional<Rlx_Rows>:$key,
+    Rlx_LatentCacheType:$cache,
+    Rlx_BatchType:$batch
+  ), siteArgument);
+  let results = (outs Rlx_LatentCacheType:$result);
+  let assemblyFormat = "$latent (`,` $key^)? `into` $cache `,` $batch" # signature;
+}
+
+def Rlx_LatentAttentionOp : Rlx_KernelOp<"latent_attention",
+    ["getFlops", "getOperandBytes"], [Rlx_ProjectionOpInterface]> {
+  let summary = "Causal attention over a latent cache";
+  let description = [{
+    `weight` expands a cached latent into each head's key and then its value. The
+    rest of the cached vector is a key that all heads share, for `rope_query`.
+    With `indices`, each row sees only the tokens that it lists.
+
+    Except in dense prefill, kernels absorb the weight into the query and the
+    result, and attend over the latents themselves.
+  }];
+  let arguments = !con((ins
+    Rlx_Rows:$query,
+    Rlx_Rows:$rope_query,
+    Rlx_LatentCacheType:$cache,
+    Rlx_AnyWeight:$weight,
+    Rlx_BatchType:$batch,
+    Optional<Rlx_Ids>:$indices,
+    Rlx_PositiveAttr:$scale
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat = [{
+    $query `,` $rope_query `,` $cache `,` $weight `,` $batch (`at` $indices^)?
+  }] # signature;
+  let extraClassDeclaration = [{
+    int64_t getLatentDim() { return getWidth(getWeight()); }
+    int64_t getRopeDim() { return getCache().getType().getDim() - getLatentDim(); }
+    int64_t getHeads() { return getWidth(getRopeQuery()) / getRopeDim(); }
+  }];
+}
+
+def Rlx_IndexSelectOp : Rlx_KernelOp<"index_select", ["getFlops"]> {
+  let summary = "Chooses the cached tokens that each row attends to";
+  let description = [{
+    A token's score is the sum over heads of `weights * relu(query . key)`.
+  }];
+  let arguments = !con((ins
+    Rlx_Rows:$query,
+    Rlx_Rows:$weights,
+    Rlx_LatentCacheType:$cache,
+    Rlx_BatchType:$batch
+  ), siteArgument);
+  let results = (outs Rlx_Ids:$result);
+  let assemblyFormat = "operands" # signature;
+}
+
+def Rlx_ConvOp : Rlx_KernelOp<"conv", ["getFlops", "getOperandBytes", "shard"],
+    [Rlx_UpdatesInPlace, AllTypesMatch<["input", "result"]>,
+     AllTypesMatch<["state", "next_state"]>]> {
+  let summary = "Causal depthwise convolution, and then an activation";
+  let description = [{
+    The weight is `width x kernel_size`. The state holds the inputs of the last
+    `kernel_size - 1` tokens.
+  }];
+  let arguments = !con((ins
+    Rlx_ActivationKind:$kind,
+    Rlx_Rows:$input,
+    Rlx_AnyWeight:$weight,
+    Optional<Rlx_AnyWeight>:$bias,
+    Rlx_StateType:$state,
+    Rlx_BatchType:$batch
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$result, Rlx_StateType:$next_state);
+  let assemblyFormat =
+      "$kind $input `,` $weight (`bias` $bias^)? `,` $state `,` $batch" # signature;
+}
+
+def Rlx_SsmOp : Rlx_KernelOp<"ssm", ["getFlops", "shard"], [Rlx_UpdatesInPlace,
+    AllTypesMatch<["input", "result"]>, AllTypesMatch<["b", "c"]>,
+    AllTypesMatch<["state", "next_state"]>]> {
+  let summary = "Selective state-space recurrence";
+  let description = [{
+    The state is `heads x head_dim x state_size`. Per token and head, with
+    `t = softplus(dt + dt_bias)`, clamped to `dt_min` and `dt_max`:
+
+    ```
+    state = exp(-t * exp(a_log)) * state + t * outer(input, b)
+    result = state * c + d * input
+    ```
+
+    `b` and `c` hold one vector per group of heads. `a_log` has one value per
+    head (Mamba-2) or per head and state column (Mamba-1).
+  }];
+  let arguments = !con((ins
+    Rlx_Rows:$input,
+    Rlx_Rows:$dt,
+    Rlx_Rows:$b,
+    Rlx_Rows:$c,
+    Rlx_AnyWeight:$a_log,
+    Rlx_AnyWeight:$d,
+    Rlx_AnyWeight:$dt_bias,
+    Rlx_StateType:$state,
+    Rlx_BatchType:$batch,
+    OptionalAttr<F64Attr>:$dt_min,
+    OptionalAttr<F64Attr>:$dt_max
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$result, Rlx_StateType:$next_state);
+  let assemblyFormat = "operands" # signature;
+}
+
+def Rlx_GatedDeltaOp : Rlx_KernelOp<"gated_delta", ["getFlops", "shard"],
+    [Rlx_UpdatesInPlace, AllTypesMatch<["query", "key"]>, AllTypesMatch<["a", "b"]>,
+     AllTypesMatch<["value", "result"]>, AllTypesMatch<["state", "next_state"]>]> {
+  let summary = "Gated delta rule";
+  let description = [{
+    The state is `heads x head_dim x value_dim`. Queries and keys have one vector
+    per group of heads, and are scaled to unit length. Per token and head:
+
+    ```
+    state *= exp(-exp(a_log) * softplus(a + dt_bias))
+    state += outer(key, sigmoid(b) * (value - key * state))
+    result = query * state / sqrt(head_dim)
+    ```
+  }];
+  let arguments = !con((ins
+    Rlx_Rows:$query,
+    Rlx_Rows:$key,
+    Rlx_Rows:$value,
+    Rlx_Rows:$a,
+    Rlx_Rows:$b,
+    Rlx_AnyWeight:$a_log,
+    Rlx_AnyWeight:$dt_bias,
+    Rlx_StateType:$state,
+    Rlx_BatchType:$batch
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$result, Rlx_StateType:$next_state);
+  let assemblyFormat = "operands" # signature;
+}
+
+#endif // RLX_DIALECT_RLXMIXEROPS_TD

@@ -1,0 +1,134 @@
+//===- BuildFeedForward.cpp - MLPs and experts ----------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "GraphBuilder.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace rlx;
+
+/// Each role starts with `prefix`.
+static Value buildMlp(GraphBuilder &b, const std::string &prefix,
+                      const MlpSpec &spec, Value x) {
+  Part inner{spec.widthKey, spec.width};
+  auto project = [&](const char *role, Parts outputs) {
+    return b.linear({.role = prefix + role,
+                     .outputs = std::move(outputs),
+                     .bias = spec.bias},
+                    x);
+  };
+  Value input = !spec.gated   ? project("up", {inner})
+                : spec.packed ? project("gate_up", {inner, inner})
+                              : project("gate", {inner});
+  Value up = spec.gated && !spec.packed ? project("up", {inner}) : Value();
+  return b.linear(
+      {.role = prefix + "down",
+       .width = getWidth(x),
+       .inputs = {inner},
+       .bias = spec.bias},
+      b.activate(prefix + "act", spec.activation, input, up, spec.width));
+}
+
+Value rlx::buildBlock(GraphBuilder &b, const MlpSpec &spec, Value x) {
+  return buildMlp(b, "", spec, x);
+}
+
+static TopKOp route(GraphBuilder &b, const MoeSpec &spec, Value x,
+                    Value expertScales = {}) {
+  Value logits = b.linear({.role = "router",
+                           .width = spec.experts,
+                           .bias = spec.routerBias,
+                           .kind = ModuleKind::Router,
+                           .result = Element::F32},
+                          x);
+  Value bias = spec.choiceBias ? b.vector({.role = "choice_bias",
+                                           .shape = {spec.experts},
+                                           .isBuffer = true})
+                               : Value();
+  bool isGrouped = spec.groups > 1;
+  return TopKOp::create(
+      b, b.rows(spec.topK, Element::F32), b.rows(spec.topK, Element::I32),
+      spec.scoring, logits, bias, expertScales, spec.normalize,
+      isGrouped ? b.size(spec.groups) : nullptr,
+      isGrouped ? b.size(spec.topGroups) : nullptr,
+      spec.factor == 1 ? nullptr : b.number(spec.factor), b.site("top_k"));
+}
+
+static Value runExperts(GraphBuilder &b, const MoeSpec &spec, TopKOp routes,
+                        Value x) {
+  const MlpSpec &expert = spec.expert;
+  Part inner{expert.widthKey, expert.width};
+  Parts outputs(expert.gated ? 2 : 1, inner);
+  if (expert.activation.kind == ActivationKind::SwigluOai)
+    outputs = {{inner.name, inner.count, 2}};
+  Value weights = routes.getWeights();
+  Value up = b.expertLinear(
+      {.role = "experts_up", .outputs = outputs, .bias = expert.bias}, x, spec,
+      routes.getIds(), spec.weighsInput ? weights : Value());
+  Value down = b.expertLinear(
+      {.role = "experts_down",
+       .width = getWidth(x),
+       .inputs = {inner},
+       .bias = expert.bias},
+      b.activate("experts_act", expert.activation, up, Value(), expert.width),
+      spec, routes.getIds());
+  return BlendOp::create(b, x.getType(), down,
+                         spec.weighsInput ? Value() : weights, b.site("blend"));
+}
+
+Value rlx::buildBlock(GraphBuilder &b, const MoeSpec &spec, Value x) {
+  auto project = [&](const char *role, int64_t width, Value input) {
+    return spec.latentWidth
+               ? b.linear(
+                     {.role = role, .width = width, .bias = spec.latentBias},
+                     input)
+               : input;
+  };
+  TopKOp routes = route(b, spec, x);
+  Value routed = project(
+      "latent_out", getWidth(x),
+      runExperts(b, spec, routes, project("latent_in", spec.latentWidth, x)));
+  if (!spec.shared)
+    return routed;
+
+  Value shared = buildMlp(b, "shared_", *spec.shared, x);
+  if (spec.sharedGate)
+    shared = b.activate(
+        "shared_weigh", {ActivationKind::Sigmoid},
+        b.linear(
+            {.role = "shared_router", .width = 1, .kind = ModuleKind::Router},
+            x),
+        shared, getWidth(x));
+  return b.add("shared_add", routed, shared);
+}
+
+Value rlx::buildBlock(GraphBuilder &b, const MlpAndMoeSpec &spec, Value x) {
+  // The experts start from the stream itself, not from the MLP's norm of it.
+  auto norm = x.getDefiningOp<NormOp>();
+  Value stream = norm ? norm.getInput() : x;
+  Value dense = b.norm("branch_norm", buildMlp(b, "", spec.mlp, x));
+
+  b.enter("moe");
+  NormSpec unweighted = b.getModel().norm;
+  unweighted.weighted = false;
+  Value routerInput = b.norm("router_norm", stream, {unweighted});
+  routerInput = b.scale("router_scale", routerInput, 1 / std::sqrt(getWidth(x)),
+                        b.vector({"router_scale", {getWidth(x)}}));
+  TopKOp routes = route(b, spec.moe, routerInput,
+                        b.vector({"expert_scales", {spec.moe.experts}}));
+  Value routed = b.norm(
+      "branch_norm", runExperts(b, spec.moe, routes, b.norm("norm", stream)));
+
+  b.enter("ffn");
+  return b.add("branch_add", dense, routed);
+}
+
+Value rlx::buildBlock(GraphBuilder &b, const LayerEmbeddingSpec &spec,
+                      Value x) {
+  Value embedding = b.layerEmbeddings[b.getLayer()];
+  int64_t width = getWidth(embedding);
+  return b.linear({"proj", getWidth(x)},
+                  b.activate("act", spec.activation,
+                             b.linear({"gate", width}, x), embedding, width));
+}

@@ -1,0 +1,55 @@
+//===- ModuleMap.h - The modules that a config's lists name ---------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_IMPORT_MODULEMAP_H
+#define RLX_LIB_IMPORT_MODULEMAP_H
+
+#include "Rlx/Support/Document.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/GlobPattern.h"
+#include "llvm/Support/Regex.h"
+
+namespace rlx {
+
+/// The name that a tensor or module has in the text model alone: without the
+/// prefix of a multimodal wrapper, and with `model.` for the trunk.
+std::string getCanonicalName(StringRef name);
+
+/// Maps modules to numbers. An entry is a run of whole dotted parts of a name
+/// (`mlp.gate` is not `mlp.gate_proj`), a glob, or a regular expression after
+/// `re:`. A look-up does not grow with the number of layers that are listed.
+class ModuleMap {
+public:
+  /// The entry's text must outlive the map. Faults are put at `place`.
+  void add(StringRef entry, const Field &place, unsigned value = 0);
+  void addList(const Field &list, unsigned value = 0);
+
+  /// Takes a canonical name. A name wins over a pattern, and a longer name over
+  /// a shorter.
+  std::optional<unsigned> find(StringRef module) const;
+  bool contains(StringRef module) const { return find(module).has_value(); }
+  bool empty() const { return names.empty() && patterns.empty(); }
+  /// False if all experts of a layer are surely treated alike.
+  bool mayTellExpertsApart() const { return namesSingleExperts; }
+
+private:
+  struct Pattern {
+    bool matches(StringRef module) const;
+
+    std::optional<llvm::GlobPattern> glob;
+    std::optional<llvm::Regex> expression, exception;
+    unsigned value = 0;
+  };
+
+  std::optional<unsigned> findSpelling(StringRef module) const;
+
+  llvm::StringMap<unsigned> names;
+  /// By the digits with which the layer number must start.
+  llvm::StringMap<std::vector<Pattern>> patterns;
+  bool namesSingleExperts = false;
+  bool hasWrappedPatterns = false;
+};
+
+} // namespace rlx
+
+#endif // RLX_LIB_IMPORT_MODULEMAP_H

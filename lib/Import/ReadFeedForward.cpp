@@ -1,0 +1,140 @@
+//===- ReadFeedForward.cpp - MLPs and experts -----------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Readers.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace rlx;
+
+ActivationSpec rlx::readActivation(Config &config, StringRef key) {
+  StringRef name = config[key].text();
+  // The names of transformers' ACT2FN.
+  ActivationSpec spec{llvm::StringSwitch<std::optional<ActivationKind>>(name)
+                          .Case("swish", ActivationKind::Silu)
+                          .Cases({"gelu_new", "gelu_fast", "gelu_pytorch_tanh"},
+                                 ActivationKind::GeluTanh)
+                          .Default(symbolizeActivationKind(name)),
+                      abbreviate(name)};
+  if (spec.kind == ActivationKind::SwigluOai)
+    spec.limit = config["swiglu_limit"].positiveNumber();
+  if (!spec.kind)
+    config.warn("The activation '" + spec.name + "' is unknown.");
+  return spec;
+}
+
+static MlpSpec readMlpOfWidth(Config &config, StringRef key, int64_t width) {
+  return {key,
+          width,
+          readActivation(config, "hidden_act"),
+          config["mlp_gated"].booleanOr(true),
+          config.flag("mlp_packed"),
+          config.flag("mlp_bias")};
+}
+
+MlpSpec rlx::readMlp(Config &config, int64_t hidden) {
+  StringRef key = "intermediate_size";
+  int64_t ratio = config.count("mlp_ratio");
+  return readMlpOfWidth(
+      config, key,
+      ratio ? config.dimensionOr(key,
+                                 config.multiply("hidden_size", hidden, ratio))
+            : config.dimension(key));
+}
+
+static void readRouting(Config &config, MoeSpec &moe) {
+  if (Field scoring = config["scoring_func"])
+    moe.scoring = static_cast<Scoring>(scoring.choice({"softmax", "sigmoid"}));
+  moe.normalize = config.flag("norm_topk_prob");
+  moe.routerBias = config.flag("router_bias");
+  moe.factor = config.positive("routed_scaling_factor").value_or(1);
+  moe.weighsInput = config.flag("router_weighs_input");
+
+  StringRef method = config["topk_method"].textOr("");
+  moe.choiceBias = config.flag("use_routing_bias") || method == "noaux_tc";
+  int64_t groups = config.count("n_group");
+  int64_t topGroups = std::max<int64_t>(config.count("topk_group"), 1);
+  if (method == "greedy" || groups <= 1)
+    return;
+  config.requireDivisor("n_group", groups, moe.experts, "experts");
+  if (topGroups > groups)
+    config.fail("topk_group",
+                "expected from 1 to the " + Twine(groups) + " groups");
+  moe.groups = groups;
+  moe.topGroups = topGroups;
+}
+
+MoeSpec rlx::readMoe(Config &config) {
+  MoeSpec moe;
+  moe.experts = config.dimension("num_experts", limits::experts);
+  moe.topK = config.dimension("num_experts_per_tok", moe.experts);
+  // Where every layer has experts, their width often goes by the plain name.
+  StringRef key = config["moe_intermediate_size"] ||
+                          !config["intermediate_size"] ||
+                          !config.flag("experts_take_intermediate_size")
+                      ? "moe_intermediate_size"
+                      : "intermediate_size";
+  moe.expert = readMlpOfWidth(config, key, config.dimension(key));
+  moe.expert.bias = config.flag("expert_bias");
+  readRouting(config, moe);
+  if ((moe.latentWidth = config.count("moe_latent_size"))) {
+    config.record("moe_latent_size", moe.latentWidth);
+    moe.latentBias = config.flag("mlp_bias");
+  }
+
+  int64_t sharedCount = config.count("n_shared_experts");
+  int64_t sharedWidth = config.count("shared_expert_intermediate_size");
+  if (sharedWidth == 0)
+    sharedWidth =
+        config.multiply("n_shared_experts", sharedCount, moe.expert.width);
+  if (sharedWidth > 0) {
+    key = "shared_expert_intermediate_size";
+    moe.shared = readMlpOfWidth(config, key, config.record(key, sharedWidth));
+    moe.sharedGate = config.flag("shared_expert_gate");
+  }
+  return moe;
+}
+
+std::vector<bool> rlx::readSparseLayers(Config &config, int64_t layers) {
+  int64_t step = std::max<int64_t>(config.count("decoder_sparse_step"), 1);
+  int64_t period = std::max<int64_t>(config.count("expert_layer_period"), 1);
+  int64_t offset = config.count("expert_layer_offset");
+  int64_t firstSparse = config.count("first_k_dense_replace");
+  std::vector<bool> sparse(layers);
+  for (int64_t layer = firstSparse; layer < layers; ++layer)
+    sparse[layer] = (layer + 1) % step == 0 && layer % period == offset;
+
+  auto setListed = [&](const Field &list, bool value) {
+    for (const Field &item : list.items())
+      if (int64_t layer = item.integer(0, limits::layers); layer < layers)
+        sparse[layer] = value;
+  };
+  if (Field listed = config["moe_layers"]) {
+    sparse.assign(layers, false);
+    setListed(listed, true);
+  }
+  setListed(config["mlp_only_layers"], false);
+  for (auto [slot, type] :
+       llvm::zip(sparse, config.perLayer("mlp_layer_types", layers)))
+    slot = type.choice({"dense", "sparse"}) == 1;
+
+  // A period, or a flag for each layer.
+  if (Field frequency = config["moe_layer_freq"]; frequency.isList())
+    for (auto [slot, item] :
+         llvm::zip(sparse, config.perLayer("moe_layer_freq", layers)))
+      slot = item.integer(0, 1) == 1;
+  else if (frequency)
+    for (auto [layer, slot] : llvm::enumerate(sparse))
+      slot = slot && layer % frequency.integer(1, limits::layers) == 0;
+
+  // It stays in the config of a model in which no layer is dense.
+  config.written("intermediate_size");
+  int64_t fewest = std::max<int64_t>(config.count("fewest_experts"), 1);
+  // With a top-k but no count, reading the experts names the missing key.
+  bool hasExperts = config["num_experts"]
+                        ? config.count("num_experts", limits::experts) >= fewest
+                        : config.count("num_experts_per_tok") > 0;
+  if (!config["enable_moe_block"].booleanOr(true) || !hasExperts)
+    sparse.assign(layers, false);
+  return sparse;
+}

@@ -1,0 +1,137 @@
+//===- ReadLayerTypes.cpp - The many ways to list layers ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Readers.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace rlx;
+using enum LayerType::Kind;
+
+static LayerType fromName(StringRef name) {
+  return {llvm::StringSwitch<LayerType::Kind>(name)
+              .Cases({"full_attention", "attention",
+                      "deepseek_sparse_attention", "*"},
+                     Full)
+              .Case("sliding_attention", Sliding)
+              .Case("chunked_attention", Chunked)
+              .Cases({"linear_attention", "mamba", "M"}, Recurrent)
+              .Cases({"mlp", "-"}, Mlp)
+              .Cases({"moe", "E"}, Moe)
+              .Default(Unknown),
+          abbreviate(name)};
+}
+
+/// From a list of names, or a string with a letter for each layer.
+static std::vector<LayerType> readListed(const Field &field) {
+  std::vector<LayerType> types;
+  if (!field.isText())
+    for (const Field &item : field.items())
+      types.push_back(fromName(item.text()));
+  else if (static_cast<int64_t>(field.text().size()) <= limits::layers)
+    for (const char &letter : field.text())
+      types.push_back(fromName(StringRef(&letter, 1)));
+  if (types.empty() || std::ssize(types) > limits::layers) {
+    field.expected("from 1 to " + Twine(limits::layers) + " layers");
+    types.assign(1, {});
+  }
+  return types;
+}
+
+std::optional<int64_t> rlx::readWindow(Config &config) {
+  if (!config["use_sliding_window"].booleanOr(true)) {
+    config.written("sliding_window");
+    return std::nullopt;
+  }
+  Field size = config.nullable("sliding_window");
+  int64_t window = size ? size.integer(0, limits::context) : 0;
+  return window ? std::optional(window) : std::nullopt;
+}
+
+namespace {
+/// The keys from which a layer's type follows where no list gives it.
+struct Schedule {
+  Schedule(Config &config, int64_t layers);
+  LayerType getType(int64_t layer) const;
+
+  bool hasWindow, hasChunk, isRecurrent, windowsComeFirst;
+  int64_t windowBoundary, slidingPeriod, fullPeriod, noRopePeriod;
+  int64_t attentionPeriod, attentionOffset;
+  std::vector<Field> hasRope, isAttention, foreignLayers;
+};
+} // namespace
+
+Schedule::Schedule(Config &config, int64_t layers)
+    : hasWindow(readWindow(config)),
+      hasChunk(config.nullable("attention_chunk_size")),
+      isRecurrent(config.flag("recurrent_by_default")),
+      windowsComeFirst(config.flag("window_layers_come_first")),
+      windowBoundary(config.count("max_window_layers")),
+      slidingPeriod(config.count("sliding_window_pattern")),
+      fullPeriod(config.count("full_attention_interval")),
+      noRopePeriod(config.count("no_rope_layer_interval")),
+      attentionPeriod(config.count("attn_layer_period")),
+      attentionOffset(config.count("attn_layer_offset")),
+      hasRope(config.perLayer("no_rope_layers", layers)),
+      isAttention(config.perLayer("attn_type_list", layers)),
+      foreignLayers(config["attn_layer_idx"].items()) {}
+
+LayerType Schedule::getType(int64_t layer) const {
+  auto endsPeriod = [&](int64_t period) {
+    return period && (layer + 1) % period == 0;
+  };
+  if (llvm::any_of(foreignLayers, [&](const Field &item) {
+        return item.integer(0, limits::layers) == layer;
+      }))
+    return {Unknown, "attn_cfg"};
+  if (!isAttention.empty() && isAttention[layer].integer(0, 1) == 0)
+    return {Unknown, "lightning_attention"};
+  if (isRecurrent || (fullPeriod && !endsPeriod(fullPeriod)) ||
+      (attentionPeriod && layer % attentionPeriod != attentionOffset))
+    return {Recurrent, "linear_attention"};
+  if (hasChunk && (hasRope.empty() ? !endsPeriod(noRopePeriod)
+                                   : hasRope[layer].integer(0, 1)))
+    return {Chunked};
+  bool isInRange =
+      windowsComeFirst ? layer < windowBoundary : layer >= windowBoundary;
+  return {hasWindow && isInRange && !endsPeriod(slidingPeriod) ? Sliding
+                                                               : Full};
+}
+
+std::vector<LayerType> rlx::readLayerTypes(Config &config) {
+  Field listed = config["layer_types"];
+  std::vector<LayerType> types;
+  if (listed)
+    types = readListed(listed);
+
+  // Where a layer is one block, the list is what transformers counts.
+  int64_t layers = std::ssize(types);
+  if (listed && config.flag("single_block_layers"))
+    config.written("num_hidden_layers");
+  else
+    layers = config.dimension("num_hidden_layers", limits::layers);
+  config.record("num_hidden_layers", layers);
+  if (listed && std::ssize(types) != layers) {
+    listed.expected("one entry for each of the " + Twine(layers) + " layers");
+    types.resize(layers);
+  }
+
+  Schedule schedule(config, layers);
+  for (int64_t layer = std::ssize(types); layer < layers; ++layer)
+    types.push_back(schedule.getType(layer));
+  if (config.flag("last_layer_is_full") && types.back().kind == Sliding)
+    types.back() = {Full};
+  return types;
+}
+
+std::vector<LayerType> rlx::readDraftLayerTypes(Config &config) {
+  int64_t heads = config.count("num_nextn_predict_layers");
+  if (heads == 0) {
+    config.written("mtp_layer_types");
+    return {};
+  }
+  config.assume("A draft step is one pass of the first multi-token-prediction "
+                "head, which shares the embedding and lm_head.");
+  Field listed = config["mtp_layer_types"];
+  return listed ? readListed(listed) : std::vector<LayerType>{{Full}};
+}

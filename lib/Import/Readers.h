@@ -1,0 +1,45 @@
+//===- Readers.h - From a config to a model spec --------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_IMPORT_READERS_H
+#define RLX_LIB_IMPORT_READERS_H
+
+#include "Config.h"
+#include "ModelSpec.h"
+
+// Faults go to the config's document; the result is then not to be built.
+
+namespace rlx {
+
+ModelSpec readModel(Config &config);
+
+struct LayerType {
+  enum Kind : uint8_t { Full, Sliding, Chunked, Recurrent, Mlp, Moe, Unknown };
+  Kind kind = Full;
+  /// As the config has it.
+  std::string name;
+};
+
+std::vector<LayerType> readLayerTypes(Config &config);
+/// Those of one multi-token-prediction head; none if there is none.
+std::vector<LayerType> readDraftLayerTypes(Config &config);
+/// Unset if sliding layers are switched off.
+std::optional<int64_t> readWindow(Config &config);
+
+/// Sets the first block of each layer whose type is a kind of attention.
+void readAttentionLayers(Config &config, int64_t hidden,
+                         ArrayRef<LayerType> types,
+                         llvm::MutableArrayRef<LayerSpec> layers);
+RopeSpec readRope(Config &config, int64_t headDim, bool isSliding);
+/// Unset if the config has the fields of no recurrence that is understood.
+std::optional<BlockSpec> readRecurrent(Config &config, int64_t hidden);
+
+ActivationSpec readActivation(Config &config, StringRef key);
+MlpSpec readMlp(Config &config, int64_t hidden);
+MoeSpec readMoe(Config &config);
+/// Whether each layer has experts.
+std::vector<bool> readSparseLayers(Config &config, int64_t layers);
+
+} // namespace rlx
+
+#endif // RLX_LIB_IMPORT_READERS_H

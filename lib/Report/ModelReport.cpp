@@ -1,0 +1,133 @@
+//===- ModelReport.cpp - A model's sizes, written out ---------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Report/ModelReport.h"
+
+#include "ModelParts.h"
+#include "Numbers.h"
+
+using namespace rlx;
+
+static std::vector<std::string> listAssumptions(const Fit &fit) {
+  std::vector<std::string> all = fit.model.warnings;
+  llvm::append_range(all, fit.model.assumptions);
+  all.emplace_back("Memory holds the text decoder's weights with their scales, "
+                   "and each sequence's caches and "
+                   "state. Activations, an engine's workspace and any draft "
+                   "come on top. A GB is 10^9 bytes.");
+  return all;
+}
+
+static std::string gigabytes(double bytes) {
+  return withDecimals(bytes / 1e9, 2) + " GB";
+}
+
+static Text describeFit(const Fit &fit) {
+  Text text = strong(fit.fits(fit.rows) ? "Fits" : "Does not fit") +
+              " in the " + shortest(fit.capacityBytes / 1e9) + " GB of " +
+              code(fit.device->name) + ": " + std::to_string(fit.rows) + " × " +
+              std::to_string(fit.context) + " tokens need " +
+              gigabytes(fit.footprint.getBytes(fit.rows, fit.context)) +
+              ", of which " + gigabytes(fit.footprint.total.weightBytes) +
+              " are weights.";
+  auto limit = [](std::optional<int64_t> count) {
+    return count ? std::to_string(*count) : "unlimited";
+  };
+  return text + " The largest batch at this context is " + limit(fit.maxRows) +
+         ", and the longest context at this batch is " + limit(fit.maxContext) +
+         ".";
+}
+
+static std::vector<Text> tabulateSizes(Text name, Text count, Text format,
+                                       const Sizes &sizes, int64_t context) {
+  std::vector<Text> cells{std::move(name), std::move(count), std::move(format)};
+  for (double size :
+       {sizes.parameters, sizes.activeParameters, sizes.weightBytes,
+        sizes.kvBytesPerToken,
+        sizes.getSequenceBytes(context) - sizes.stateBytes, sizes.stateBytes})
+    cells.emplace_back(size == 0 ? "" : shortest(size));
+  return cells;
+}
+
+Page rlx::layOut(const Fit &fit) {
+  Page page{Heading{1, "Model: " + fit.model.name}};
+  addWarnings(page, fit.model);
+  page.emplace_back(Paragraph{describeFit(fit)});
+  Table batches{{numeric("sequences"), numeric("memory"), "fits"}};
+  for (int64_t rows : fit.batches)
+    batches.rows.push_back(
+        {std::to_string(rows),
+         gigabytes(fit.footprint.getBytes(rows, fit.context)),
+         fit.fits(rows) ? "yes" : "no"});
+  page.emplace_back(std::move(batches));
+
+  Table sizes{{"site", numeric("count"), "format", numeric("parameters"),
+               numeric("active"), numeric("weight bytes"),
+               numeric("KV bytes per token"),
+               numeric("cache bytes per sequence"),
+               numeric("state bytes per sequence")}};
+  sizes.rows.push_back(
+      tabulateSizes(strong("total"), "", "", fit.footprint.total, fit.context));
+  for (const SiteSizes &site : fit.footprint.sites)
+    sizes.rows.push_back(tabulateSizes(code(site.name),
+                                       std::to_string(site.count), site.format,
+                                       site, fit.context));
+  if (fit.footprint.draft)
+    sizes.rows.push_back(tabulateSizes("draft, not in the total", "", "",
+                                       *fit.footprint.draft, fit.context));
+  addTable(page, 2, "Sizes", std::move(sizes));
+  addTable(page, 2, "Model", tabulateModel(fit.model));
+
+  List assumptions;
+  llvm::append_range(assumptions.items, listAssumptions(fit));
+  page.emplace_back(Heading{2, "Assumptions"});
+  page.emplace_back(std::move(assumptions));
+  return page;
+}
+
+static void writeSizes(JsonWriter &json, const Sizes &sizes, int64_t context) {
+  json.field("parameters", sizes.parameters);
+  json.field("active_parameters", sizes.activeParameters);
+  json.field("weight_bytes", sizes.weightBytes);
+  json.field("kv_bytes_per_token", sizes.kvBytesPerToken);
+  json.field("kv_bytes_per_sequence", sizes.getKvBytes(context));
+  json.field("index_bytes_per_sequence",
+             sizes.indexBytesPerToken * static_cast<double>(context));
+  json.field("state_bytes_per_sequence", sizes.stateBytes);
+}
+
+void rlx::writeJson(const Fit &fit, llvm::raw_ostream &os) {
+  const Footprint &footprint = fit.footprint;
+  JsonWriter json(os);
+  json.object([&] {
+    json.field("schema", "rlx.model/1");
+    json.attributeObject("model", [&] { writeModel(json, fit.model); });
+    writeSizes(json, footprint.total, fit.context);
+    json.field("device", fit.device->name);
+    json.field("capacity_bytes", fit.capacityBytes);
+    json.field("rows", fit.rows);
+    json.field("context", fit.context);
+    json.field("fits", fit.fits(fit.rows));
+    json.field("max_rows", fit.maxRows);
+    json.field("max_context", fit.maxContext);
+    json.objects("batches", fit.batches, [&](JsonWriter &, int64_t rows) {
+      json.field("rows", rows);
+      json.field("memory_bytes", footprint.getBytes(rows, fit.context));
+      json.field("fits", fit.fits(rows));
+    });
+    json.objects("sites", footprint.sites,
+                 [&](JsonWriter &, const SiteSizes &site) {
+                   json.field("site", site.name);
+                   json.field("count", site.count);
+                   json.field("format", site.format);
+                   writeSizes(json, site, fit.context);
+                 });
+    if (footprint.draft)
+      json.attributeObject(
+          "draft", [&] { writeSizes(json, *footprint.draft, fit.context); });
+    else
+      json.field("draft", nullptr);
+    json.list("assumptions", listAssumptions(fit));
+  });
+  os << '\n';
+}

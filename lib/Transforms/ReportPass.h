@@ -1,0 +1,79 @@
+//===- ReportPass.h - What all report passes do first ---------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_TRANSFORMS_REPORTPASS_H
+#define RLX_LIB_TRANSFORMS_REPORTPASS_H
+
+#include "Options.h"
+#include "PreparedModel.h"
+#include "ReportOutput.h"
+#include "Rlx/Catalog/Device.h"
+#include "Rlx/Dialect/Diagnostics.h"
+
+namespace rlx {
+
+struct ReportSetup {
+  ReportOutput output;
+  Device device;
+  ModelStore store;
+  Model model;
+};
+
+/// `GeneratedBase` is that of a `ReportPass` in Passes.td.
+template <typename GeneratedBase>
+class ReportPass : public GeneratedBase {
+public:
+  using GeneratedBase::GeneratedBase;
+
+protected:
+  virtual Error run() = 0;
+
+  void runOnOperation() final {
+    this->markAllAnalysesPreserved();
+    if (failed(report(run(), getOptionsLoc(*this, &this->getContext()))))
+      this->signalPassFailure();
+  }
+
+  /// Acts on the common options. `ownOptions` are the pass's others, as typed.
+  Expected<ReportSetup> setUp(std::vector<std::string> ownOptions) {
+    Expected<ReportOutput> out =
+        ReportOutput::get(this->output, this->format, this->check);
+    if (!out)
+      return out.takeError();
+    llvm::append_range(
+        ownOptions,
+        spellOptions(this->target, this->device, this->rows, this->context,
+                     this->kvDtype, this->precision, this->tp, this->ep,
+                     this->memoryGb, this->format, this->output));
+    out->setCommand(this->getOperation(), this->getArgument(), ownOptions);
+    out->protect(this->device);
+
+    Expected<Device> gpu = parseDevice(this->device, this->memoryGb);
+    if (!gpu)
+      return gpu.takeError();
+    Preparation preparation;
+    if (Error error =
+            parseCacheFormat(this->kvDtype).moveInto(preparation.cacheFormat))
+      return error;
+    if (Error error = parseParallelism(this->tp, this->ep)
+                          .moveInto(preparation.parallelism))
+      return error;
+    for (const std::string &text : this->precision)
+      if (Error error = PrecisionOverride::parse(text).moveInto(
+              preparation.precision.emplace_back()))
+        return inOption("precision", std::move(error));
+
+    ReportSetup setup{std::move(*out),
+                      std::move(*gpu),
+                      ModelStore(std::move(preparation)),
+                      {}};
+    if (Error error = setup.store.addTarget(this->getOperation(), this->target)
+                          .moveInto(setup.model))
+      return error;
+    return setup;
+  }
+};
+
+} // namespace rlx
+
+#endif // RLX_LIB_TRANSFORMS_REPORTPASS_H
