@@ -46,6 +46,8 @@ def main(build: Path, scratch: str) -> int:
         report("llama-3.1-8b", 2),
         report("qwen3-235b-a22b-fp8", 5),
         report("qwen3-235b-a22b-fp8", 5, "against=examples/llama-3.1-8b"),
+        report("deepseek-v3", 8),
+        report("deepseek-v3", 8, "tp=8 kv-dtype=fp8"),
     ]
     # In turns, so that a busy spell slows the baseline too.
     for _ in range(ROUNDS):

@@ -38,6 +38,13 @@ if shared.is_dir():
 else:
     lit_config.note(f"{shared} is absent, so the tests on real checkpoints are skipped")
 
+oracle = os.environ.get("RLX_ORACLE", "")
+if os.path.exists(oracle):
+    config.available_features.add("oracle")
+    config.substitutions.append(("%oracle", oracle))
+else:
+    lit_config.note("RLX_ORACLE names no Python with transformers, so the tests against it are skipped")
+
 if config.sanitizers:
     config.available_features.add("sanitizers")
     # MLIR's inline allocator poisons memory that the uninstrumented library then reuses.

@@ -18,4 +18,5 @@ for device, gbps in GBPS.items():
 for arch, device in {"sm_90": "h100-sxm", "gfx942": "mi300x", "metal-m4": "m4-max"}.items():
     assert venn(model, f"device={arch} modes=decode")["device"] == {"name": device, "arch": arch}
 
-assert "No source confirms these figures of m4-max: peak_tflops.bf16." in venn(model, "device=m4-max")["assumptions"]
+said = venn(model, "device=m4-max")["assumptions"]
+assert "No source confirms these figures of m4-max: link_gbps, peak_tflops.bf16." in said

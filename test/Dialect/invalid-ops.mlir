@@ -38,7 +38,7 @@ func.func @f(%x: tensor<?x8xbf16>) {
 // -----
 func.func @f(%x: tensor<?x8xbf16>, %b: !rlx.batch) {
   // expected-error @below {{rotates 3 values; expected an even number up to head_dim}}
-  %0:2 = rlx.rope %x, %x, %b {head_dim = 4, rotary_dim = 3, theta = 1.0} : tensor<?x8xbf16>, tensor<?x8xbf16>
+  %0 = rlx.rope %x at %b {head_dim = 4, rotary_dim = 3, theta = 1.0} : (tensor<?x8xbf16>, !rlx.batch) -> tensor<?x8xbf16>
   return
 }
 
@@ -65,8 +65,8 @@ func.func @f(%x: tensor<?x8xbf16>, %w: tensor<4x8x8xbf16>, %ids: tensor<?x2xi32>
 }
 
 // -----
-// expected-error @below {{split part 6 is not a multiple of unit 4}}
-%0 = rlx.param "w" {split = #rlx.split<axis = 0, unit = 4, parts = 2>} : !rlx.weight<12x8, bf16>
+// expected-error @below {{splits an axis of 12 into parts that make 8}}
+%0 = rlx.param "w" {split = #rlx.split<axis = 0, [<"heads", 2, 4>]>} : !rlx.weight<12x8, bf16>
 
 // -----
 !h = tensor<?x8xbf16>

@@ -29,8 +29,8 @@ func.func private @types(
 // CHECK-LABEL: func.func @dense
 func.func @dense(%tokens: tensor<?xi32>, %batch: !rlx.batch, %kv: !kv, %v: !v, %sinks: tensor<2xbf16>)
     -> (tensor<?xi32>, !kv) {
-  // CHECK: rlx.param "table" {split = #rlx.split<axis = 0, unit = 2>, stored = [#rlx.tensor<values "t.weight">]} : !rlx.weight<10x8, bf16>
-  %table = rlx.param "table" {split = #rlx.split<axis = 0, unit = 2>, stored = [#rlx.tensor<values "t.weight">]}
+  // CHECK: rlx.param "table" {split = #rlx.split<axis = 0, [<"heads", 5, 2, replicate>]>, stored = [#rlx.tensor<values "t.weight">]} : !rlx.weight<10x8, bf16>
+  %table = rlx.param "table" {split = #rlx.split<axis = 0, [<"heads", 5, 2, replicate>]>, stored = [#rlx.tensor<values "t.weight">]}
       : !rlx.weight<10x8, bf16>
   // CHECK: rlx.embed %{{.*}}, %{{.*}} {site = #rlx.site<"embed.lookup">}
   %0 = rlx.embed %tokens, %table {site = #rlx.site<"embed.lookup">} : (tensor<?xi32>, !rlx.weight<10x8, bf16>) -> !h
@@ -46,8 +46,9 @@ func.func @dense(%tokens: tensor<?xi32>, %batch: !rlx.batch, %kv: !kv, %v: !v, %
   %3 = rlx.linear %2, %w bias %v {precision = #rlx.precision<weight = fp8<channel>, activation = fp8<tensor>>}
       : (!rlx.quantized<?x8, fp8<tensor>>, !rlx.weight<8x8, fp8<channel>>, !v) -> !h
   // CHECK: rlx.rope %{{.*}} scaling linear {head_dim = 4 : i64, interleaved, rotary_dim = 2 : i64, scaling_params = {factor = 2.000000e+00 : f64}, theta = 1.000000e+04 : f64}
-  %q, %k = rlx.rope %3, %3, %batch scaling linear
-      {head_dim = 4, rotary_dim = 2, interleaved, theta = 1.0e4, scaling_params = {factor = 2.0}} : !h, !h
+  %q, %k = rlx.rope %3, %3 at %batch scaling linear
+      {head_dim = 4, rotary_dim = 2, interleaved, theta = 1.0e4, scaling_params = {factor = 2.0}}
+      : (!h, !h, !rlx.batch) -> (!h, !h)
   // CHECK: rlx.cache_write %{{.*}} : !rlx.kv_cache<heads = 2, dim = 4, bf16>, tensor<?x8xbf16>, tensor<?x8xbf16>
   %kv1 = rlx.cache_write %kv, %k, %3, %batch : !kv, !h, !h
   // CHECK: rlx.attention %{{.*}} sinks %{{.*}} {softcap = 5.000000e+01 : f64, window = 16 : i64}

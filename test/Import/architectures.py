@@ -7,7 +7,7 @@ from harness import TINY, checkpoint, venn
 def decode(changes, without=()):
     config = {key: value for key, value in (TINY | changes).items() if key not in without}
     report = venn(checkpoint(config), "modes=decode")
-    return report["runs"][0]["sites"], report["target"]["assumptions"]
+    return report["runs"][0]["sites"], report["assumptions"]
 
 
 def values(changes, site, param, without=()):

@@ -12,7 +12,7 @@ forms = {
     "UTF-16 LE": b"\xff\xfe" + clean.encode("utf-16-le"),
     "UTF-16 BE": b"\xfe\xff" + clean.encode("utf-16-be"),
     "one line": json.dumps(TINY),
-    "non-finite": TINY | {"initializer_range": [float("nan"), float("inf"), float("-inf")]},
+    "non-finite": TINY | {"initializer_range": [float("nan"), float("inf"), float("-inf"), {"__float__": "Infinity"}]},
     "null": TINY | {"head_dim": None, "rope_scaling": None, "hidden_act": None, "quantization_config": None},
     "float": TINY | {"hidden_size": 256.0},
 }

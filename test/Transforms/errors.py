@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from harness import SCRATCH, TINY, checkpoint, run
+from harness import SCRATCH, TINY, checkpoint, refusal
 
 os.chdir(SCRATCH.name)
 old = Path("report.md")
@@ -14,11 +14,9 @@ good = checkpoint(TINY)
 
 
 def refuses(model, options, *expected):
-    done = run(model, "-o", os.devnull, f"--venn-report=output={old} {options}", timeout=60)
-    errors = [line for line in done.stderr.splitlines() if "error: " in line]
-    assert done.returncode == 1 and len(errors) == 1 and len(done.stderr) < 10000, done.stderr[:2000]
+    error = refusal(model, f"--venn-report=output={old} {options}")
     for part in expected:
-        assert part in errors[0], f"{part!r} is not in {errors[0]!r}"
+        assert part in error, f"{part!r} is not in {error!r}"
     assert old.read_text() == "precious"
 
 
@@ -39,18 +37,30 @@ bad_config(json.dumps({"model_type": "llama"}), ":1:1: error: hidden_size: missi
 bad_config({"num_hidden_layers": 10**6}, ":4:3:", "from 1 to 2048")
 bad_config({"head_dim": 2**23}, ":10:3:", "wider than the limit")
 bad_config({"num_key_value_heads": 3}, ":7:3:", "3 does not divide the 4 attention heads")
-bad_config({"hidden_act": "mish"}, ":10:3:", "unknown value 'mish'; choose from: silu")
+bad_config({"dtype": "half"}, ":3:3:", "unknown value 'half'; choose from: bfloat16")
 bad_config({"rope_scaling": {"rope_type": 3}}, ":11:5: error: rope_scaling.rope_type: expected a string")
 bad_config({"model_type": "qwen3", "layer_types": ["full_attention"]}, "one entry for each of the 2 layers")
 bad_config({"model_type": "mixtral", "num_experts_per_tok": 9}, ":10:3:", "from 1 to 8")
 bad_config({"model_type": "mixtral", "hidden_size": 2**23, "intermediate_size": 2**24, "num_experts": 8}, "limit")
-bad_config({"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 96]}}, ":12:5:", "multiple of 96")
+bad_config({"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 96]}}, ":10:3:", "multiple of 96")
 bad_config('{\n  "model_type": "llama",\n}', ":3:1: error: invalid JSON")
 bad_config("", "the file is empty")
 bad_config('{"a": ' + "[" * 100000, "nested deeper than the limit of 64")
 bad_config("{" + " " * 2**24 + "}", "larger than the limit of 16 MiB")
 bad_config("version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer")
 bad_config("<!DOCTYPE html>\n<title>401</title>", "HTML page")
+bad_config({"model_type": "mixtral", "num_experts": 10**6}, ":10:3:", "from 0 to 16384")
+bad_config({"layer_types": ["full_attention"] * 5000}, "from 1 to 2048 layers")
+bad_config({"quantization_config": {"quant_method": "hqq"}}, ":11:5:", "unknown value 'hqq'; choose from: fp8")
+bad_config({"model_type": "bert"}, ":2:3:", "encoder-only")
+bad_config({"model_type": "new", "architectures": ["NewForMaskedLM"]}, "encoder-only")
+bad_config({"is_encoder_decoder": True}, "encoder-decoder")
+adapter = {"peft_type": "LORA", "base_model_name_or_path": "org/base"}
+bad_config(json.dumps(adapter), "an adapter", "org/base")
+folder = checkpoint(TINY, adapter_config=adapter)
+(folder / "config.json").unlink()
+refuses(folder, "", "adapter_config.json:", "an adapter")
+refuses(checkpoint(TINY, hf_quant_config={"quantization": {"quant_algo": "FP3"}}), "", "hf_quant_config.json:1:19:")
 
 for options, cause in {
     "device=h1000": "unknown device 'h1000'; choose from: a100-sxm, b200",
@@ -65,6 +75,10 @@ for options, cause in {
     "enable=aiter": "unknown value 'aiter'",
     "fail-on=bad": "choose from: shared,",
     "cost=calibrated": "no calibration",
+    "tp=0": "expected an integer from 1 to 1024",
+    "memory-gb=lots": "expected a number above 0",
+    "precision=ffn": "expected SITES:WEIGHT",
+    "precision=fnn.*:fp8/tensor": "unknown site 'fnn.*'; choose from: embed.lookup, attn.q",
     "format=pdf": "choose from: md, json",
 }.items():
     refuses(good, options, f"--venn-report:0:0: error: option '{options.split('=')[0]}'", cause)
@@ -73,7 +87,7 @@ refuses(good, "device=absent.toml", "absent.toml:", "cannot read")
 refuses(good, "output=absent/report.md", "absent/report.md:", "cannot write: No such file or directory")
 refuses(good, "output=.", "cannot write: Is a directory")
 refuses(good, "output=/dev/full", "cannot write: No space left")
-refuses(good, f"output={good}/config.json", "the report is made from this file")
+refuses(good, f"output={good}/config.json", "reports are made from this file")
 
 
 def bad_toml(option, text, *expected):
@@ -103,6 +117,8 @@ for text, *expected in [
     (POINT + "where = { width = { multiple_of = 0 } }", "expected an integer from 1"),
     (POINT + 'where = { kind = "rsm" }', "unknown value 'rsm'; choose from: rms, layer"),
     (POINT + 'where = { activation = "bf61" }', "unknown number format 'bf61'"),
+    (POINT + 'where = { activation = "{bf16,f61}" }', "unknown number format 'f61'"),
+    (POINT.replace("rlx.norm", "rxl.norm"), "unknown op 'rxl.norm'"),
     (POINT + '[[family.evidence]]\ndevice = "d"\nrows = 1\nsource = "s"', "evidence[0].where.width: missing"),
     (POINT + POINT.removeprefix(TOP), ":11:1:", "an earlier family has this id"),
 ]:

@@ -59,6 +59,18 @@ def venn(model, options=""):
     return report("venn-report", model, options)
 
 
+def sizes(model, options=""):
+    return report("rlx-model-report", model, options)
+
+
+def refusal(model, *arguments):
+    """The one error line of a run that must fail."""
+    done = run(model, "-o", os.devnull, *arguments, timeout=60)
+    errors = [line for line in done.stderr.splitlines() if "error: " in line]
+    assert done.returncode == 1 and len(errors) == 1 and len(done.stderr) < 10000, done.stderr[:2000]
+    return errors[0]
+
+
 SCRATCH = tempfile.TemporaryDirectory()
 
 

@@ -1,0 +1,32 @@
+# RUN: %python %s
+"""Llama-3.1-8B has 8,030,261,248 weights of 2 bytes, and caches 131,072 bytes a token."""
+
+import os
+
+from harness import EXAMPLES, TINY, checkpoint, run, sizes, validate
+
+llama = EXAMPLES / "llama-3.1-8b"
+WEIGHTS = 2 * 8030261248
+
+report = validate(sizes(llama))
+assert (report["weight_bytes"], report["kv_bytes_per_sequence"], report["fits"]) == (WEIGHTS, 4096 * 131072, True)
+assert report["max_rows"] == (80 * 10**9 - WEIGHTS) // (4096 * 131072) == 119
+assert [batch["fits"] for batch in report["batches"]] == [True, True, False]
+assert sum(site["parameters"] for site in report["sites"]) == report["parameters"]
+assert sizes(llama, "rows=119")["fits"] and not sizes(llama, "rows=1,120")["fits"]
+assert sizes(llama, "rows=8 memory-gb=24 kv-dtype=fp8")["max_context"] == (24 * 10**9 - WEIGHTS) // (8 * 65536)
+
+small = sizes(llama, "memory-gb=16")
+assert (small["fits"], small["max_rows"], small["max_context"]) == (False, 0, 0)
+assert "**Does not fit** in the 16 GB" in run(llama, "-o", os.devnull, "--rlx-model-report=memory-gb=16").stderr
+assert "**Does not fit** in 80 GB: multi_seq 128 needs 84.8 GB." in run(llama, "-o", os.devnull, "--venn-report").stderr
+
+# Where every layer has a window, memory sets no limit on the context.
+windowed = checkpoint(TINY | {"model_type": "mistral", "num_key_value_heads": 2, "sliding_window": 64})
+assert validate(sizes(windowed))["max_context"] is None
+
+# DeepSeek-V3's technical report gives 671B parameters, 37B of them active, and its model card 14B for the draft with
+# its own copies of the embedding and the head.
+report = validate(sizes(EXAMPLES / "deepseek-v3"))
+assert (report["parameters"] // 10**9, report["active_parameters"] // 10**9) == (671, 37)
+assert 13e9 < report["draft"]["parameters"] + 2 * 129280 * 7168 < 14e9

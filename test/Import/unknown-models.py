@@ -1,0 +1,42 @@
+# RUN: %python %s
+"""A model that RLX has never seen is imported from its fields, and says what it does not know."""
+
+import os
+
+from harness import TINY, checkpoint, refusal, run, sites, sizes, venn
+
+known = checkpoint(TINY)
+renamed = checkpoint(TINY | {"model_type": "xverse", "novel_gate": 3, "use_rope": False})
+assert "warning: The model_type 'xverse' is unknown" in run(renamed, "-o", os.devnull).stderr
+report = venn(renamed, f"against={known}")
+assert report["work"] == [] and {row["region"] for step in report["runs"] for row in step["sites"]} == {"both"}
+assert sizes(renamed)["parameters"] == sizes(known)["parameters"]
+assert "novel_gate = 3, use_rope = false" in report["target"]["warnings"][-1]
+
+# Its class can tell what its type does not.
+by_class = sizes(checkpoint(TINY | {"model_type": "mine", "architectures": ["Qwen3ForCausalLM"]}))
+assert by_class["parameters"] == sizes(checkpoint(TINY | {"model_type": "qwen3"}))["parameters"]
+
+strange = checkpoint(TINY | {"layer_types": ["full_attention", "hyena"], "hidden_act": "xielu"})
+found = sites(venn(strange)["runs"][0])
+for name in ("opaque.hyena", "ffn.act"):
+    assert (found[name]["op"], found[name]["class"], found[name]["outcome"]) == ("rlx.opaque", "unknown", "unknown")
+top = run(strange, "-o", os.devnull, "--venn-report=output=-").stdout.split("\n## ")[0]
+assert "Layers of type 'hyena' are not understood" in top and "`opaque.hyena`" in top.split("**Unknown:**")[1]
+
+# A file of the user's describes the type: here, Llama with a norm of 64 on each query and key head.
+FILE = 'schema = "rlx.architecture/1"\nextends = "llama"\n[fixed]\nuse_qk_norm = true\n'
+mine = checkpoint(TINY | {"model_type": "mine"})
+elsewhere = checkpoint(TINY)
+(elsewhere / "mine.toml").write_text(FILE)
+os.environ["RLX_ARCHITECTURE_PATH"] = str(elsewhere)
+report = sizes(mine)
+assert (report["parameters"], report["model"]["warnings"]) == (sizes(known)["parameters"] + 2 * 2 * 64, [])
+
+for text, cause in [
+    (FILE.replace("llama", "lama"), "mine.toml:2:1: error: extends: unknown model type 'lama'"),
+    (FILE.replace("true", "3"), "mine.toml:4:1: error: fixed.use_qk_norm: expected true or false"),
+    (FILE + '[modules]\nlayer = "{attn}"', "the modules name each other"),
+]:
+    (mine / "mine.toml").write_text(text)
+    assert cause in refusal(mine), cause
