@@ -61,6 +61,7 @@ namespace {
 class Counter {
 public:
   std::vector<SiteSizes> count(const Section &section);
+  bool hasCopies() const { return copies.size() > names.size(); }
 
 private:
   void addWeight(OpOperand &operand, Sizes &sizes);
@@ -146,6 +147,7 @@ Footprint rlx::analyzeFootprint(const Model &model) {
   Counter counter;
   Footprint footprint{counter.count(model.main)};
   footprint.total = sum(footprint.sites);
+  footprint.hasCopies = counter.hasCopies();
   if (model.draft)
     footprint.draft = sum(counter.count(*model.draft));
   return footprint;

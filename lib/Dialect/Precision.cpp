@@ -7,21 +7,35 @@
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/GlobPattern.h"
 
 using namespace mlir;
 using namespace rlx;
 
-void rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
+Error rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
+  std::optional<int64_t> misfit;
   AttrTypeReplacer replacer;
-  replacer.addReplacement(
-      [&](SequenceStateType state) { return state.withCacheFormat(format); });
+  replacer.addReplacement([&](SequenceStateType state) {
+    int64_t dim = TypeSwitch<Type, int64_t>(state)
+                      .Case<KVCacheType, LatentCacheType>(
+                          [](auto cache) { return cache.getDim(); })
+                      .Default(int64_t{0});
+    if (dim % format.tileColumns != 0)
+      misfit = dim;
+    return state.withCacheFormat(format);
+  });
   for (auto function : module.getOps<FunctionOpInterface>()) {
     replacer.recursivelyReplaceElementsIn(function, /*replaceAttrs=*/false,
                                           /*replaceLocs=*/false,
                                           /*replaceTypes=*/true);
     function.setType(replacer.replace(function.getFunctionType()));
   }
+  if (misfit)
+    return llvm::createStringError("cached vectors of " + Twine(*misfit) +
+                                   " values are no multiple of the group of " +
+                                   format.str());
+  return Error::success();
 }
 
 Expected<PrecisionOverride> PrecisionOverride::parse(StringRef text) {
@@ -143,8 +157,7 @@ Error rlx::overridePrecision(ModuleOp module,
       return glob.takeError();
     bool isUsed = false;
     for (ProjectionOpInterface op : projections) {
-      if (!glob->match(getSite(op).getName()) ||
-          (isa<EmbedOp>(op) && wanted.sites.front() == '*'))
+      if (!glob->match(getSite(op).getName()))
         continue;
       winners[op] = &wanted;
       isUsed = true;

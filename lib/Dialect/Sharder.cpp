@@ -216,7 +216,7 @@ static Value addCollective(Value value, Type type, int64_t ranks,
   builder.setInsertionPointAfterValue(value);
   // A view has no site of its own.
   Operation *source = value.getDefiningOp();
-  while (source && isa<SplitOp>(source))
+  while (isa_and_nonnull<SplitOp>(source))
     source = source->getOperand(0).getDefiningOp();
   SiteAttr site = source ? getSite(source) : nullptr;
   if (site)

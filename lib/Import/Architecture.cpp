@@ -92,7 +92,7 @@ Expected<Architecture> Architecture::load(StringRef name,
     root.allowKeys({"schema", "extends", "source", "keys", "reads_all_keys",
                     "inert_keys", "defaults", "fixed", "spellings", "modules",
                     "transposed", "inert_tensors", "wrapper_ties",
-                    "mislabelled_as", "encoder_types"});
+                    "mislabelled_as", "encoder_types", "quantization_keys"});
 
     architecture.readsAllKeys |= root["reads_all_keys"].booleanOr(false);
     for (const Field &key : root["keys"].items())

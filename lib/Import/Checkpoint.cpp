@@ -59,7 +59,7 @@ static Expected<Identity> identify(const Field &root, const Field &text,
   std::optional<std::string> byType = files.findType(type);
   std::optional<std::string> byClass = ArchitectureFiles::findClass(className);
   // The reference implementation of Mamba names no type.
-  if (type.empty() && text["ssm_cfg"].isTable())
+  if (!byType && text["ssm_cfg"].isTable())
     return Identity{text["ssm_cfg"]["layer"].textOr("") == "Mamba2"
                         ? "mamba_ssm2"
                         : "mamba_ssm"};
@@ -82,11 +82,12 @@ static Expected<Identity> identify(const Field &root, const Field &text,
   if (byClass)
     return Identity{*byClass, unknown + "; it is read as " + *byClass +
                                   ", to which its class belongs."};
-  return Identity{"generic", unknown +
-                                 ", so it is imported from its fields. What "
-                                 "they do not show is taken to be as in "
-                                 "Llama: RMS norms before each block, RoPE, "
-                                 "gated MLPs, and no biases or QK norms."};
+  return Identity{
+      "generic",
+      unknown + ", so it is imported from its fields. What "
+                "they do not show is taken to be as in "
+                "Llama: RMS norms before each block, RoPE, "
+                "gated MLPs, untied embeddings, and no biases or QK norms."};
 }
 
 /// Most wrappers own lm_head, so that their key decides, or their default.

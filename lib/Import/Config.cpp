@@ -53,7 +53,7 @@ Field Config::operator[](StringRef key) {
   Field fallback = architecture.lookUp("defaults", key);
   if (field || !fallback)
     return field;
-  if (!isOff(fallback))
+  if (!isOff(fallback) || isGeneric())
     defaultsTaken[key.str()] = fallback.spelling();
   return fallback;
 }
@@ -134,25 +134,42 @@ std::vector<std::string> Config::getAssumptions() const {
   return all;
 }
 
-std::vector<std::string> Config::getWarnings() const {
-  std::vector<llvm::GlobPattern> inert;
-  for (const Field &list : architecture.getLists("inert_keys"))
+/// "a = 1, b = 2" for the keys that are `isNews` and match nothing in `lists`.
+static std::string spellOtherKeys(const Field &table, ArrayRef<Field> lists,
+                                  llvm::function_ref<bool(StringRef)> isNews) {
+  std::vector<llvm::GlobPattern> known;
+  for (const Field &list : lists)
     for (const Field &item : list.items())
       if (auto glob =
               llvm::expectedToOptional(llvm::GlobPattern::create(item.text())))
-        inert.push_back(std::move(*glob));
+        known.push_back(std::move(*glob));
+  std::vector<std::string> others;
+  for (StringRef key : table.keys())
+    if (isNews(key) &&
+        llvm::none_of(known, [&](const auto &glob) { return glob.match(key); }))
+      others.push_back(abbreviate(key) + " = " + table[key].spelling());
+  return llvm::join(others, ", ");
+}
 
-  std::vector<std::string> unread;
-  for (StringRef key : text.keys()) {
-    // Of an unknown model, even a switch that is off may be news.
-    bool isSilent = architecture.isGeneric() ? !text[key] : isOff(text[key]);
-    if (!isSilent && !readKeys.contains(key) &&
-        llvm::none_of(inert, [&](const auto &glob) { return glob.match(key); }))
-      unread.push_back(abbreviate(key) + " = " + text[key].spelling());
-  }
+void Config::warnOfOtherKeys(const Field &table, StringRef list) {
+  std::string others =
+      spellOtherKeys(table, architecture.getLists(list),
+                     [&](StringRef key) { return !isOff(table[key]); });
+  if (!others.empty())
+    warn("These keys of " + table.getPath() + " were not read: " + others +
+         ".");
+}
+
+std::vector<std::string> Config::getWarnings() const {
+  std::string unread = spellOtherKeys(
+      text, architecture.getLists("inert_keys"), [&](StringRef key) {
+        // Of an unknown model, even a switch that is off may be news.
+        return !readKeys.contains(key) &&
+               (isGeneric() ? bool(text[key]) : !isOff(text[key]));
+      });
   std::vector<std::string> all = warnings;
   if (!unread.empty())
     all.push_back("These keys were not read, and may change the structure: " +
-                  llvm::join(unread, ", ") + ".");
+                  unread + ".");
   return all;
 }

@@ -60,6 +60,10 @@ public:
   void assume(const Twine &assumption);
   /// For what may make the figures wrong.
   void warn(const Twine &warning);
+  /// Warns of the keys of `table` that match nothing in the architecture's
+  /// `list`.
+  void warnOfOtherKeys(const Field &table, StringRef list);
+  bool isGeneric() const { return architecture.isGeneric(); }
   /// Those made so far, and then the defaults taken.
   std::vector<std::string> getAssumptions() const;
   /// Those given so far, and then the keys never read.

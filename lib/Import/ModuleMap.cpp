@@ -75,7 +75,7 @@ void ModuleMap::add(StringRef entry, const Field &place, unsigned value) {
     return;
   }
 
-  Pattern pattern{.value = value};
+  Pattern pattern{.text = std::make_unique<std::string>(entry), .value = value};
   StringRef digits = findLayerDigits(entry);
   if (isRegex) {
     StringRef wanted = entry;
@@ -90,8 +90,8 @@ void ModuleMap::add(StringRef entry, const Field &place, unsigned value) {
     if (!digits.empty() && StringRef(digits.end(), entry.end() - digits.end())
                                    .find_first_of("*?{") == 0)
       digits = digits.drop_back();
-  } else if (Error error =
-                 llvm::GlobPattern::create(entry).moveInto(pattern.glob)) {
+  } else if (Error error = llvm::GlobPattern::create(*pattern.text)
+                               .moveInto(pattern.glob)) {
     return place.fail(toString(std::move(error)));
   }
   hasWrappedPatterns |= llvm::any_of(trunks, [&](StringRef trunk) {
@@ -145,7 +145,7 @@ std::optional<unsigned> ModuleMap::find(StringRef module) const {
   if (!module.consume_front("model."))
     return findSpelling(("language_model." + module).str());
   for (StringRef trunk : trunks)
-    if ((found = findSpelling((trunk + module).str())))
-      break;
-  return found;
+    if (std::optional<unsigned> wrapped = findSpelling((trunk + module).str()))
+      return wrapped;
+  return std::nullopt;
 }

@@ -20,7 +20,7 @@ std::string getCanonicalName(StringRef name);
 /// `re:`. A look-up does not grow with the number of layers that are listed.
 class ModuleMap {
 public:
-  /// The entry's text must outlive the map. Faults are put at `place`.
+  /// Faults are put at `place`.
   void add(StringRef entry, const Field &place, unsigned value = 0);
   void addList(const Field &list, unsigned value = 0);
 
@@ -36,6 +36,8 @@ private:
   struct Pattern {
     bool matches(StringRef module) const;
 
+    /// On the heap, because `glob` points into it.
+    std::unique_ptr<std::string> text;
     std::optional<llvm::GlobPattern> glob;
     std::optional<llvm::Regex> expression, exception;
     unsigned value = 0;

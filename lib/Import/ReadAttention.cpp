@@ -60,7 +60,8 @@ static AttentionSpec readAttention(Config &config, int64_t hidden,
                                    LayerType::Kind kind) {
   AttentionSpec spec;
   readHeads(config, hidden, kind == Full, spec);
-  if (kind == Sliding && !(spec.window = readWindow(config)))
+  spec.window = kind == Sliding ? readWindow(config) : std::nullopt;
+  if (kind == Sliding && !spec.window)
     config.warn("Some layers are sliding, but no window applies; they attend "
                 "to every token.");
   if (kind == Chunked)

@@ -24,10 +24,15 @@ ActivationSpec rlx::readActivation(Config &config, StringRef key) {
 }
 
 static MlpSpec readMlpOfWidth(Config &config, StringRef key, int64_t width) {
+  ActivationSpec activation = readActivation(config, "hidden_act");
+  bool isGated = config["mlp_gated"].booleanOr(
+      !config.isGeneric() || activation.kind != ActivationKind::Relu2);
+  if (!isGated && !config["mlp_gated"])
+    config.assume("MLPs with relu2 are taken to have no gate.");
   return {key,
           width,
-          readActivation(config, "hidden_act"),
-          config["mlp_gated"].booleanOr(true),
+          activation,
+          isGated,
           config.flag("mlp_packed"),
           config.flag("mlp_bias")};
 }
@@ -77,7 +82,8 @@ MoeSpec rlx::readMoe(Config &config) {
   moe.expert = readMlpOfWidth(config, key, config.dimension(key));
   moe.expert.bias = config.flag("expert_bias");
   readRouting(config, moe);
-  if ((moe.latentWidth = config.count("moe_latent_size"))) {
+  moe.latentWidth = config.count("moe_latent_size");
+  if (moe.latentWidth) {
     config.record("moe_latent_size", moe.latentWidth);
     moe.latentBias = config.flag("mlp_bias");
   }

@@ -38,6 +38,10 @@ static std::vector<LayerType> readListed(const Field &field) {
   return types;
 }
 
+bool rlx::isPurelyRecurrent(Config &config) {
+  return config["mamba_d_state"] && !config["num_attention_heads"];
+}
+
 std::optional<int64_t> rlx::readWindow(Config &config) {
   if (!config["use_sliding_window"].booleanOr(true)) {
     config.written("sliding_window");
@@ -64,7 +68,8 @@ struct Schedule {
 Schedule::Schedule(Config &config, int64_t layers)
     : hasWindow(readWindow(config)),
       hasChunk(config.nullable("attention_chunk_size")),
-      isRecurrent(config.flag("recurrent_by_default")),
+      isRecurrent(config.flag("recurrent_by_default") ||
+                  isPurelyRecurrent(config)),
       windowsComeFirst(config.flag("window_layers_come_first")),
       windowBoundary(config.count("max_window_layers")),
       slidingPeriod(config.count("sliding_window_pattern")),
@@ -119,6 +124,11 @@ std::vector<LayerType> rlx::readLayerTypes(Config &config) {
   Schedule schedule(config, layers);
   for (int64_t layer = std::ssize(types); layer < layers; ++layer)
     types.push_back(schedule.getType(layer));
+  if (config.isGeneric() && !listed &&
+      llvm::all_of(types,
+                   [](const LayerType &type) { return type.kind == Sliding; }))
+    config.warn("Nothing says which layers have the sliding window, so all are "
+                "taken to; many models alternate.");
   if (config.flag("last_layer_is_full") && types.back().kind == Sliding)
     types.back() = {Full};
   return types;

@@ -44,6 +44,8 @@ static void readEnds(Config &config, ModelSpec &model) {
   if (int64_t multiple = config.count("pad_vocab_size_multiple"))
     model.vocab =
         config.record("vocab_size", llvm::alignTo(model.vocab, multiple));
+  if (config["max_position_embeddings"])
+    config.dimension("max_position_embeddings", limits::context);
   if (config["position_embedding_type"].textOr("") == "learned")
     model.learnedPositions = config.dimension("max_position_embeddings");
   if (config.count("hidden_size_per_layer_input")) {
@@ -95,9 +97,14 @@ BlockSpec LayerReader::readMixer(const LayerType &type) {
     return getMlp();
   if (type.kind == LayerType::Moe)
     return getMoe();
-  if (type.kind == LayerType::Recurrent &&
-      (recurrent || (recurrent = readRecurrent(config, model.hidden))))
+  if (type.kind == LayerType::Recurrent && !recurrent)
+    recurrent = readRecurrent(config, model.hidden);
+  if (type.kind == LayerType::Recurrent && recurrent) {
+    if (!config["mamba_ssm_dtype"])
+      config.assume(
+          "The config names no type for the recurrent state; f32 is assumed.");
     return *recurrent;
+  }
   config.warn("Layers of type '" + type.name +
               "' are not understood: their weights, "
               "caches and most of their time are missing from every figure.");
@@ -122,7 +129,7 @@ std::vector<LayerSpec> LayerReader::read(ArrayRef<LayerType> types,
   std::vector<LayerSpec> layers(types.size());
   readAttentionLayers(config, model.hidden, types, layers);
   bool isSingleBlock =
-      config.flag("single_block_layers") ||
+      config.flag("single_block_layers") || isPurelyRecurrent(config) ||
       llvm::any_of(types, [](const LayerType &type) {
         return type.kind == LayerType::Mlp || type.kind == LayerType::Moe;
       });

@@ -298,6 +298,20 @@ static void readMlx(Config &config, Element element, Quantization &result) {
              own.boolean() ? result.defaultScheme : std::nullopt);
 }
 
+/// An entry may use the name that engines give to projections that they fuse.
+static void ignore(Quantization &result, const Field &item) {
+  result.ignored.add(item.text(), item);
+  static constexpr std::pair<StringRef, StringRef> parts[] = {
+      {"qkv_proj", "q_proj"},
+      {"qkv_proj", "k_proj"},
+      {"qkv_proj", "v_proj"},
+      {"gate_up_proj", "gate_proj"},
+      {"gate_up_proj", "up_proj"}};
+  for (auto [fused, part] : parts)
+    if (StringRef start = item.text(); start.consume_back(fused))
+      result.ignored.add((start + part).str(), item);
+}
+
 Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
                                    Element element) {
   Field declared = config.inherited("quantization_config");
@@ -332,15 +346,22 @@ Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
 
   for (StringRef key : {"modules_to_not_convert", "ignored_layers", "ignore",
                         "exclude_modules", "llm_int8_skip_modules"})
-    result.ignored.addList(table[key]);
+    for (const Field &item : table[key].items())
+      ignore(result, item);
   // ModelOpt lists lm_head whenever it lists anything and leaves it alone.
   if (isModelOpt && !result.ignored.empty())
     result.defaultKinds.push_back(ModuleKind::Head);
-  if (!result.isMlx)
-    config.assume(llvm::is_contained(result.defaultKinds, ModuleKind::Head)
-                      ? "Routers are not quantized, nor embeddings unless the "
-                        "config names them."
-                      : "Routers are not quantized, nor embeddings and lm_head "
-                        "unless the config names them.");
+  if (result.isMlx)
+    return result;
+  config.assume(
+      llvm::is_contained(result.defaultKinds, ModuleKind::Head)
+          ? "Routers are not quantized, nor embeddings unless the config names "
+            "them; lm_head is, unless it is ignored or tied."
+          : "Routers are not quantized, nor embeddings and lm_head unless the "
+            "config names them.");
+  if (table["desc_act"].booleanOr(false))
+    config.assume("The order of groups (desc_act) is taken to cost nothing, "
+                  "and to allow any sharding.");
+  config.warnOfOtherKeys(table, "quantization_keys");
   return result;
 }

@@ -24,6 +24,10 @@ static int64_t readInnerWidth(Config &config, int64_t hidden) {
   Field expand = config["mamba_expand"];
   if (config["mamba_inner_size"])
     return config.dimension("mamba_inner_size");
+  // With no MLPs, the plain name is free for it.
+  if (config.isGeneric() && isPurelyRecurrent(config) &&
+      config["intermediate_size"])
+    return config.dimension("intermediate_size");
   double width = expand.positiveNumber() * static_cast<double>(hidden);
   if (width >= 1 && width <= limits::dimension)
     return config.record("mamba_inner_size", static_cast<int64_t>(width));

@@ -20,6 +20,8 @@ struct LayerType {
   std::string name;
 };
 
+/// Whether the config has a state size but no attention heads.
+bool isPurelyRecurrent(Config &config);
 std::vector<LayerType> readLayerTypes(Config &config);
 /// Those of one multi-token-prediction head; none if there is none.
 std::vector<LayerType> readDraftLayerTypes(Config &config);

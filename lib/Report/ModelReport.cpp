@@ -11,6 +11,14 @@ using namespace rlx;
 static std::vector<std::string> listAssumptions(const Fit &fit) {
   std::vector<std::string> all = fit.model.warnings;
   llvm::append_range(all, fit.model.assumptions);
+  if (fit.footprint.hasCopies)
+    all.emplace_back(
+        "A tied weight is used in two formats, so its bytes count twice.");
+  if (auto trained = fit.model.dims.find("max_position_embeddings");
+      trained != fit.model.dims.end())
+    all.push_back("The model is made for contexts of up to " +
+                  std::to_string(trained->second) +
+                  " tokens, whatever fits in memory.");
   all.emplace_back("Memory holds the text decoder's weights with their scales, "
                    "and each sequence's caches and "
                    "state. Activations, an engine's workspace and any draft "
@@ -33,9 +41,9 @@ static Text describeFit(const Fit &fit) {
   auto limit = [](std::optional<int64_t> count) {
     return count ? std::to_string(*count) : "unlimited";
   };
-  return text + " The largest batch at this context is " + limit(fit.maxRows) +
-         ", and the longest context at this batch is " + limit(fit.maxContext) +
-         ".";
+  return text + " By memory alone, the largest batch at this context is " +
+         limit(fit.maxRows) + ", and the longest context at this batch is " +
+         limit(fit.maxContext) + ".";
 }
 
 static std::vector<Text> tabulateSizes(Text name, Text count, Text format,

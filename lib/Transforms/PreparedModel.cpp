@@ -11,7 +11,8 @@ using namespace rlx;
 static Expected<Model> prepare(ModuleOp module, StringRef name,
                                const Preparation &preparation) {
   if (preparation.cacheFormat)
-    setCacheFormat(module, *preparation.cacheFormat);
+    if (Error error = setCacheFormat(module, *preparation.cacheFormat))
+      return inOption("kv-dtype", std::move(error));
   if (!preparation.precision.empty())
     if (Error error = overridePrecision(module, preparation.precision))
       return inOption("precision", std::move(error));

@@ -56,7 +56,7 @@ for model, options, cause in [
     (
         llama,
         "tp=3",
-        "num_attention_heads is 32, which is not a multiple of 3; at ep=1, the tp sizes that work are: 1, 2, 4, 8, 16, 32",
+        "heads is 32, which is not a multiple of 3; at ep=1, the tp sizes that work are: 1, 2, 4, 8, 16, 32",
     ),
     (
         checkpoint(TINY | {"num_attention_heads": 6, "head_dim": 8, "intermediate_size": 6}),

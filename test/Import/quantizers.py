@@ -114,3 +114,11 @@ assert (after["parameters"], after["weight_bytes"]) == (before["parameters"], be
 assert "ffn.gate: width 256 is not a multiple of the group 96" in refusal(
     tied, "--venn-report=precision=ffn.*:int4/g96"
 )
+assert (
+    sizes(declared({"bits": 4, "group_size": 64}), "precision=*:bf16")["weight_bytes"] == 2 * sizes(fp8)["parameters"]
+)
+assert "cached vectors of 64 values are no multiple" in refusal(tied, "--venn-report=kv-dtype=int4/g96")
+
+fused = declared({"quant_method": "fp8", "ignored_layers": ["qkv_proj"], "expert_dtype": "fp4"})
+assert [formats(fused)[name][0] for name in ("attn.k", "attn.o")] == ["bf16", "fp8/tensor"]
+assert sizes(fused)["model"]["warnings"] == ['These keys of quantization_config were not read: expert_dtype = "fp4".']

@@ -40,3 +40,13 @@ for text, cause in [
 ]:
     (mine / "mine.toml").write_text(text)
     assert cause in refusal(mine), cause
+
+# Guesses that move the figures are named.
+said = " ".join(sizes(checkpoint(TINY | {"model_type": "x", "sliding_window": 8, "output_gate": True}))["assumptions"])
+for part in ["many models alternate", "tie_word_embeddings = false", "output_gate = true"]:
+    assert part in said, part
+
+mamba = {"hidden_size": 64, "num_hidden_layers": 2, "vocab_size": 100, "state_size": 16, "conv_kernel": 4, "expand": 2}
+mamba |= {"tie_word_embeddings": True}
+guessed, stated = (sizes(checkpoint(mamba | {"model_type": kind})) for kind in ("x", "mamba"))
+assert guessed["parameters"] == stated["parameters"] and "f32 is assumed" in " ".join(guessed["assumptions"])

@@ -44,6 +44,9 @@ struct Footprint {
   /// What the draft adds; it is in no other figure.
   std::optional<Sizes> draft;
 
+  /// Whether a tied weight is stored in two formats.
+  bool hasCopies = false;
+
   /// Activations and an engine's workspace are not counted.
   double getBytes(int64_t sequences, int64_t context) const {
     return total.weightBytes +

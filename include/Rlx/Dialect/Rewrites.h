@@ -13,7 +13,7 @@ namespace rlx {
 // module half rewritten.
 
 /// Stores every cache in `format`.
-void setCacheFormat(mlir::ModuleOp module, NumberFormat format);
+Error setCacheFormat(mlir::ModuleOp module, NumberFormat format);
 
 /// New formats for the projections whose site matches a glob.
 struct PrecisionOverride {
@@ -26,8 +26,7 @@ struct PrecisionOverride {
   static Expected<PrecisionOverride> parse(StringRef text);
 };
 
-/// Of overrides that match one site, the last wins. An embedding is matched
-/// only by a pattern that does not start with a wildcard.
+/// Of overrides that match one site, the last wins.
 Error overridePrecision(mlir::ModuleOp module,
                         ArrayRef<PrecisionOverride> overrides);
 
