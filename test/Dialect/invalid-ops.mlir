@@ -100,3 +100,57 @@ func.func @writer_in_loop(%x: !h, %kv: !kv, %b: !rlx.batch, %n: index) {
   }
   return
 }
+
+// -----
+func.func @f(%x: tensor<?x8xbf16>) {
+  // expected-error @below {{expects pieces as wide together as the input}}
+  %0:2 = rlx.split %x : (tensor<?x8xbf16>) -> (tensor<?x4xbf16>, tensor<?x2xbf16>)
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xbf16>) {
+  // expected-error @below {{expects a gate and a limit if and only if it is swiglu_oai}}
+  %0 = rlx.activation swiglu_oai %x : (tensor<?x8xbf16>) -> tensor<?x4xbf16>
+  return
+}
+
+// -----
+!c = !rlx.latent_cache<dim = 10, bf16>
+func.func @f(%x: tensor<?x8xbf16>, %c: !c, %b: !rlx.batch) {
+  // expected-error @below {{expects a latent of shape ?x10, found ?x8}}
+  %0 = rlx.latent_write %x into %c, %b : (tensor<?x8xbf16>, !c, !rlx.batch) -> !c
+  return
+}
+
+// -----
+!h = tensor<?x4xbf16>
+!c = !rlx.latent_cache<dim = 8, bf16>
+func.func @f(%x: !h, %c: !c, %w: tensor<8x8xbf16>, %b: !rlx.batch) {
+  // expected-error @below {{expects a matrix with fewer inputs than the cache is wide}}
+  %0 = rlx.latent_attention %x, %x, %c, %w, %b {scale = 1.0} : (!h, !h, !c, tensor<8x8xbf16>, !rlx.batch) -> !h
+  return
+}
+
+// -----
+!h = tensor<?x4xbf16>
+!s = !rlx.state<4x3, bf16>
+func.func @f(%x: !h, %w: tensor<4x2xbf16>, %s: !s, %b: !rlx.batch) {
+  // expected-error @below {{expects a weight of shape 4x4, found 4x2}}
+  %0:2 = rlx.conv silu %x, %w, %s, %b : (!h, tensor<4x2xbf16>, !s, !rlx.batch) -> (!h, !s)
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xf32>) {
+  // expected-error @below {{expert count 8 is not a multiple of groups 3}}
+  %0:2 = rlx.top_k sigmoid %x {groups = 3} : (tensor<?x8xf32>) -> (tensor<?x2xf32>, tensor<?x2xi32>)
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xbf16>) {
+  // expected-error @below {{expects an input of shape ?x4, found ?x8}}
+  %0 = rlx.all_gather %x {ranks = 4} : (tensor<?x8xbf16>) -> tensor<?x16xbf16>
+  return
+}
