@@ -17,7 +17,6 @@ Sizes &Sizes::operator+=(const Sizes &other) {
   parameters += other.parameters;
   activeParameters += other.activeParameters;
   weightBytes += other.weightBytes;
-  kvBytesPerToken += other.kvBytesPerToken;
   stateBytes += other.stateBytes;
   indexBytesPerToken += other.indexBytesPerToken;
   for (auto [reach, bytes] : other.kvBytesByReach)
@@ -100,7 +99,6 @@ void Counter::addState(Value state, SequenceStateType type, Sizes &sizes) {
       latent && latent.getIndex()) {
     sizes.indexBytesPerToken += bytes;
   } else if (bytes > 0) {
-    sizes.kvBytesPerToken += bytes;
     sizes.kvBytesByReach[findReach(state)] += bytes;
   }
 }

@@ -63,8 +63,7 @@ static void checkFormats(StringRef pattern, const Field &field) {
 
 void Constraint::addPattern(const Field &field, const ParamSpec *spec) {
   auto text = std::make_shared<std::string>(field.text());
-  constexpr size_t mostExpansions = 256;
-  auto glob = llvm::GlobPattern::create(*text, mostExpansions);
+  auto glob = llvm::GlobPattern::create(*text, limits::globExpansions);
   if (!glob)
     return field.fail(toString(glob.takeError()));
 

@@ -69,12 +69,13 @@ double AttentionOp::getFlops(const Extents &extents) {
   // A prompt passes through whole chunks. One token is priced at a chunk's end.
   if (int64_t chunk = getChunk().value_or(0);
       chunk && step.mode == Mode::Prefill) {
-    auto triangle = [](int64_t side) {
-      return static_cast<double>(side) * static_cast<double>(side + 1) / 2;
+    auto pairsOf = [](int64_t tokens) {
+      return Step::get(Mode::Prefill, tokens, tokens)
+          .countQueryKeyPairs(std::nullopt);
     };
     int64_t wholeChunks = step.rows / chunk;
-    pairs = std::min(pairs, static_cast<double>(wholeChunks) * triangle(chunk) +
-                                triangle(step.rows % chunk));
+    pairs = static_cast<double>(wholeChunks) * pairsOf(chunk) +
+            pairsOf(step.rows % chunk);
   }
   return 2 * pairs * static_cast<double>(getHeads()) *
          static_cast<double>(cache.getDim() + cache.getValueDim());

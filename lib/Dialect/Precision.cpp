@@ -4,6 +4,7 @@
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Rewrites.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Support/Limits.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/SetVector.h"
@@ -151,8 +152,7 @@ Error rlx::overridePrecision(ModuleOp module,
 
   llvm::DenseMap<Operation *, const PrecisionOverride *> winners;
   for (const PrecisionOverride &wanted : overrides) {
-    constexpr size_t mostExpansions = 256;
-    auto glob = llvm::GlobPattern::create(wanted.sites, mostExpansions);
+    auto glob = llvm::GlobPattern::create(wanted.sites, limits::globExpansions);
     if (!glob)
       return glob.takeError();
     bool isUsed = false;

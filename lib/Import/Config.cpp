@@ -34,8 +34,7 @@ Field Config::find(const Field &table, StringRef key) {
 }
 
 Field Config::written(StringRef key) {
-  // The empty key, which no config has, gives an absent value.
-  return architecture.reads(key) ? find(text, key) : text[""];
+  return architecture.reads(key) ? find(text, key) : text[key].ignored();
 }
 
 Field Config::inherited(StringRef key) {

@@ -114,17 +114,14 @@ static AttentionSpec readAttention(Config &config, int64_t hidden,
 /// Llama 4 has layers without RoPE, which scale their queries instead.
 static void dropRope(Config &config, llvm::MutableArrayRef<LayerSpec> layers,
                      ArrayRef<LayerType> types) {
-  std::vector<Field> hasRope = config["no_rope_layers"].items();
-  int64_t period = config.count("no_rope_layer_interval");
+  std::vector<bool> hasRope = readRopeLayers(config, std::ssize(layers));
   std::optional<PositionScaleSpec> scale;
   if (Field beta = config["attn_scale"], floor = config["floor_scale"];
       config.flag("attn_temperature_tuning"))
     scale = {beta.number(), floor.integer(1, limits::context), 1};
 
   for (size_t layer = 0; layer < layers.size(); ++layer) {
-    bool keeps = layer < hasRope.size() ? hasRope[layer].integer(0, 1)
-                                        : !period || (layer + 1) % period;
-    if (keeps || !isAttention(types[layer]))
+    if (hasRope[layer] || !isAttention(types[layer]))
       continue;
     auto &spec = std::get<AttentionSpec>(layers[layer].front());
     spec.rope.reset();

@@ -42,6 +42,18 @@ bool rlx::isPurelyRecurrent(Config &config) {
   return config["mamba_d_state"] && !config["num_attention_heads"];
 }
 
+std::vector<bool> rlx::readRopeLayers(Config &config, int64_t layers) {
+  int64_t period = config.count("no_rope_layer_interval");
+  // Despite its name, the list has 1 for a layer with RoPE.
+  std::vector<Field> listed = config["no_rope_layers"].items();
+  std::vector<bool> hasRope(layers);
+  for (int64_t layer = 0; layer < layers; ++layer)
+    hasRope[layer] = layer < std::ssize(listed)
+                         ? listed[layer].integer(0, 1)
+                         : !period || (layer + 1) % period;
+  return hasRope;
+}
+
 std::optional<int64_t> rlx::readWindow(Config &config) {
   if (!config["use_sliding_window"].booleanOr(true)) {
     config.written("sliding_window");
@@ -59,9 +71,10 @@ struct Schedule {
   LayerType getType(int64_t layer) const;
 
   bool hasWindow, hasChunk, isRecurrent, windowsComeFirst;
-  int64_t windowBoundary, slidingPeriod, fullPeriod, noRopePeriod;
+  int64_t windowBoundary, slidingPeriod, fullPeriod;
   int64_t attentionPeriod, attentionOffset;
-  std::vector<Field> hasRope, isAttention, foreignLayers;
+  std::vector<bool> hasRope;
+  std::vector<Field> isAttention, foreignLayers;
 };
 } // namespace
 
@@ -74,12 +87,14 @@ Schedule::Schedule(Config &config, int64_t layers)
       windowBoundary(config.count("max_window_layers")),
       slidingPeriod(config.count("sliding_window_pattern")),
       fullPeriod(config.count("full_attention_interval")),
-      noRopePeriod(config.count("no_rope_layer_interval")),
       attentionPeriod(config.count("attn_layer_period")),
       attentionOffset(config.count("attn_layer_offset")),
-      hasRope(config.perLayer("no_rope_layers", layers)),
+      hasRope(readRopeLayers(config, layers)),
       isAttention(config.perLayer("attn_type_list", layers)),
-      foreignLayers(config["attn_layer_idx"].items()) {}
+      foreignLayers(config["attn_layer_idx"].items()) {
+  // Only to check its length.
+  config.perLayer("no_rope_layers", layers);
+}
 
 LayerType Schedule::getType(int64_t layer) const {
   auto endsPeriod = [&](int64_t period) {
@@ -94,8 +109,7 @@ LayerType Schedule::getType(int64_t layer) const {
   if (isRecurrent || (fullPeriod && !endsPeriod(fullPeriod)) ||
       (attentionPeriod && layer % attentionPeriod != attentionOffset))
     return {Recurrent, "linear_attention"};
-  if (hasChunk && (hasRope.empty() ? !endsPeriod(noRopePeriod)
-                                   : hasRope[layer].integer(0, 1)))
+  if (hasChunk && hasRope[layer])
     return {Chunked};
   bool isInRange =
       windowsComeFirst ? layer < windowBoundary : layer >= windowBoundary;

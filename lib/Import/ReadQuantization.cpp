@@ -155,7 +155,8 @@ static NumberFormat readTensorFormat(const Field &table, bool isWeight) {
   if (strategy == Block)
     format = readBlock(element, table["block_structure"]);
   else if (strategy != Tensor)
-    format = readGrouped(element, strategy >= Group ? groupSize : table[""]);
+    format = readGrouped(element,
+                         strategy >= Group ? groupSize : groupSize.ignored());
 
   if (!isWeight && format.scaling == Scaling::Block)
     format = {element, Scaling::Group, 1, format.tileColumns};

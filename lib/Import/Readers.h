@@ -25,6 +25,8 @@ bool isPurelyRecurrent(Config &config);
 std::vector<LayerType> readLayerTypes(Config &config);
 /// Those of one multi-token-prediction head; none if there is none.
 std::vector<LayerType> readDraftLayerTypes(Config &config);
+/// Whether each layer has RoPE, if the model has it at all.
+std::vector<bool> readRopeLayers(Config &config, int64_t layers);
 /// Unset if sliding layers are switched off.
 std::optional<int64_t> readWindow(Config &config);
 

@@ -51,7 +51,7 @@ static std::vector<Text> tabulateSizes(Text name, Text count, Text format,
   std::vector<Text> cells{std::move(name), std::move(count), std::move(format)};
   for (double size :
        {sizes.parameters, sizes.activeParameters, sizes.weightBytes,
-        sizes.kvBytesPerToken,
+        sizes.getKvBytesPerToken(),
         sizes.getSequenceBytes(context) - sizes.stateBytes, sizes.stateBytes})
     cells.emplace_back(size == 0 ? "" : shortest(size));
   return cells;
@@ -97,7 +97,7 @@ static void writeSizes(JsonWriter &json, const Sizes &sizes, int64_t context) {
   json.field("parameters", sizes.parameters);
   json.field("active_parameters", sizes.activeParameters);
   json.field("weight_bytes", sizes.weightBytes);
-  json.field("kv_bytes_per_token", sizes.kvBytesPerToken);
+  json.field("kv_bytes_per_token", sizes.getKvBytesPerToken());
   json.field("kv_bytes_per_sequence", sizes.getKvBytes(context));
   json.field("index_bytes_per_sequence",
              sizes.indexBytesPerToken * static_cast<double>(context));

@@ -20,3 +20,6 @@ expected = run(checkpoint(clean), check=True).stdout
 assert "rlx.attention" in expected
 for name, form in forms.items():
     assert run(checkpoint(form), check=True).stdout == expected, name
+
+# A key without a name stands for no other.
+assert "rlx.attention" in run(checkpoint(TINY | {"": 7}), check=True).stdout

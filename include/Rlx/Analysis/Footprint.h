@@ -16,8 +16,6 @@ struct Sizes {
   /// Those that one token uses.
   double activeParameters = 0;
   double weightBytes = 0;
-  /// Of keys, values and latents.
-  double kvBytesPerToken = 0;
   double stateBytes = 0;
   /// Bytes per token, by the most tokens that are kept; an indexer's keys
   /// apart.
@@ -25,6 +23,8 @@ struct Sizes {
   double indexBytesPerToken = 0;
 
   Sizes &operator+=(const Sizes &other);
+  /// Of keys, values and latents.
+  double getKvBytesPerToken() const { return getKvBytes(1); }
   /// Of one sequence, windows applied.
   double getKvBytes(int64_t context) const;
   /// Caches, an indexer's keys and state.

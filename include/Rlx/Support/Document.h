@@ -32,6 +32,8 @@ public:
   bool isTable() const { return is(llvm::json::Value::Object); }
 
   Field operator[](StringRef key) const;
+  /// This place, as if it held nothing.
+  Field ignored() const { return {*document, nullptr, path}; }
   /// The keys of a table, sorted; none if absent.
   std::vector<StringRef> keys() const;
   /// Fails on a key that is not one of `known`.

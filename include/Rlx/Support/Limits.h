@@ -10,6 +10,8 @@
 namespace rlx::limits {
 inline constexpr int64_t fileBytes = int64_t{16} << 20;
 inline constexpr int64_t nesting = 64;
+/// Of the braces in one glob.
+inline constexpr int64_t globExpansions = 256;
 inline constexpr int64_t layers = 2048;
 inline constexpr int64_t experts = 16384;
 inline constexpr int64_t dimension = int64_t{1} << 24;
