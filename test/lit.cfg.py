@@ -22,6 +22,7 @@ toy = root / "test/Inputs/toy.toml"
 config.substitutions += [
     # A report's options follow in quotes: %venn"rows=1".
     ("%venn", f'-o /dev/null --venn-report="output=- format=json device={toy} "'),
+    ("%cones", f'-o /dev/null --rlx-cone-report="output=- format=json top=0 device={toy} "'),
     ("%show", f"%python {root}/test/utils/show.py"),
     ("%python", sys.executable),
     ("%plugin", str(build / "lib/RlxPlugin.so")),

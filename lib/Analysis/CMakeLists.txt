@@ -1,8 +1,17 @@
 add_rlx_layer(Analysis
   BatchingFlags.cpp
+  Cones.cpp
   Cost.cpp
+  Dataflow.cpp
+  Dependences.cpp
   Footprint.cpp
+  Fusions.cpp
+  Labels.cpp
   Matcher.cpp
   Model.cpp
+  Motifs.cpp
+  Regions.cpp
+  RegionSearch.cpp
+  Signatures.cpp
   Venn.cpp
   Work.cpp)

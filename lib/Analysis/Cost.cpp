@@ -3,22 +3,47 @@
 
 #include "Rlx/Analysis/Cost.h"
 
-#include "Rlx/Dialect/RlxInterfaces.h"
-#include "Rlx/Dialect/RlxTypes.h"
+#include "Rlx/Dialect/RlxOps.h"
 
 using namespace mlir;
 using namespace rlx;
 
+void rlx::bindResults(Operation *op, Extents &extents) {
+  if (auto fused = dyn_cast<FusedOp>(op)) {
+    auto pass = [&](ValueRange from, ValueRange to) {
+      for (auto [source, target] : llvm::zip(from, to))
+        if (!getShape(source.getType()).empty())
+          extents.bindRows(target, extents.getRows(source));
+    };
+    pass(fused.getInputs(), fused.getBody()->getArguments());
+    for (Operation &inner : fused.getOps())
+      bindResults(&inner, extents);
+    return pass(fused.getYielded(), fused.getResults());
+  }
+  auto costed = dyn_cast<CostOpInterface>(op);
+  int64_t rows =
+      costed ? costed.getResultRows(extents) : extents.getInputRows(op);
+  for (Value result : op->getResults())
+    extents.bindRows(result, rows);
+}
+
 Extents rlx::analyzeExtents(FunctionOpInterface function, Step step) {
   Extents extents(step);
-  for (Operation &op : function.front()) {
-    auto costed = dyn_cast<CostOpInterface>(op);
-    int64_t rows =
-        costed ? costed.getResultRows(extents) : extents.getInputRows(&op);
-    for (Value result : op.getResults())
-      extents.bindRows(result, rows);
-  }
+  for (Operation &op : function.front())
+    bindResults(&op, extents);
   return extents;
+}
+
+Type rlx::findUnsizedType(Operation *op) {
+  for (Type type :
+       llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes())) {
+    auto shaped = dyn_cast<ShapedType>(type);
+    if (shaped && (!shaped.hasRank() || (shaped.getRank() > 1 &&
+                                         ShapedType::isDynamicShape(
+                                             shaped.getShape().drop_front()))))
+      return type;
+  }
+  return nullptr;
 }
 
 Cost &Cost::operator+=(const Cost &other) {
@@ -28,16 +53,14 @@ Cost &Cost::operator+=(const Cost &other) {
   return *this;
 }
 
-Cost rlx::getBound(Operation *op, const Extents &extents,
-                   const Device &device) {
+static Cost getOwnBound(Operation *op, const Extents &extents,
+                        const Device &device) {
   auto costed = dyn_cast<CostOpInterface>(op);
   Cost cost;
   for (OpOperand &operand : op->getOpOperands())
-    cost.bytes += costed ? costed.getOperandBytes(operand, extents)
-                         : extents.getBytes(operand.get());
+    cost.bytes += getBytesRead(operand, extents);
   for (OpResult result : op->getResults())
-    cost.bytes += costed ? costed.getResultBytes(result, extents)
-                         : extents.getBytes(result);
+    cost.bytes += getBytesWritten(result, extents);
   cost.timeUs = cost.bytes / (device.bandwidthGBps * 1e3);
 
   cost.flops = costed ? costed.getFlops(extents) : 0;
@@ -52,6 +75,24 @@ Cost rlx::getBound(Operation *op, const Extents &extents,
     cost.timeUs = std::max(cost.timeUs,
                            sent.bytes / (device.getLinkGBps(sent.ranks) * 1e3));
   return cost;
+}
+
+Cost rlx::getBound(Operation *op, const Extents &extents,
+                   const Device &device) {
+  Cost own = getOwnBound(op, extents, device);
+  auto fused = dyn_cast<FusedOp>(op->getParentOp());
+  if (!fused)
+    return own;
+  Cost apart;
+  for (Operation &peer : fused.getBody()->without_terminator())
+    if (!isFree(&peer, extents))
+      apart += getOwnBound(&peer, extents, device);
+  Cost together = getOwnBound(fused, extents, device);
+  if (apart.bytes > 0) {
+    own.bytes *= together.bytes / apart.bytes;
+    own.timeUs *= together.timeUs / apart.timeUs;
+  }
+  return own;
 }
 
 int64_t rlx::getLaunchRows(Operation *op, const Extents &extents) {

@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Footprint.h"
 
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -40,8 +41,15 @@ double Sizes::getSequenceBytes(int64_t context) const {
 static int64_t findReach(Value cache) {
   std::optional<int64_t> reach;
   for (SmallVector<Value> versions{cache}; !versions.empty();) {
-    for (Operation *user : versions.pop_back_val().getUsers()) {
-      if (user->hasTrait<OpTrait::IsTerminator>())
+    for (OpOperand &use : versions.pop_back_val().getUses()) {
+      Operation *user = use.getOwner();
+      if (auto fused = dyn_cast<FusedOp>(user))
+        versions.push_back(
+            fused.getBody()->getArgument(use.getOperandNumber()));
+      if (isa<YieldOp>(user))
+        versions.push_back(
+            user->getParentOp()->getResult(use.getOperandNumber()));
+      if (isa<FusedOp>(user) || user->hasTrait<OpTrait::IsTerminator>())
         continue;
       auto costed = dyn_cast<CostOpInterface>(user);
       if (int64_t own =
@@ -75,9 +83,10 @@ private:
 } // namespace
 
 void Counter::addWeight(OpOperand &operand, Sizes &sizes) {
-  auto type = cast<WeightType>(operand.get().getType());
-  auto param = operand.get().getDefiningOp<ParamOp>();
-  if (!values.insert(operand.get()).second || (param && param.getBuffer()))
+  Value weight = getPassedValue(operand.get());
+  auto type = cast<WeightType>(weight.getType());
+  auto param = weight.getDefiningOp<ParamOp>();
+  if (!values.insert(weight).second || (param && param.getBuffer()))
     return;
   if (!param || copies.insert({param.getNameAttr(), type}).second)
     sizes.weightBytes += getArrayBytes(type.getShape(), type.getFormat());
@@ -115,7 +124,7 @@ std::vector<SiteSizes> Counter::count(const Section &section) {
           addWeight(operand, sizes);
         else if (auto type =
                      dyn_cast<SequenceStateType>(operand.get().getType()))
-          addState(operand.get(), type, sizes);
+          addState(getPassedValue(operand.get()), type, sizes);
       }
     }
     if (sizes.weightBytes + sizes.getSequenceBytes(1) == 0)

@@ -130,9 +130,22 @@ static Finding findNearestPoint(const Family &family, const ParamValues &params,
   return nearest;
 }
 
+/// Whether the family does all ops of the site's launch, and no others.
+static bool fusesAlike(const Family &family, const SiteKey &site) {
+  if (family.fuses.empty() || site.launch.empty())
+    return family.fuses.empty() && site.launch.empty();
+  std::multiset<StringRef> declared(family.fuses.begin(), family.fuses.end());
+  declared.insert(family.op);
+  std::multiset<StringRef> wanted;
+  for (const SiteKey &peer : site.launch)
+    wanted.insert(peer.op);
+  return declared == wanted;
+}
+
 static bool covers(const Family &family, const SiteKey &site, Mode mode,
                    int64_t rows) {
-  return family.op == site.op && family.rows.accepts(rows) &&
+  return family.op == site.op && fusesAlike(family, site) &&
+         family.rows.accepts(rows) &&
          family.modes.accepts(stringify(mode).str()) &&
          family.sites.accepts(site.name) &&
          satisfies(site.params, family.scope);
@@ -182,6 +195,23 @@ static Match decide(const Matcher &matcher, ArrayRef<Finding> accepting,
 
 Match Matcher::match(const SiteKey &site, Mode mode, int64_t rows,
                      const std::set<const Family *> &familiar) const {
+  if (site.launch.empty())
+    return matchAsGiven(site, mode, rows, familiar);
+  // A fused family's parameters are those of the first op of its `op`.
+  std::set<StringRef> tried;
+  for (const SiteKey &lead : site.launch) {
+    if (!tried.insert(lead.op).second)
+      continue;
+    Match whole = matchAsGiven({lead.name, lead.op, lead.params, site.launch},
+                               mode, rows, familiar);
+    if (whole.getRunning())
+      return whole;
+  }
+  return matchAsGiven({site.name, site.op, site.params}, mode, rows, familiar);
+}
+
+Match Matcher::matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
+                            const std::set<const Family *> &familiar) const {
   if (!library.archs.accepts(device.arch) || site.op == "rlx.opaque")
     return {};
 

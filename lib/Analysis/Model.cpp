@@ -3,14 +3,15 @@
 
 #include "Rlx/Analysis/Model.h"
 
+#include "Rlx/Analysis/Cost.h"
 #include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Support/Limits.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/Path.h"
 
 #include <set>
 
@@ -48,17 +49,13 @@ Expected<FunctionOpInterface> rlx::findTarget(ModuleOp module,
                         llvm::join(names, ", "));
 }
 
-static std::string nameSite(Operation *op) {
+std::string rlx::nameSite(Operation *op) {
   if (SiteAttr site = getSite(op))
     return site.getName().str();
   if (auto name = op->getLoc()->findInstanceOf<NameLoc>())
     return name.getName().str();
-  // Without its folder, which differs from one machine to the next.
-  if (auto place = op->getLoc()->findInstanceOf<FileLineColLoc>())
-    return llvm::formatv("{0}:{1}:{2}",
-                         llvm::sys::path::filename(place.getFilename()),
-                         place.getLine(), place.getColumn());
-  return op->getName().getStringRef().str();
+  std::string place = spellPlace(op->getLoc());
+  return place.empty() ? op->getName().getStringRef().str() : place;
 }
 
 static ParamValues getParams(Operation *op) {
@@ -96,17 +93,36 @@ static Error checkPriceable(Operation *op) {
   if (isa<RegionBranchOpInterface, LoopLikeOpInterface>(op))
     return inputError(op->getLoc(), "cannot tell how often the ops in " + name +
                                         " run; unroll it first");
-  for (Type type :
-       llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes())) {
-    auto shaped = dyn_cast<ShapedType>(type);
-    if (shaped && (!shaped.hasRank() || (shaped.getRank() > 1 &&
-                                         ShapedType::isDynamicShape(
-                                             shaped.getShape().drop_front()))))
-      return inputError(
-          op->getLoc(),
-          llvm::formatv("cannot size {0}: only rows may be dynamic", type));
-  }
+  if (Type type = findUnsizedType(op))
+    return inputError(
+        op->getLoc(),
+        llvm::formatv("cannot size {0}: only rows may be dynamic", type));
   return Error::success();
+}
+
+/// The ops that one op of a function stands for, each with its key.
+static SmallVector<std::pair<Operation *, SiteKey>>
+identifyOps(Operation *outer) {
+  SmallVector<std::pair<Operation *, SiteKey>> ops;
+  auto add = [&](Operation *op) {
+    if (mayNeedKernel(op))
+      ops.emplace_back(op,
+                       SiteKey{nameSite(op), op->getName().getStringRef().str(),
+                               getParams(op)});
+  };
+  auto fused = dyn_cast<FusedOp>(outer);
+  if (!fused) {
+    add(outer);
+    return ops;
+  }
+  for (Operation &op : fused.getOps())
+    if (getFusionKind(&op) != FusionKind::View)
+      add(&op);
+  std::vector<SiteKey> launch;
+  llvm::append_range(launch, llvm::make_second_range(ops));
+  for (SiteKey &key : llvm::make_second_range(ops))
+    key.launch = launch;
+  return ops;
 }
 
 static Expected<Section> collectSites(FunctionOpInterface function) {
@@ -115,23 +131,19 @@ static Expected<Section> collectSites(FunctionOpInterface function) {
                       "cannot price a function that has several blocks");
   Section section{function, {}};
   llvm::StringMap<SmallVector<size_t, 1>> byName;
-  for (Operation &op : function.front()) {
-    if (!mayNeedKernel(&op))
-      continue;
-    SiteKey key{nameSite(&op), op.getName().getStringRef().str(),
-                getParams(&op)};
-    SmallVector<size_t, 1> &namesakes = byName[key.name];
-    const size_t *found = llvm::find_if(namesakes, [&](size_t index) {
-      const Site &site = section.sites[index];
-      return site.op == key.op && site.params == key.params;
-    });
-    if (found == namesakes.end()) {
-      found = &namesakes.emplace_back(section.sites.size());
-      section.sites.push_back({std::move(key), {}});
+  for (Operation &outer : function.front()) {
+    for (auto &[op, key] : identifyOps(&outer)) {
+      SmallVector<size_t, 1> &namesakes = byName[key.name];
+      const size_t *found = llvm::find_if(
+          namesakes, [&](size_t index) { return section.sites[index] == key; });
+      if (found == namesakes.end()) {
+        found = &namesakes.emplace_back(section.sites.size());
+        section.sites.push_back({std::move(key), {}});
+      }
+      section.sites[*found].ops.push_back(op);
+      if (Error error = checkPriceable(op))
+        return error;
     }
-    section.sites[*found].ops.push_back(&op);
-    if (Error error = checkPriceable(&op))
-      return error;
   }
   return section;
 }
@@ -210,4 +222,9 @@ Expected<Model> rlx::analyzeModel(FunctionOpInterface function) {
       return error;
   }
   return model;
+}
+
+Expected<Model> rlx::analyzeTarget(ModuleOp module, StringRef target) {
+  Expected<FunctionOpInterface> function = findTarget(module, target);
+  return function ? analyzeModel(*function) : function.takeError();
 }

@@ -191,6 +191,11 @@ static std::vector<std::string> listAssumptions(const Model &target,
     assumptions.push_back(llvm::formatv(
         "{0} has no {1} rate, so {1} arithmetic is priced as {2}.", device.name,
         stringify(unit), stringify(device.getUnitFor(unit))));
+  if (llvm::any_of(getAllSites(target),
+                   [](const Site *site) { return !site->launch.empty(); }))
+    assumptions.emplace_back(
+        "Each fused region is priced as one kernel, whether or not the library "
+        "has it, and its time is divided among its sites by their bounds.");
   NameSet otherDevices;
   for (const Family &family : matcher.library.families)
     for (const Evidence &record : family.evidence)

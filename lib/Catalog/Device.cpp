@@ -39,8 +39,8 @@ static Expected<Device> readDevice(TextFile file) {
   Field root = (*document)->root();
   root.allowKeys({"schema", "name", "description", "arch", "stands_for_arch",
                   "library", "bandwidth_gbps", "link_gbps", "links",
-                  "memory_gb", "multiprocessors", "shared_kib", "peak_tflops",
-                  "unverified", "sources"});
+                  "launch_us", "memory_gb", "multiprocessors", "shared_kib",
+                  "peak_tflops", "unverified", "sources"});
 
   Device device;
   device.name = root["name"].text();
@@ -57,6 +57,11 @@ static Expected<Device> readDevice(TextFile file) {
     device.linkGBps = readRate(field);
   if (Field field = root["links"])
     device.links = field.integer(1, limits::ranks);
+  if (Field field = root["launch_us"]) {
+    device.launchUs = field.number();
+    if (device.launchUs < 0 || device.launchUs > 1e9)
+      field.expected("a number from 0 to 1e9");
+  }
   if (Field field = root["memory_gb"])
     device.memoryGB = field.positiveNumber();
   if (Field field = root["multiprocessors"])

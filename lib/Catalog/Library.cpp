@@ -58,7 +58,8 @@ namespace {
 class FamilyReader {
 public:
   FamilyReader(const Field &field, const Vocabulary &vocabulary)
-      : field(field), specs(lookUpOp(field["op"], vocabulary)) {}
+      : field(field), vocabulary(vocabulary),
+        specs(lookUpOp(field["op"], vocabulary)) {}
 
   Family read();
 
@@ -70,6 +71,7 @@ private:
   Evidence readEvidence(const Field &entry) const;
 
   const Field &field;
+  const Vocabulary &vocabulary;
   const std::vector<ParamSpec> *specs;
   Family family;
 };
@@ -154,6 +156,10 @@ Evidence FamilyReader::readEvidence(const Field &entry) const {
 Family FamilyReader::read() {
   family.id = field["id"].text();
   family.op = field["op"].text();
+  for (const Field &op : field["fuses"].oneOrMany()) {
+    lookUpOp(op, vocabulary);
+    family.fuses.push_back(op.text().str());
+  }
   field["description"].textOr("");
   family.scope = readConstraints(field["scope"]);
   family.sites = Constraint::readPatterns(field["sites"]);
@@ -223,9 +229,9 @@ static Expected<Library> parseLibrary(TextFile file,
 
   llvm::StringSet<> ids;
   for (const Field &entry : root["family"].items()) {
-    entry.allowKeys({"id", "op", "description", "scope", "sites", "modes",
-                     "rows", "params", "fallback", "skipped", "switch", "point",
-                     "evidence"});
+    entry.allowKeys({"id", "op", "fuses", "description", "scope", "sites",
+                     "modes", "rows", "params", "fallback", "skipped", "switch",
+                     "point", "evidence"});
     library.families.push_back(FamilyReader(entry, vocabulary).read());
     if (!ids.insert(library.families.back().id).second)
       entry["id"].fail("an earlier family has this id");

@@ -2,8 +2,12 @@ add_rlx_layer(Dialect
   Diagnostics.cpp
   Extents.cpp
   FormatSyntax.cpp
+  FusedOp.cpp
+  Fusion.cpp
   KernelParams.cpp
+  LinalgModels.cpp
   OpCosts.cpp
+  OpFusion.cpp
   OpSharding.cpp
   OpVerifiers.cpp
   Precision.cpp
@@ -12,4 +16,5 @@ add_rlx_layer(Dialect
   RlxInterfaces.cpp
   RlxOps.cpp
   RlxTypes.cpp
-  Sharder.cpp)
+  Sharder.cpp
+  UpstreamModels.cpp)

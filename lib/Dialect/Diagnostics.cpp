@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -48,4 +49,15 @@ LogicalResult rlx::report(Error error, Location fallback) {
         emitError(fallback, fault.message());
       });
   return failure();
+}
+
+std::string rlx::spellPlace(Location loc) {
+  auto place = loc->findInstanceOf<FileLineColLoc>();
+  if (!place)
+    return {};
+  StringRef file = llvm::sys::path::filename(place.getFilename());
+  if (place.getLine() == 0)
+    return file.str();
+  return (file + ":" + Twine(place.getLine()) + ":" + Twine(place.getColumn()))
+      .str();
 }

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/Rewrites.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Support/Limits.h"
@@ -141,6 +142,8 @@ static void apply(const PrecisionOverride &wanted, ProjectionOpInterface op) {
 
 Error rlx::overridePrecision(ModuleOp module,
                              ArrayRef<PrecisionOverride> overrides) {
+  if (Error error = checkNotFused(module, "change the precision of"))
+    return error;
   SmallVector<ProjectionOpInterface> projections;
   llvm::SetVector<StringRef> sites;
   module.walk([&](ProjectionOpInterface op) {

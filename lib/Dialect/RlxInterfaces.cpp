@@ -3,7 +3,7 @@
 
 #include "Rlx/Dialect/RlxInterfaces.h"
 
-#include "Rlx/Dialect/RlxTypes.h"
+#include "Rlx/Dialect/RlxOps.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -33,7 +33,38 @@ ComputeClass rlx::detail::getInputComputeClass(Operation *op) {
   return ComputeClass::F32;
 }
 
-static LogicalResult verifyLastUse(Operation *writer, Value version) {
+int64_t rlx::detail::getInputWidth(Operation *op) {
+  return getWidth(op->getOperand(0));
+}
+
+double rlx::getBytesRead(OpOperand &operand, const Extents &extents) {
+  auto costed = dyn_cast<CostOpInterface>(operand.getOwner());
+  return costed ? costed.getOperandBytes(operand, extents)
+                : extents.getBytes(operand.get());
+}
+
+double rlx::getBytesWritten(OpResult result, const Extents &extents) {
+  auto costed = dyn_cast<CostOpInterface>(result.getOwner());
+  return costed ? costed.getResultBytes(result, extents)
+                : extents.getBytes(result);
+}
+
+bool rlx::isUpdatedInPlace(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  Type type = operand.get().getType();
+  if (!isa<SequenceStateType>(type))
+    return false;
+  if (auto fused = dyn_cast<FusedOp>(op))
+    return llvm::any_of(
+        fused.getBody()->getArgument(operand.getOperandNumber()).getUses(),
+        isUpdatedInPlace);
+  return op->hasTrait<UpdatesInPlace>() &&
+         llvm::is_contained(op->getResultTypes(), type);
+}
+
+LogicalResult rlx::detail::verifyLastUse(OpOperand &updated) {
+  Operation *writer = updated.getOwner();
+  Value version = updated.get();
   // From a nested region, a loop could write the same version twice.
   if (version.getParentBlock() != writer->getBlock())
     return writer->emitOpError("updates ")
@@ -52,10 +83,8 @@ static LogicalResult verifyLastUse(Operation *writer, Value version) {
 }
 
 LogicalResult rlx::detail::verifyUpdatesInPlace(Operation *op) {
-  for (Value operand : op->getOperands())
-    if (isa<SequenceStateType>(operand.getType()) &&
-        llvm::is_contained(op->getResultTypes(), operand.getType()) &&
-        failed(verifyLastUse(op, operand)))
+  for (OpOperand &operand : op->getOpOperands())
+    if (isUpdatedInPlace(operand) && failed(verifyLastUse(operand)))
       return failure();
   return success();
 }

@@ -4,6 +4,7 @@
 #include "Rlx/Dialect/Sharder.h"
 
 #include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Support/Limits.h"
 #include "mlir/IR/Verifier.h"
@@ -66,6 +67,8 @@ static std::string findObstacle(ParamOp param, Parallelism sizes) {
 }
 
 Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
+  if (Error error = checkNotFused(module, "shard"))
+    return error;
   // Layers repeat, so there are few kinds of weight.
   llvm::MapVector<std::pair<Attribute, Type>, ParamOp> kinds;
   bool hasExperts = false;

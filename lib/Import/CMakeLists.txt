@@ -8,6 +8,7 @@ add_rlx_layer(Import
   CheckTensors.cpp
   Config.cpp
   GraphBuilder.cpp
+  GraphDump.cpp
   ModelInput.cpp
   ModuleMap.cpp
   Quantization.cpp

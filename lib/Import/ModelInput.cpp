@@ -3,6 +3,7 @@
 
 #include "Rlx/Import/ModelInput.h"
 
+#include "GraphDump.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -74,6 +75,13 @@ static bool isConfig(StringRef file, StringRef bytes) {
          path::filename(file) == "config.json";
 }
 
+static ModelInput::Kind recognize(StringRef file, StringRef bytes) {
+  if (path::filename(file) != "config.json" && isGraphDump(bytes))
+    return ModelInput::Kind::GraphDump;
+  return isConfig(file, bytes) ? ModelInput::Kind::Config
+                               : ModelInput::Kind::Mlir;
+}
+
 Expected<ModelInput> rlx::openModel(StringRef name) {
   llvm::SmallString<256> file(name);
   if (name != "-" && !fs::exists(name)) {
@@ -93,15 +101,16 @@ Expected<ModelInput> rlx::openModel(StringRef name) {
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(file);
   if (!buffer)
     return inputError(file, "cannot read: " + buffer.getError().message());
-  auto kind = isConfig(file, (*buffer)->getBuffer()) ? ModelInput::Kind::Config
-                                                     : ModelInput::Kind::Mlir;
-  return ModelInput{kind, nameCheckpoint(file), std::move(*buffer)};
+  return ModelInput{recognize(file, (*buffer)->getBuffer()),
+                    nameCheckpoint(file), std::move(*buffer)};
 }
 
 static Expected<OwningOpRef<ModuleOp>> load(const ModelInput &input,
                                             MLIRContext *context) {
   if (input.kind == ModelInput::Kind::Config)
     return importCheckpoint(input, context);
+  if (input.kind == ModelInput::Kind::GraphDump)
+    return importGraphDump(input, context);
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(*input.buffer),
                              {});

@@ -1,4 +1,5 @@
 add_rlx_layer(Report
+  ConeReport.cpp
   JsonWriter.cpp
   Markdown.cpp
   ModelParts.cpp

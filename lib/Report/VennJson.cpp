@@ -60,6 +60,9 @@ static void writeSite(JsonWriter &json, const SiteRow &row) {
   json.field("count", row.count);
   json.field("layers", row.layers);
   json.field("rows", row.rows);
+  json.list("fused", llvm::map_range(row.launch, [](const SiteKey &peer) {
+              return StringRef(peer.name);
+            }));
   json.table("params", row.params);
   json.field("weight", row.findParam("weight"));
   json.field("activation", row.findParam("activation"));

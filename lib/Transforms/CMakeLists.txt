@@ -1,4 +1,6 @@
 add_rlx_layer(Transforms
+  ConeReportPass.cpp
+  FusePass.cpp
   ImportPass.cpp
   ModelReportPass.cpp
   Options.cpp

@@ -26,12 +26,13 @@ Error rlx::inOption(StringRef option, Error error) {
 }
 
 Expected<int64_t> rlx::parseCount(StringRef option, StringRef text,
-                                  int64_t absent, int64_t max) {
+                                  int64_t absent, int64_t max, int64_t min) {
   int64_t count = absent;
   if (!text.empty() &&
-      (text.getAsInteger(10, count) || count < 1 || count > max))
-    return optionError(option, "expected an integer from 1 to " + Twine(max) +
-                                   ", found '" + abbreviate(text) + "'");
+      (text.getAsInteger(10, count) || count < min || count > max))
+    return optionError(option, "expected an integer from " + Twine(min) +
+                                   " to " + Twine(max) + ", found '" +
+                                   abbreviate(text) + "'");
   return count;
 }
 
@@ -158,6 +159,30 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
     emitWarning(loc) << cause << ", and is left out";
   }
   return steps;
+}
+
+Expected<Step> rlx::planOneStep(const StepOptions &options, Location loc) {
+  Model model;
+  if (llvm::is_contained(options.modes, stringify(Mode::Draft)))
+    model.draft.emplace();
+  Expected<std::vector<Step>> steps = planSteps(options, model, loc);
+  if (!steps)
+    return steps.takeError();
+  // The rows of a mode say that it is wanted.
+  Step step = steps->front();
+  if (options.modes.empty() && options.rows.empty())
+    for (auto [mode, rows] : {std::pair(Mode::Verify, options.verifyRows),
+                              std::pair(Mode::Prefill, options.prefillRows)})
+      if (!rows.empty())
+        step = *llvm::find_if(*steps,
+                              [&](Step other) { return other.mode == mode; });
+  if (options.modes.size() > 1 || options.rows.size() +
+                                          options.verifyRows.size() +
+                                          options.prefillRows.size() >
+                                      1)
+    emitWarning(loc) << "only one run is priced: " << stringify(step.mode)
+                     << " at " << step.rows << " rows";
+  return step;
 }
 
 std::string rlx::spellOption(StringRef name, ArrayRef<std::string> values) {

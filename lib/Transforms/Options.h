@@ -23,9 +23,9 @@ Error optionError(StringRef option, const Twine &cause);
 /// Names the option, unless the error already names a file.
 Error inOption(StringRef option, Error error);
 
-/// A decimal number from 1 to `max`, or `absent` if the text is empty.
+/// A decimal number from `min` to `max`, or `absent` if the text is empty.
 Expected<int64_t> parseCount(StringRef option, StringRef text, int64_t absent,
-                             int64_t max);
+                             int64_t max, int64_t min = 1);
 /// Fails unless each of `values` is one of `choices`.
 Error checkChoices(StringRef option, ArrayRef<std::string> values,
                    ArrayRef<StringRef> choices);
@@ -49,6 +49,9 @@ struct StepOptions {
 /// The runs, by mode and then by rows, each in the order given.
 Expected<std::vector<Step>> planSteps(const StepOptions &options,
                                       const Model &model, mlir::Location loc);
+
+/// The first run that the options describe, by default decode.
+Expected<Step> planOneStep(const StepOptions &options, mlir::Location loc);
 
 /// "name=value", or nothing if the option has no value.
 std::string spellOption(StringRef name, ArrayRef<std::string> values);

@@ -8,25 +8,23 @@
 using namespace mlir;
 using namespace rlx;
 
-static Expected<Model> prepare(ModuleOp module, StringRef name,
-                               const Preparation &preparation) {
+static Error prepare(ModuleOp module, const Preparation &preparation) {
   if (preparation.cacheFormat)
     if (Error error = setCacheFormat(module, *preparation.cacheFormat))
       return inOption("kv-dtype", std::move(error));
   if (!preparation.precision.empty())
     if (Error error = overridePrecision(module, preparation.precision))
       return inOption("precision", std::move(error));
-  if (Error error = shard(module, preparation.parallelism))
-    return error;
-  Expected<FunctionOpInterface> function = findTarget(module, name);
-  return function ? analyzeModel(*function) : function.takeError();
+  return shard(module, preparation.parallelism);
 }
 
-Expected<Model> ModelStore::addTarget(ModuleOp module, StringRef function) {
+Expected<ModuleOp> ModelStore::addTarget(ModuleOp module) {
   if (preparation.cacheFormat || !preparation.precision.empty() ||
       !preparation.parallelism.isSingleRank())
     module = *(clone = module.clone());
-  return prepare(module, function, preparation);
+  if (Error error = prepare(module, preparation))
+    return error;
+  return module;
 }
 
 Expected<Model> ModelStore::addCompared(const ModelInput &input,
@@ -39,5 +37,7 @@ Expected<Model> ModelStore::addCompared(const ModelInput &input,
     if (!own.parallelism.isSingleRank() &&
         llvm::errorToBool(checkParallelism(module, own.parallelism)))
       own.parallelism.*size = 1;
-  return prepare(module, "", own);
+  if (Error error = prepare(module, own))
+    return error;
+  return analyzeTarget(module, "");
 }

@@ -23,7 +23,7 @@ public:
       : preparation(std::move(preparation)) {}
 
   /// Works on a clone if anything is to be rewritten.
-  Expected<Model> addTarget(mlir::ModuleOp module, StringRef function);
+  Expected<mlir::ModuleOp> addTarget(mlir::ModuleOp module);
   /// A compared model keeps its precision, and stays whole if it cannot be
   /// sharded like the target.
   Expected<Model> addCompared(const ModelInput &input, mlir::MLIRContext *host);

@@ -16,6 +16,8 @@ struct ReportSetup {
   ReportOutput output;
   Device device;
   ModelStore store;
+  /// As the options change it.
+  mlir::ModuleOp module;
   Model model;
 };
 
@@ -35,7 +37,7 @@ protected:
   }
 
   /// Acts on the common options. `ownOptions` are the pass's others, as typed.
-  Expected<ReportSetup> setUp(std::vector<std::string> ownOptions) {
+  Expected<ReportSetup> setUpModule(std::vector<std::string> ownOptions) {
     Expected<ReportOutput> out =
         ReportOutput::get(this->output, this->format, this->check);
     if (!out)
@@ -63,13 +65,21 @@ protected:
               preparation.precision.emplace_back()))
         return inOption("precision", std::move(error));
 
-    ReportSetup setup{std::move(*out),
-                      std::move(*gpu),
-                      ModelStore(std::move(preparation)),
-                      {}};
-    if (Error error = setup.store.addTarget(this->getOperation(), this->target)
-                          .moveInto(setup.model))
+    ReportSetup setup{std::move(*out), std::move(*gpu),
+                      ModelStore(std::move(preparation))};
+    if (Error error =
+            setup.store.addTarget(this->getOperation()).moveInto(setup.module))
       return error;
+    return setup;
+  }
+
+  /// As `setUpModule`, and also finds the model.
+  Expected<ReportSetup> setUp(std::vector<std::string> ownOptions) {
+    Expected<ReportSetup> setup = setUpModule(std::move(ownOptions));
+    if (setup)
+      if (Error error =
+              analyzeTarget(setup->module, this->target).moveInto(setup->model))
+        return error;
     return setup;
   }
 };

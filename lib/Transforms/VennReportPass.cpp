@@ -76,7 +76,7 @@ Error VennReportPass::run() {
       against, library, enable, modes, verifyRows, prefillRows, cost));
   if (!setup)
     return setup.takeError();
-  auto &[out, gpu, store, model] = *setup;
+  auto &[out, gpu, store, module, model] = *setup;
   if (!model.info.parallelism.isSingleRank() && !gpu.linkGBps)
     return optionError("device",
                        gpu.name +

@@ -63,6 +63,10 @@ def sizes(model, options=""):
     return report("rlx-model-report", model, options)
 
 
+def cones(model, options=""):
+    return validate(report("rlx-cone-report", model, options))
+
+
 def refusal(model, *arguments):
     """The one error line of a run that must fail."""
     done = run(model, "-o", os.devnull, *arguments, timeout=60)
@@ -84,6 +88,18 @@ def checkpoint(config, **files):
     for name, content in files.items():
         (folder / f"{name}.json").write_text(json.dumps(content))
     return folder
+
+
+def saved(content, name="graph.txt"):
+    """A new file that holds `content`, which is text or bytes."""
+    path = Path(tempfile.mkdtemp(dir=SCRATCH.name)) / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def dump(nodes):
+    """A graph dump of (label, operands) pairs."""
+    return saved("".join(f"{i} {label} {' '.join(map(str, operands))}\n" for i, (label, operands) in enumerate(nodes)))
 
 
 def sites(run):

@@ -1,6 +1,6 @@
 """Validate the JSON report on standard input, and print columns of one of its lists for FileCheck.
 
-Usage: show.py sites|runs|flags|work|backlog KEY...
+Usage: show.py sites|runs|flags|work|backlog|patterns|motifs|fusions KEY...
 """
 
 import json

@@ -13,6 +13,11 @@ namespace rlx {
 /// Binds every dynamic dimension of `function` for one step.
 Extents analyzeExtents(mlir::FunctionOpInterface function, Step step);
 
+/// Binds the dynamic rows of what the op defines, given those of its operands.
+void bindResults(mlir::Operation *op, Extents &extents);
+/// A type of the op that no step gives a size, or null.
+mlir::Type findUnsizedType(mlir::Operation *op);
+
 struct Cost {
   double bytes = 0;
   double flops = 0;
@@ -23,7 +28,7 @@ struct Cost {
 
 /// The longest of the times of the op's memory traffic, its arithmetic and what
 /// it sends to other ranks. An op with no cost model is charged for its
-/// operands and results.
+/// operands and results, and one in a fused region for its share of that.
 Cost getBound(mlir::Operation *op, const Extents &extents,
               const Device &device);
 

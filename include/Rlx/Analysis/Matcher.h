@@ -94,9 +94,13 @@ struct Matcher {
   const Device &device;
   std::set<std::string> enabled;
 
-  /// Between otherwise equal families, those in `familiar` win.
+  /// Between otherwise equal families, those in `familiar` win. A site in a
+  /// fused region that no family runs whole is matched as if it stood alone.
   Match match(const SiteKey &site, Mode mode, int64_t rows,
               const std::set<const Family *> &familiar = {}) const;
+  /// Takes only families that fuse as the site's launch does.
+  Match matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
+                     const std::set<const Family *> &familiar) const;
 };
 
 } // namespace rlx

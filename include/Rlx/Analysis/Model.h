@@ -16,7 +16,10 @@ struct SiteKey {
   std::string name;
   std::string op;
   ParamValues params;
+  /// All sites of the fused region that the ops are in, if any.
+  std::vector<SiteKey> launch;
 
+  bool operator==(const SiteKey &) const = default;
   std::optional<ParamValue> findParam(StringRef param) const {
     auto found = params.find(param);
     return found == params.end() ? std::nullopt : std::optional(found->second);
@@ -55,12 +58,17 @@ struct Model {
   std::optional<int64_t> staticRows;
 };
 
+/// The name of the op's site, or else of its location.
+std::string nameSite(mlir::Operation *op);
+
 /// The function named `target`; without one, the only candidate, or `@main`.
 Expected<mlir::FunctionOpInterface> findTarget(mlir::ModuleOp module,
                                                StringRef target);
 
 /// Fails on control flow, and on a shape that no workload can bind.
 Expected<Model> analyzeModel(mlir::FunctionOpInterface function);
+/// `analyzeModel` of what `findTarget` finds.
+Expected<Model> analyzeTarget(mlir::ModuleOp module, StringRef target);
 
 } // namespace rlx
 

@@ -26,6 +26,8 @@ struct Device {
   std::optional<double> linkGBps;
   /// Set if that bandwidth is divided among point-to-point links.
   std::optional<int64_t> links;
+  /// What each kernel adds to a step, however little it does.
+  std::optional<double> launchUs;
   std::optional<double> memoryGB;
   std::optional<int64_t> multiprocessors;
   std::optional<int64_t> sharedKiB;
@@ -36,6 +38,8 @@ struct Device {
 
   /// The unit on which work of class `wanted` really runs.
   ComputeClass getUnitFor(ComputeClass wanted) const;
+  /// A device that does not say gets a round figure amid those that do.
+  double getLaunchUs() const { return launchUs.value_or(2); }
   /// What one of `ranks` devices can send to the others. Needs `linkGBps`.
   double getLinkGBps(int64_t ranks) const;
 };

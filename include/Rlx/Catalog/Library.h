@@ -38,6 +38,7 @@ struct Evidence {
 struct Family {
   std::string id;
   std::string op;
+  std::vector<std::string> fuses;
   Constraints scope;
   Constraint sites;
   Constraint modes;

@@ -12,6 +12,10 @@ namespace rlx {
 /// An error at the file position that `loc` holds, if any.
 Error inputError(mlir::Location loc, const Twine &cause);
 
+/// "model.mlir:3:8", without the folder, which differs from one machine to the
+/// next. Empty if `loc` holds no file.
+std::string spellPlace(mlir::Location loc);
+
 /// Runs `action`, and returns the first error that it emits instead of showing
 /// it. One without a place is put in `file`.
 Error captureError(mlir::MLIRContext *context, StringRef file,

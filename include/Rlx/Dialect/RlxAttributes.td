@@ -40,6 +40,17 @@ def Rlx_TensorRole : Rlx_Enum<"TensorRole", "part of a stored weight", [
   ["Values", "values"], ["Scales", "scales"], ["GlobalScale", "global_scale"],
   ["Zeros", "zeros"]]>;
 
+def Rlx_FusionKind : Rlx_Enum<"FusionKind", "part that an op can play in a kernel", [
+  ["None", "none"], ["View", "view"], ["Pointwise", "pointwise"],
+  ["RowReduction", "row_reduction"], ["Contraction", "contraction"],
+  ["Attention", "attention"]]>;
+
+def Rlx_Role : Rlx_Enum<"Role", "part that an op plays in a model", [
+  ["Other", "other"], ["Weight", "weight"], ["Constant", "constant"],
+  ["Matmul", "matmul"], ["Experts", "experts"], ["Attention", "attention"],
+  ["Activation", "activation"], ["Add", "add"], ["Binary", "binary"],
+  ["Compare", "compare"]]>;
+
 class DefaultValuedEnumParameter<EnumInfo info, string value> : EnumParameter<info> {
   let defaultValue = value;
 }

@@ -29,6 +29,9 @@ def Rlx_TopKOp : Rlx_KernelOp<"top_k", [],
   let results = (outs Rlx_Rows:$weights, Rlx_Ids:$ids);
   let assemblyFormat =
       "$scoring $logits (`bias` $bias^)? (`scales` $scales^)?" # signature;
+  let fusionKind = "RowReduction";
+  let role = "Experts";
+  let variant = "stringifyEnum(getScoring()).str()";
 }
 
 def Rlx_ExpertLinearOp : Rlx_KernelOp<"expert_linear",
@@ -61,14 +64,18 @@ def Rlx_ExpertLinearOp : Rlx_KernelOp<"expert_linear",
     int64_t getExperts() { return getShape(getWeight().getType()).front(); }
     int64_t getTopK() { return getWidth(getIds()); }
   }];
+  let fusionKind = "Contraction";
+  let role = "Experts";
 }
 
-def Rlx_BlendOp : Rlx_KernelOp<"blend", ["shard"]> {
+def Rlx_BlendOp : Rlx_KernelOp<"blend", ["getReducedWidth", "shard"]> {
   let summary = "The sum of each row's expert outputs, optionally weighted";
   let arguments = !con((ins Rlx_ExpertRows:$input, Optional<Rlx_Rows>:$weights),
                        siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$input (`,` $weights^)?" # signature;
+  let fusionKind = "RowReduction";
+  let role = "Experts";
 }
 
 #endif // RLX_DIALECT_RLXEXPERTOPS_TD

@@ -5,6 +5,7 @@
 #define RLX_DIALECT_RLXINTERFACES_H
 
 #include "Rlx/Dialect/Extents.h"
+#include "Rlx/Dialect/RlxAttributes.h"
 #include "Rlx/Support/KernelParam.h"
 #include "Rlx/Support/NumberFormat.h"
 #include "mlir/IR/OpDefinition.h"
@@ -26,11 +27,21 @@ struct LinkTraffic {
 
 class Sharder;
 
+// These ask the op's `CostOpInterface`, and without one take the whole value.
+double getBytesRead(mlir::OpOperand &operand, const Extents &extents);
+double getBytesWritten(mlir::OpResult result, const Extents &extents);
+
+/// Whether the op, or one in its fused region, overwrites this cache or state.
+bool isUpdatedInPlace(mlir::OpOperand &operand);
+
 namespace detail {
 template <typename Op>
 using PrecisionOf = decltype(std::declval<Op>().getPrecisionAttr());
 void shardLikeInput(mlir::Operation *op, Sharder &sharder);
 ComputeClass getInputComputeClass(mlir::Operation *op);
+int64_t getInputWidth(mlir::Operation *op);
+bool readsByRow(mlir::OpOperand &operand);
+mlir::LogicalResult verifyLastUse(mlir::OpOperand &updated);
 mlir::LogicalResult verifyUpdatesInPlace(mlir::Operation *op);
 } // namespace detail
 

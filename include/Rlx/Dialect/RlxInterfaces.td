@@ -60,6 +60,35 @@ def Rlx_KernelOpInterface : OpInterface<"KernelOpInterface"> {
   }];
 }
 
+def Rlx_FusionOpInterface : OpInterface<"FusionOpInterface"> {
+  let cppNamespace = "::rlx";
+  let description = [{Whether and how an op can share a kernel with others.}];
+  let methods = [
+    InterfaceMethod<"`None` for an op that needs a kernel of its own.",
+      "::rlx::FusionKind", "getFusionKind">,
+    InterfaceMethod<"Whether a row of the results needs only that row of the operand.",
+      "bool", "readsByRow", (ins "::mlir::OpOperand &":$operand), "",
+      "return ::rlx::detail::readsByRow(operand);">,
+    InterfaceMethod<"How many values a row reduction takes together, if known.",
+      "std::optional<int64_t>", "getReducedWidth", (ins), "",
+      "return ::rlx::detail::getInputWidth($_op);">,
+    InterfaceMethod<"Whether the first two operands can change places.",
+      "bool", "isCommutative", (ins), "",
+      "return $_op->template hasTrait<::mlir::OpTrait::IsCommutative>();">,
+  ];
+}
+
+def Rlx_RoleOpInterface : OpInterface<"RoleOpInterface"> {
+  let cppNamespace = "::rlx";
+  let description = [{What a mined pattern says about an op.}];
+  let methods = [
+    InterfaceMethod<"What hints and motifs take the op for.",
+      "::rlx::Role", "getRole">,
+    InterfaceMethod<"What its label adds to its name, such as `silu`.",
+      "std::string", "getVariant", (ins), "", "return {};">,
+  ];
+}
+
 def Rlx_ShardOpInterface : OpInterface<"ShardOpInterface"> {
   let cppNamespace = "::rlx";
   let description = [{

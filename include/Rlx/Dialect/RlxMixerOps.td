@@ -33,6 +33,8 @@ def Rlx_RopeOp : Rlx_KernelOp<"rope", ["shard"], [
   let extraClassDeclaration = [{
     int64_t getRotatedWidth() { return getRotaryDim().value_or(getHeadDim()); }
   }];
+  let fusionKind = "Pointwise";
+  let role = "Attention";
 }
 
 def Rlx_CacheWriteOp : Rlx_KernelOp<"cache_write",
@@ -50,6 +52,7 @@ def Rlx_CacheWriteOp : Rlx_KernelOp<"cache_write",
     $cache `,` $key `,` $value `,` $batch attr-dict
     `:` qualified(type($cache)) `,` type($key) `,` type($value)
   }];
+  let fusionKind = "Pointwise";
 }
 
 def Rlx_AttentionOp : Rlx_KernelOp<"attention",
@@ -80,6 +83,8 @@ def Rlx_AttentionOp : Rlx_KernelOp<"attention",
       return getWidth(getQuery()) / getCache().getType().getDim();
     }
   }];
+  let fusionKind = "Attention";
+  let role = "Attention";
 }
 
 def Rlx_LatentWriteOp : Rlx_KernelOp<"latent_write",
@@ -94,10 +99,11 @@ def Rlx_LatentWriteOp : Rlx_KernelOp<"latent_write",
   ), siteArgument);
   let results = (outs Rlx_LatentCacheType:$result);
   let assemblyFormat = "$latent (`,` $key^)? `into` $cache `,` $batch" # signature;
+  let fusionKind = "Pointwise";
 }
 
 def Rlx_LatentAttentionOp : Rlx_KernelOp<"latent_attention",
-    ["getFlops", "getOperandBytes"], [Rlx_ProjectionOpInterface]> {
+    ["getFlops", "getOperandBytes", "readsByRow"], [Rlx_ProjectionOpInterface]> {
   let summary = "Causal attention over a latent cache";
   let description = [{
     `weight` expands a cached latent into each head's key and then its value. The
@@ -125,6 +131,8 @@ def Rlx_LatentAttentionOp : Rlx_KernelOp<"latent_attention",
     int64_t getRopeDim() { return getCache().getType().getDim() - getLatentDim(); }
     int64_t getHeads() { return getWidth(getRopeQuery()) / getRopeDim(); }
   }];
+  let fusionKind = "Attention";
+  let role = "Attention";
 }
 
 def Rlx_IndexSelectOp : Rlx_KernelOp<"index_select", ["getFlops"]> {
@@ -140,6 +148,7 @@ def Rlx_IndexSelectOp : Rlx_KernelOp<"index_select", ["getFlops"]> {
   ), siteArgument);
   let results = (outs Rlx_Ids:$result);
   let assemblyFormat = "operands" # signature;
+  let role = "Attention";
 }
 
 def Rlx_ConvOp : Rlx_KernelOp<"conv", ["getFlops", "getOperandBytes", "shard"],

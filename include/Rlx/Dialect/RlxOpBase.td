@@ -44,7 +44,23 @@ class Rlx_Op<string mnemonic, list<Trait> traits = []>
 class Rlx_CostedOp<string mnemonic, list<string> overrides, list<Trait> traits = []>
     : Rlx_Op<mnemonic, traits # [Pure,
         DeclareOpInterfaceMethods<Rlx_CostOpInterface, overrides>,
-        DeclareOpInterfaceMethods<Rlx_ShardOpInterface, overrides>]>;
+        DeclareOpInterfaceMethods<Rlx_ShardOpInterface, overrides>,
+        DeclareOpInterfaceMethods<Rlx_FusionOpInterface, overrides>,
+        DeclareOpInterfaceMethods<Rlx_RoleOpInterface, ["getVariant"]>]> {
+  // C++ expressions, in which the cases of the enum need no qualifier.
+  string fusionKind = "None";
+  string role = "Other";
+  string variant = "{}";
+
+  let extraClassDefinition = [{
+    FusionKind $cppClass::getFusionKind() {
+      using enum FusionKind;
+      return }] # fusionKind # [{;
+    }
+    Role $cppClass::getRole() { return Role::}] # role # [{; }
+    std::string $cppClass::getVariant() { return }] # variant # [{; }
+  }];
+}
 
 // An op that one kernel runs.
 class Rlx_KernelOp<string mnemonic, list<string> overrides = [],

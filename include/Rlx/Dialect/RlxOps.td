@@ -5,6 +5,7 @@
 #define RLX_DIALECT_RLXOPS_TD
 
 include "Rlx/Dialect/RlxExpertOps.td"
+include "Rlx/Dialect/RlxGraphOps.td"
 include "Rlx/Dialect/RlxMixerOps.td"
 include "Rlx/Dialect/RlxRowOps.td"
 
@@ -32,6 +33,7 @@ def Rlx_ParamOp : Rlx_CostedOp<"param", ["isFree", "shard"]> {
   let assemblyFormat = [{
     (`buffer` $buffer^)? $name attr-dict `:` qualified(type($result))
   }];
+  let role = "Weight";
 }
 
 def Rlx_EmbedOp : Rlx_KernelOp<"embed", ["getOperandBytes", "shard"],
@@ -44,9 +46,10 @@ def Rlx_EmbedOp : Rlx_KernelOp<"embed", ["getOperandBytes", "shard"],
                        siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$tokens `,` $weight" # signature;
+  let fusionKind = "Pointwise";
 }
 
-def Rlx_QuantizeOp : Rlx_KernelOp<"quantize"> {
+def Rlx_QuantizeOp : Rlx_KernelOp<"quantize", ["getReducedWidth"]> {
   let summary = "Quantizes an activation";
   let description = [{
     Scales are computed from the input, unless `scale` gives a calibrated one.
@@ -55,6 +58,9 @@ def Rlx_QuantizeOp : Rlx_KernelOp<"quantize"> {
                        siteArgument);
   let results = (outs Rlx_QuantizedType:$result);
   let assemblyFormat = "$input (`scale` $scale^)?" # signature;
+  let extraClassDeclaration = "FusionKind classify();";
+  let fusionKind = "classify()";
+  let variant = "getType().getFormat().str()";
 }
 
 def Rlx_LinearOp : Rlx_KernelOp<"linear",
@@ -72,6 +78,8 @@ def Rlx_LinearOp : Rlx_KernelOp<"linear",
   ), siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$input `,` $weight (`bias` $bias^)?" # signature;
+  let fusionKind = "Contraction";
+  let role = "Matmul";
 }
 
 //===----------------------------------------------------------------------===//
@@ -117,6 +125,7 @@ def Rlx_ArgmaxOp : Rlx_KernelOp<"argmax", ["shard"]> {
   let arguments = !con((ins Rlx_Rows:$input), siteArgument);
   let results = (outs Rlx_Tokens:$result);
   let assemblyFormat = "$input" # signature;
+  let fusionKind = "RowReduction";
 }
 
 def Rlx_OpaqueOp : Rlx_Op<"opaque", [Rlx_UpdatesInPlace]> {

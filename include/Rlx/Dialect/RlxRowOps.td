@@ -6,7 +6,7 @@
 
 include "Rlx/Dialect/RlxOpBase.td"
 
-def Rlx_NormOp : Rlx_KernelOp<"norm", ["getLinkTraffic", "shard"],
+def Rlx_NormOp : Rlx_KernelOp<"norm", ["getLinkTraffic", "getReducedWidth", "shard"],
     [AttrSizedOperandSegments, AllTypesMatch<["input", "result"]>]> {
   let summary = "RMS or layer norm";
   let description = [{
@@ -34,6 +34,8 @@ def Rlx_NormOp : Rlx_KernelOp<"norm", ["getLinkTraffic", "shard"],
   let extraClassDeclaration = [{
     int64_t getGroupWidth() { return getGroup().value_or(getWidth(getInput())); }
   }];
+  let fusionKind = "getRanks() ? None : RowReduction";
+  let variant = "stringifyEnum(getKind()).str()";
 }
 
 def Rlx_ActivationOp : Rlx_KernelOp<"activation", ["shard"]> {
@@ -60,6 +62,9 @@ def Rlx_ActivationOp : Rlx_KernelOp<"activation", ["shard"]> {
       return getUp() || getWidth(getInput()) != getWidth(getResult());
     }
   }];
+  let fusionKind = "Pointwise";
+  let role = "Activation";
+  let variant = "stringifyEnum(getKind()).str()";
 }
 
 def Rlx_AddOp : Rlx_KernelOp<"add", ["shard"],
@@ -69,6 +74,8 @@ def Rlx_AddOp : Rlx_KernelOp<"add", ["shard"],
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($result)";
   let hasVerifier = 0;
+  let fusionKind = "Pointwise";
+  let role = "Add";
 }
 
 def Rlx_ScaleOp : Rlx_KernelOp<"scale", ["shard"],
@@ -81,6 +88,7 @@ def Rlx_ScaleOp : Rlx_KernelOp<"scale", ["shard"],
   ), siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$input (`,` $weight^)?" # signature;
+  let fusionKind = "Pointwise";
 }
 
 def Rlx_SoftcapOp : Rlx_KernelOp<"softcap", [],
@@ -90,6 +98,8 @@ def Rlx_SoftcapOp : Rlx_KernelOp<"softcap", [],
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$input attr-dict `:` type($result)";
   let hasVerifier = 0;
+  let fusionKind = "Pointwise";
+  let role = "Activation";
 }
 
 def Rlx_PositionScaleOp : Rlx_KernelOp<"position_scale", [],
@@ -108,6 +118,7 @@ def Rlx_PositionScaleOp : Rlx_KernelOp<"position_scale", [],
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$input `,` $batch attr-dict `:` type($result)";
   let hasVerifier = 0;
+  let fusionKind = "Pointwise";
 }
 
 def Rlx_SplitOp : Rlx_CostedOp<"split", ["isFree", "shard"]> {
@@ -122,6 +133,7 @@ def Rlx_SplitOp : Rlx_CostedOp<"split", ["isFree", "shard"]> {
   );
   let results = (outs Variadic<Rlx_Rows>:$pieces);
   let assemblyFormat = "$input" # signature;
+  let fusionKind = "View";
 }
 
 def Rlx_ConcatOp : Rlx_KernelOp<"concat", ["shard"]> {
@@ -129,6 +141,7 @@ def Rlx_ConcatOp : Rlx_KernelOp<"concat", ["shard"]> {
   let arguments = !con((ins Rlx_Rows:$lhs, Rlx_Rows:$rhs), siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$lhs `,` $rhs" # signature;
+  let fusionKind = "Pointwise";
 }
 
 def Rlx_PositionsOp : Rlx_CostedOp<"positions", ["isFree"]> {

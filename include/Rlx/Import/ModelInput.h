@@ -12,7 +12,7 @@ namespace rlx {
 
 /// An opened model, recognised by its content.
 struct ModelInput {
-  enum class Kind : uint8_t { Mlir, Config };
+  enum class Kind : uint8_t { Mlir, Config, GraphDump };
 
   Kind kind;
   /// What reports call a checkpoint: its Hub id, folder or file name.
@@ -21,8 +21,9 @@ struct ModelInput {
   std::unique_ptr<llvm::MemoryBuffer> buffer;
 };
 
-/// Takes MLIR text or bytecode, a config.json, a checkpoint directory, the id
-/// of a model in the local Hugging Face cache, or "-" for standard input.
+/// Takes MLIR text or bytecode, a config.json, a checkpoint directory, a graph
+/// dump, the id of a model in the local Hugging Face cache, or "-" for standard
+/// input.
 Expected<ModelInput> openModel(StringRef path);
 
 /// Warnings are emitted as diagnostics, and also kept in the IR. The rlx and

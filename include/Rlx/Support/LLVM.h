@@ -14,6 +14,7 @@ namespace rlx {
 using llvm::ArrayRef;
 using llvm::Error;
 using llvm::Expected;
+using llvm::MutableArrayRef;
 using llvm::SmallVector;
 using llvm::StringLiteral;
 using llvm::StringRef;

@@ -20,6 +20,10 @@ inline constexpr int64_t weightElements = int64_t{1} << 48;
 inline constexpr int64_t ranks = 1024;
 /// Of a safetensors header or index.
 inline constexpr int64_t tensorListBytes = int64_t{100} << 20;
+inline constexpr int64_t dumpBytes = int64_t{256} << 20;
+inline constexpr int64_t coneDepth = 1024;
+/// In a larger graph, fusions are mined only on request.
+inline constexpr int64_t nodesForFusions = 250000;
 inline constexpr int64_t rows = int64_t{1} << 24;
 inline constexpr int64_t context = int64_t{1} << 30;
 } // namespace rlx::limits

@@ -19,14 +19,26 @@ defvar ParallelismOptions = [
   TextOption<"ep", "ep", "Ranks that divide the experts (default: 1)">,
 ];
 
+defvar WorkloadOptions = [
+  TextOption<"device", "device",
+    "A built-in name, an arch key or a TOML file (default: h100-sxm)">,
+  TextOption<"context", "context",
+    "Tokens in each sequence's cache (default: 4096)">,
+  TextListOption<"rows", "rows", "Sequences per step (default: 1,16,128)">,
+];
+
+defvar ModeOptions = [
+  TextListOption<"modes", "modes",
+    "Of decode, multi_seq, verify, draft, prefill (default: all it has)">,
+  TextListOption<"verifyRows", "verify-rows",
+    "Tokens of one sequence in a verify step (default: 2)">,
+  TextListOption<"prefillRows", "prefill-rows",
+    "Tokens of one prompt (default: 4096)">,
+];
+
 class ReportPass<string flag, list<Option> ownOptions>
     : Pass<flag, "::mlir::ModuleOp"> {
-  let options = ownOptions # ParallelismOptions # [
-    TextOption<"device", "device",
-      "A built-in name, an arch key or a TOML file (default: h100-sxm)">,
-    TextOption<"context", "context",
-      "Tokens in each sequence's cache (default: 4096)">,
-    TextListOption<"rows", "rows", "Sequences per step (default: 1,16,128)">,
+  let options = ownOptions # ParallelismOptions # WorkloadOptions # [
     TextOption<"kvDtype", "kv-dtype",
       "The format of the key-value caches (default: the checkpoint's)">,
     TextListOption<"precision", "precision",
@@ -51,7 +63,7 @@ def ImportPass : Pass<"rlx-import", "::mlir::ModuleOp"> {
   }];
   let options = [
     TextOption<"path", "path",
-      "A config.json, a checkpoint directory, a cached Hub id, or MLIR">,
+      "A config.json, a checkpoint directory, a cached Hub id, a graph dump or MLIR">,
   ];
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
 }
@@ -67,6 +79,35 @@ def ShardPass : Pass<"rlx-shard", "::mlir::ModuleOp"> {
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
+def FusePass : Pass<"rlx-fuse", "::mlir::ModuleOp"> {
+  let summary = "Groups ops into regions that each run as one kernel";
+  let description = [{
+    Of the fusions that `rlx-cone-report` would find, takes those that save most
+    and do not overlap, until none is left. Savings are those of the first run
+    that the options describe.
+  }];
+  let options = [
+    TextOption<"minCount", "min-count",
+      "Fuse only what occurs this often (default: 1)">,
+  ] # WorkloadOptions # ModeOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
+def ConeReportPass : ReportPass<"rlx-cone-report", [
+    TextOption<"minDepth", "min-depth", "The least depth of a cone (default: 2)">,
+    TextOption<"maxDepth", "max-depth", "The greatest depth of a cone (default: 6)">,
+    TextOption<"minCount", "min-count", "How often a row must occur (default: 2)">,
+    TextOption<"top", "top", "Rows of each table; 0 is all (default: 20)">,
+    TextListOption<"mine", "mine", "Of patterns, motifs, fusions (default: all)">,
+  ] # ModeOptions> {
+  let summary = "Reports repeated dataflow, and what fusing it would save";
+  let description = [{
+    Mines ops of any dialect, in the whole module unless there is a `target`.
+    Savings are those of the first run that the options describe, and each is
+    also a remark. The IR is left as it is.
+  }];
+}
+
 def ModelReportPass : ReportPass<"rlx-model-report", []> {
   let summary = "Reports a model's sizes, and whether it fits a device";
   let description = [{
@@ -80,16 +121,10 @@ def VennReportPass : ReportPass<"venn-report", [
     TextOption<"library", "library",
       "A built-in name or a TOML file (default: the device's)">,
     TextListOption<"enable", "enable", "Library switches to turn on">,
-    TextListOption<"modes", "modes",
-      "Of decode, multi_seq, verify, draft, prefill (default: all it has)">,
-    TextListOption<"verifyRows", "verify-rows",
-      "Tokens of one sequence in a verify step (default: 2)">,
-    TextListOption<"prefillRows", "prefill-rows",
-      "Tokens of one prompt (default: 4096)">,
     TextOption<"cost", "cost", "The cost model: bound">,
     TextListOption<"failOn", "fail-on",
       "Classes and outcomes that fail the pass, once the report is written">,
-  ]> {
+  ] # ModeOptions> {
   let summary = "Reports which kernels a model has, lacks, and should get first";
   let description = [{
     Matches each op against a kernel library, prices it on a device, and ranks

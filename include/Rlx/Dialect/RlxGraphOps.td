@@ -1,0 +1,88 @@
+//===- RlxGraphOps.td - Fused regions and graph dumps ---------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DIALECT_RLXGRAPHOPS_TD
+#define RLX_DIALECT_RLXGRAPHOPS_TD
+
+include "Rlx/Dialect/RlxOpBase.td"
+include "mlir/IR/RegionKindInterface.td"
+
+def Rlx_FusedOp : Rlx_Op<"fused", [
+    IsolatedFromAbove, RecursiveMemoryEffects, RecursivelySpeculatable, SingleBlock,
+    DeclareOpInterfaceMethods<Rlx_CostOpInterface, ["getFlops", "getComputeClass",
+        "getOperandBytes", "getResultBytes"]>]> {
+  let summary = "Ops that run as one kernel";
+  let description = [{
+    The body holds row-wise ops around at most one anchor: a contraction, a set
+    of contractions of one input, or an attention. Only the operands and results
+    cost bytes.
+
+    ```mlir
+    %sum, %normed = rlx.fused(%x, %y) : (!t, !t) -> (!t, !t) {
+    ^bb0(%a: !t, %b: !t):
+      %0 = rlx.add %a, %b : !t
+      %1 = rlx.norm rms %0 {epsilon = 1.0e-6} : (!t) -> !t
+      rlx.yield %0, %1 : !t, !t
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<AnyType>:$inputs);
+  let results = (outs Variadic<AnyType>:$outputs);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`` `(` $inputs `)`" # signature # " $region";
+  let hasVerifier = 0;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// What the body yields for each result.
+    ::mlir::OperandRange getYielded();
+  }];
+}
+
+def Rlx_YieldOp : Rlx_Op<"yield", [Pure, Terminator, HasParent<"FusedOp">]> {
+  let summary = "The results of a fused region";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+  let hasVerifier = 0;
+}
+
+def Rlx_GraphOp : Rlx_Op<"graph", [IsolatedFromAbove] # GraphRegionNoTerminator.traits> {
+  let summary = "A graph of labels, without shapes";
+  let description = [{
+    What a graph dump imports as. It can be mined, but not priced or run.
+
+    ```mlir
+    rlx.graph "one layer" {
+      %0 = rlx.node "in"()
+      %1 = rlx.node "Relu"(%0) role activation fusion pointwise
+    }
+    ```
+  }];
+  let arguments = (ins StrAttr:$title);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$title attr-dict-with-keyword $region";
+  let hasVerifier = 0;
+}
+
+def Rlx_NodeOp : Rlx_Op<"node", [Rlx_RoleOpInterface,
+    DeclareOpInterfaceMethods<Rlx_FusionOpInterface,
+        ["getReducedWidth", "readsByRow"]>]> {
+  let summary = "A node of a graph dump";
+  let arguments = (ins
+    StrAttr:$label,
+    Variadic<NoneType>:$inputs,
+    DefaultValuedAttr<Rlx_Role, "Role::Other">:$role,
+    DefaultValuedAttr<Rlx_FusionKind, "FusionKind::None">:$fusion,
+    UnitAttr:$commutative
+  );
+  let results = (outs NoneType:$result);
+  let assemblyFormat = [{
+    $label `(` $inputs `)` (`role` $role^)? (`fusion` $fusion^)?
+    (`commutative` $commutative^)? attr-dict
+  }];
+  let hasVerifier = 0;
+  let extraClassDeclaration = [{
+    bool isCommutative() { return getCommutative(); }
+  }];
+}
+
+#endif // RLX_DIALECT_RLXGRAPHOPS_TD

@@ -1,0 +1,231 @@
+//===- LinalgModels.cpp - Our interfaces on linalg's ops ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+// Structured ops are judged by their maps and bodies, so one model serves all.
+
+#include "LinalgModels.h"
+
+#include "Rlx/Dialect/RlxInterfaces.h"
+#include "Rlx/Dialect/RlxTypes.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace rlx;
+using linalg::LinalgOp;
+
+static bool isContraction(LinalgOp op) {
+  return linalg::isaContractionOpInterface(op) && op.getNumReductionLoops() > 0;
+}
+
+/// The indices of an operand, without those at the end that are reduced or
+/// fixed.
+static ArrayRef<AffineExpr> getRowIndices(LinalgOp op, OpOperand &operand) {
+  SmallVector<utils::IteratorType> loops = op.getIteratorTypesArray();
+  ArrayRef<AffineExpr> indices =
+      op.getMatchingIndexingMap(&operand).getResults();
+  auto isWithinRow = [&](AffineExpr index) {
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    return loop ? loops[loop.getPosition()] == utils::IteratorType::reduction
+                : isa<AffineConstantExpr>(index);
+  };
+  while (!indices.empty() && isWithinRow(indices.back()))
+    indices = indices.drop_back();
+  return indices;
+}
+
+static bool isReadByRow(LinalgOp op, OpOperand &operand) {
+  if (op.getNumDpsInits() == 0)
+    return false;
+  ArrayRef<AffineExpr> read = getRowIndices(op, operand);
+  ArrayRef<AffineExpr> written = getRowIndices(op, *op.getDpsInitOperand(0));
+  return !read.empty() && read == written.take_front(read.size());
+}
+
+static double getLoopSize(LinalgOp op, unsigned loop, const Extents &extents) {
+  SmallVector<std::pair<Value, unsigned>> dims;
+  op.mapIterationSpaceDimToAllOperandDims(loop, dims);
+  for (auto [value, dim] : dims)
+    if (int64_t size = getShape(value.getType())[dim];
+        ShapedType::isStatic(size))
+      return static_cast<double>(size);
+  return dims.empty() ? 1 : static_cast<double>(extents.getRows(dims[0].first));
+}
+
+/// The ops of the body that do more than convert or name a value.
+static SmallVector<Operation *> getArithmetic(LinalgOp op) {
+  SmallVector<Operation *> ops;
+  for (Operation &inner : op.getBlock()->without_terminator())
+    if (!inner.hasTrait<OpTrait::ConstantLike>() &&
+        !isa<CastOpInterface>(inner))
+      ops.push_back(&inner);
+  return ops;
+}
+
+namespace {
+struct CostModel : CostOpInterface::ExternalModel<CostModel, LinalgOp> {
+  double getFlops(Operation *raw, const Extents &extents) const {
+    auto op = cast<LinalgOp>(raw);
+    if (!isContraction(op) && !linalg::isaConvolutionOpInterface(op))
+      return 0;
+    double flops = 2 * extents.countElements(op.getDpsInits().front());
+    SmallVector<unsigned> reduced;
+    op.getReductionDims(reduced);
+    for (unsigned loop : reduced)
+      flops *= getLoopSize(op, loop, extents);
+    return flops;
+  }
+
+  double getOperandBytes(Operation *raw, OpOperand &operand,
+                         const Extents &extents) const {
+    auto op = cast<LinalgOp>(raw);
+    Type type = operand.get().getType();
+    // A weight stays whole in a launch of a single row.
+    bool isWhole = !isReadByRow(op, operand) &&
+                   !ShapedType::isDynamicShape(getShape(type));
+    double bytes =
+        (isWhole ? Extents(Step()) : extents).getBytes(operand.get());
+    bool isWritten = op.isDpsInit(&operand) && isa<MemRefType>(type);
+    return (op.payloadUsesValueFromOperand(&operand) ? bytes : 0) +
+           (isWritten ? bytes : 0);
+  }
+
+  int64_t getResultRows(Operation *raw, const Extents &extents) const {
+    for (OpOperand *input : cast<LinalgOp>(raw).getDpsInputOperands())
+      if (isReadByRow(cast<LinalgOp>(raw), *input))
+        return extents.getRows(input->get());
+    return extents.getStep().rows;
+  }
+};
+
+struct FusionModel : FusionOpInterface::ExternalModel<FusionModel, LinalgOp> {
+  FusionKind getFusionKind(Operation *raw) const {
+    auto op = cast<LinalgOp>(raw);
+    if (!op.hasPureTensorSemantics() || !isMemoryEffectFree(raw))
+      return FusionKind::None;
+    if (isContraction(op))
+      return FusionKind::Contraction;
+    if (op.getNumReductionLoops() == 0)
+      return FusionKind::Pointwise;
+    SmallVector<unsigned> reduced;
+    op.getReductionDims(reduced);
+    bool reducesRows =
+        llvm::all_of(op.getDpsInputOperands(), [&](OpOperand *input) {
+          AffineMap map = op.getMatchingIndexingMap(input);
+          bool isReduced = llvm::any_of(reduced, [&](unsigned loop) {
+            return map.isFunctionOfDim(loop);
+          });
+          return !isReduced || isReadByRow(op, *input);
+        });
+    return reducesRows ? FusionKind::RowReduction : FusionKind::None;
+  }
+
+  bool readsByRow(Operation *op, OpOperand &operand) const {
+    return isReadByRow(cast<LinalgOp>(op), operand);
+  }
+
+  std::optional<int64_t> getReducedWidth(Operation *raw) const {
+    auto op = cast<LinalgOp>(raw);
+    SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+    SmallVector<unsigned> reduced;
+    op.getReductionDims(reduced);
+    int64_t width = 1;
+    for (unsigned loop : reduced)
+      if (ShapedType::isDynamic(sizes[loop]) ||
+          llvm::MulOverflow(width, sizes[loop], width))
+        return std::nullopt;
+    return width;
+  }
+
+  bool isCommutative(Operation *raw) const {
+    auto op = cast<LinalgOp>(raw);
+    Block *body = op.getBlock();
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    return op.getNumDpsInputs() == 2 && maps[0] == maps[1] &&
+           op.getNumReductionLoops() == 0 &&
+           llvm::hasSingleElement(body->without_terminator()) &&
+           body->front().hasTrait<OpTrait::IsCommutative>() &&
+           body->getArgument(0).hasOneUse() && body->getArgument(1).hasOneUse();
+  }
+};
+
+struct RoleModel : RoleOpInterface::ExternalModel<RoleModel, LinalgOp> {
+  Role getRole(Operation *raw) const {
+    auto op = cast<LinalgOp>(raw);
+    if (isContraction(op))
+      return Role::Matmul;
+    SmallVector<Operation *> arithmetic = getArithmetic(op);
+    if (arithmetic.empty())
+      return op.getNumDpsInputs() == 1 && op.isScalar(op.getDpsInputOperand(0))
+                 ? Role::Constant
+                 : Role::Other;
+    if (op.getNumReductionLoops() > 0)
+      return Role::Other;
+    auto only = arithmetic.size() == 1
+                    ? dyn_cast<RoleOpInterface>(arithmetic.front())
+                    : nullptr;
+    if (op.getNumDpsInputs() == 1)
+      return only && only.getRole() == Role::Compare ? Role::Compare
+                                                     : Role::Activation;
+    return only ? only.getRole() : Role::Other;
+  }
+
+  std::string getVariant(Operation *raw) const {
+    auto op = cast<LinalgOp>(raw);
+    if (auto elementwise = dyn_cast<linalg::ElementwiseOp>(raw))
+      return linalg::stringifyEnum(elementwise.getKind()).str();
+    // The name of any other op says what its body does.
+    if (!isa<linalg::GenericOp, linalg::MapOp, linalg::ReduceOp>(raw))
+      return {};
+    SmallVector<std::string> names;
+    for (Operation *inner : getArithmetic(op)) {
+      auto role = dyn_cast<RoleOpInterface>(inner);
+      std::string variant = role ? role.getVariant() : "";
+      names.push_back(inner->getName().getStringRef().str() +
+                      (variant.empty() ? "" : ":") + variant);
+    }
+    return llvm::join(names, "+");
+  }
+};
+
+using linalg::SoftmaxOp;
+
+struct SoftmaxCostModel
+    : CostOpInterface::ExternalModel<SoftmaxCostModel, SoftmaxOp> {
+  double getOperandBytes(Operation *op, OpOperand &operand,
+                         const Extents &extents) const {
+    bool isUnread = operand.getOperandNumber() == 1 && op->getNumResults() != 0;
+    return isUnread ? 0 : extents.getBytes(operand.get());
+  }
+};
+
+struct SoftmaxFusionModel
+    : FusionOpInterface::ExternalModel<SoftmaxFusionModel, SoftmaxOp> {
+  FusionKind getFusionKind(Operation *raw) const {
+    auto op = cast<SoftmaxOp>(raw);
+    bool isByRow =
+        std::cmp_equal(op.getDimension() + 1, op.getInputOperandRank());
+    return isByRow && op.hasPureTensorSemantics() ? FusionKind::RowReduction
+                                                  : FusionKind::None;
+  }
+  std::optional<int64_t> getReducedWidth(Operation *op) const {
+    int64_t width = getWidth(op->getOperand(0));
+    return ShapedType::isDynamic(width) ? std::nullopt : std::optional(width);
+  }
+};
+
+struct SoftmaxRoleModel
+    : RoleOpInterface::ExternalModel<SoftmaxRoleModel, SoftmaxOp> {
+  Role getRole(Operation *) const { return Role::Attention; }
+};
+} // namespace
+
+void rlx::registerLinalgModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, linalg::LinalgDialect *) {
+    for (RegisteredOperationName name : context->getRegisteredOperations())
+      if (name.hasInterface<LinalgOp>())
+        name.attachInterface<CostModel, FusionModel, RoleModel>();
+    SoftmaxOp::attachInterface<SoftmaxCostModel, SoftmaxFusionModel,
+                               SoftmaxRoleModel>(*context);
+  });
+}

@@ -1,0 +1,64 @@
+//===- FusePass.cpp - rlx-fuse --------------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Options.h"
+#include "Rlx/Analysis/Fusions.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Transforms/Passes.h"
+
+namespace rlx {
+#define GEN_PASS_DEF_FUSEPASS
+#include "Rlx/Transforms/Passes.h.inc"
+} // namespace rlx
+
+using namespace mlir;
+using namespace rlx;
+
+static void apply(const FusionPlan &plan) {
+  for (Operation *op : plan.order) {
+    Block *block = op->getBlock();
+    if (block->back().hasTrait<OpTrait::IsTerminator>() && op != &block->back())
+      op->moveBefore(&block->back());
+    else if (op != &block->back())
+      op->moveAfter(&block->back());
+  }
+  for (ArrayRef<Operation *> region : plan.regions)
+    fuse(region);
+}
+
+namespace {
+struct FusePass : rlx::impl::FusePassBase<FusePass> {
+  using Base::Base;
+
+  Error run() {
+    Expected<int64_t> count = parseCount("min-count", minCount, 1, INT32_MAX);
+    if (!count)
+      return count.takeError();
+    Expected<Device> gpu = parseDevice(device, /*memoryGb=*/"");
+    if (!gpu)
+      return gpu.takeError();
+    Expected<Step> step =
+        planOneStep({*modes, *rows, *verifyRows, *prefillRows, context},
+                    getOptionsLoc(*this, &getContext()));
+    if (!step)
+      return step.takeError();
+
+    // Each round takes ops from regions that overlapped, and leaves smaller
+    // ones.
+    while (true) {
+      FusionPlan plan = planFusions(
+          DataflowGraph(getOperation().getOperation()), *count, {*gpu, *step});
+      if (plan.regions.empty())
+        return Error::success();
+      apply(plan);
+    }
+  }
+
+  void runOnOperation() override {
+    if (failed(report(run(), getOptionsLoc(*this, &getContext()))))
+      signalPassFailure();
+  }
+};
+} // namespace
