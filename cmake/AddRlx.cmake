@@ -28,9 +28,9 @@ if(RLX_SANITIZERS)
   add_link_options(-fsanitize=${RLX_SANITIZERS})
 endif()
 
-# Adds the sources of one layer to libRlx. NO_MLIR layers need only LLVMSupport.
+# Adds the sources of one layer to libRlx, unless it is SEPARATE. NO_MLIR layers need only LLVMSupport.
 function(add_rlx_layer name)
-  cmake_parse_arguments(ARG "NO_MLIR" "" "" ${ARGN})
+  cmake_parse_arguments(ARG "NO_MLIR;SEPARATE" "" "" ${ARGN})
   add_library(Rlx${name} OBJECT ${ARG_UNPARSED_ARGUMENTS})
   if(NOT ARG_NO_MLIR)
     add_dependencies(Rlx${name} RlxIncGen)
@@ -38,7 +38,9 @@ function(add_rlx_layer name)
       target_precompile_headers(Rlx${name} REUSE_FROM RlxPch)
     endif()
   endif()
-  target_sources(Rlx PRIVATE $<TARGET_OBJECTS:Rlx${name}>)
+  if(NOT ARG_SEPARATE)
+    target_sources(Rlx PRIVATE $<TARGET_OBJECTS:Rlx${name}>)
+  endif()
 endfunction()
 
 # Writes every TOML file under data/ into `output`, as {"path", "text"} initialisers.

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -25,6 +26,7 @@ config.substitutions += [
     ("%cones", f'-o /dev/null --rlx-cone-report="output=- format=json top=0 device={toy} "'),
     ("%show", f"%python {root}/test/utils/show.py"),
     ("%python", sys.executable),
+    ("%llvm-libs", str(Path(config.llvm_tools).parent / "lib")),
     ("%plugin", str(build / "lib/RlxPlugin.so")),
     ("%examples", str(root / "examples")),
     ("%root", str(root)),
@@ -45,6 +47,18 @@ if os.path.exists(oracle):
     config.substitutions.append(("%oracle", oracle))
 else:
     lit_config.note("RLX_ORACLE names no Python with transformers, so the tests against it are skipped")
+
+# What a download needs.
+for name, value in os.environ.items():
+    if name.startswith(("HF_", "SSL_CERT", "XDG_CACHE")) or name.upper().endswith(("HOME", "_PROXY", "CA_BUNDLE")):
+        config.environment[name] = value
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROBE = f"import huggingface_hub as hub; hub.hf_hub_download('{MODEL}', 'config.json', etag_timeout=10)"
+if os.path.exists(oracle) and subprocess.run([oracle, "-c", PROBE], capture_output=True).returncode == 0:
+    config.available_features.add("hub")
+    config.substitutions.append(("%real-model", MODEL))
+else:
+    lit_config.note("the Hugging Face Hub cannot be reached, so the test on real weights is skipped")
 
 if config.sanitizers:
     config.available_features.add("sanitizers")

@@ -65,6 +65,8 @@ void Dependences::addOrdering(Operation *op) {
     return;
   if (!isMemoryEffectFree(op))
     runAfter(std::exchange(lastEffects[block], op));
+  else if (!isSpeculatable(op))
+    runAfter(lastEffects.lookup(block));
   for (OpOperand &operand : op->getOpOperands())
     if (isUpdatedInPlace(operand))
       for (Operation *reader : operand.get().getUsers())

@@ -115,10 +115,10 @@ static Fusion describe(const Candidate &candidate,
 }
 
 namespace {
-/// The regions of the rows kept so far, by their ops.
+/// The ops of the rows kept so far.
 class Coverage {
 public:
-  explicit Coverage(size_t nodes) : heads(nodes) {}
+  explicit Coverage(size_t nodes) : rowsOf(nodes) {}
 
   /// Not all, since the first or last layer of a model often differs a little.
   bool coversNineTenths(const Occurrences &regions) const {
@@ -129,34 +129,23 @@ public:
   }
 
   void add(const Occurrences &regions) {
-    for (auto [position, node] : llvm::enumerate(regions.nodes)) {
-      links.push_back({&regions,
-                       static_cast<uint32_t>(position / regions.width),
-                       heads[node]});
-      heads[node] = links.size() - 1;
-    }
+    for (NodeId node : regions.nodes)
+      rowsOf[node].push_back(rows);
+    ++rows;
   }
 
 private:
+  /// Whether one row has all of these ops.
   bool covers(Members members) const {
-    for (uint32_t at = heads[members.front()]; at != 0; at = links[at].next) {
-      Members larger = (*links[at].regions)[links[at].index];
-      if (llvm::all_of(members, [&](NodeId node) {
-            return llvm::is_contained(larger, node);
-          }))
-        return true;
-    }
-    return false;
+    return llvm::any_of(rowsOf[members.front()], [&](uint32_t row) {
+      return llvm::all_of(members, [&](NodeId node) {
+        return llvm::binary_search(rowsOf[node], row);
+      });
+    });
   }
 
-  struct Link {
-    const Occurrences *regions;
-    uint32_t index;
-    uint32_t next;
-  };
-  /// A list for each node, which ends in the first link.
-  std::vector<uint32_t> heads;
-  std::vector<Link> links{1};
+  std::vector<SmallVector<uint32_t, 2>> rowsOf;
+  uint32_t rows = 0;
 };
 } // namespace
 
@@ -207,9 +196,23 @@ static FusionPlan schedule(const Dependences &dependences,
     std::optional<size_t> region = regions.findRegion(node);
     return region ? regions[*region].front() : node;
   };
-  for (NodeId node = 0; node < graph.size(); ++node)
-    for (const Dependences::Edge &edge : dependences.getInputs(node))
+  // Where values are used before they are defined, any order will do.
+  llvm::SmallPtrSet<Block *, 4> unordered;
+  auto getBlock = [&](NodeId node) {
+    return graph.getOp(node) ? graph.getOp(node)->getBlock() : nullptr;
+  };
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    for (const Dependences::Edge &edge : dependences.getInputs(node)) {
+      if (getBlock(edge.node) != getBlock(node))
+        continue;
       waits[getLeader(node)].push_back(getLeader(edge.node));
+      if (edge.node >= node)
+        unordered.insert(getBlock(node));
+    }
+  }
+  for (NodeId node = 0; node < graph.size(); ++node)
+    if (unordered.contains(getBlock(node)))
+      waits[node].clear();
   for (size_t index = 0; index < regions.size(); ++index) {
     plan.regions.push_back(llvm::map_to_vector(
         regions[index], [&](NodeId node) { return graph.getOp(node); }));
@@ -235,13 +238,14 @@ FusionPlan rlx::planFusions(const DataflowGraph &graph, int64_t minCount,
   Dependences dependences(graph);
   Appraiser appraiser(dependences, prices);
   std::vector<std::pair<double, SmallVector<NodeId>>> offers;
-  searchRegions(dependences, minCount, [&](const Occurrences &regions) {
-    for (size_t index = 0; index < regions.size(); ++index) {
-      Saving saving;
-      appraiser.add(regions[index], saving);
-      offers.emplace_back(appraiser.getTimeUs(saving), regions[index]);
-    }
-  });
+  bool isComplete =
+      searchRegions(dependences, minCount, [&](const Occurrences &regions) {
+        for (size_t index = 0; index < regions.size(); ++index) {
+          Saving saving;
+          appraiser.add(regions[index], saving);
+          offers.emplace_back(appraiser.getTimeUs(saving), regions[index]);
+        }
+      });
   llvm::stable_sort(
       offers, [](const auto &a, const auto &b) { return a.first > b.first; });
 
@@ -259,6 +263,9 @@ FusionPlan rlx::planFusions(const DataflowGraph &graph, int64_t minCount,
   });
   RegionSet regions(dependences);
   for (Members members : chosen)
-    regions.add(members);
-  return schedule(dependences, regions);
+    if (regions.getWork() <= getWorkBudget(graph))
+      regions.add(members);
+  FusionPlan plan = schedule(dependences, regions);
+  plan.isComplete = isComplete && regions.getWork() <= getWorkBudget(graph);
+  return plan;
 }

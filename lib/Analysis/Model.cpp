@@ -193,8 +193,11 @@ static std::optional<int64_t> findStaticRows(const Section &section) {
             return ShapedType::isDynamicShape(getShape(type));
           }))
         return std::nullopt;
-    if (!first && isa<CostOpInterface>(site.ops.front()))
-      first = site.ops.front();
+    Operation *op = site.ops.front();
+    // Not one that only prepares a weight or an output.
+    if (!first && isa<CostOpInterface>(op) && op->getNumOperands() != 0 &&
+        (isa<KernelOpInterface>(op) || readsByRow(op->getOpOperand(0))))
+      first = op;
   }
   int64_t rows = Extents(Step()).getInputRows(
       first ? first : section.sites.front().ops.front());

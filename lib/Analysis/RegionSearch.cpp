@@ -44,6 +44,10 @@ private:
   std::vector<Branch> findBranches(const Shape &shape);
   void expand(Shape shape, std::vector<Shape> &pending);
   bool report(const Shape &shape);
+  bool isOverBudget() const {
+    return grower.getWork() + disjoint.getWork() >
+           getWorkBudget(dependences.graph);
+  }
 
   const Dependences &dependences;
   size_t minCount;
@@ -118,6 +122,8 @@ bool Search::report(const Shape &shape) {
   Occurrences kept;
   disjoint.clear();
   for (size_t index = 0; index < shape.size(); ++index) {
+    if (isOverBudget())
+      return false;
     if (disjoint.overlaps(shape[index]))
       continue;
     SmallVector<NodeId> members = grower.finish(shape[index]);
@@ -170,20 +176,14 @@ void Search::expand(Shape shape, std::vector<Shape> &pending) {
 }
 
 bool Search::run() {
-  uint64_t budget =
-      (uint64_t{1} << 27) + uint64_t{64} * dependences.graph.size();
   std::vector<Shape> pending = findSeeds();
   std::ranges::reverse(pending);
-  while (!pending.empty()) {
+  while (!pending.empty() && !isOverBudget()) {
     Shape shape = std::move(pending.back());
     pending.pop_back();
-    if (grower.getWork() > budget) {
-      report(shape);
-      return false;
-    }
     expand(std::move(shape), pending);
   }
-  return true;
+  return !isOverBudget();
 }
 
 bool rlx::searchRegions(const Dependences &dependences, size_t minCount,

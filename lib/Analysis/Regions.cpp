@@ -244,6 +244,7 @@ bool RegionSet::closesCycle(Members members) {
     NodeId current = pending.pop_back_val();
     bool isOutside = visits[current] == search;
     for (const Edge &edge : dependences.getUsers(current)) {
+      ++work;
       if (dependences.getRank(edge.node) > limit || visits[edge.node] == search)
         continue;
       if (llvm::is_contained(members, edge.node)) {

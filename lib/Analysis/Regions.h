@@ -14,6 +14,12 @@ using Members = ArrayRef<NodeId>;
 /// Bounds the search, and what one kernel is asked to hold in registers.
 inline constexpr size_t largestRegion = 32;
 
+/// The steps that a search of a graph may take: about a second, and more for a
+/// large one.
+inline uint64_t getWorkBudget(const DataflowGraph &graph) {
+  return (uint64_t{1} << 27) + uint64_t{64} * graph.size();
+}
+
 /// Says which ops can join a legal region, so that it stays one.
 class RegionGrower {
 public:
@@ -71,6 +77,7 @@ public:
   /// if regions come in the order of the graph.
   bool add(Members members);
   void clear();
+  uint64_t getWork() const { return work; }
 
   size_t size() const { return starts.size() - 1; }
   Members operator[](size_t index) const {
@@ -91,6 +98,7 @@ private:
   std::vector<uint32_t> visits;
   uint32_t search = 0;
   uint32_t highestRank = 0;
+  uint64_t work = 0;
 };
 
 } // namespace rlx

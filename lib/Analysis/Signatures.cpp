@@ -49,8 +49,10 @@ uint8_t Signatures::findFeatures(LabelId label,
                                  ArrayRef<SignatureId> operands) const {
   unsigned direct = 0;
   bool hasBias = false;
-  for (SignatureId operand : operands) {
+  for (SignatureId operand : operands)
     direct |= entries[operand].features;
+  // A third operand of a sum is where it is written.
+  for (SignatureId operand : operands.take_front(2)) {
     Role role = labels[entries[operand].label].role;
     hasBias |= role == Role::Weight || role == Role::Constant;
   }

@@ -16,5 +16,6 @@ add_rlx_layer(Dialect
   RlxInterfaces.cpp
   RlxOps.cpp
   RlxTypes.cpp
+  Rope.cpp
   Sharder.cpp
   UpstreamModels.cpp)

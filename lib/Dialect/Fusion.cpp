@@ -5,7 +5,7 @@
 
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
-#include "mlir/IR/Builders.h"
+#include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -109,6 +109,16 @@ Operation *rlx::fuse(ArrayRef<Operation *> ops) {
   }
   YieldOp::create(builder, fused.getLoc(), outputs);
   return fused;
+}
+
+void rlx::unfuse(Operation *op) {
+  auto fused = cast<FusedOp>(op);
+  Block *body = fused.getBody();
+  IRRewriter rewriter(op);
+  Operation *yield = &body->back();
+  rewriter.inlineBlockBefore(body, op, fused.getInputs());
+  rewriter.replaceOp(op, yield->getOperands());
+  rewriter.eraseOp(yield);
 }
 
 Error rlx::checkNotFused(Operation *root, StringRef rewrite) {

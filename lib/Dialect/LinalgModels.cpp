@@ -14,32 +14,41 @@ using namespace mlir;
 using namespace rlx;
 using linalg::LinalgOp;
 
+/// A sum of products of two rows, such as of squares, is only a row reduction.
 static bool isContraction(LinalgOp op) {
-  return linalg::isaContractionOpInterface(op) && op.getNumReductionLoops() > 0;
+  return linalg::isaContractionOpInterface(op) &&
+         op.getNumReductionLoops() > 0 &&
+         op.getIndexingMapsArray()[0] != op.getIndexingMapsArray()[1];
 }
 
 /// The indices of an operand, without those at the end that are reduced or
-/// fixed.
-static ArrayRef<AffineExpr> getRowIndices(LinalgOp op, OpOperand &operand) {
+/// fixed. A loop that runs once is 0, as front ends often write it.
+static SmallVector<AffineExpr> getRowIndices(LinalgOp op, OpOperand &operand) {
   SmallVector<utils::IteratorType> loops = op.getIteratorTypesArray();
-  ArrayRef<AffineExpr> indices =
-      op.getMatchingIndexingMap(&operand).getResults();
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  SmallVector<AffineExpr> indices(
+      op.getMatchingIndexingMap(&operand).getResults());
+  for (AffineExpr &index : indices)
+    if (auto loop = dyn_cast<AffineDimExpr>(index);
+        loop && sizes[loop.getPosition()] == 1)
+      index = getAffineConstantExpr(0, op.getContext());
   auto isWithinRow = [&](AffineExpr index) {
     auto loop = dyn_cast<AffineDimExpr>(index);
     return loop ? loops[loop.getPosition()] == utils::IteratorType::reduction
-                : isa<AffineConstantExpr>(index);
+                : isa<AffineConstantExpr>(index) && indices.size() > 1;
   };
   while (!indices.empty() && isWithinRow(indices.back()))
-    indices = indices.drop_back();
+    indices.pop_back();
   return indices;
 }
 
 static bool isReadByRow(LinalgOp op, OpOperand &operand) {
   if (op.getNumDpsInits() == 0)
     return false;
-  ArrayRef<AffineExpr> read = getRowIndices(op, operand);
-  ArrayRef<AffineExpr> written = getRowIndices(op, *op.getDpsInitOperand(0));
-  return !read.empty() && read == written.take_front(read.size());
+  SmallVector<AffineExpr> read = getRowIndices(op, operand);
+  SmallVector<AffineExpr> written = getRowIndices(op, *op.getDpsInitOperand(0));
+  return !read.empty() &&
+         ArrayRef(written).take_front(read.size()) == ArrayRef(read);
 }
 
 static double getLoopSize(LinalgOp op, unsigned loop, const Extents &extents) {
@@ -129,7 +138,13 @@ struct FusionModel : FusionOpInterface::ExternalModel<FusionModel, LinalgOp> {
     SmallVector<int64_t> sizes = op.getStaticLoopRanges();
     SmallVector<unsigned> reduced;
     op.getReductionDims(reduced);
+    // A reduction of a reduction spans what both do.
     int64_t width = 1;
+    for (Value input : op.getDpsInputs())
+      if (auto earlier = input.getDefiningOp<LinalgOp>();
+          earlier && getFusionKind(earlier) == FusionKind::RowReduction &&
+          op.getNumDpsInputs() == 1)
+        width = getReducedWidth(earlier).value_or(INT64_MAX);
     for (unsigned loop : reduced)
       if (ShapedType::isDynamic(sizes[loop]) ||
           llvm::MulOverflow(width, sizes[loop], width))
@@ -155,18 +170,24 @@ struct RoleModel : RoleOpInterface::ExternalModel<RoleModel, LinalgOp> {
     if (isContraction(op))
       return Role::Matmul;
     SmallVector<Operation *> arithmetic = getArithmetic(op);
-    if (arithmetic.empty())
-      return op.getNumDpsInputs() == 1 && op.isScalar(op.getDpsInputOperand(0))
-                 ? Role::Constant
-                 : Role::Other;
     if (op.getNumReductionLoops() > 0)
       return Role::Other;
+    if (arithmetic.empty()) {
+      // A fill, or else a broadcast or a transpose, as of a bias or a matrix.
+      if (op.getNumDpsInputs() != 1 ||
+          isReadByRow(op, *op.getDpsInputOperand(0)))
+        return Role::Other;
+      return op.isScalar(op.getDpsInputOperand(0)) ? Role::Constant
+                                                   : Role::Weight;
+    }
     auto only = arithmetic.size() == 1
                     ? dyn_cast<RoleOpInterface>(arithmetic.front())
                     : nullptr;
-    if (op.getNumDpsInputs() == 1)
-      return only && only.getRole() == Role::Compare ? Role::Compare
-                                                     : Role::Activation;
+    if (op.getNumDpsInputs() == 1 &&
+        !llvm::all_of(arithmetic,
+                      llvm::IsaPred<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                                    arith::DivFOp, arith::CmpFOp>))
+      return Role::Activation;
     return only ? only.getRole() : Role::Other;
   }
 

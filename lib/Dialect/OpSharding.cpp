@@ -29,8 +29,10 @@ void ParamOp::shard(Sharder &sharder) {
 }
 
 void EmbedOp::shard(Sharder &sharder) {
-  if (!sharder.getDivision(getWeight(), 0).empty())
-    sharder.setSummands(getResult(), sharder.countRanks(getWeight()));
+  if (sharder.getDivision(getWeight(), 0).empty())
+    return;
+  setRanks(sharder.countRanks(getWeight()));
+  sharder.setSummands(getResult(), sharder.countRanks(getWeight()));
 }
 
 void LinearOp::shard(Sharder &sharder) {

@@ -62,6 +62,27 @@ bool rlx::isUpdatedInPlace(OpOperand &operand) {
          llvm::is_contained(op->getResultTypes(), type);
 }
 
+OpOperand *rlx::getUpdatedOperand(OpResult result) {
+  Operation *op = result.getOwner();
+  if (!isa<SequenceStateType>(result.getType()))
+    return nullptr;
+  if (auto fused = dyn_cast<FusedOp>(op)) {
+    Value version = fused.getYielded()[result.getResultNumber()];
+    while (auto later = dyn_cast<OpResult>(version)) {
+      OpOperand *earlier = getUpdatedOperand(later);
+      if (!earlier)
+        return nullptr;
+      version = earlier->get();
+    }
+    return &op->getOpOperand(cast<BlockArgument>(version).getArgNumber());
+  }
+  for (OpOperand &operand : op->getOpOperands())
+    if (operand.get().getType() == result.getType() &&
+        isUpdatedInPlace(operand))
+      return &operand;
+  return nullptr;
+}
+
 LogicalResult rlx::detail::verifyLastUse(OpOperand &updated) {
   Operation *writer = updated.getOwner();
   Value version = updated.get();

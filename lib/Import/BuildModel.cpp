@@ -70,7 +70,7 @@ static EmbedOp lookUp(GraphBuilder &b, const char *role, Projection table,
   table.role = role;
   table.kind = ModuleKind::Embedding;
   return EmbedOp::create(b, b.rows(width), ids, b.matrix(table, width),
-                         b.site(role));
+                         /*ranks=*/nullptr, b.site(role));
 }
 
 static EmbedOp lookUpTokens(GraphBuilder &b) {

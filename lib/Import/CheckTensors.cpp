@@ -1,9 +1,9 @@
 //===- CheckTensors.cpp - The graph against the checkpoint ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "ModuleMap.h"
+#include "CheckTensors.h"
+
 #include "Rlx/Dialect/RlxOps.h"
-#include "TensorList.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/StringSwitch.h"

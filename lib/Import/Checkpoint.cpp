@@ -1,6 +1,7 @@
 //===- Checkpoint.cpp - From a checkpoint's files to a module -------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CheckTensors.h"
 #include "GraphBuilder.h"
 #include "Readers.h"
 #include "Rlx/Import/ModelInput.h"

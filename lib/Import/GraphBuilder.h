@@ -7,7 +7,7 @@
 #include "ModelSpec.h"
 #include "Quantization.h"
 #include "Rlx/Dialect/RlxOps.h"
-#include "TensorList.h"
+#include "Rlx/Import/TensorList.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace rlx {

@@ -41,21 +41,24 @@ bool rlx::isGraphDump(StringRef bytes) {
   llvm::erase(start, '\0');
   StringRef text = StringRef(start).ltrim("\xEF\xBB\xBF\xFF\xFE");
   bool hasTitle = false;
+  bool hasAlias = false;
   while (!text.empty()) {
     StringRef line = takeLine(text).trim();
     if (line.empty())
       continue;
-    if (!line.consume_front("#"))
-      return hasTitle || llvm::isDigit(line.front()) || line.front() == '+';
-    // MLIR may open with an alias: `#name = ...`.
+    if (!line.consume_front("#")) {
+      bool isNode = parseIndex(takeWord(line)).has_value();
+      return hasAlias ? isNode && !line.empty() && llvm::isAlpha(line.front())
+                      : isNode || hasTitle;
+    }
+    // MLIR may open with `#name = ...`.
     StringRef name =
         line.take_until([](char c) { return c == '=' || llvm::isSpace(c); });
-    if (!hasTitle && !name.empty() &&
-        line.drop_front(name.size()).ltrim().starts_with("="))
-      return false;
+    hasAlias |= !hasTitle && !name.empty() &&
+                line.drop_front(name.size()).ltrim().starts_with("=");
     hasTitle = true;
   }
-  return hasTitle;
+  return hasTitle && !hasAlias;
 }
 
 /// The properties of a node, by its label.

@@ -9,6 +9,9 @@ using namespace rlx;
 
 static RopeScaling readScaling(Config &config, const Field &table) {
   StringRef type = table["rope_type"].textOr(table["type"].textOr("default"));
+  // Early Phi-3 configs have this name for it.
+  if (type == "yarn" && table["short_factor"])
+    return RopeScaling::LongRope;
   // Multimodal RoPE is the plain one for text.
   std::optional<RopeScaling> scaling =
       llvm::StringSwitch<std::optional<RopeScaling>>(type)

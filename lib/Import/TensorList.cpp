@@ -1,7 +1,7 @@
 //===- TensorList.cpp - The tensors that a checkpoint has -----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "TensorList.h"
+#include "Rlx/Import/TensorList.h"
 
 #include "ModuleMap.h"
 #include "Rlx/Support/Limits.h"
@@ -55,9 +55,12 @@ static Error readHeader(StringRef path, TensorList &tensors) {
     if (name == "__metadata__")
       continue;
     Field entry = root[name];
-    StoredTensor tensor{name.str(), entry["dtype"].text().str()};
+    StoredTensor tensor{name.str(), path.str(), entry["dtype"].text().str()};
     for (const Field &extent : entry["shape"].items())
       tensor.shape.push_back(extent.integer(0, limits::weightElements));
+    for (const Field &offset : entry["data_offsets"].items())
+      tensor.offsets.push_back(offset.integer(0, INT64_MAX / 16) +
+                               static_cast<int64_t>(sizeBytes + size));
     tensors[canonicalize(name)] = std::move(tensor);
   }
   return (*document)->takeError();
@@ -74,7 +77,9 @@ static Error readIndex(StringRef path, TensorList &tensors,
     map.expected("a table of tensors and their files");
   std::set<std::string> listed;
   for (StringRef name : map.keys()) {
-    tensors[canonicalize(name)] = {name.str()};
+    tensors[canonicalize(name)] = {
+        name.str(),
+        (llvm::sys::path::parent_path(path) + "/" + map[name].text()).str()};
     if (auto shard = shards.find(map[name].text().str()); shard != shards.end())
       listed.insert(*shard);
   }

@@ -1,4 +1,5 @@
 add_rlx_layer(Support NO_MLIR
+  Codes.cpp
   Document.cpp
   Error.cpp
   Files.cpp

@@ -154,6 +154,20 @@ bool NumberFormat::isQuantized() const {
   return infoOf(element).scale.has_value();
 }
 
+Element NumberFormat::getScaleElement() const {
+  return scale.value_or(infoOf(element).scale.value_or(Element::F32));
+}
+
+bool NumberFormat::hasCodedScales() const {
+  return getScaleElement() == Element::E8M0 ||
+         getScaleElement() == Element::FP8;
+}
+
+int64_t NumberFormat::getGroupWidth(int64_t width) const {
+  return scaling == Scaling::Group || scaling == Scaling::Block ? tileColumns
+                                                                : width;
+}
+
 double NumberFormat::countScales(double rows, int64_t columns) const {
   switch (scaling) {
   case Scaling::None:
@@ -176,8 +190,7 @@ double NumberFormat::getBytes(double rows, int64_t columns) const {
   if (scaling == Scaling::None)
     return bits / 8;
 
-  unsigned scaleBits =
-      infoOf(scale.value_or(infoOf(element).scale.value_or(Element::F32))).bits;
+  unsigned scaleBits = infoOf(getScaleElement()).bits;
   unsigned zeroBits = zeroPoint == ZeroPoint::Packed   ? getBits()
                       : zeroPoint == ZeroPoint::Offset ? scaleBits
                                                        : 0;

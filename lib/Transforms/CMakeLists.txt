@@ -8,4 +8,5 @@ add_rlx_layer(Transforms
   Registration.cpp
   ReportOutput.cpp
   ShardPass.cpp
+  ToLinalgPass.cpp
   VennReportPass.cpp)

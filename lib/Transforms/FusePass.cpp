@@ -50,9 +50,12 @@ struct FusePass : rlx::impl::FusePassBase<FusePass> {
     while (true) {
       FusionPlan plan = planFusions(
           DataflowGraph(getOperation().getOperation()), *count, {*gpu, *step});
-      if (plan.regions.empty())
-        return Error::success();
       apply(plan);
+      if (!plan.isComplete)
+        emitWarning(getOperation().getLoc(),
+                    "the search for fusions was cut short, so some are left");
+      if (plan.regions.empty() || !plan.isComplete)
+        return Error::success();
     }
   }
 

@@ -47,3 +47,33 @@ func.func @reductions(%x: !t, %w: !w, %wide: tensor<8x1024xf32>, %rows: tensor<4
   %7 = linalg.softmax dimension(1) ins(%6 : !long) outs(%long : !long) -> !long
   return %1, %2, %3, %5, %7 : tensor<4xf32>, tensor<8xf32>, tensor<8x4xf32>, !t, !long
 }
+
+// RUN: rlx-opt %s %cones"target=exported min-count=1" > %t.json
+// RUN: %show fusions sites < %t.json | FileCheck %s --check-prefix=EXPORTED
+// RUN: %show patterns hint sites < %t.json | FileCheck %s --check-prefix=HINT
+// RUN: rlx-opt %s %venn"target=exported" | %show runs rows | FileCheck %s --check-prefix=ROW
+// Front ends index a dimension of 1 with 0. A sum of squares is no anchor, and a transposed weight has no rows.
+// EXPORTED: [squares, normed, matmul, residual];
+// HINT: residual_linear | [7];
+// ROW: {{^}}1;
+!row = tensor<1x8xf32>
+#first = affine_map<(i, j) -> (0, j)>
+func.func @exported(%x: !row, %w: !w, %sum: tensor<1xf32>) -> !row {
+  %turned = linalg.transpose ins(%w : !w) outs(%w : !w) permutation = [1, 0]
+  %0 = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>],
+                       iterator_types = ["parallel", "reduction"]} ins(%x, %x : !row, !row) outs(%sum : tensor<1xf32>) {
+  ^bb0(%a: f32, %b: f32, %c: f32):
+    %p = arith.mulf %a, %b : f32
+    %s = arith.addf %p, %c : f32
+    linalg.yield %s : f32
+  } -> tensor<1xf32> loc("squares")
+  %1 = linalg.generic {indexing_maps = [#first, affine_map<(i, j) -> (0)>, affine_map<(i, j) -> (i, j)>],
+                       iterator_types = ["parallel", "parallel"]} ins(%x, %0 : !row, tensor<1xf32>) outs(%x : !row) {
+  ^bb0(%a: f32, %b: f32, %c: f32):
+    %q = arith.divf %a, %b : f32
+    linalg.yield %q : f32
+  } -> !row loc("normed")
+  %2 = linalg.matmul ins(%1, %turned : !row, !w) outs(%x : !row) -> !row loc("matmul")
+  %3 = linalg.add ins(%x, %2 : !row, !row) outs(%x : !row) -> !row loc("residual")
+  return %3 : !row
+}

@@ -55,6 +55,7 @@ assert found([("Exp", [0]), ("Exp", [0]), ("A", [1]), ("A", [0]), ("Sub", [1, 4]
 ]
 # Occurrences do not overlap.
 assert found([("Exp", [i]) for i in range(5)]) == [(["Exp", "Exp"], 2)]
+assert len(found([("Exp", [i]) for i in range(1000)])) == 1
 
 fused_nodes = 0
 for seed in range(40):

@@ -19,6 +19,7 @@ for form in (spaced, CLEAN.replace("\n", "\r"), CLEAN.rstrip(), CLEAN.replace("R
     assert cones(saved(form)) == clean, form
 assert cones(saved(CLEAN.encode("utf-16"))) == clean
 assert cones(saved(CLEAN.split("\n", 1)[1], "untitled.txt"))["name"] == "untitled"
+assert cones(saved("#layers=6\n0 in\n"))["name"] == "layers=6"
 assert cones(saved(CLEAN + "\n#last"))["name"] == "last"
 assert cones(saved(run(saved(CLEAN)).stdout, "graph.mlir"))["patterns"] == clean["patterns"]
 

@@ -84,3 +84,14 @@ func.func @captures(%x: !t, %cap: bf16, %c: i1) -> !t {
   }
   return %r : !t
 }
+
+// What may trap stays behind what guards it.
+// CHECK-LABEL: @guarded
+// CHECK-NEXT: cf.assert
+// CHECK-NEXT: rlx.fused
+func.func @guarded(%x: tensor<4x4xi32>, %y: tensor<4x4xi32>, %safe: i1) -> tensor<4x4xi32> {
+  %0 = arith.addi %x, %x : tensor<4x4xi32>
+  cf.assert %safe, "no zeros"
+  %1 = arith.divsi %0, %y : tensor<4x4xi32>
+  return %1 : tensor<4x4xi32>
+}

@@ -48,6 +48,8 @@ struct FusionPlan {
   std::vector<SmallVector<mlir::Operation *>> regions;
   /// The ops of their blocks, in an order in which each region's are adjacent.
   std::vector<mlir::Operation *> order;
+  /// False if the search was cut short.
+  bool isComplete = true;
 };
 
 /// Takes the regions that save most first. What is left may be fusible still.

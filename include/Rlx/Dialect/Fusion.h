@@ -37,6 +37,9 @@ bool leavesRegion(mlir::OpResult result,
 /// legal region.
 mlir::Operation *fuse(ArrayRef<mlir::Operation *> ops);
 
+/// Replaces an `rlx.fused` with its ops.
+void unfuse(mlir::Operation *op);
+
 /// Fails if the module has fused regions, which `rewrite` cannot see through.
 Error checkNotFused(mlir::Operation *root, StringRef rewrite);
 

@@ -33,6 +33,8 @@ double getBytesWritten(mlir::OpResult result, const Extents &extents);
 
 /// Whether the op, or one in its fused region, overwrites this cache or state.
 bool isUpdatedInPlace(mlir::OpOperand &operand);
+/// The operand of which the result is the next version, or null.
+mlir::OpOperand *getUpdatedOperand(mlir::OpResult result);
 
 namespace detail {
 template <typename Op>

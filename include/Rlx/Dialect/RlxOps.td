@@ -40,9 +40,11 @@ def Rlx_EmbedOp : Rlx_KernelOp<"embed", ["getOperandBytes", "shard"],
                                [Rlx_ProjectionOpInterface]> {
   let summary = "Looks up one row of a table per token";
   let description = [{
-    A rank that holds part of the table gives zeros for the other tokens.
+    With `ranks`, the weight is one of that many shares of the table. A token that
+    it does not hold gives zeros.
   }];
-  let arguments = !con((ins Rlx_Tokens:$tokens, Rlx_AnyWeight:$weight),
+  let arguments = !con((ins Rlx_Tokens:$tokens, Rlx_AnyWeight:$weight,
+                            OptionalAttr<Rlx_SizeAttr>:$ranks),
                        siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$tokens `,` $weight" # signature;
@@ -52,7 +54,10 @@ def Rlx_EmbedOp : Rlx_KernelOp<"embed", ["getOperandBytes", "shard"],
 def Rlx_QuantizeOp : Rlx_KernelOp<"quantize", ["getReducedWidth"]> {
   let summary = "Quantizes an activation";
   let description = [{
-    Scales are computed from the input, unless `scale` gives a calibrated one.
+    A scale maps the largest magnitude under it to the element's largest value,
+    unless `scale` gives a calibrated one. It is then rounded to FP8 for `nvfp4`;
+    for the MX formats it is the ratio of the two powers of two below those values.
+    Elements round to nearest, ties to even, and saturate.
   }];
   let arguments = !con((ins Rlx_AnyRows:$input, Optional<Rlx_AnyWeight>:$scale),
                        siteArgument);
@@ -68,7 +73,7 @@ def Rlx_LinearOp : Rlx_KernelOp<"linear",
     [Rlx_ProjectionOpInterface]> {
   let summary = "`input * transpose(weight) + bias`";
   let description = [{
-    Where ranks divide the inputs, only the first adds the bias.
+    Where ranks divide the inputs, all but the first must hold a bias of zeros.
   }];
   let arguments = !con((ins
     Rlx_MatmulInput:$input,

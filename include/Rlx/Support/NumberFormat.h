@@ -71,6 +71,12 @@ struct NumberFormat {
   unsigned getBits() const;
   /// False for the formats that plain tensors have.
   bool isQuantized() const;
+  /// `scale`, or else the usual one.
+  Element getScaleElement() const;
+  /// Whether a scale is a byte that stands for a float.
+  bool hasCodedScales() const;
+  /// How many values of a row of `width` share a scale.
+  int64_t getGroupWidth(int64_t width) const;
   double countScales(double rows, int64_t columns) const;
   /// The size of a matrix, scales included.
   double getBytes(double rows, int64_t columns) const;

@@ -93,6 +93,14 @@ def FusePass : Pass<"rlx-fuse", "::mlir::ModuleOp"> {
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
+def ToLinalgPass : Pass<"convert-rlx-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Lowers every rlx op to linalg, tensor, arith, math and scf";
+  let description = [{
+    Arithmetic is in f32, and weights are decoded exactly. Each rlx type becomes
+    one or more tensors, and each `rlx.param` further arguments of its function.
+  }];
+}
+
 def ConeReportPass : ReportPass<"rlx-cone-report", [
     TextOption<"minDepth", "min-depth", "The least depth of a cone (default: 2)">,
     TextOption<"maxDepth", "max-depth", "The greatest depth of a cone (default: 6)">,

@@ -1,23 +1,24 @@
 //===- TensorList.h - The tensors that a checkpoint has -------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_IMPORT_TENSORLIST_H
-#define RLX_LIB_IMPORT_TENSORLIST_H
+#ifndef RLX_IMPORT_TENSORLIST_H
+#define RLX_IMPORT_TENSORLIST_H
 
-#include "Rlx/Support/Document.h"
-#include "mlir/IR/BuiltinOps.h"
+#include "Rlx/Support/LLVM.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace rlx {
 
-class ModuleMap;
-
 struct StoredTensor {
   /// As the checkpoint spells it.
   std::string name;
+  /// Of the file that holds it, or should.
+  std::string path;
   /// Empty if only an index lists the tensor.
   std::string dtype;
   SmallVector<int64_t, 3> shape;
+  /// Where the header says that its bytes begin and end in the file.
+  SmallVector<int64_t, 2> offsets;
 };
 
 /// By canonical name.
@@ -27,12 +28,6 @@ using TensorList = llvm::StringMap<StoredTensor>;
 /// neither. No tensor's data is touched.
 Expected<TensorList> readTensorList(StringRef folder);
 
-/// A sentence for each way in which the tensors are not those that the params
-/// of `module` are stored in. Tensors in `inert` may be extra.
-std::vector<std::string> checkTensors(mlir::ModuleOp module,
-                                      const TensorList &tensors,
-                                      const ModuleMap &inert);
-
 } // namespace rlx
 
-#endif // RLX_LIB_IMPORT_TENSORLIST_H
+#endif // RLX_IMPORT_TENSORLIST_H

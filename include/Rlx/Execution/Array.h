@@ -1,0 +1,35 @@
+//===- Array.h - Memory that compiled code works on -----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_EXECUTION_ARRAY_H
+#define RLX_EXECUTION_ARRAY_H
+
+#include "Rlx/Support/LLVM.h"
+#include "mlir/IR/Types.h"
+
+#include <memory>
+
+namespace rlx {
+
+/// Dense, in row-major order. Copies share their elements.
+struct Array {
+  SmallVector<int64_t, 4> shape;
+  std::shared_ptr<char> data;
+
+  /// Of a tensor type, whose dynamic dimensions take `sizes` in order.
+  static Expected<Array> getZeros(mlir::Type type,
+                                  ArrayRef<int64_t> sizes = {});
+
+  template <typename T>
+  MutableArrayRef<T> as() const {
+    return {reinterpret_cast<T *>(data.get()),
+            static_cast<size_t>(llvm::product_of(shape))};
+  }
+};
+
+/// The tensors of one value of an rlx type.
+using Arrays = SmallVector<Array, 1>;
+
+} // namespace rlx
+
+#endif // RLX_EXECUTION_ARRAY_H

@@ -1,0 +1,11 @@
+add_rlx_layer(Conversion
+  Formats.cpp
+  LowerAttention.cpp
+  LowerCollectives.cpp
+  LowerProjections.cpp
+  LowerRecurrences.cpp
+  LowerRouting.cpp
+  LowerRowOps.cpp
+  Scalar.cpp
+  TensorBuilder.cpp
+  ToLinalg.cpp)

@@ -1,0 +1,216 @@
+//===- Formats.cpp - Number formats as plain tensors ----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Lowering.h"
+#include "Rlx/Conversion/ToLinalg.h"
+#include "Rlx/Support/Codes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace rlx;
+
+static SmallVector<Type> getWeightTypes(WeightType weight) {
+  Builder b(weight.getContext());
+  NumberFormat format = weight.getFormat();
+  if (!format.isQuantized())
+    return {RankedTensorType::get(
+        weight.getShape(), getElementType(b.getContext(), format.element))};
+
+  SmallVector<int64_t> shape(weight.getShape());
+  int64_t width = shape.back();
+  shape.back() = llvm::divideCeilSigned(width * format.getBits(), 8);
+  SmallVector<Type> types{RankedTensorType::get(shape, b.getI8Type())};
+  shape.back() = llvm::divideCeilSigned(width, format.getGroupWidth(width));
+  auto addPerGroup = [&](bool isCoded) {
+    types.push_back(RankedTensorType::get(shape, isCoded ? Type(b.getI8Type())
+                                                         : b.getF32Type()));
+  };
+  addPerGroup(format.hasCodedScales());
+  if (format.zeroPoint != ZeroPoint::None)
+    addPerGroup(format.zeroPoint == ZeroPoint::Packed);
+  if (format.element == Element::NVFP4)
+    types.push_back(
+        RankedTensorType::get(ArrayRef(shape).drop_back(), b.getF32Type()));
+  return types;
+}
+
+SmallVector<Type> rlx::getLoweredTypes(Type type) {
+  Builder b(type.getContext());
+  constexpr int64_t any = ShapedType::kDynamic;
+  auto tensor = [&](ArrayRef<int64_t> shape, NumberFormat format) -> Type {
+    return RankedTensorType::get(
+        shape, format.isQuantized()
+                   ? b.getF32Type()
+                   : getElementType(b.getContext(), format.element));
+  };
+  using Types = SmallVector<Type>;
+  return TypeSwitch<Type, Types>(type)
+      .Case(getWeightTypes)
+      .Case([&](BatchType) { return Types(3, tensor(any, {Element::I32})); })
+      .Case([&](QuantizedType rows) {
+        return Types{tensor(rows.getShape(), rows.getFormat())};
+      })
+      .Case([&](StateType state) {
+        SmallVector<int64_t> shape{any};
+        llvm::append_range(shape, state.getShape());
+        return Types{tensor(shape, state.getFormat())};
+      })
+      .Case([&](KVCacheType cache) {
+        return Types{tensor({any, any, cache.getHeads(), cache.getDim()},
+                            cache.getFormat()),
+                     tensor({any, any, cache.getHeads(), cache.getValueDim()},
+                            cache.getFormat())};
+      })
+      .Case([&](LatentCacheType cache) {
+        return Types{tensor({any, any, cache.getDim()}, cache.getFormat())};
+      })
+      .Default(Types{type});
+}
+
+Scalar Lowering::decodeElement(Value weight, ArrayRef<Scalar> indices) {
+  ValueRange parts = getAll(weight);
+  NumberFormat format = getFormat(weight);
+  if (!format.isQuantized())
+    return at(parts[0], indices);
+
+  auto atColumn = [&](Value part, Scalar column) {
+    SmallVector<Scalar> place(indices);
+    place.back() = column;
+    return at(part, place);
+  };
+  auto lookUp = [&](Element element, Scalar code) {
+    // Outside any loop of ours.
+    Value values = [&] {
+      InsertionGuard guard(*this);
+      setInsertionPointToStart(op->getBlock());
+      return table(listCodeValues(element));
+    }();
+    return at(values, code);
+  };
+
+  unsigned bits = format.getBits();
+  Scalar firstBit = indices.back() * bits;
+  Scalar word = atColumn(parts[0], firstBit / 8);
+  if (8 % bits != 0)
+    word = word + 256 * atColumn(parts[0], (firstBit + (bits - 1)) / 8);
+  Scalar code = word.apply<arith::ShRUIOp>(firstBit % 8) % (1 << bits);
+
+  Scalar group = indices.back() / format.getGroupWidth(getWidth(weight));
+  Scalar scale = atColumn(parts[1], group);
+  if (format.hasCodedScales())
+    scale = lookUp(format.getScaleElement(), scale);
+  if (format.element == Element::NVFP4)
+    scale = scale * at(parts.back(), indices.drop_back());
+  if (format.zeroPoint == ZeroPoint::Packed)
+    return (code - atColumn(parts[2], group)).toFloat() * scale;
+  if (format.zeroPoint == ZeroPoint::Offset)
+    return code.toFloat() * scale + atColumn(parts[2], group);
+  return lookUp(format.element, code) * scale;
+}
+
+Value Lowering::decode(Value weight, ArrayRef<Scalar> indices) {
+  if (!getFormat(weight).isQuantized())
+    return indices.empty() ? getAll(weight)[0]
+                           : slice(getAll(weight)[0], indices);
+  SmallVector<int64_t> shape(
+      getShape(weight.getType()).drop_front(indices.size()));
+  std::string all = nameLoops(shape.size());
+  return map("->" + all, {},
+             [&](auto) {
+               SmallVector<Scalar> place(indices);
+               for (char name : all)
+                 place.push_back(loop(name));
+               return decodeElement(weight, place);
+             },
+             {.sizes = shape});
+}
+
+Value Lowering::operator[](Value operand) {
+  if (!operand)
+    return {};
+  return isa<WeightType>(operand.getType()) ? decode(operand, {})
+                                            : getAll(operand)[0];
+}
+
+static double getLargest(Element element) {
+  double largest = 0;
+  for (float value : listCodeValues(element))
+    largest = std::isfinite(value) ? std::max<double>(largest, value) : largest;
+  return largest;
+}
+
+/// The largest power of two that is at most the magnitude of `x`, or 0.
+static Scalar floorToPowerOfTwo(Lowering &b, Scalar x) {
+  Scalar bits(b, arith::BitcastOp::create(b, b.getI32Type(), x));
+  return {b, arith::BitcastOp::create(b, b.getF32Type(),
+                                      bits & bits.like(0x7F800000))};
+}
+
+/// To the nearest, ties to even; what is too large saturates.
+static Scalar roundElement(Lowering &b, Scalar x, Element element) {
+  double largest = getLargest(element);
+  const llvm::fltSemantics *semantics = getSemantics(element);
+  if (element == Element::NF4 || element == Element::FP4) {
+    std::vector<float> values = listCodeValues(element);
+    llvm::sort(values);
+    Scalar nearest = x.like(values.front());
+    for (auto [lower, upper] : llvm::zip(values, llvm::drop_begin(values)))
+      nearest = select((lower + upper) / 2 < x, x.like(upper), nearest);
+    return nearest;
+  }
+  x = min(max(x, semantics ? -largest : -largest - 1), largest);
+  if (!semantics)
+    return x.apply<math::RoundEvenOp>();
+  Scalar spacing =
+      max(floorToPowerOfTwo(b, x),
+          std::ldexp(1, APFloat::semanticsMinExponent(*semantics))) /
+      (1 << (APFloat::semanticsPrecision(*semantics) - 1));
+  return (x / spacing).apply<math::RoundEvenOp>() * spacing;
+}
+
+static Scalar chooseScale(Lowering &b, Scalar top, const NumberFormat &format) {
+  double largest = getLargest(format.element);
+  Scalar scale = top / largest;
+  // As in the OCP's microscaling formats.
+  if (format.getScaleElement() == Element::E8M0)
+    scale = floorToPowerOfTwo(b, top) / std::exp2(std::ilogb(largest));
+  if (format.getScaleElement() == Element::FP8)
+    scale = roundElement(b, scale, Element::FP8);
+  return scale;
+}
+
+Value Lowering::roundTo(Value rows, const NumberFormat &format, Value scale) {
+  if (!format.isQuantized())
+    return rows;
+  int64_t last = std::ssize(getShape(rows.getType())) - 1;
+  int64_t width = getWidth(rows);
+  Value groups =
+      split(rows, last, width / std::gcd(width, format.getGroupWidth(width)));
+  std::string all = nameLoops(last + 2);
+  auto roundBy = [&](Scalar x, Scalar unit) {
+    return select(unit == 0, x.like(0),
+                  roundElement(*this, x / unit, format.element) * unit);
+  };
+  if (scale || format.scaling == Scaling::None)
+    return join(map(all + "->" + all, groups,
+                    [&](auto x) {
+                      return roundBy(x[0], scale ? at(scale, index(0))
+                                                 : x[0].like(1));
+                    }),
+                last);
+
+  std::string shared =
+      format.scaling == Scaling::Tensor ? "" : all.substr(0, last + 1);
+  Value tops = maximum(all + "->" + shared, groups, [](ArrayRef<Scalar> x) {
+    return x[0].apply<math::AbsFOp>();
+  });
+  return join(map(all + "," + shared + "->" + all, {groups, tops},
+                  [&](auto x) {
+                    return roundBy(x[0], chooseScale(*this, x[1], format));
+                  }),
+              last);
+}

@@ -1,0 +1,86 @@
+//===- LowerRouting.cpp - Choosing experts and blending them --------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Lowering.h"
+
+using namespace mlir;
+
+namespace rlx {
+
+/// For each score, how many of its row are ahead of it.
+static Value findPlaces(Lowering &b, Value scores) {
+  return b.sum("ri,rj->ri", {scores, scores},
+               [&](auto x) {
+                 Scalar isEarlier = b.loop('j') < b.loop('i');
+                 return select((x[0] < x[1]) | ((x[0] == x[1]) & isEarlier),
+                               b.index(1), 0);
+               },
+               {b.getI32Type()});
+}
+
+Value Lowering::findTop(Value scores, int64_t count) {
+  return maximum(
+      "ri->rk", findPlaces(*this, scores),
+      [&](auto x) { return select(x[0] == loop('k'), loop('i'), -1); },
+      {getI32Type(), {count}});
+}
+
+/// Rules out the experts of all but the best groups.
+static Value keepBestGroups(TopKOp op, Lowering &b, Value scores,
+                            int64_t count) {
+  Value groups = b.split(scores, 1, count);
+  Value merits = b.maximum("rge->rg", groups, [](auto x) { return x[0]; });
+  if (op.getBias() && getWidth(groups) > 1)
+    merits = b.maximum("rgi,rgj->rg", {groups, groups}, [&](auto x) {
+      return select(b.loop('i') < b.loop('j'), x[0] + x[1], -HUGE_VAL);
+    });
+  return b.join(b.map("rge,rg->rge", {groups, findPlaces(b, merits)},
+                      [&](auto x) {
+                        return select(x[1] < op.getTopGroups().value_or(1),
+                                      x[0], -HUGE_VAL);
+                      }),
+                1);
+}
+
+Lowered lower(TopKOp op, Lowering &b) {
+  Value logits = b[op.getLogits()];
+  Value scores =
+      op.getScoring() == Scoring::Softmax
+          ? b.softmax(logits)
+          : b.map("re->re", logits, [](auto x) { return sigmoid(x[0]); });
+  // Logits give the same order as scores, and do not round to ties.
+  Value merits = op.getBias() ? b.map("re,e->re", {scores, b[op.getBias()]},
+                                      [](auto x) { return x[0] + x[1]; })
+                              : logits;
+  if (auto groups = static_cast<int64_t>(op.getGroups().value_or(1));
+      groups > 1)
+    merits = keepBestGroups(op, b, merits, groups);
+  Value ids = b.findTop(merits, getWidth(op.getIds()));
+
+  // A row of NaNs leaves places unfilled.
+  Value weights = b.map("rk->rk", ids, [&](auto x) {
+    return b.at(scores, {b.loop('r'), max(x[0], 0)});
+  });
+  Value totals = b.sum("rk->r", weights, [](auto x) { return x[0]; });
+  Value scales = b[op.getScales()];
+  weights =
+      b.map("rk,r,rk->rk", {weights, totals, ids},
+            [&](auto x) {
+              Scalar weight = op.getNormalize() ? x[0] / (x[1] + 1e-20) : x[0];
+              if (FloatAttr factor = op.getFactorAttr())
+                weight = weight * factor.getValueAsDouble();
+              return scales ? weight * b.at(scales, max(x[2], 0)) : weight;
+            },
+            {op.getWeights().getType()});
+  return {weights, ids};
+}
+
+Lowered lower(BlendOp op, Lowering &b) {
+  Value input = b[op.getInput()];
+  return {b.convert(op.getWeights()
+                        ? b.contract("rkw,rk->rw", input, b[op.getWeights()])
+                        : b.sum("rkw->rw", input, [](auto x) { return x[0]; }),
+                    op.getType())};
+}
+
+} // namespace rlx

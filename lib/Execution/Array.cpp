@@ -1,0 +1,29 @@
+//===- Array.cpp - Memory that compiled code works on ---------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Execution/Array.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace rlx;
+
+Expected<Array> Array::getZeros(Type type, ArrayRef<int64_t> sizes) {
+  auto tensor = cast<RankedTensorType>(type);
+  Array array;
+  uint64_t bytes = llvm::divideCeil(tensor.getElementTypeBitWidth(), 8);
+  for (int64_t size : tensor.getShape()) {
+    array.shape.push_back(ShapedType::isDynamic(size) ? sizes.consume_front()
+                                                      : size);
+    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, array.shape.back());
+  }
+  // Pages that are never written, as in a long cache, then cost nothing.
+  array.data.reset(
+      static_cast<char *>(std::calloc(std::max<size_t>(bytes, 1), 1)),
+      std::free);
+  if (!array.data)
+    return llvm::createStringError(
+        llvm::formatv("out of memory: {0} needs {1} bytes", type, bytes));
+  return array;
+}

@@ -1,0 +1,229 @@
+//===- Reference.cpp - Running a model on the CPU -------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Execution/Reference.h"
+
+#include "Jit.h"
+#include "Rlx/Conversion/ToLinalg.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Transforms/Passes.h"
+#include "Weights.h"
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace rlx;
+
+void rlx::registerReference(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerAllPasses();
+  registerRlx(registry);
+}
+
+void rlx::widenActivations(func::FuncOp function) {
+  AttrTypeReplacer replacer;
+  NumberFormat wide{Element::F32};
+  replacer.addReplacement([](FloatType type) -> Type {
+    return type.getWidth() == 16 ? Float32Type::get(type.getContext()) : type;
+  });
+  replacer.addReplacement([&](SequenceStateType type) -> Type {
+    if (type.getFormat().isQuantized())
+      return type;
+    auto state = dyn_cast<StateType>(type);
+    return state ? StateType::get(type.getContext(), state.getShape(), wide)
+                 : type.withCacheFormat(wide);
+  });
+  replacer.recursivelyReplaceElementsIn(function, /*replaceAttrs=*/false,
+                                        /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+  function.setType(
+      cast<FunctionType>(replacer.replace(function.getFunctionType())));
+}
+
+static Error checkSignature(func::FuncOp function) {
+  ArrayRef<Type> inputs = function.getArgumentTypes();
+  Type tokens = RankedTensorType::get(
+      ShapedType::kDynamic, IntegerType::get(function.getContext(), 32));
+  auto logits = function.getNumResults() == 0
+                    ? nullptr
+                    : dyn_cast<RankedTensorType>(function.getResultTypes()[0]);
+  if (function.getBody().hasOneBlock() && inputs.size() >= 2 &&
+      inputs[0] == tokens && isa<BatchType>(inputs[1]) &&
+      llvm::all_of(inputs.drop_front(2), llvm::IsaPred<SequenceStateType>) &&
+      logits && logits.getRank() == 2 && logits.isDynamicDim(0) &&
+      logits.getElementType().isFloat())
+    return Error::success();
+  return inputError(function.getLoc(),
+                    "can run only one block that takes tokens, a batch and "
+                    "caches, and returns logits first");
+}
+
+/// Has the function return its logits in f32.
+static void widenLogits(func::FuncOp function) {
+  Operation *exit = function.front().getTerminator();
+  auto type = cast<RankedTensorType>(exit->getOperand(0).getType());
+  OpBuilder b(exit);
+  if (!type.getElementType().isF32())
+    exit->setOperand(0, SplitOp::create(b, exit->getLoc(),
+                                        TypeRange(type.clone(b.getF32Type())),
+                                        exit->getOperand(0), 1)
+                            .getResult(0));
+  function.setType(
+      b.getFunctionType(function.getArgumentTypes(), exit->getOperandTypes()));
+}
+
+Reference::Reference(func::FuncOp function)
+    : function(function), jit(std::make_unique<Jit>(function.getLoc())) {}
+Reference::~Reference() = default;
+
+Expected<std::unique_ptr<Reference>>
+Reference::create(func::FuncOp function, const Safetensors &files) {
+  if (Error error = checkSignature(function))
+    return error;
+  DialectRegistry registry;
+  insertLinalgDialects(registry);
+  for (StringRef name : registry.getDialectNames())
+    function.getContext()->getOrLoadDialect(name);
+  function.getContext()->getOrLoadDialect("bufferization");
+  widenLogits(function);
+  // It no longer holds once types are widened or taken from the files.
+  function.walk([](ProjectionOpInterface op) { op->removeAttr("precision"); });
+
+  std::unique_ptr<Reference> model(new Reference(function));
+  for (Operation &op : function.front().without_terminator()) {
+    auto param = dyn_cast<ParamOp>(op);
+    if (Error error =
+            param ? loadWeight(param, files).moveInto(model->values[param])
+                  : model->jit->add(&op).moveInto(
+                        model->program.emplace_back(&op, "").second))
+      return error;
+  }
+  if (Error error = model->jit->compile())
+    return error;
+  return model;
+}
+
+Error Reference::reset(int64_t sequences, int64_t newCapacity) {
+  lengths.assign(sequences, 0);
+  capacity = newCapacity;
+  for (Value state : function.getArguments().drop_front(2)) {
+    Arrays &arrays = values[state] = {};
+    for (Type type : getLoweredTypes(state.getType()))
+      if (Error error = Array::getZeros(type, {sequences, capacity})
+                            .moveInto(arrays.emplace_back()))
+        return error;
+  }
+  return Error::success();
+}
+
+Error Reference::bindInputs(ArrayRef<Row> rows) {
+  enum Column : uint8_t { Tokens, Sequences, Positions, Wanted };
+  std::array<SmallVector<int32_t>, 4> columns;
+  for (auto [index, row] : llvm::enumerate(rows)) {
+    if (row.sequence < 0 || row.sequence >= std::ssize(lengths) ||
+        lengths[row.sequence] == capacity)
+      return llvm::createStringError("sequence " + Twine(row.sequence) +
+                                     " is full, or was never started");
+    columns[Tokens].push_back(row.token);
+    columns[Sequences].push_back(row.sequence);
+    columns[Positions].push_back(lengths[row.sequence]++);
+    if (row.wantsLogits)
+      columns[Wanted].push_back(static_cast<int32_t>(index));
+  }
+  Arrays arrays;
+  for (ArrayRef<int32_t> column : columns) {
+    if (Error error =
+            Array::getZeros(function.getArgumentTypes()[0], std::ssize(column))
+                .moveInto(arrays.emplace_back()))
+      return error;
+    llvm::copy(column, arrays.back().as<int32_t>().begin());
+  }
+  values[function.getArgument(0)] = {arrays[Tokens]};
+  values[function.getArgument(1)] = Arrays(ArrayRef(arrays).drop_front());
+  return Error::success();
+}
+
+/// An embedding would quietly give zeros for what its table does not hold.
+Error Reference::checkIds(Operation *op) {
+  std::optional<std::string> fault;
+  op->walk([&](EmbedOp embed) {
+    Value ids = getPassedValue(embed.getTokens());
+    int64_t size = getShape(embed.getWeight().getType()).front();
+    if (!values.contains(ids))
+      return;
+    for (int32_t id : values[ids][0].as<int32_t>())
+      if (!fault && (id < 0 || id >= size))
+        fault = llvm::formatv(
+            "{0} {1} is out of range: the model has {0}s 0 to {2}",
+            isa<BlockArgument>(ids) ? "token" : "position", id, size - 1);
+  });
+  return fault ? llvm::createStringError(*fault) : Error::success();
+}
+
+Error Reference::run(Operation *op, StringRef name) {
+  if (Error error = checkIds(op))
+    return error;
+  Arrays arguments;
+  // Compiled code takes it on trust that its operands have the same rows.
+  std::optional<int64_t> rows;
+  for (Value operand : op->getOperands()) {
+    const Arrays &arrays = values[operand];
+    llvm::append_range(arguments, arrays);
+    bool hasRows = ShapedType::isDynamicShape(getShape(operand.getType())) ||
+                   isa<BatchType>(operand.getType());
+    if (hasRows && !rows)
+      rows = arrays[0].shape[0];
+    if (hasRows && rows != arrays[0].shape[0])
+      return inputError(op->getLoc(), "the operands of " +
+                                          op->getName().getStringRef() +
+                                          " differ in their rows");
+  }
+  if (auto last = dyn_cast<LastTokenOp>(op))
+    rows = values[last.getBatch()].back().shape[0];
+
+  for (OpResult result : op->getResults()) {
+    OpOperand *updated = getUpdatedOperand(result);
+    Arrays arrays = updated ? values[updated->get()] : Arrays();
+    if (!updated) {
+      if (Error error = Array::getZeros(getLoweredTypes(result.getType())[0],
+                                        rows.value_or(0))
+                            .moveInto(arrays.emplace_back()))
+        return error;
+      arguments.push_back(arrays[0]);
+    }
+    values[result] = std::move(arrays);
+  }
+  if (Error error = jit->call(name, arguments))
+    return error;
+
+  for (Value operand : op->getOperands())
+    if (isa<OpResult>(operand) && !isa<WeightType>(operand.getType()) &&
+        llvm::none_of(operand.getUsers(), [&](Operation *user) {
+          return op->isBeforeInBlock(user);
+        }))
+      values.erase(operand);
+  return Error::success();
+}
+
+Expected<Array> Reference::step(ArrayRef<Row> rows) {
+  if (Error error = bindInputs(rows))
+    return error;
+  for (const auto &[op, name] : program)
+    if (Error error = run(op, name))
+      return error;
+  Array logits = values[function.front().getTerminator()->getOperand(0)][0];
+  if (logits.shape[0] !=
+      llvm::count_if(rows, [](Row row) { return row.wantsLogits; }))
+    return inputError(function.getLoc(),
+                      "the logits are not those of rlx.last_token");
+  return logits;
+}

@@ -1,0 +1,60 @@
+"""Give each config in a folder seeded weights, and save them with transformers' logits. Usage: save_logits.py FOLDER"""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+import transformers
+from safetensors.torch import save_file
+from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+torch.set_grad_enabled(False)
+
+
+def randomize(model):
+    """So that no weight can be left out unnoticed."""
+    learned = [*model.named_parameters()]
+    learned += [(name, buffer) for name, buffer in model.named_buffers() if name.endswith(("bias", "layer_scalar"))]
+    for name, tensor in learned:
+        if not tensor.is_floating_point():
+            continue
+        noise = torch.randn(tensor.shape)
+        if tensor.ndim > 1 and not name.endswith(("bias", "A_log")) and "norm" not in name:
+            is_transposed = any(part in name for part in (".c_", "experts.gate_up_proj", "experts.down_proj")) and (
+                model.config.model_type in ("gpt2", "gpt_oss", "llama4_text") and "shared" not in name
+            )
+            tensor.copy_(noise / tensor.shape[-2 if is_transposed else -1] ** 0.5)
+        else:
+            tensor.copy_(0.3 * noise if name.endswith("bias") else 1 + 0.3 * noise)
+
+
+def save_as_mxfp4(model, folder):
+    """Draw the experts as codes, and give the model what transformers decodes them to."""
+    tensors = dict(model.state_dict())
+    for name in [name for name in tensors if name.endswith(("experts.gate_up_proj", "experts.down_proj"))]:
+        weight = tensors.pop(name)
+        experts, inputs, outputs = weight.shape
+        blocks = tensors[f"{name}_blocks"] = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
+        scales = tensors[f"{name}_scales"] = torch.randint(121, 124, blocks.shape[:3], dtype=torch.uint8)
+        weight.copy_(convert_moe_packed_tensors(blocks, scales, dtype=torch.float32))
+    save_file(tensors, folder / "model.safetensors")
+    model.config.quantization_config = {"quant_method": "mxfp4"}
+    model.config.dtype = torch.float32
+    model.config.save_pretrained(folder)
+
+
+for path in sorted(Path(sys.argv[1]).glob("*/config.json")):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(**json.loads(path.read_text()))
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32, attn_implementation="eager")
+    randomize(model.eval())
+    if path.parent.name == "mxfp4":
+        save_as_mxfp4(model, path.parent)
+    else:
+        model.save_pretrained(path.parent, max_shard_size="300KB")
+    tokens = torch.randint(config.vocab_size, (1, 14))
+    logits = model(tokens, use_cache=False).logits
+    (path.parent / "expected.json").write_text(json.dumps({"tokens": tokens[0].tolist(), "logits": logits[0].tolist()}))

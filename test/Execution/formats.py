@@ -1,0 +1,263 @@
+# RUN: %python %s
+"""Every code of every format, as each quantizer packs it, against decoders written from the definitions."""
+
+import json
+import math
+import random
+import struct
+from statistics import NormalDist
+
+from harness import TINY, checkpoint, saved
+from running import distance, logits, pack, rlx_run, safetensors
+
+ROWS, WIDTH = 32, 256
+rng = random.Random(0)
+
+
+def minifloat(code, exponent_bits, mantissa_bits):
+    sign = -1 if code >> (exponent_bits + mantissa_bits) else 1
+    exponent, mantissa = divmod(code % 2 ** (exponent_bits + mantissa_bits), 2**mantissa_bits)
+    return (
+        sign * ((exponent > 0) + mantissa / 2**mantissa_bits) * 2.0 ** (max(exponent, 1) - 2 ** (exponent_bits - 1) + 1)
+    )
+
+
+E4M3 = {code: minifloat(code, 4, 3) for code in range(256) if code % 128 != 127}
+E5M2 = {code: struct.unpack("<e", bytes([0, code]))[0] for code in range(256) if code % 128 < 124}
+E2M1 = {code: minifloat(code, 2, 1) for code in range(16)}
+# QLoRA's quantiles, and the code book that bitsandbytes calls FP4.
+QUANTILES = [
+    NormalDist().inv_cdf(0.5 + side * 0.4677083 * i / n) for side, n in ((-1, 7), (1, 8)) for i in range(n + 1)
+]
+NF4 = dict(enumerate(sorted({value / QUANTILES[-1] for value in QUANTILES})))
+FP4 = dict(enumerate(sign * value / 12 for sign in (1, -1) for value in (0, 0.0625, 8, 12, 4, 6, 2, 3)))
+
+
+def stream(rows, bits):
+    return b"".join(
+        sum(c << bits * i for i, c in enumerate(row)).to_bytes(len(row) * bits // 8, "little") for row in rows
+    )
+
+
+def transpose(rows):
+    return [list(column) for column in zip(*rows, strict=True)]
+
+
+def words_down(rows, bits):
+    """Each row as a stream of words, which then becomes a column."""
+    words = [struct.unpack(f"<{len(row) * bits // 32}I", stream([row], bits)) for row in rows]
+    return "I32", [len(words[0]), len(rows)], pack("I", [word for line in transpose(words) for word in line])
+
+
+def words_along(rows, bits, dtype="I32"):
+    return dtype, [len(rows), len(rows[0]) * bits // 32], stream(rows, bits)
+
+
+def awq(rows):
+    return words_along(
+        [[row[i + j] for i in range(0, len(row), 8) for j in (0, 2, 4, 6, 1, 3, 5, 7)] for row in rows], 4
+    )
+
+
+def floats(rows, dtype="F32"):
+    return dtype, [len(rows), len(rows[0])], pack({"F32": "f", "F16": "e"}[dtype], [x for row in rows for x in row])
+
+
+def codes_of(table, rows=ROWS, width=WIDTH):
+    """Each code at least once."""
+    codes = rng.sample(list(table) * math.ceil(rows * width / len(table)), rows * width)
+    assert rows * width < 8 * len(table) or set(codes) == set(table)
+    return [codes[row * width : (row + 1) * width] for row in range(rows)]
+
+
+def scales_of(rows, groups):
+    return [[rng.randint(1, 64) / 32 for _ in range(groups)] for _ in range(rows)]
+
+
+def prepare(spelling, tensors, after="", result="%rows"):
+    """A graph whose logits are the rows of one weight. `tensors` are {(role, name): tensor}."""
+    folder = checkpoint(TINY)
+    (folder / "model.safetensors").write_bytes(safetensors({name: data for (_, name), data in tensors.items()}))
+    stored = ", ".join(f'#rlx.tensor<{role} "{name}">' for role, name in tensors)
+    graph = f"""
+        !t = tensor<?x{WIDTH}xf32>
+        !w = !rlx.weight<{ROWS}x{WIDTH}, {spelling}>
+        func.func @main(%tokens: tensor<?xi32>, %batch: !rlx.batch) -> !t {{
+          %w = rlx.param "m" {{stored = [{stored}]}} : !w
+          %rows = rlx.embed %tokens, %w : (tensor<?xi32>, !w) -> !t
+          {after}
+          %logits = rlx.last_token {result}, %batch : !t -> !t
+          return %logits : !t
+        }}"""
+    return folder, f"--ir={saved(graph, 'model.mlir')}"
+
+
+def check(spelling, decode, tolerance=0, **tensors):
+    folder, ir = prepare(spelling, {(role, f"m.{name}"): data for role, (name, data) in tensors.items()})
+    for r, row in enumerate(logits(folder, [range(ROWS)], ir)):
+        for c, value in enumerate(row):
+            assert math.isclose(value, decode(r, c), rel_tol=tolerance), (spelling, r, c, value, decode(r, c))
+
+
+def check_floats():
+    for name, dtype, table in (("fp8", "F8_E4M3", E4M3), ("fp8e5m2", "F8_E5M2", E5M2)):
+        codes, scales = codes_of(table), scales_of(3, 3)
+        values = "weight", (dtype, [ROWS, WIDTH], stream(codes, 8))
+        check(
+            f"{name}<block = 12x96>",
+            lambda r, c, t=table, x=codes, s=scales: t[x[r][c]] * s[r // 12][c // 96],
+            values=values,
+            scales=("weight_scale_inv", floats(scales)),
+        )
+    check("fp8e5m2<tensor>", lambda r, c: E5M2[codes[r][c]] / 2, values=values, scales=("s", floats([[0.5]])))
+
+    for name, bits, table in (("mxfp4", 4, E2M1), ("mxfp8", 8, {0x08: 2**-6, 0xB8: -1})):
+        # Each exponent but the highest, where the products overflow.
+        codes, exponents = (
+            codes_of(table),
+            [[min(8 * r + g, 252 if bits == 4 else 254) for g in range(8)] for r in range(ROWS)],
+        )
+        check(
+            f"{name}<group = 32>",
+            lambda r, c, t=table, x=codes, e=exponents: t[x[r][c]] * 2.0 ** (e[r][c // 32] - 127),
+            values=("blocks", ("U8", [ROWS, 8, 4 * bits], stream(codes, bits))),
+            scales=("scales", ("U8", [ROWS, 8], stream(exponents, 8))),
+        )
+
+    codes, scales = codes_of(E2M1), codes_of(E4M3, ROWS, 16)
+    for name, factor in (("weight_scale_2", 4), ("weight_global_scale", 1 / 4)):
+        check(
+            "nvfp4<group = 16>",
+            lambda r, c, f=factor: E2M1[codes[r][c]] * E4M3[scales[r][c // 16]] * f,
+            values=("weight", ("U8", [ROWS, WIDTH // 2], stream(codes, 4))),
+            scales=("weight_scale", ("F8_E4M3", [ROWS, 16], stream(scales, 8))),
+            global_scale=(name, floats([[4.0]])),
+        )
+
+    scales = scales_of(ROWS, 4)
+    for name, table in (("nf4", NF4), ("fp4", FP4)):
+        check(
+            f"{name}<group = 64>",
+            lambda r, c, t=table: t[codes[r][c]] * scales[r][c // 64],
+            1e-5,
+            values=(
+                "weight",
+                ("U8", [ROWS * WIDTH // 2, 1], stream([[row[c ^ 1] for c in range(WIDTH)] for row in codes], 4)),
+            ),
+            scales=("weight.absmax", floats([[x for row in scales for x in row]])),
+        )
+
+
+def check_integers(bits):
+    codes, zeros, half = codes_of(range(2**bits)), codes_of(range(2**bits), ROWS, 4), 2 ** (bits - 1)
+    scales, offsets = scales_of(ROWS, 4), scales_of(ROWS, 4)
+    group = f"int{bits}<group = 64"
+    by_row, by_column = ("scales", floats(scales)), ("scales", floats(transpose(scales), "F16"))
+
+    def symmetric(r, c):
+        return (codes[r][c] - half) * scales[r][c // 64]
+
+    def asymmetric(r, c):
+        return (codes[r][c] - zeros[r][c // 64]) * scales[r][c // 64]
+
+    check(
+        group + ", zero = offset>",
+        lambda r, c: codes[r][c] * scales[r][c // 64] + offsets[r][c // 64],
+        values=("weight", words_along(codes, bits, "U32")),
+        scales=by_row,
+        zeros=("biases", floats(offsets)),
+    )
+    if bits in (2, 3, 4, 8):
+        gptq = {"values": ("qweight", words_down(codes, bits)), "scales": by_column}
+        lowered = [[(zero - 1) % 2**bits for zero in row] for row in transpose(zeros)]
+        check(group + ">", symmetric, **gptq)
+        check(group + ", zero = packed>", asymmetric, **gptq, zeros=("qzeros", words_along(lowered, bits)))
+    if bits in (4, 8):
+        packed = {"values": ("weight_packed", words_along(codes, bits)), "scales": by_row}
+        check(group + ">", symmetric, **packed)
+        check(group + ", zero = packed>", asymmetric, **packed, zeros=("zp", words_down(transpose(zeros), bits)))
+    if bits == 4:
+        values, points = ("qweight", awq(transpose(codes))), ("qzeros", awq(transpose(zeros)))
+        check(group + ", zero = packed>", asymmetric, values=values, scales=by_column, zeros=points)
+    if bits == 8:
+        values = "weight", ("I8", [ROWS, WIDTH], b"".join(pack("b", [code - half for code in row]) for row in codes))
+        check(group + ">", symmetric, values=values, scales=by_row)
+        largest = "SCB", floats([[127.0] * ROWS])
+        check("int8<channel, scale = f32>", lambda r, c: codes[r][c] - half, values=values, scales=largest)
+
+
+check_floats()
+for bits in (2, 3, 4, 5, 6, 8):
+    check_integers(bits)
+
+for spelling, dtype, code in (("fp8", "F8_E4M3", 0x7F), ("fp8", "F8_E4M3", 0xFF), ("fp8e5m2", "F8_E5M2", 0x7D)):
+    tensors = {("values", "w"): (dtype, [ROWS, WIDTH], bytes([code]) * ROWS * WIDTH), ("scales", "s"): floats([[1.0]])}
+    assert "not numbers" in rlx_run(*prepare(f"{spelling}<tensor>", tensors), "--tokens=0").stderr
+
+
+def nearest(table, x):
+    return min(table.items(), key=lambda entry: (abs(entry[1] - x), entry[0] % 2))[1]
+
+
+def check_quantizer(spelling, table, group, choose_scale):
+    # Sixty-fourths, among which are ties; the first of each 16 is the largest, and makes the scales exact.
+    top = max(table.values())
+    rows = [
+        [(top if c % 16 == 0 else rng.randint(-64, 64) * top / 64) * 2.0 ** (r % 5 - 2) for c in range(WIDTH)]
+        for r in range(ROWS)
+    ]
+    rows[1] = [0.0] * WIDTH
+    identity = "[" + ",".join(json.dumps([float(i == j) for j in range(WIDTH)]) for i in range(WIDTH)) + "]"
+    quantized = f"!rlx.quantized<?x{WIDTH}, {spelling}>"
+    after = f"""%q = rlx.quantize %rows : (!t) -> {quantized}
+        %eye = arith.constant dense<{identity}> : tensor<{WIDTH}x{WIDTH}xf32>
+        %back = rlx.linear %q, %eye : ({quantized}, tensor<{WIDTH}x{WIDTH}xf32>) -> !t"""
+    folder, ir = prepare("f32", {("values", "w"): floats(rows)}, after, "%back")
+    for row, actual in zip(rows, logits(folder, [range(ROWS)], ir), strict=True):
+        scale = choose_scale(max(abs(x) for line in (rows if group == "tensor" else [row]) for x in line), top)
+        assert actual == [scale and nearest(table, x / scale) * scale for x in row], spelling
+
+
+INT8 = {code % 256: code for code in range(-128, 128)}
+check_quantizer("fp8<group = 128>", E4M3, 128, lambda most, top: most / top)
+check_quantizer("fp8<tensor>", E4M3, "tensor", lambda most, top: most / top)
+check_quantizer("int8<token>", INT8, WIDTH, lambda most, top: most / top)
+check_quantizer("nvfp4<group = 16>", E2M1, 16, lambda most, top: nearest(E4M3, most / top))
+check_quantizer("mxfp4<group = 32>", E2M1, 32, lambda most, top: most and 2.0 ** (math.frexp(most)[1] - 1 - 2))
+
+
+def compare_checkpoint(quantization, store):
+    """How far a quantized checkpoint's logits are from those of the same model, decoded beforehand."""
+    config = TINY | {"num_hidden_layers": 1, "intermediate_size": 256, "num_key_value_heads": 4, "vocab_size": 8}
+    table = floats([[rng.gauss(0, 1) for _ in range(256)] for _ in range(8)])
+    plain = {"model.embed_tokens.weight": table, "lm_head.weight": table}
+    for norm in ("layers.0.input_layernorm", "layers.0.post_attention_layernorm", "norm"):
+        plain[f"model.{norm}.weight"] = floats([[1.0] * 256])
+    packed = dict(plain)
+    for module in [f"self_attn.{x}" for x in "qkvo"] + [f"mlp.{x}" for x in ("gate", "up", "down")]:
+        decoded, tensors = store()
+        plain[f"model.layers.0.{module}_proj.weight"] = floats(decoded)
+        packed |= {f"model.layers.0.{module}_proj.{name}": data for name, data in tensors.items()}
+    results = []
+    for extra, tensors in (({"quantization_config": quantization}, packed), ({}, plain)):
+        folder = checkpoint(config | extra)
+        (folder / "model.safetensors").write_bytes(safetensors(tensors))
+        results.append(logits(folder, [[1, 2, 3]]))
+    return distance(*results)
+
+
+def store_gptq():
+    codes = codes_of(range(16), 256, 256)
+    tensors = {"qweight": words_down(codes, 4), "scales": floats([[1 / 64] * 256] * 2, "F16")}
+    return [[(code - 8) / 64 for code in row] for row in codes], tensors
+
+
+def store_fp8():
+    codes = codes_of([code for code, value in E4M3.items() if abs(value) < 2], 256, 256)
+    tensors = {"weight": ("F8_E4M3", [256, 256], stream(codes, 8)), "weight_scale": floats([[1 / 8]])}
+    return [[E4M3[code] / 8 for code in row] for row in codes], tensors | {"input_scale": floats([[1 / 16]])}
+
+
+assert compare_checkpoint({"quant_method": "gptq", "bits": 4, "group_size": 128}, store_gptq) < 1e-5
+# Here the activations are rounded too.
+assert 1e-3 < compare_checkpoint({"quant_method": "fp8", "activation_scheme": "static"}, store_fp8) < 0.1

@@ -1,0 +1,14 @@
+# REQUIRES: oracle, hub
+# RUN: %python %s %oracle %S/Inputs/generate.py %real-model
+"""Real weights give transformers' 16 greedy tokens."""
+
+import subprocess
+import sys
+
+from running import rlx_run
+
+folder, prompt, expected = subprocess.run(
+    sys.argv[1:], check=True, stdout=subprocess.PIPE, text=True
+).stdout.splitlines()
+done = rlx_run(folder, f"--tokens={prompt}", "--generate=16")
+assert expected.count(",") == 15 and done.stdout == expected + "\n", (expected, done)

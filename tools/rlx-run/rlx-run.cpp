@@ -1,0 +1,192 @@
+//===- rlx-run.cpp - Runs a checkpoint ------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Generation.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Import/ModelInput.h"
+#include "Rlx/Support/Files.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace rlx;
+namespace cl = llvm::cl;
+
+namespace {
+struct Options {
+  cl::OptionCategory category{"rlx-run options"};
+  cl::opt<std::string> checkpoint{cl::Positional, cl::Required,
+                                  cl::desc("<checkpoint>"), cl::cat(category)};
+  cl::list<std::string> tokens{
+      "tokens", cl::OneOrMore, cl::value_desc("1,2,3"),
+      cl::desc("A prompt; give several to run them as a batch"),
+      cl::cat(category)};
+  cl::opt<std::string> generate{
+      "generate", cl::init("1"), cl::value_desc("N"),
+      cl::desc("Greedy tokens to print for each prompt (default: 1)"),
+      cl::cat(category)};
+  cl::opt<std::string> logits{
+      "logits", cl::value_desc("out.npy"),
+      cl::desc("Write a row of float32 logits per token given"),
+      cl::cat(category)};
+  cl::opt<std::string> steps{
+      "steps", cl::value_desc("8,1"),
+      cl::desc("Prompt tokens per step; the last size repeats (default: all)"),
+      cl::cat(category)};
+  cl::opt<std::string> ir{
+      "ir", cl::value_desc("model.mlir"),
+      cl::desc("Run this graph on the checkpoint's weights"),
+      cl::cat(category)};
+  cl::opt<std::string> activations{
+      "activations", cl::init("f32"), cl::value_desc("f32|model"),
+      cl::desc("Keep activations in f32, or round them to the model's type"),
+      cl::cat(category)};
+  cl::opt<std::string> on{"on", cl::init("cpu"), cl::value_desc("cpu"),
+                          cl::desc("Where to run"), cl::cat(category)};
+};
+} // namespace
+
+static Expected<Tokens> parseNumbers(StringRef option, StringRef text,
+                                     int64_t min, int64_t max) {
+  // As Python prints a list, too.
+  Tokens numbers;
+  for (StringRef word : llvm::split(text.trim("[] \t\r\n"), ',')) {
+    int64_t number = 0;
+    if (word.trim().getAsInteger(10, number) || number < min || number > max)
+      return llvm::createStringError(llvm::formatv(
+          "--{0}: '{1}' is out of range or no number; expected an integer from "
+          "{2} to {3}",
+          option, abbreviate(word), min, max));
+    numbers.push_back(static_cast<int32_t>(number));
+  }
+  return numbers;
+}
+
+static Error checkChoice(const cl::opt<std::string> &option,
+                         ArrayRef<StringRef> choices) {
+  if (llvm::is_contained(choices, option.getValue()))
+    return Error::success();
+  return llvm::createStringError("--" + option.ArgStr + ": " +
+                                 unknownName("value", option, choices));
+}
+
+static Expected<Request> parseRequest(const Options &options) {
+  Request request{.keepsLogits = !options.logits.empty()};
+  for (const std::string &text : options.tokens)
+    if (Error error = parseNumbers("tokens", text, 0, INT32_MAX)
+                          .moveInto(request.prompts.emplace_back()))
+      return error;
+  if (!options.steps.empty())
+    if (Error error = parseNumbers("steps", options.steps, 1, limits::rows)
+                          .moveInto(request.stepSizes))
+      return error;
+  Expected<Tokens> counts =
+      parseNumbers("generate", options.generate, 0, limits::rows);
+  if (!counts)
+    return counts.takeError();
+  if (counts->size() != 1)
+    return llvm::createStringError("--generate: expected one number");
+  request.newTokens = counts->front();
+  if (Error error = checkChoice(options.on, {"cpu"}))
+    return error;
+  if (Error error = checkChoice(options.activations, {"f32", "model"}))
+    return error;
+  if (request.keepsLogits)
+    if (Error error = checkWritable(options.logits))
+      return error;
+  return request;
+}
+
+/// Version 1.0 of NumPy's format.
+static std::string encodeNpy(ArrayRef<float> values, int64_t width) {
+  std::string header = llvm::formatv(
+      "{{'descr': '<f4', 'fortran_order': False, 'shape': ({0}, {1}), }",
+      std::ssize(values) / width, width);
+  constexpr StringRef start("\x93NUMPY\1\0v\0", 10);
+  header.resize(start[8] - 1, ' ');
+  return (start + header + "\n" +
+          StringRef(reinterpret_cast<const char *>(values.data()),
+                    values.size() * sizeof(float)))
+      .str();
+}
+
+static void showProgress(const Twine &text) {
+  if (llvm::errs().is_displayed())
+    llvm::errs() << "\r\033[K" << text;
+}
+
+static Error run(const Options &options) {
+  Expected<Request> request = parseRequest(options);
+  if (!request)
+    return request.takeError();
+  Expected<ModelInput> input = openModel(options.checkpoint);
+  if (!input)
+    return input.takeError();
+  StringRef config = input->buffer->getBufferIdentifier();
+  if (llvm::sys::path::filename(config) != "config.json")
+    return inputError(config, "expected a checkpoint: a directory with a "
+                              "config.json and safetensors files");
+  Expected<Safetensors> files = Safetensors::open(
+      config.contains('/') ? llvm::sys::path::parent_path(config) : ".");
+  if (!files)
+    return files.takeError();
+  if (!options.ir.empty())
+    if (Error error = openModel(options.ir).moveInto(*input))
+      return error;
+
+  DialectRegistry registry;
+  registerReference(registry);
+  MLIRContext host(registry, MLIRContext::Threading::DISABLED);
+  Expected<StandaloneModel> model = loadStandalone(*input, &host);
+  if (!model)
+    return model.takeError();
+  model->context->appendDialectRegistry(registry);
+  auto main = model->module->lookupSymbol<func::FuncOp>("main");
+  if (!main)
+    return inputError(model->module->getLoc(), "there is no @main to run");
+  if (auto info = main->getAttrOfType<ModelAttr>("rlx.model");
+      info && info.getWarnings())
+    for (StringRef warning : info.getWarnings().getAsValueRange<StringAttr>())
+      llvm::WithColor::warning(llvm::errs(), "rlx-run") << warning << '\n';
+  if (options.activations == "f32")
+    widenActivations(main);
+
+  showProgress("compiling");
+  Expected<std::unique_ptr<Reference>> reference =
+      Reference::create(main, *files);
+  if (!reference)
+    return reference.takeError();
+  Expected<Generation> result = generate(**reference, *request, showProgress);
+  if (!result)
+    return result.takeError();
+  showProgress("");
+  if (request->keepsLogits)
+    if (Error error = writeAtomically(
+            options.logits, encodeNpy(result->logits, result->vocabulary)))
+      return error;
+  std::string text;
+  for (const Tokens &tokens : result->tokens)
+    if (!tokens.empty())
+      text += llvm::formatv("{0:$[,]}\n",
+                            llvm::make_range(tokens.begin(), tokens.end()));
+  return options.logits == "-" ? Error::success() : writeAtomically("-", text);
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Options options;
+  cl::HideUnrelatedOptions(options.category);
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Runs a checkpoint as RLX understands it\n");
+  Error error = run(options);
+  if (!error)
+    return EXIT_SUCCESS;
+  showProgress("");
+  llvm::WithColor::error(llvm::errs(), "rlx-run")
+      << toString(std::move(error)) << '\n';
+  return EXIT_FAILURE;
+}
