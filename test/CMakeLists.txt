@@ -2,3 +2,8 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 add_library(OtherLlvm MODULE Plugin/Inputs/OtherLlvm.cpp)
 set_target_properties(OtherLlvm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(rlx-test-launch tools/rlx-test-launch.cpp)
+target_link_libraries(rlx-test-launch PRIVATE RlxExecution Rlx)
+add_executable(rlx-test-save tools/rlx-test-save.cpp)
+target_link_libraries(rlx-test-save PRIVATE Rlx)

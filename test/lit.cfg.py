@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,12 +12,13 @@ build = Path(config.rlx_build)
 config.name = "RLX"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test", ".py"]
-config.excludes = ["Inputs", "utils", "lit.cfg.py"]
+config.excludes = ["Inputs", "tools", "utils", "lit.cfg.py"]
 config.test_source_root = str(root / "test")
 config.test_exec_root = str(build / "test")
 
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_tools, os.environ["PATH"]])
 config.environment["PYTHONPATH"] = str(root / "test/utils")
+config.environment["RLX_GPU_TUNING_CACHE"] = str(build / "test/no-tuning-cache")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
 toy = root / "test/Inputs/toy.toml"
@@ -59,6 +61,11 @@ if os.path.exists(oracle) and subprocess.run([oracle, "-c", PROBE], capture_outp
     config.substitutions.append(("%real-model", MODEL))
 else:
     lit_config.note("the Hugging Face Hub cannot be reached, so the test on real weights is skipped")
+
+if shutil.which("ptxas"):
+    config.available_features.add("ptxas")
+else:
+    lit_config.note("ptxas of the CUDA Toolkit is not on the PATH, so PTX is not assembled")
 
 if config.sanitizers:
     config.available_features.add("sanitizers")

@@ -4,6 +4,9 @@ target_link_libraries(rlx-opt PRIVATE Rlx)
 add_executable(rlx-run rlx-run/Generation.cpp rlx-run/rlx-run.cpp)
 target_link_libraries(rlx-run PRIVATE RlxExecution Rlx)
 
+add_executable(rlx-emulate rlx-emulate/rlx-emulate.cpp)
+target_link_libraries(rlx-emulate PRIVATE RlxExecution Rlx)
+
 add_library(RlxPlugin MODULE rlx-plugin/rlx-plugin.cpp)
 set_target_properties(RlxPlugin PROPERTIES PREFIX "")
 target_compile_definitions(RlxPlugin PRIVATE RLX_VERSION="${PROJECT_VERSION}")

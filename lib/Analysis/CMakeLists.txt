@@ -12,6 +12,7 @@ add_rlx_layer(Analysis
   Motifs.cpp
   Regions.cpp
   RegionSearch.cpp
+  Routes.cpp
   Signatures.cpp
   Venn.cpp
   Work.cpp)

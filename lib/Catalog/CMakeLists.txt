@@ -3,4 +3,5 @@ add_rlx_layer(Catalog NO_MLIR
   Builtin.cpp
   Constraint.cpp
   Device.cpp
-  Library.cpp)
+  Library.cpp
+  Targets.cpp)

@@ -1,11 +1,13 @@
 add_rlx_layer(Conversion
   Formats.cpp
+  Intrinsics.cpp
+  KernelsToLlvm.cpp
   LowerAttention.cpp
   LowerCollectives.cpp
   LowerProjections.cpp
   LowerRecurrences.cpp
   LowerRouting.cpp
   LowerRowOps.cpp
-  Scalar.cpp
   TensorBuilder.cpp
+  ToKernels.cpp
   ToLinalg.cpp)

@@ -97,7 +97,7 @@ Scalar Lowering::decodeElement(Value weight, ArrayRef<Scalar> indices) {
   Scalar word = atColumn(parts[0], firstBit / 8);
   if (8 % bits != 0)
     word = word + 256 * atColumn(parts[0], (firstBit + (bits - 1)) / 8);
-  Scalar code = word.apply<arith::ShRUIOp>(firstBit % 8) % (1 << bits);
+  Scalar code = (word >> firstBit % 8) % (1 << bits);
 
   Scalar group = indices.back() / format.getGroupWidth(getWidth(weight));
   Scalar scale = atColumn(parts[1], group);
@@ -136,13 +136,6 @@ Value Lowering::operator[](Value operand) {
                                             : getAll(operand)[0];
 }
 
-static double getLargest(Element element) {
-  double largest = 0;
-  for (float value : listCodeValues(element))
-    largest = std::isfinite(value) ? std::max<double>(largest, value) : largest;
-  return largest;
-}
-
 /// The largest power of two that is at most the magnitude of `x`, or 0.
 static Scalar floorToPowerOfTwo(Lowering &b, Scalar x) {
   Scalar bits(b, arith::BitcastOp::create(b, b.getI32Type(), x));
@@ -152,7 +145,7 @@ static Scalar floorToPowerOfTwo(Lowering &b, Scalar x) {
 
 /// To the nearest, ties to even; what is too large saturates.
 static Scalar roundElement(Lowering &b, Scalar x, Element element) {
-  double largest = getLargest(element);
+  double largest = getLargestValue(element);
   const llvm::fltSemantics *semantics = getSemantics(element);
   if (element == Element::NF4 || element == Element::FP4) {
     std::vector<float> values = listCodeValues(element);
@@ -173,7 +166,7 @@ static Scalar roundElement(Lowering &b, Scalar x, Element element) {
 }
 
 static Scalar chooseScale(Lowering &b, Scalar top, const NumberFormat &format) {
-  double largest = getLargest(format.element);
+  double largest = getLargestValue(format.element);
   Scalar scale = top / largest;
   // As in the OCP's microscaling formats.
   if (format.getScaleElement() == Element::E8M0)

@@ -4,8 +4,8 @@
 #ifndef RLX_LIB_CONVERSION_TENSORBUILDER_H
 #define RLX_LIB_CONVERSION_TENSORBUILDER_H
 
+#include "Rlx/Dialect/Scalar.h"
 #include "Rlx/Support/LLVM.h"
-#include "Scalar.h"
 
 namespace rlx {
 

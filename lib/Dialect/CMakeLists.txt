@@ -13,9 +13,11 @@ add_rlx_layer(Dialect
   Precision.cpp
   RlxAttributes.cpp
   RlxDialect.cpp
+  RlxGpu.cpp
   RlxInterfaces.cpp
   RlxOps.cpp
   RlxTypes.cpp
   Rope.cpp
+  Scalar.cpp
   Sharder.cpp
   UpstreamModels.cpp)

@@ -209,6 +209,34 @@ struct RoleModel : RoleOpInterface::ExternalModel<RoleModel, LinalgOp> {
   }
 };
 
+struct MatmulModel : MatmulOpInterface::ExternalModel<MatmulModel, LinalgOp> {
+  std::optional<Matmul> getMatmul(Operation *raw) const {
+    auto op = cast<LinalgOp>(raw);
+    auto isMatrix = [](Type type) {
+      ArrayRef<int64_t> shape = getShape(type);
+      Type element = getElementTypeOrSelf(type);
+      return isa<RankedTensorType>(type) && shape.size() == 2 &&
+             hasStaticWidths(shape) &&
+             (element.isF32() || element.isF16() || element.isBF16());
+    };
+    if (!isContraction(op) || op.getNumLoops() != 3 ||
+        op.getNumReductionLoops() != 1 ||
+        !llvm::all_of(raw->getOperandTypes(), isMatrix) ||
+        getArithmetic(op).size() != 2)
+      return std::nullopt;
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    AffineExpr m = maps[2].getResult(0), n = maps[2].getResult(1),
+               k = maps[0].getResult(1);
+    bool isByColumns = maps[1].getResults() == ArrayRef{k, n};
+    if (maps[0].getResult(0) != m || k == n ||
+        (!isByColumns && maps[1].getResults() != ArrayRef{n, k}) ||
+        ShapedType::isDynamicShape(getShape(raw->getOperand(1).getType())))
+      return std::nullopt;
+    return Matmul{raw->getOperand(0), raw->getOperand(1), raw->getOperand(2),
+                  isByColumns};
+  }
+};
+
 using linalg::SoftmaxOp;
 
 struct SoftmaxCostModel
@@ -245,7 +273,7 @@ void rlx::registerLinalgModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, linalg::LinalgDialect *) {
     for (RegisteredOperationName name : context->getRegisteredOperations())
       if (name.hasInterface<LinalgOp>())
-        name.attachInterface<CostModel, FusionModel, RoleModel>();
+        name.attachInterface<CostModel, FusionModel, MatmulModel, RoleModel>();
     SoftmaxOp::attachInterface<SoftmaxCostModel, SoftmaxFusionModel,
                                SoftmaxRoleModel>(*context);
   });

@@ -34,6 +34,10 @@ double EmbedOp::getOperandBytes(OpOperand &operand, const Extents &extents) {
       .getBytes(rowsOf(getTokens(), extents), getWidth(getWeight()));
 }
 
+std::optional<Matmul> LinearOp::getMatmul() {
+  return Matmul{getInput(), getWeight(), getBias()};
+}
+
 double LinearOp::getFlops(const Extents &extents) {
   return countMatmulFlops(getInput(), getResult(), extents);
 }

@@ -77,6 +77,9 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
     return isa<ParallelismAttr>(value)
                ? success()
                : emitError() << "expected #rlx.parallelism";
+  if (name == getRouteAttrHelper().getName())
+    return isa<RouteAttr>(value) ? success()
+                                 : emitError() << "expected #rlx.route";
   if (name == getDraftOfAttrHelper().getName()) {
     auto symbol = dyn_cast<FlatSymbolRefAttr>(value);
     auto drafted =
@@ -88,5 +91,5 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
     return success();
   }
   return emitError() << "unknown attribute; choose from: rlx.draft_of, "
-                        "rlx.model, rlx.parallelism, rlx.version";
+                        "rlx.model, rlx.parallelism, rlx.route, rlx.version";
 }

@@ -1,9 +1,16 @@
 # Not part of libRlx, which a plugin's host should be able to load without a JIT.
 add_rlx_layer(Execution SEPARATE
   Array.cpp
+  Emulator.cpp
   HostPipeline.cpp
+  Instrument.cpp
   Jit.cpp
+  KernelCheck.cpp
+  Machine.cpp
+  MetalShim.cpp
+  RandomMatrix.cpp
   Reference.cpp
   Safetensors.cpp
+  Semantics.cpp
   Unpack.cpp
   Weights.cpp)

@@ -72,6 +72,11 @@ Expected<std::string> Jit::add(Operation *op) {
   return entry->second;
 }
 
+void Jit::addFunction(FunctionOpInterface function) {
+  module->push_back(function->clone());
+  updates[function.getName()].resize(function.getNumResults());
+}
+
 /// Has the function read and write memrefs in the place of tensors.
 static void passBuffers(func::FuncOp function,
                         ArrayRef<std::optional<unsigned>> updates) {
@@ -102,6 +107,11 @@ static void passBuffers(func::FuncOp function,
 }
 
 Error Jit::compile() {
+  DialectRegistry registry;
+  insertLinalgDialects(registry);
+  registry.insert<bufferization::BufferizationDialect>();
+  for (StringRef name : registry.getDialectNames())
+    module->getContext()->getOrLoadDialect(name);
   if (Error error = captureError(module->getContext(), "", [&] {
         if (failed(convertToLinalg(*module)))
           return;

@@ -6,6 +6,7 @@
 
 #include "Rlx/Execution/Array.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace mlir {
@@ -22,6 +23,8 @@ public:
 
   /// Returns the name of the op's function.
   Expected<std::string> add(mlir::Operation *op);
+  /// Adds a copy. Its params follow its arguments, and it updates nothing.
+  void addFunction(mlir::FunctionOpInterface function);
   Error compile();
 
   /// Takes the tensors of each operand, and then those of each result that is

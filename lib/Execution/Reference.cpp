@@ -89,11 +89,6 @@ Expected<std::unique_ptr<Reference>>
 Reference::create(func::FuncOp function, const Safetensors &files) {
   if (Error error = checkSignature(function))
     return error;
-  DialectRegistry registry;
-  insertLinalgDialects(registry);
-  for (StringRef name : registry.getDialectNames())
-    function.getContext()->getOrLoadDialect(name);
-  function.getContext()->getOrLoadDialect("bufferization");
   widenLogits(function);
   // It no longer holds once types are widened or taken from the files.
   function.walk([](ProjectionOpInterface op) { op->removeAttr("precision"); });

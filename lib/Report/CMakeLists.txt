@@ -1,5 +1,7 @@
 add_rlx_layer(Report
+  BundleJson.cpp
   ConeReport.cpp
+  DispatchReport.cpp
   JsonWriter.cpp
   Markdown.cpp
   ModelParts.cpp

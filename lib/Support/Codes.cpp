@@ -5,6 +5,8 @@
 
 #include "llvm/ADT/APFloat.h"
 
+#include <cmath>
+
 using namespace rlx;
 using llvm::APFloat;
 
@@ -56,4 +58,11 @@ std::vector<float> rlx::listCodeValues(Element element) {
             : static_cast<float>(pattern.getSExtValue()));
   }
   return values;
+}
+
+double rlx::getLargestValue(Element element) {
+  double largest = 0;
+  for (float value : listCodeValues(element))
+    largest = std::isfinite(value) ? std::max<double>(largest, value) : largest;
+  return largest;
 }

@@ -10,6 +10,7 @@
 #include "llvm/Support/Path.h"
 
 #include <array>
+#include <unistd.h>
 
 using namespace rlx;
 namespace fs = llvm::sys::fs;
@@ -109,6 +110,8 @@ static Error replace(StringRef path, StringRef contents,
   llvm::raw_fd_ostream os(temporary->FD, /*shouldClose=*/false);
   if (Error error = writeAll(os, contents))
     return llvm::joinErrors(std::move(error), temporary->discard());
+  // Or a power cut could leave the new name on an empty file.
+  (void)fsync(temporary->FD);
   return temporary->keep(path);
 }
 

@@ -1,5 +1,8 @@
 add_rlx_layer(Transforms
+  CompilePass.cpp
   ConeReportPass.cpp
+  DispatchPasses.cpp
+  DispatchSetup.cpp
   FusePass.cpp
   ImportPass.cpp
   ModelReportPass.cpp

@@ -16,35 +16,6 @@ namespace rlx {
 using namespace mlir;
 using namespace rlx;
 
-static StringRef getTargetName(Operation *op) {
-  if (auto graph = dyn_cast<GraphOp>(op))
-    return graph.getTitle();
-  auto function = dyn_cast<FunctionOpInterface>(op);
-  return function ? function.getName() : "";
-}
-
-/// Without a target, all that runs in the step's mode: the drafts or the rest.
-static Expected<SmallVector<Operation *>>
-selectRoots(ModuleOp module, StringRef target, Mode mode) {
-  target.consume_front("@");
-  auto *dialect = module.getContext()->getLoadedDialect<RlxDialect>();
-  SmallVector<Operation *> roots;
-  llvm::SetVector<StringRef> names;
-  for (Operation &op : module.getOps()) {
-    StringRef name = getTargetName(&op);
-    if (!name.empty())
-      names.insert(name);
-    bool isDraft = dialect->getDraftOfAttrHelper().isAttrPresent(&op);
-    if (target.empty() ? isDraft == (mode == Mode::Draft) : name == target)
-      roots.push_back(&op);
-  }
-  if (roots.empty() && !target.empty())
-    return inputError(module.getLoc(), unknownName("target", target, names));
-  if (roots.empty() && mode == Mode::Draft)
-    return optionError("modes", "the model has no draft section");
-  return roots;
-}
-
 static std::string getTitle(ModuleOp module, ArrayRef<Operation *> roots) {
   auto *dialect = module.getContext()->getLoadedDialect<RlxDialect>();
   if (roots.size() == 1) {

@@ -4,9 +4,39 @@
 #include "PreparedModel.h"
 
 #include "Options.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/RlxOps.h"
 
 using namespace mlir;
 using namespace rlx;
+
+StringRef rlx::getTargetName(Operation *op) {
+  if (auto graph = dyn_cast<GraphOp>(op))
+    return graph.getTitle();
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  return function ? function.getName() : "";
+}
+
+Expected<SmallVector<Operation *>>
+rlx::selectRoots(ModuleOp module, StringRef target, Mode mode) {
+  target.consume_front("@");
+  auto *dialect = module.getContext()->getLoadedDialect<RlxDialect>();
+  SmallVector<Operation *> roots;
+  llvm::SetVector<StringRef> names;
+  for (Operation &op : module.getOps()) {
+    StringRef name = getTargetName(&op);
+    if (!name.empty())
+      names.insert(name);
+    bool isDraft = dialect->getDraftOfAttrHelper().isAttrPresent(&op);
+    if (target.empty() ? isDraft == (mode == Mode::Draft) : name == target)
+      roots.push_back(&op);
+  }
+  if (roots.empty() && !target.empty())
+    return inputError(module.getLoc(), unknownName("target", target, names));
+  if (roots.empty() && mode == Mode::Draft)
+    return optionError("modes", "the model has no draft section");
+  return roots;
+}
 
 static Error prepare(ModuleOp module, const Preparation &preparation) {
   if (preparation.cacheFormat)

@@ -6,8 +6,15 @@
 
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Import/ModelInput.h"
+#include "Rlx/Support/Step.h"
 
 namespace rlx {
+
+/// Of a function or a graph; else empty.
+StringRef getTargetName(mlir::Operation *op);
+/// Without a target, all that runs in `mode`: the drafts or the rest.
+Expected<SmallVector<mlir::Operation *>>
+selectRoots(mlir::ModuleOp module, StringRef target, Mode mode);
 
 /// The rewrites that workload options ask for.
 struct Preparation {

@@ -148,6 +148,21 @@ def Rlx_ParallelismAttr : Rlx_Attr<"Parallelism", "parallelism"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def Rlx_RouteAttr : Rlx_Attr<"Route", "route"> {
+  let summary = "The variant that dispatch chose for an op";
+  let description = [{
+    The first three are spelled as in the tuning cache. The origin is `default`,
+    `cache` or `pin`.
+  }];
+  let parameters = (ins
+    StringRefParameter<>:$arch,
+    StringRefParameter<>:$bucket,
+    StringRefParameter<>:$choice,
+    StringRefParameter<>:$origin
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 def Rlx_ModelAttr : Rlx_Attr<"Model", "model"> {
   let summary = "What an importer knew and assumed about a model";
   let description = [{

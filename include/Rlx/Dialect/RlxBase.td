@@ -22,13 +22,15 @@ def Rlx_Dialect : Dialect {
     - `rlx.model` on a function: where the function came from.
     - `rlx.draft_of` on a function: the function whose tokens it drafts.
     - `rlx.parallelism` on a function: it is one rank's share of a model.
+    - `rlx.route` on any op: the variant that runs it.
   }];
 
   let discardableAttrs = (ins
     "::mlir::IntegerAttr":$version,
     "::mlir::FlatSymbolRefAttr":$draft_of,
     "::rlx::ModelAttr":$model,
-    "::rlx::ParallelismAttr":$parallelism
+    "::rlx::ParallelismAttr":$parallelism,
+    "::rlx::RouteAttr":$route
   );
   let hasOperationAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;

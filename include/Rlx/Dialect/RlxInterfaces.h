@@ -25,6 +25,15 @@ struct LinkTraffic {
   int64_t ranks = 1;
 };
 
+/// `input * weight + addend`, all of formats that we know.
+struct Matmul {
+  mlir::Value input, weight;
+  /// A row or a matrix; may be null.
+  mlir::Value addend;
+  /// Whether the weight is k x n, and not n x k.
+  bool isWeightByColumns = false;
+};
+
 class Sharder;
 
 // These ask the op's `CostOpInterface`, and without one take the whole value.

@@ -89,6 +89,14 @@ def Rlx_RoleOpInterface : OpInterface<"RoleOpInterface"> {
   ];
 }
 
+def Rlx_MatmulOpInterface : OpInterface<"MatmulOpInterface"> {
+  let cppNamespace = "::rlx";
+  let description = [{An op that may be the product of two matrices.}];
+  let methods = [
+    InterfaceMethod<"Its operands, if it is.", "std::optional<::rlx::Matmul>", "getMatmul">,
+  ];
+}
+
 def Rlx_ShardOpInterface : OpInterface<"ShardOpInterface"> {
   let cppNamespace = "::rlx";
   let description = [{

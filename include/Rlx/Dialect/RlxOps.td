@@ -70,7 +70,7 @@ def Rlx_QuantizeOp : Rlx_KernelOp<"quantize", ["getReducedWidth"]> {
 
 def Rlx_LinearOp : Rlx_KernelOp<"linear",
     ["getFlops", "getComputeClass", "getOperandBytes", "shard"],
-    [Rlx_ProjectionOpInterface]> {
+    [Rlx_ProjectionOpInterface, DeclareOpInterfaceMethods<Rlx_MatmulOpInterface>]> {
   let summary = "`input * transpose(weight) + bias`";
   let description = [{
     Where ranks divide the inputs, all but the first must hold a bias of zeros.

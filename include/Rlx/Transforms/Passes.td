@@ -36,6 +36,13 @@ defvar ModeOptions = [
     "Tokens of one prompt (default: 4096)">,
 ];
 
+defvar DispatchOptions = [
+  TextOption<"cache", "cache", "The tuning cache (default: the user's)">,
+  TextListOption<"variant", "variant", "Variants to use wherever they are legal">,
+  Option<"libraryCalls", "library-calls", "bool", "false",
+    "Allow calls of a vendor's library">,
+] # ModeOptions;
+
 class ReportPass<string flag, list<Option> ownOptions>
     : Pass<flag, "::mlir::ModuleOp"> {
   let options = ownOptions # ParallelismOptions # WorkloadOptions # [
@@ -99,6 +106,37 @@ def ToLinalgPass : Pass<"convert-rlx-to-linalg", "::mlir::ModuleOp"> {
     Arithmetic is in f32, and weights are decoded exactly. Each rlx type becomes
     one or more tensors, and each `rlx.param` further arguments of its function.
   }];
+}
+
+def DispatchPass : Pass<"rlx-dispatch", "::mlir::ModuleOp"> {
+  let summary = "Records on each matmul and attention the variant that runs it";
+  let description = [{
+    Each gets an `rlx.route` for the first run that the options describe.
+  }];
+  let options = DispatchOptions # WorkloadOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
+def DispatchReportPass : ReportPass<"rlx-dispatch-report", DispatchOptions> {
+  let summary = "Reports which variant runs each shape, and why";
+  let description = [{
+    Covers the whole module unless there is a `target`. The IR is left as it is.
+  }];
+}
+
+def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
+  let summary = "Writes the kernels of one run as a bundle";
+  let description = [{
+    The run is the first that the options describe. The IR is left as it is.
+  }];
+  let options = [
+    TextOption<"output", "output", "The folder of the bundle">,
+    TextOption<"target", "target",
+      "The function to compile (default: the only one, or @main)">,
+    Option<"keepIr", "keep-ir", "bool", "false",
+      "Also write each kernel's MLIR and optimised LLVM IR">,
+  ] # DispatchOptions # WorkloadOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
 }
 
 def ConeReportPass : ReportPass<"rlx-cone-report", [

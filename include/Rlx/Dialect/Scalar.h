@@ -1,14 +1,14 @@
 //===- Scalar.h - Arithmetic that builds itself ---------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_CONVERSION_SCALAR_H
-#define RLX_LIB_CONVERSION_SCALAR_H
+#ifndef RLX_DIALECT_SCALAR_H
+#define RLX_DIALECT_SCALAR_H
 
 #include "mlir/IR/Builders.h"
 
 namespace rlx {
 
-/// An f32, an index or an i1, whose operators build arith ops. A number beside
+/// An f32 or an integer, whose operators build arith ops. A number beside
 /// one becomes a constant of its type.
 class Scalar {
 public:
@@ -31,7 +31,7 @@ public:
     return {*builder, builder->createOrFold<Op>(value, mlir::Value(others)...)};
   }
 
-  // Indices are signed, but must not be negative where they are divided.
+  // Integers compare as signed, and divide and shift as unsigned.
   friend Scalar operator+(Scalar a, Scalar b);
   friend Scalar operator-(Scalar a, Scalar b);
   friend Scalar operator*(Scalar a, Scalar b);
@@ -41,6 +41,9 @@ public:
   friend Scalar operator==(Scalar a, Scalar b);
   friend Scalar operator&(Scalar a, Scalar b);
   friend Scalar operator|(Scalar a, Scalar b);
+  friend Scalar operator^(Scalar a, Scalar b);
+  friend Scalar operator<<(Scalar a, Scalar b);
+  friend Scalar operator>>(Scalar a, Scalar b);
   friend Scalar max(Scalar a, Scalar b);
   friend Scalar min(Scalar a, Scalar b);
 
@@ -68,6 +71,11 @@ RLX_WITH_NUMBERS(operator/)
 RLX_WITH_NUMBERS(operator%)
 RLX_WITH_NUMBERS(operator<)
 RLX_WITH_NUMBERS(operator==)
+RLX_WITH_NUMBERS(operator&)
+RLX_WITH_NUMBERS(operator|)
+RLX_WITH_NUMBERS(operator^)
+RLX_WITH_NUMBERS(operator<<)
+RLX_WITH_NUMBERS(operator>>)
 RLX_WITH_NUMBERS(max)
 RLX_WITH_NUMBERS(min)
 #undef RLX_WITH_NUMBERS
@@ -77,6 +85,7 @@ inline Scalar select(Scalar condition, Scalar ifTrue, double ifFalse) {
   return select(condition, ifTrue, ifTrue.like(ifFalse));
 }
 
+Scalar fma(Scalar a, Scalar b, Scalar c);
 Scalar exp(Scalar x);
 Scalar sqrt(Scalar x);
 Scalar sigmoid(Scalar x);
@@ -86,4 +95,4 @@ Scalar softcap(Scalar x, double cap);
 
 } // namespace rlx
 
-#endif // RLX_LIB_CONVERSION_SCALAR_H
+#endif // RLX_DIALECT_SCALAR_H

@@ -1,7 +1,7 @@
 //===- Scalar.cpp - Arithmetic that builds itself -------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Scalar.h"
+#include "Rlx/Dialect/Scalar.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -44,6 +44,9 @@ Scalar operator/(Scalar a, Scalar b) {
 Scalar operator%(Scalar a, Scalar b) { return a.apply<RemUIOp>(b); }
 Scalar operator&(Scalar a, Scalar b) { return a.apply<AndIOp>(b); }
 Scalar operator|(Scalar a, Scalar b) { return a.apply<OrIOp>(b); }
+Scalar operator^(Scalar a, Scalar b) { return a.apply<XOrIOp>(b); }
+Scalar operator<<(Scalar a, Scalar b) { return a.apply<ShLIOp>(b); }
+Scalar operator>>(Scalar a, Scalar b) { return a.apply<ShRUIOp>(b); }
 
 Scalar operator<(Scalar a, Scalar b) {
   ImplicitLocOpBuilder &builder = *a.builder;
@@ -71,6 +74,7 @@ Scalar select(Scalar condition, Scalar ifTrue, Scalar ifFalse) {
   return condition.apply<SelectOp>(ifTrue, ifFalse);
 }
 
+Scalar fma(Scalar a, Scalar b, Scalar c) { return a.apply<math::FmaOp>(b, c); }
 Scalar exp(Scalar x) { return x.apply<math::ExpOp>(); }
 Scalar sqrt(Scalar x) { return x.apply<math::SqrtOp>(); }
 Scalar sigmoid(Scalar x) { return 1 / (1 + exp(0 - x)); }

@@ -1,0 +1,38 @@
+//===- Routes.h - Which variant runs each op ------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_ANALYSIS_ROUTES_H
+#define RLX_ANALYSIS_ROUTES_H
+
+#include "Rlx/Dialect/Extents.h"
+#include "Rlx/Dispatch/Table.h"
+
+#include <set>
+
+namespace rlx {
+
+/// Unset for an op that the table has no say in.
+std::optional<Workload> getWorkload(mlir::Operation *op,
+                                    const Extents &extents);
+
+/// The ops that have one workload.
+struct Route {
+  Workload workload;
+  Decision decision;
+  std::set<std::string> sites;
+};
+
+struct Routes {
+  const DispatchTable *table;
+  /// In order of first appearance.
+  std::vector<Route> routes;
+
+  /// Adds the ops within `root`, and calls `visit` with each.
+  void
+  add(mlir::Operation *root, Step step,
+      llvm::function_ref<void(mlir::Operation *, const Route &)> visit = {});
+};
+
+} // namespace rlx
+
+#endif // RLX_ANALYSIS_ROUTES_H

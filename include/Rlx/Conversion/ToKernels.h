@@ -1,0 +1,45 @@
+//===- ToKernels.h - From a function to launches --------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_CONVERSION_TOKERNELS_H
+#define RLX_CONVERSION_TOKERNELS_H
+
+#include "Rlx/Dispatch/Bundle.h"
+#include "Rlx/Dispatch/Table.h"
+#include "Rlx/Kernels/MatrixLayout.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+namespace rlx {
+
+/// One run of a function, as kernels that are not yet compiled.
+struct Program {
+  /// Of the kernels alone, since a running pass may load no dialects.
+  std::unique_ptr<mlir::MLIRContext> context;
+  TargetInfo target;
+  Bundle bundle;
+  /// For each kernel of the bundle; null for a library call.
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> modules;
+
+  /// A value of the function, and the first of its buffers.
+  struct Placement {
+    MatrixLayout layout;
+    size_t buffer;
+  };
+  llvm::DenseMap<mlir::Value, Placement> placements{};
+};
+
+/// Fails, naming the site, for an op that has no kernel. An op keeps the
+/// variant that `rlx-dispatch` gave it for this arch and bucket, unless one is
+/// pinned.
+Expected<Program> convertToKernels(mlir::FunctionOpInterface function,
+                                   Step step, const DispatchTable &table);
+
+/// Lowers the function of a kernel to the LLVM dialect, with the intrinsics of
+/// NVVM or ROCDL.
+mlir::LogicalResult lowerKernel(mlir::ModuleOp module, int64_t sharedBytes,
+                                const TargetInfo &target);
+
+} // namespace rlx
+
+#endif // RLX_CONVERSION_TOKERNELS_H

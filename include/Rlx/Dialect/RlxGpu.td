@@ -1,0 +1,130 @@
+//===- RlxGpu.td - The rlx_gpu dialect ------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DIALECT_RLXGPU_TD
+#define RLX_DIALECT_RLXGPU_TD
+
+include "mlir/Dialect/LLVMIR/LLVMOpBase.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def RlxGpu_Dialect : Dialect {
+  let name = "rlx_gpu";
+  let cppNamespace = "::rlx::gpu";
+  let summary = "What a kernel needs beyond arith, scf and vector";
+  let description = [{
+    A kernel is a `func.func` of one thread, whose arguments are pointers to
+    global memory (address space 1). Blocks are one-dimensional, and integers are
+    32 bits wide. This IR lasts only for a compile, and is not a stored format.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def RlxGpu_FragmentType : TypeDef<RlxGpu_Dialect, "Fragment"> {
+  let mnemonic = "fragment";
+  let summary = "square matrix that the threads of a warp hold together";
+  let description = [{
+    Its side and layout are the target's. It holds sums, or else an operand.
+  }];
+  let parameters = (ins "::mlir::Type":$element, "bool":$isSum);
+  let assemblyFormat = "`<` $element `,` `sum` `=` $isSum `>`";
+}
+
+class RlxGpu_Op<string mnemonic, list<Trait> traits = []>
+    : Op<RlxGpu_Dialect, mnemonic, traits> {
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def RlxGpu_ThreadOp : RlxGpu_Op<"thread", [Pure]> {
+  let summary = "The index of the thread in its block";
+  let results = (outs I32:$result);
+}
+
+def RlxGpu_BlockOp : RlxGpu_Op<"block", [Pure]> {
+  let summary = "The index of the block along one axis of the grid";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<2>]>:$axis);
+  let results = (outs I32:$result);
+}
+
+def RlxGpu_SharedOp : RlxGpu_Op<"shared", [Pure]> {
+  let summary = "The start of the block's shared memory (address space 3)";
+  let results = (outs LLVM_AnyPointer:$result);
+}
+
+def RlxGpu_AdvanceOp : RlxGpu_Op<"advance", [Pure, AllTypesMatch<["base", "result"]>]> {
+  let summary = "`base + index * stride` bytes, computed in the pointer's width";
+  let arguments = (ins LLVM_AnyPointer:$base, I32:$index, I64Attr:$stride);
+  let results = (outs LLVM_AnyPointer:$result);
+}
+
+defvar Bits = AnyTypeOf<[I8, I16, I32, FixedVectorOfLengthAndType<[2, 4], [I32]>]>;
+
+def RlxGpu_LoadOp : RlxGpu_Op<"load", [MemoryEffects<[MemRead]>]> {
+  let summary = "Loads from an address that is aligned to the value's size";
+  let arguments = (ins LLVM_AnyPointer:$address);
+  let results = (outs Bits:$result);
+}
+
+def RlxGpu_StoreOp : RlxGpu_Op<"store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Stores to an address that is aligned to the value's size";
+  let arguments = (ins LLVM_AnyPointer:$address, Bits:$value);
+}
+
+def RlxGpu_BarrierOp : RlxGpu_Op<"barrier"> {
+  let summary = "Waits for the block's threads and their shared stores";
+}
+
+def RlxGpu_ShuffleOp : RlxGpu_Op<"shuffle"> {
+  let summary = "The value of the lane whose index differs in the bits of `mask`";
+  let arguments = (ins F32:$value, I32Attr:$mask);
+  let results = (outs F32:$result);
+}
+
+def RlxGpu_CopyOp : RlxGpu_Op<"copy"> {
+  let summary = "Starts to copy 16 bytes to shared memory, or zeros unless `valid`";
+  let arguments = (ins LLVM_AnyPointer:$target, LLVM_AnyPointer:$source, I1:$valid);
+}
+
+def RlxGpu_CommitOp : RlxGpu_Op<"commit"> {
+  let summary = "Makes a group of the thread's copies since the last commit";
+}
+
+def RlxGpu_WaitOp : RlxGpu_Op<"wait"> {
+  let summary = "Waits for all but the thread's last `pending` groups of copies";
+  let arguments = (ins I32Attr:$pending);
+}
+
+def RlxGpu_ZerosOp : RlxGpu_Op<"zeros", [Pure]> {
+  let summary = "A fragment of sums that are all zero";
+  let results = (outs RlxGpu_FragmentType:$result);
+}
+
+def RlxGpu_LoadFragmentOp : RlxGpu_Op<"load_fragment"> {
+  let summary = "Loads an operand from a tile in shared memory";
+  let description = [{
+    The tile has `rowBytes` per row, swizzled as `locateInTile` says. For either
+    operand, a row runs along the dimension that is summed; `isWeight` says which
+    it is.
+  }];
+  let arguments = (ins LLVM_AnyPointer:$tile, I32:$row, I32:$column,
+                       I64Attr:$rowBytes, UnitAttr:$isWeight);
+  let results = (outs RlxGpu_FragmentType:$result);
+}
+
+def RlxGpu_MultiplyOp : RlxGpu_Op<"multiply", [AllTypesMatch<["sums", "result"]>,
+                                               AllTypesMatch<["input", "weight"]>]> {
+  let summary = "`sums + input * transpose(weight)`";
+  let arguments = (ins RlxGpu_FragmentType:$input, RlxGpu_FragmentType:$weight,
+                       RlxGpu_FragmentType:$sums);
+  let results = (outs RlxGpu_FragmentType:$result);
+}
+
+def RlxGpu_StoreFragmentOp : RlxGpu_Op<"store_fragment"> {
+  let summary = "Stores sums to shared memory, in rows of `rowBytes`";
+  let arguments = (ins LLVM_AnyPointer:$address, RlxGpu_FragmentType:$sums,
+                       I64Attr:$rowBytes);
+}
+
+#endif // RLX_DIALECT_RLXGPU_TD

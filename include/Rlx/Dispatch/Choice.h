@@ -1,0 +1,89 @@
+//===- Choice.h - Workloads, and the variants that run them ---------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_DISPATCH_CHOICE_H
+#define RLX_DISPATCH_CHOICE_H
+
+#include "Rlx/Dispatch/TargetInfo.h"
+#include "Rlx/Support/NumberFormat.h"
+
+#include <array>
+#include <variant>
+
+namespace rlx {
+
+/// Three bands, each the binary logarithm of a size.
+using Bucket = std::array<uint8_t, 3>;
+std::string stringify(Bucket bucket);
+
+/// What a variant is chosen for.
+struct Workload {
+  enum class Kind : uint8_t { Matmul, Attention };
+  Kind kind;
+  /// m, k and n; or sequences times heads, queries per sequence, and 0.
+  std::array<int64_t, 3> shape;
+  NumberFormat activation, weight;
+
+  /// `matmul` for f32, and otherwise such as `matmul_bf16_int4/g128`.
+  std::string getOpToken() const;
+  Bucket getBucket() const;
+  bool isF32() const;
+  /// The 16-bit type in which a matrix unit takes both operands, if one does.
+  std::optional<Element> getHalfType() const;
+
+  bool operator==(const Workload &) const = default;
+};
+
+/// The kind of an op token, if it is one.
+std::optional<Workload::Kind> parseOpToken(StringRef token);
+
+/// A block computes m x n of the result, k at a time.
+struct BlockTile {
+  int64_t m, n, k;
+};
+
+/// Each thread sums `threadM x threadN` results in f32.
+struct TiledChoice {
+  BlockTile block;
+  int64_t threadM, threadN, threadsX, threadsY;
+};
+
+/// Each warp streams `rows` rows of the weight.
+struct GemvChoice {
+  int64_t rows, warps;
+};
+
+/// A grid of warps feeds the matrix unit from `stages` tiles in shared memory.
+struct MmaChoice {
+  BlockTile block;
+  int64_t warpsM, warpsN, stages;
+};
+
+/// A variant that has no parameters, by its token.
+struct NamedChoice {
+  StringRef token;
+};
+
+struct Choice : std::variant<TiledChoice, GemvChoice, MmaChoice, NamedChoice> {
+  using variant::variant;
+
+  /// Fails for a token that is unknown, or breaks a rule of all targets.
+  static Expected<Choice> parse(StringRef token);
+  std::string str() const;
+  Workload::Kind getKind() const;
+  bool is(StringRef token) const {
+    const auto *named = std::get_if<NamedChoice>(this);
+    return named && named->token == token;
+  }
+};
+
+/// Why the choice cannot run this very shape here; empty if it can.
+std::string findObstacle(const Choice &choice, const Workload &workload,
+                         const TargetInfo &target, bool allowsLibraryCalls);
+
+/// How many ways `metal_sgemm:simd64_splitk` splits this shape; 0 if it cannot.
+int64_t countMetalSplits(const Workload &workload);
+
+} // namespace rlx
+
+#endif // RLX_DISPATCH_CHOICE_H

@@ -1,0 +1,69 @@
+//===- KernelBuilder.h - Writing the code of one thread -------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_KERNELS_KERNELBUILDER_H
+#define RLX_KERNELS_KERNELBUILDER_H
+
+#include "Rlx/Dialect/RlxGpu.h"
+#include "Rlx/Dialect/Scalar.h"
+#include "Rlx/Dispatch/TargetInfo.h"
+
+namespace rlx {
+
+/// Integers are i32 and floats f32.
+class KernelBuilder : public mlir::ImplicitLocOpBuilder {
+public:
+  KernelBuilder(mlir::Location loc, const TargetInfo &target)
+      : ImplicitLocOpBuilder(loc, loc.getContext()), target(target) {}
+
+  using Values = SmallVector<mlir::Value>;
+  using Scalars = SmallVector<Scalar>;
+
+  Scalar integer(int64_t number);
+  Scalar real(double number);
+  Scalar wrap(mlir::Value value) { return {*this, value}; }
+  Scalar asFloat(Scalar bits);
+  Scalar asBits(Scalar number);
+
+  Scalar thread();
+  Scalar lane() { return thread() % target.warpSize; }
+  Scalar warp() { return thread() / target.warpSize; }
+  Scalar block(unsigned axis);
+  /// The start of shared memory, of which the kernel then has at least `bytes`.
+  mlir::Value shared(int64_t bytes);
+  void barrier();
+  /// The sum over the warp, in every lane.
+  Scalar sumOverWarp(Scalar value);
+
+  mlir::Value advance(mlir::Value base, Scalar index, int64_t stride = 1);
+  /// The words of 1, 2, 4, 8 or any multiple of 16 bytes, at most 16 at a time.
+  Scalars load(mlir::Value address, int64_t bytes);
+  void store(mlir::Value address, ArrayRef<Scalar> words, int64_t bytes);
+  Scalars loadFloats(mlir::Value address, int64_t count);
+  void storeFloat(mlir::Value address, Scalar value);
+
+  /// The address of a byte in a tile of shared memory. Pieces of 16 bytes are
+  /// permuted within a row, so that those of eight rows lie in different banks.
+  mlir::Value locateInTile(mlir::Value tile, Scalar row, Scalar byte,
+                           int64_t rowBytes);
+
+  /// Threads `carried` through `body`, for each index below `count`.
+  Values repeat(int64_t count, mlir::ValueRange carried,
+                llvm::function_ref<Values(Scalar, mlir::ValueRange)> body);
+  /// `carried`, or what `body` makes of it if `index < bound`. No test is made
+  /// if `limit`, which `index` is below, does not exceed `bound`.
+  Values ifBelow(Scalar index, int64_t bound, int64_t limit,
+                 mlir::ValueRange carried, llvm::function_ref<Values()> body);
+  void ifBelow(Scalar index, int64_t bound, int64_t limit,
+               llvm::function_ref<void()> body);
+  /// Shares the indices below `count` among `threads` threads.
+  void distribute(int64_t count, int64_t threads,
+                  llvm::function_ref<void(Scalar)> body);
+
+  const TargetInfo &target;
+  int64_t sharedBytes = 0;
+};
+
+} // namespace rlx
+
+#endif // RLX_KERNELS_KERNELBUILDER_H

@@ -1,0 +1,46 @@
+//===- Targets.cpp - The archs that kernels are made for ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Catalog/Targets.h"
+
+#include "Rlx/Catalog/Builtin.h"
+#include "Rlx/Support/Document.h"
+
+using namespace rlx;
+
+/// As the tuning caches of MIT-RLX/rlx spell it.
+static std::string getChipKey(const Device &device, Backend backend) {
+  if (backend == Backend::Cuda && device.multiprocessors)
+    return device.arch + ".sms" +
+           std::to_string(llvm::bit_floor<uint64_t>(*device.multiprocessors));
+  bool isLarge = llvm::any_of(
+      ArrayRef<StringRef>{"pro", "max", "ultra"}, [&](StringRef word) {
+        return StringRef(device.name).contains_insensitive(word);
+      });
+  return device.arch == "metal-m1" && isLarge ? "metal-m1pro" : device.arch;
+}
+
+Expected<TargetInfo> rlx::getTargetInfo(const Device &device) {
+  std::unique_ptr<Document> document = llvm::cantFail(Document::parseToml(
+      getBuiltinFile("targets", "targets").value_or(TextFile{}),
+      "rlx.targets/1"));
+  SmallVector<StringRef> archs;
+  for (const Field &target : document->root()["target"].items()) {
+    for (const Field &arch : target["archs"].items())
+      archs.push_back(arch.text());
+    if (!llvm::is_contained(archs, device.arch))
+      continue;
+    auto backend = static_cast<Backend>(target["backend"].choice(backendNames));
+    constexpr int64_t usualMultiprocessors = 64;
+    return TargetInfo{device.arch,
+                      getChipKey(device, backend),
+                      backend,
+                      static_cast<MatrixUnit>(target["matrix_unit"].choice(
+                          {"mma", "mfma", "wmma", "simdgroup"})),
+                      target["warp"].integer(32, 64),
+                      1024 * target["shared_kib"].integer(1, 1024),
+                      device.multiprocessors.value_or(usualMultiprocessors),
+                      target["features"].textOr("").str()};
+  }
+  return llvm::createStringError(unknownName("arch", device.arch, archs));
+}

@@ -1,0 +1,189 @@
+//===- KernelsToLlvm.cpp - Kernels in the LLVM dialect --------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Intrinsics.h"
+#include "Rlx/Conversion/ToKernels.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+using namespace rlx;
+using namespace rlx::gpu;
+
+static constexpr StringRef sharedName = "shared";
+
+static const Intrinsics &vendor(KernelBuilder &b) {
+  return Intrinsics::get(b.target);
+}
+
+static unsigned getBytes(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? 4 * vector.getNumElements()
+                : type.getIntOrFloatBitWidth() / 8;
+}
+
+// Each returns the op's result, or null if it has none.
+
+static Value lower(ThreadOp, ValueRange, KernelBuilder &b) {
+  return vendor(b).getThread(b);
+}
+
+static Value lower(BlockOp op, ValueRange, KernelBuilder &b) {
+  return vendor(b).getBlock(b, "xyz"[op.getAxis()]);
+}
+
+static Value lower(SharedOp op, ValueRange, KernelBuilder &b) {
+  return LLVM::AddressOfOp::create(b, op.getType(), sharedName);
+}
+
+static Value lower(AdvanceOp op, AdvanceOp::Adaptor in, KernelBuilder &b) {
+  Scalar index = b.wrap(isShared(op) ? in.getIndex()
+                                     : LLVM::ZExtOp::create(b, b.getI64Type(),
+                                                            in.getIndex(),
+                                                            /*nonNeg=*/true));
+  return LLVM::GEPOp::create(b, op.getType(), b.getI8Type(), in.getBase(),
+                             ValueRange{index * op.getStride()});
+}
+
+static Value lower(LoadOp op, LoadOp::Adaptor in, KernelBuilder &b) {
+  Value bits = LLVM::LoadOp::create(b, op.getType(), in.getAddress(),
+                                    getBytes(op.getType()));
+  // Or else LLVM splits a vector whose words are all extracted into small
+  // loads.
+  return isa<VectorType>(op.getType()) ? LLVM::FreezeOp::create(b, bits) : bits;
+}
+
+static Value lower(StoreOp, StoreOp::Adaptor in, KernelBuilder &b) {
+  LLVM::StoreOp::create(b, in.getValue(), in.getAddress(),
+                        getBytes(in.getValue().getType()));
+  return {};
+}
+
+static Value lower(BarrierOp, ValueRange, KernelBuilder &b) {
+  vendor(b).barrier(b);
+  return {};
+}
+
+static Value lower(ShuffleOp op, ShuffleOp::Adaptor in, KernelBuilder &b) {
+  return b.asFloat(b.wrap(
+      vendor(b).shuffle(b, b.asBits(b.wrap(in.getValue())), op.getMask())));
+}
+
+static Value lower(CopyOp, CopyOp::Adaptor in, KernelBuilder &b) {
+  return callIntrinsic(b, "nvvm.cp.async.cg.shared.global.16.s", {},
+                       {in.getTarget(), in.getSource(),
+                        select(b.wrap(in.getValid()), b.integer(16), 0)});
+}
+
+static Value lower(CommitOp, ValueRange, KernelBuilder &b) {
+  return callIntrinsic(b, "nvvm.cp.async.commit.group", {});
+}
+
+static Value lower(WaitOp op, ValueRange, KernelBuilder &b) {
+  return callIntrinsic(b, "nvvm.cp.async.wait.group", {},
+                       Value(b.integer(op.getPending())));
+}
+
+static Value lower(ZerosOp, ValueRange, KernelBuilder &b) {
+  return makeVector(b, KernelBuilder::Scalars(
+                           vendor(b).countWords(b.target, true), b.real(0)));
+}
+
+static Value lower(LoadFragmentOp op, LoadFragmentOp::Adaptor in,
+                   KernelBuilder &b) {
+  return makeVector(
+      b, vendor(b).loadFragment(b, in.getTile(), b.wrap(in.getRow()),
+                                b.wrap(in.getColumn()) * 2, op.getRowBytes()));
+}
+
+static Value lower(MultiplyOp op, MultiplyOp::Adaptor in, KernelBuilder &b) {
+  return vendor(b).multiply(b, in.getInput(), in.getWeight(), in.getSums(),
+                            op.getInput().getType().getElement().isBF16());
+}
+
+static Value lower(StoreFragmentOp op, StoreFragmentOp::Adaptor in,
+                   KernelBuilder &b) {
+  KernelBuilder::Scalars words = getElements(b, in.getSums());
+  for (Scalar &word : words)
+    word = b.asBits(word);
+  vendor(b).storeFragment(b, in.getAddress(), words, op.getRowBytes());
+  return {};
+}
+
+namespace {
+template <typename Op>
+struct Lower : OpConversionPattern<Op> {
+  Lower(const TypeConverter &types, MLIRContext *context,
+        const TargetInfo &target)
+      : OpConversionPattern<Op>(types, context), target(target) {}
+
+  LogicalResult
+  matchAndRewrite(Op op, typename Op::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const final {
+    KernelBuilder b(op.getLoc(), target);
+    b.setListener(rewriter.getListener());
+    b.setInsertionPoint(op);
+    if (Value result = lower(op, adaptor.getOperands(), b))
+      rewriter.replaceOp(op, result);
+    else
+      rewriter.eraseOp(op);
+    return success();
+  }
+
+  const TargetInfo &target;
+};
+} // namespace
+
+template <typename... Ops>
+static void addLowerings(RewritePatternSet &patterns,
+                         const TypeConverter &types, const TargetInfo &target) {
+  patterns.add<Lower<Ops>...>(types, patterns.getContext(), target);
+}
+
+LogicalResult rlx::lowerKernel(ModuleOp module, int64_t sharedBytes,
+                               const TargetInfo &target) {
+  MLIRContext *context = module.getContext();
+  PassManager flatten(context);
+  flatten.addPass(createSCFToControlFlowPass());
+  if (failed(flatten.run(module)))
+    return failure();
+  auto b = OpBuilder::atBlockEnd(module.getBody());
+  if (sharedBytes != 0)
+    LLVM::GlobalOp::create(b, module.getLoc(),
+                           LLVM::LLVMArrayType::get(b.getI8Type(), sharedBytes),
+                           /*isConstant=*/false, LLVM::Linkage::Internal,
+                           sharedName, Attribute(),
+                           /*alignment=*/128, sharedSpace);
+
+  LLVMTypeConverter types(context);
+  types.addConversion([&](FragmentType type) {
+    return VectorType::get(
+        Intrinsics::get(target).countWords(target, type.getIsSum()),
+        type.getIsSum() ? Type(b.getF32Type()) : b.getI32Type());
+  });
+  RewritePatternSet patterns(context);
+  addLowerings<AdvanceOp, BarrierOp, BlockOp, CommitOp, CopyOp, LoadFragmentOp,
+               LoadOp, MultiplyOp, SharedOp, ShuffleOp, StoreFragmentOp,
+               StoreOp, ThreadOp, WaitOp, ZerosOp>(patterns, types, target);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  populateFuncToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  LLVMConversionTarget legal(*context);
+  legal.addLegalOp<ModuleOp>();
+  if (failed(applyFullConversion(module, legal, std::move(patterns))))
+    return failure();
+  PassManager cleanUp(context);
+  cleanUp.addPass(createReconcileUnrealizedCastsPass());
+  return cleanUp.run(module);
+}

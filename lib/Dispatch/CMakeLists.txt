@@ -1,0 +1,7 @@
+add_rlx_layer(Dispatch NO_MLIR
+  CacheFile.cpp
+  Cascade.cpp
+  Choice.cpp
+  Legality.cpp
+  Table.cpp
+  TuningCache.cpp)

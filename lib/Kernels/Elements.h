@@ -1,0 +1,29 @@
+//===- Elements.h - Number formats, by integer ops ------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_KERNELS_ELEMENTS_H
+#define RLX_LIB_KERNELS_ELEMENTS_H
+
+#include "Rlx/Kernels/KernelBuilder.h"
+#include "Rlx/Support/NumberFormat.h"
+
+namespace rlx {
+
+/// Field `index` of a little-endian stream of `bits` each.
+Scalar extractCode(ArrayRef<Scalar> words, int64_t index, unsigned bits);
+
+/// The value of a code that is no integer, over `getDecodeFactor`. The two NaNs
+/// of FP8 read as 480.
+Scalar decodeFloat(KernelBuilder &b, Scalar code, Element element);
+/// What is left to multiply by, which a scale can take along for free.
+double getDecodeFactor(Element element);
+/// An integer below 2^23 as a float, without the slow conversion.
+Scalar decodeUnsigned(KernelBuilder &b, Scalar code);
+
+/// The words that hold `values` as f32, f16 or bf16, rounded to nearest.
+KernelBuilder::Scalars encode(KernelBuilder &b, ArrayRef<Scalar> values,
+                              Element element);
+
+} // namespace rlx
+
+#endif // RLX_LIB_KERNELS_ELEMENTS_H

@@ -1,0 +1,48 @@
+//===- Families.h - The ways to multiply two matrices ---------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_KERNELS_FAMILIES_H
+#define RLX_LIB_KERNELS_FAMILIES_H
+
+#include "Matrix.h"
+#include "Rlx/Dispatch/Choice.h"
+
+namespace rlx {
+
+/// Takes the sum at a row and a column, both within the result.
+using Epilogue =
+    llvm::function_ref<void(Scalar row, Scalar column, Scalar sum)>;
+
+/// What every family computes. A block sums the part of k that its third index
+/// names, of `splits` equal ones.
+struct Product {
+  int64_t m, k, n;
+  Matrix input, weight;
+  bool isWeightByColumns;
+  int64_t splits;
+  Epilogue finish;
+};
+
+/// The first two dimensions of the grid, and the threads of a block.
+struct Geometry {
+  int64_t blocksX, blocksY, threads;
+};
+
+/// The values of k that a split of a GEMV must be a multiple of.
+int64_t getGemvGrain(const MatrixLayout &weight, bool isWeightByColumns,
+                     const TargetInfo &target);
+/// The columns of the result that a block of a GEMV computes.
+int64_t getGemvWidth(const MatrixLayout &weight, bool isWeightByColumns,
+                     GemvChoice choice);
+
+Geometry emitGemv(KernelBuilder &b, Product product, GemvChoice choice);
+Geometry emitTiled(KernelBuilder &b, const Product &product,
+                   TiledChoice choice);
+Geometry emitNaive(KernelBuilder &b, const Product &product);
+/// The matrix unit takes both operands as `element`.
+Geometry emitMatrixUnit(KernelBuilder &b, const Product &product,
+                        MmaChoice choice, Element element);
+
+} // namespace rlx
+
+#endif // RLX_LIB_KERNELS_FAMILIES_H

@@ -1,0 +1,161 @@
+//===- Gemv.cpp - A few rows, at the speed of memory ----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Families.h"
+
+using namespace mlir;
+using namespace rlx;
+using Values = KernelBuilder::Values;
+using llvm::divideCeilSigned;
+
+/// Where the weight is k x n, the threads that stand side by side: a cache
+/// line.
+static constexpr int64_t threadsAcross = 8;
+
+int64_t rlx::getGemvGrain(const MatrixLayout &weight, bool isWeightByColumns,
+                          const TargetInfo &target) {
+  return target.warpSize *
+         (isWeightByColumns ? 1 : 128 / weight.format.getBits());
+}
+
+int64_t rlx::getGemvWidth(const MatrixLayout &weight, bool isWeightByColumns,
+                          GemvChoice choice) {
+  return isWeightByColumns ? threadsAcross * weight.getPieceLength()
+                           : choice.rows * choice.warps;
+}
+
+/// Adds the products of one piece of each weight row with each input row.
+static Values accumulate(KernelBuilder &b, const Product &product,
+                         ArrayRef<Scalar> weightRows, Scalar column,
+                         ValueRange sums) {
+  const Matrix &weight = product.weight;
+  int64_t length = weight.getPieceLength();
+  SmallVector<Matrix::Piece> pieces;
+  for (Scalar row : weightRows)
+    pieces.push_back(weight.load(row, column, length));
+
+  // A scale multiplies the sum of a run, and not each of its values. Short runs
+  // keep few decoded values alive.
+  int64_t run =
+      std::min(product.input.getPieceLength(length),
+               length / std::max<int64_t>(std::ssize(pieces[0].scales), 1));
+  Values next(sums);
+  for (int64_t start = 0; start < length; start += run) {
+    for (int64_t row = 0; row < product.m; ++row) {
+      KernelBuilder::Scalars inputs =
+          product.input.read(b.integer(row), column + start, run);
+      for (auto [index, piece] : llvm::enumerate(pieces)) {
+        Value &total = next[index * product.m + row];
+        std::optional<Scalar> scale = weight.getScale(piece, start);
+        Scalar sum = scale ? b.real(0) : b.wrap(total);
+        for (auto [at, input] : llvm::enumerate(inputs))
+          sum = fma(weight.decodeUnscaled(piece, start + at), input, sum);
+        total = scale ? fma(sum, *scale, b.wrap(total)) : sum;
+      }
+    }
+  }
+  return next;
+}
+
+/// The lanes of a warp stream its rows of the weight side by side.
+static void emitByRows(KernelBuilder &b, Product product, GemvChoice choice,
+                       const Geometry &geometry) {
+  int64_t width = choice.rows * choice.warps;
+  int64_t depth = product.k / product.splits;
+  Scalar firstColumn = b.block(2) * depth;
+  product.weight.stageScales(b.block(0) * width, width, firstColumn, depth,
+                             geometry.threads);
+  Scalar first = b.block(0) * width + b.warp() * choice.rows;
+  KernelBuilder::Scalars weightRows;
+  for (int64_t row = 0; row < choice.rows; ++row)
+    weightRows.push_back(
+        product.n % width == 0 ? first + row : min(first + row, product.n - 1));
+
+  int64_t length = product.weight.getPieceLength();
+  int64_t stride = length * b.target.warpSize;
+  Scalar own = b.lane() * length;
+  Values sums =
+      b.repeat(depth / stride, Values(choice.rows * product.m, b.real(0)),
+               [&](Scalar step, ValueRange carried) {
+                 return accumulate(b, product, weightRows,
+                                   firstColumn + step * stride + own, carried);
+               });
+  if (int64_t rest = depth % stride)
+    sums = b.ifBelow(own, rest, stride, sums, [&] {
+      return accumulate(b, product, weightRows,
+                        firstColumn + (depth - rest) + own, sums);
+    });
+
+  // Each lane finishes one of the sums.
+  Scalar mine = b.real(0);
+  for (auto [index, sum] : llvm::enumerate(sums))
+    mine = select(b.lane() == index, b.sumOverWarp(b.wrap(sum)), mine);
+  Scalar column = first + b.lane() / product.m;
+  b.ifBelow(b.lane(), std::ssize(sums), b.target.warpSize, [&] {
+    b.ifBelow(column, product.n, geometry.blocksX * width,
+              [&] { product.finish(b.lane() % product.m, column, mine); });
+  });
+}
+
+/// Each thread takes a piece of every few rows of a k x n weight.
+static void emitByColumns(KernelBuilder &b, const Product &product,
+                          const Geometry &geometry) {
+  int64_t length = product.weight.getPieceLength();
+  int64_t width = threadsAcross * length;
+  int64_t threadsDown = geometry.threads / threadsAcross;
+  int64_t depth = product.k / product.splits;
+  int64_t steps = divideCeilSigned(depth, threadsDown);
+  Scalar firstColumn = b.block(0) * width;
+  Scalar column = min(firstColumn + b.thread() % threadsAcross * length,
+                      product.n - length);
+
+  Values sums = b.repeat(
+      steps, Values(product.m * length, b.real(0)),
+      [&](Scalar step, ValueRange carried) {
+        Scalar own = step * threadsDown + b.thread() / threadsAcross;
+        return b.ifBelow(own, depth, steps * threadsDown, carried, [&] {
+          Scalar at = b.block(2) * depth + own;
+          KernelBuilder::Scalars weights =
+              product.weight.read(at, column, length);
+          Values next;
+          for (int64_t row = 0; row < product.m; ++row) {
+            Scalar input = product.input.read(b.integer(row), at, 1)[0];
+            for (Scalar weight : weights)
+              next.push_back(fma(weight, input, b.wrap(carried[next.size()])));
+          }
+          return next;
+        });
+      });
+
+  Value table = b.shared(4 * threadsDown * width);
+  for (int64_t row = 0; row < product.m; ++row) {
+    for (int64_t at = 0; at < length; ++at)
+      b.storeFloat(b.advance(table, b.thread() * length + at, 4),
+                   b.wrap(sums[row * length + at]));
+    b.barrier();
+    b.distribute(width, geometry.threads, [&](Scalar index) {
+      Scalar sum = b.real(0);
+      for (int64_t down = 0; down < threadsDown; ++down)
+        sum =
+            sum + b.loadFloats(b.advance(table, index + down * width, 4), 1)[0];
+      b.ifBelow(firstColumn + index, product.n, geometry.blocksX * width, [&] {
+        product.finish(b.integer(row), firstColumn + index, sum);
+      });
+    });
+    if (row + 1 < product.m)
+      b.barrier();
+  }
+}
+
+Geometry rlx::emitGemv(KernelBuilder &b, Product product, GemvChoice choice) {
+  Geometry geometry{
+      divideCeilSigned(
+          product.n,
+          getGemvWidth(product.weight, product.isWeightByColumns, choice)),
+      1, choice.warps * b.target.warpSize};
+  if (product.isWeightByColumns)
+    emitByColumns(b, product, geometry);
+  else
+    emitByRows(b, std::move(product), choice, geometry);
+  return geometry;
+}

@@ -1,0 +1,159 @@
+//===- KernelBuilder.cpp - Writing the code of one thread -----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Kernels/KernelBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace rlx;
+namespace kernel = rlx::gpu;
+using Values = KernelBuilder::Values;
+using Scalars = KernelBuilder::Scalars;
+
+Scalar KernelBuilder::integer(int64_t number) {
+  return Scalar::constant(*this, getI32Type(), static_cast<double>(number));
+}
+
+Scalar KernelBuilder::real(double number) {
+  return Scalar::constant(*this, getF32Type(), number);
+}
+
+Scalar KernelBuilder::asFloat(Scalar bits) {
+  return wrap(createOrFold<arith::BitcastOp>(getF32Type(), bits));
+}
+
+Scalar KernelBuilder::asBits(Scalar number) {
+  return wrap(createOrFold<arith::BitcastOp>(getI32Type(), number));
+}
+
+Scalar KernelBuilder::thread() { return wrap(kernel::ThreadOp::create(*this)); }
+
+Scalar KernelBuilder::block(unsigned axis) {
+  return wrap(kernel::BlockOp::create(*this, axis));
+}
+
+Value KernelBuilder::shared(int64_t bytes) {
+  sharedBytes = std::max<int64_t>(sharedBytes, llvm::alignTo(bytes, 16));
+  return kernel::SharedOp::create(
+      *this, LLVM::LLVMPointerType::get(getContext(), kernel::sharedSpace));
+}
+
+void KernelBuilder::barrier() { kernel::BarrierOp::create(*this); }
+
+Scalar KernelBuilder::sumOverWarp(Scalar value) {
+  for (int64_t mask = target.warpSize / 2; mask > 0; mask /= 2)
+    value = value + wrap(kernel::ShuffleOp::create(*this, value, mask));
+  return value;
+}
+
+Value KernelBuilder::advance(Value base, Scalar index, int64_t stride) {
+  if (isZeroInteger(Value(index)))
+    return base;
+  return kernel::AdvanceOp::create(*this, base, index, stride);
+}
+
+static Type getAccessType(Builder b, int64_t bytes) {
+  return bytes <= 4 ? Type(b.getIntegerType(8 * bytes))
+                    : VectorType::get(bytes / 4, b.getI32Type());
+}
+
+Scalars KernelBuilder::load(Value address, int64_t bytes) {
+  Scalars words;
+  int64_t step = std::min<int64_t>(bytes, 16);
+  for (int64_t at = 0; at < bytes; at += step) {
+    Value bits = kernel::LoadOp::create(*this, getAccessType(*this, step),
+                                        advance(address, integer(at)));
+    if (step < 4)
+      bits = arith::ExtUIOp::create(*this, getI32Type(), bits);
+    if (step <= 4)
+      return {wrap(bits)};
+    for (int64_t word = 0; word < step / 4; ++word)
+      words.push_back(wrap(vector::ExtractOp::create(*this, bits, word)));
+  }
+  return words;
+}
+
+void KernelBuilder::store(Value address, ArrayRef<Scalar> words,
+                          int64_t bytes) {
+  assert(bytes <= 16 && "one store at a time");
+  Type type = getAccessType(*this, bytes);
+  Value bits = words.front();
+  if (bytes < 4)
+    bits = arith::TruncIOp::create(*this, type, bits);
+  if (bytes > 4)
+    bits = vector::FromElementsOp::create(*this, type,
+                                          llvm::to_vector_of<Value>(words));
+  kernel::StoreOp::create(*this, address, bits);
+}
+
+Scalars KernelBuilder::loadFloats(Value address, int64_t count) {
+  return llvm::to_vector_of<Scalar>(llvm::map_range(
+      load(address, 4 * count), [&](Scalar word) { return asFloat(word); }));
+}
+
+void KernelBuilder::storeFloat(Value address, Scalar value) {
+  store(address, asBits(value), 4);
+}
+
+Value KernelBuilder::locateInTile(Value tile, Scalar row, Scalar byte,
+                                  int64_t rowBytes) {
+  // Metal's matrix loads take only plain rows.
+  if (target.backend != Backend::Metal)
+    byte = byte ^ (row / std::max<int64_t>(128 / rowBytes, 1) %
+                   std::min<int64_t>(rowBytes / 16, 8) * 16);
+  return advance(advance(tile, row, rowBytes), byte);
+}
+
+Values KernelBuilder::repeat(int64_t count, ValueRange carried,
+                             function_ref<Values(Scalar, ValueRange)> body) {
+  if (count <= 1)
+    return count == 1 ? body(integer(0), carried) : Values(carried);
+  Value start = integer(0);
+  Value end = integer(count);
+  auto loop =
+      scf::ForOp::create(*this, start, end, integer(1), carried,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(
+      *this, body(wrap(loop.getInductionVar()), loop.getRegionIterArgs()));
+  return loop.getResults();
+}
+
+Values KernelBuilder::ifBelow(Scalar index, int64_t bound, int64_t limit,
+                              ValueRange carried, function_ref<Values()> body) {
+  if (limit <= bound)
+    return body();
+  auto branch = scf::IfOp::create(*this, carried.getTypes(), index < bound,
+                                  /*addThenBlock=*/true,
+                                  /*addElseBlock=*/!carried.empty());
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(*this, body());
+  if (!carried.empty()) {
+    setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(*this, carried);
+  }
+  return branch.getResults();
+}
+
+void KernelBuilder::ifBelow(Scalar index, int64_t bound, int64_t limit,
+                            function_ref<void()> body) {
+  ifBelow(index, bound, limit, {}, [&] {
+    body();
+    return Values();
+  });
+}
+
+void KernelBuilder::distribute(int64_t count, int64_t threads,
+                               function_ref<void(Scalar)> body) {
+  int64_t rounds = llvm::divideCeilSigned(count, threads);
+  repeat(rounds, {}, [&](Scalar round, ValueRange) {
+    Scalar index = round * threads + thread();
+    ifBelow(index, count, rounds * threads, [&] { body(index); });
+    return Values();
+  });
+}

@@ -1,0 +1,133 @@
+//===- Tiled.cpp - Products in f32, without a matrix unit -----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Families.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace rlx;
+using Values = KernelBuilder::Values;
+using Scalars = KernelBuilder::Scalars;
+using llvm::divideCeilSigned;
+
+/// Copies a window of the matrix to shared memory as f32, perhaps transposed.
+/// What lies beyond the matrix is zero.
+static void stage(KernelBuilder &b, const Matrix &matrix, Scalar firstRow,
+                  int64_t rows, Scalar firstColumn, int64_t columns,
+                  bool transposes, Value tile, int64_t threads) {
+  int64_t length = matrix.getPieceLength(4);
+  int64_t pieces = columns / length;
+  bool isRagged = matrix.rows % rows != 0 || matrix.columns % columns != 0;
+  b.distribute(rows * pieces, threads, [&](Scalar index) {
+    Scalar row = index / pieces;
+    Scalar column = index % pieces * length;
+    Scalar wantedRow = firstRow + row;
+    Scalar wantedColumn = firstColumn + column;
+    Scalars values =
+        isRagged
+            ? matrix.read(min(wantedRow, matrix.rows - 1),
+                          min(wantedColumn, matrix.columns - length), length)
+            : matrix.read(wantedRow, wantedColumn, length);
+    for (Scalar &value : values)
+      value = b.asBits(isRagged ? select((wantedRow < matrix.rows) &
+                                             (wantedColumn < matrix.columns),
+                                         value, 0)
+                                : value);
+    if (!transposes)
+      return b.store(b.advance(tile, row * columns + column, 4), values,
+                     4 * length);
+    for (auto [at, value] : llvm::enumerate(values))
+      b.store(b.advance(tile, (column + at) * rows + row, 4), value, 4);
+  });
+}
+
+static Scalars loadRun(KernelBuilder &b, Value tile, Scalar first,
+                       int64_t count) {
+  Scalars values;
+  int64_t step = std::gcd(count, 4);
+  for (int64_t at = 0; at < count; at += step)
+    values.append(b.loadFloats(b.advance(tile, first + at, 4), step));
+  return values;
+}
+
+Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
+                        TiledChoice choice) {
+  BlockTile block = choice.block;
+  Geometry geometry{divideCeilSigned(product.n, block.n),
+                    divideCeilSigned(product.m, block.m),
+                    choice.threadsX * choice.threadsY};
+  // Both have k as their rows.
+  Value inputs = b.shared(4 * block.k * (block.m + block.n));
+  Value weights = b.advance(inputs, b.integer(block.k * block.m), 4);
+  Scalar firstRow = b.block(1) * block.m;
+  Scalar firstColumn = b.block(0) * block.n;
+  Scalar ownRow = b.thread() / choice.threadsX * choice.threadM;
+  Scalar ownColumn = b.thread() % choice.threadsX * choice.threadN;
+
+  auto addOuterProduct = [&](Scalar at, ValueRange carried) {
+    Scalars right =
+        loadRun(b, weights, at * block.n + ownColumn, choice.threadN);
+    Values next;
+    for (Scalar input :
+         loadRun(b, inputs, at * block.m + ownRow, choice.threadM))
+      for (Scalar weight : right)
+        next.push_back(fma(input, weight, b.wrap(carried[next.size()])));
+    return next;
+  };
+  Values sums = b.repeat(divideCeilSigned(product.k, block.k),
+                         Values(choice.threadM * choice.threadN, b.real(0)),
+                         [&](Scalar step, ValueRange carried) {
+                           Scalar at = step * block.k;
+                           stage(b, product.input, firstRow, block.m, at,
+                                 block.k, true, inputs, geometry.threads);
+                           if (product.isWeightByColumns)
+                             stage(b, product.weight, at, block.k, firstColumn,
+                                   block.n, false, weights, geometry.threads);
+                           else
+                             stage(b, product.weight, firstColumn, block.n, at,
+                                   block.k, true, weights, geometry.threads);
+                           b.barrier();
+                           Values next =
+                               b.repeat(block.k, carried, addOuterProduct);
+                           b.barrier();
+                           return next;
+                         });
+
+  for (int64_t down = 0; down < choice.threadM; ++down) {
+    Scalar row = firstRow + ownRow + down;
+    b.ifBelow(row, product.m, geometry.blocksY * block.m, [&] {
+      for (int64_t across = 0; across < choice.threadN; ++across) {
+        Scalar column = firstColumn + ownColumn + across;
+        b.ifBelow(column, product.n, geometry.blocksX * block.n, [&] {
+          product.finish(row, column,
+                         b.wrap(sums[down * choice.threadN + across]));
+        });
+      }
+    });
+  }
+  return geometry;
+}
+
+Geometry rlx::emitNaive(KernelBuilder &b, const Product &product) {
+  int64_t width = std::min<int64_t>(product.n, 16);
+  int64_t height = std::min<int64_t>(product.m, 16);
+  Geometry geometry{divideCeilSigned(product.n, width),
+                    divideCeilSigned(product.m, height), width * height};
+  Scalar row = b.block(1) * height + b.thread() / width;
+  Scalar column = b.block(0) * width + b.thread() % width;
+  auto addProduct = [&](Scalar at, ValueRange sum) -> Values {
+    Scalar weight = product.isWeightByColumns
+                        ? product.weight.read(at, column, 1)[0]
+                        : product.weight.read(column, at, 1)[0];
+    return {fma(product.input.read(row, at, 1)[0], weight, b.wrap(sum[0]))};
+  };
+  b.ifBelow(row, product.m, geometry.blocksY * height, [&] {
+    b.ifBelow(column, product.n, geometry.blocksX * width, [&] {
+      product.finish(
+          row, column,
+          b.wrap(b.repeat(product.k, Value(b.real(0)), addProduct)[0]));
+    });
+  });
+  return geometry;
+}

@@ -1,0 +1,143 @@
+//===- Emit.cpp - Kernels as PTX and code objects -------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Target/Emit.h"
+
+#include "Msl.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Target/Tools.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace rlx;
+
+static Expected<std::unique_ptr<llvm::TargetMachine>>
+createMachine(const TargetInfo &target) {
+  [[maybe_unused]] static const bool isInitialized = [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    return true;
+  }();
+  llvm::Triple triple(target.backend == Backend::Cuda ? "nvptx64-nvidia-cuda"
+                                                      : "amdgcn-amd-amdhsa");
+  std::string fault;
+  const llvm::Target *backend =
+      llvm::TargetRegistry::lookupTarget(triple, fault);
+  if (!backend)
+    return llvm::createStringError("this LLVM cannot compile for " +
+                                   target.arch + ": " + fault);
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, target.arch, target.features, {}, llvm::Reloc::PIC_, std::nullopt,
+      llvm::CodeGenOptLevel::Aggressive));
+}
+
+void rlx::markCollectives(llvm::Module &module) {
+  for (llvm::Function &function : module) {
+    if (!function.isDeclaration())
+      function.setConvergent();
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+          call &&
+          call->getCalledOperand()->getName().starts_with("llvm.nvvm.mma"))
+        call->setConvergent();
+  }
+}
+
+Error rlx::optimize(llvm::Module &module, const TargetInfo &target) {
+  Expected<std::unique_ptr<llvm::TargetMachine>> machine =
+      createMachine(target);
+  if (!machine)
+    return machine.takeError();
+  module.setTargetTriple((*machine)->getTargetTriple());
+  module.setDataLayout((*machine)->createDataLayout());
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(machine->get());
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
+      .run(module, modules);
+  return Error::success();
+}
+
+static void makeEntryPoint(llvm::Function &function, int64_t threads,
+                           const TargetInfo &target) {
+  std::string count = std::to_string(threads);
+  if (target.backend == Backend::Cuda) {
+    function.setCallingConv(llvm::CallingConv::PTX_Kernel);
+    function.addFnAttr("nvvm.maxntid", count);
+    // Or else ptxas may spill registers, to fit more blocks.
+    function.addFnAttr("nvvm.minctasm", "1");
+  } else {
+    function.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
+    function.addFnAttr("amdgpu-flat-work-group-size", count + "," + count);
+  }
+  for (llvm::Argument &argument : function.args())
+    argument.addAttr(llvm::Attribute::NoAlias);
+}
+
+Expected<std::unique_ptr<llvm::Module>>
+rlx::buildLlvmModule(const Program &program, size_t index,
+                     llvm::LLVMContext &context) {
+  const Bundle::Kernel &kernel = program.bundle.kernels[index];
+  mlir::registerBuiltinDialectTranslation(*program.context);
+  mlir::registerLLVMDialectTranslation(*program.context);
+  mlir::OwningOpRef<mlir::ModuleOp> lowered =
+      program.modules[index].get().clone();
+  std::unique_ptr<llvm::Module> module;
+  if (Error error = captureError(program.context.get(), kernel.name, [&] {
+        if (succeeded(
+                lowerKernel(*lowered, kernel.sharedBytes, program.target)))
+          module =
+              mlir::translateModuleToLLVMIR(*lowered, context, kernel.name);
+      }))
+    return error;
+  makeEntryPoint(*module->getFunction(kernel.name), kernel.threads,
+                 program.target);
+  markCollectives(*module);
+  if (Error error = optimize(*module, program.target))
+    return error;
+  return module;
+}
+
+Expected<std::string> rlx::emitKernel(const Program &program, size_t kernel) {
+  if (program.target.backend == Backend::Metal)
+    return printMsl(program.modules[kernel].get(),
+                    program.bundle.kernels[kernel]);
+  llvm::LLVMContext context;
+  Expected<std::unique_ptr<llvm::Module>> module =
+      buildLlvmModule(program, kernel, context);
+  if (!module)
+    return module.takeError();
+
+  std::unique_ptr<llvm::TargetMachine> machine =
+      llvm::cantFail(createMachine(program.target));
+  bool isPtx = program.target.backend == Backend::Cuda;
+  llvm::SmallString<0> code;
+  llvm::raw_svector_ostream os(code);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, os, nullptr,
+                                   isPtx ? llvm::CodeGenFileType::AssemblyFile
+                                         : llvm::CodeGenFileType::ObjectFile))
+    return llvm::createStringError("this LLVM cannot emit code for " +
+                                   program.target.arch);
+  passes.run(**module);
+  if (isPtx)
+    return code.str().str();
+  return runTool("ld.lld", {"-shared", "--no-undefined"}, code);
+}

@@ -1,0 +1,40 @@
+//===- DispatchSetup.cpp - A table, as options ask for it -----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Transforms/DispatchSetup.h"
+
+#include "Options.h"
+#include "Rlx/Catalog/Targets.h"
+#include "Rlx/Dispatch/CacheFile.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using namespace rlx;
+
+Expected<DispatchTable> rlx::setUpDispatch(const Device &device,
+                                           const DispatchOptions &options,
+                                           Location loc) {
+  Expected<TargetInfo> target = getTargetInfo(device);
+  if (!target)
+    return inOption("device", target.takeError());
+  DispatchTable table{std::move(*target), {options.allowsLibraryCalls}};
+  for (const std::string &name : options.variants)
+    if (Error error = parsePin(name).moveInto(table.pins.emplace_back()))
+      return inOption("variant", std::move(error));
+  if (Error error = applyEnvironment(table))
+    emitWarning(loc, toString(std::move(error)));
+
+  std::string path = options.cache.str();
+  if (path.empty() && options.readsUsersCache)
+    path = findCachePath(table.target.backend);
+  table.cache = loadCache(path, table.target.backend);
+  return table;
+}
+
+void rlx::warnOfRefusedPins(const Routes &routes, Location loc) {
+  llvm::StringSet<> said;
+  for (const auto &[workload, decision, sites] : routes.routes)
+    if (decision.refusesPin && said.insert(decision.refusal).second)
+      emitWarning(loc) << *sites.begin() << ": the pinned " << decision.refusal
+                       << ", so " << decision.choice.str() << " is used";
+}

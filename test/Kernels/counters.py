@@ -1,0 +1,22 @@
+# RUN: %python %s
+"""What the kernels ask of memory, at the widths of Llama-3.1-8B's rows."""
+
+from kernels import emulate, linear
+
+FORMATS = ["bf16", "fp8<channel>", "fp8<block = 128x128>", "int8<group = 128>", "int4<group = 128>"]
+FORMATS += ["nvfp4<group = 16>", "mxfp4<group = 32>"]
+
+# Every block does the same, so 1024 outputs, as attn.k has, stand for more.
+for device, depth, outputs in (("sm_90", 4096, 1024), ("sm_90", 14336, 256), ("gfx942", 4096, 256)):
+    functions = [linear(1, depth, outputs, weight) for weight in FORMATS]
+    for weight, launches in zip(FORMATS, emulate(device, functions), strict=True):
+        parts = [buffer for buffer in launches[0]["buffers"] if buffer["name"].startswith("w")]
+        loaded, coalesced = (sum(part[key] for part in parts) for key in ("loaded_bytes", "coalesced_bytes"))
+        print(f"{device} {depth} {weight}: {coalesced / loaded:.1%} of {loaded / sum(p['bytes'] for p in parts):.3f}")
+        assert parts[0]["loaded_bytes"] == parts[0]["bytes"] == 32 * parts[0]["sectors"]
+        assert coalesced >= 0.95 * loaded
+
+functions = [linear(128, 4096, 128, weight) for weight in ("bf16", "fp8<block = 128x128>", "int4<group = 128>")]
+for variant in ("128x128x32_w2x4_s3", "64x64x32_w2x2_s4", "32x128x32_w1x4_s4"):
+    for product, _ in emulate("sm_90", functions, f"--variant=matmul_mma:{variant}", tolerance=1e-2):
+        assert product["shared_requests"] > 10000 and product["bank_conflicts"] == 0, variant

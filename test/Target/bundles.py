@@ -1,0 +1,71 @@
+# RUN: %python %s
+"""What --rlx-compile writes."""
+
+import os
+import re
+import subprocess
+
+from harness import EXAMPLES, SCRATCH, refusal, run, saved
+from kernels import AMD, compile_bundle, linear, matmul, module
+
+for arch in AMD:
+    for function in (
+        linear(8, 4096, 4096, "nvfp4<group = 16>"),
+        linear(4096, 4096, 4096, "int4<group = 128>"),
+        matmul(99, 99, 99),
+    ):
+        folder, bundle = compile_bundle(arch, function)
+        for kernel in bundle["kernels"]:
+            path = folder / kernel["file"]
+            assert subprocess.check_output(["llvm-nm", "-u", path]) == b""
+            notes = subprocess.check_output(["llvm-readelf", "-h", "--notes", path], text=True)
+            assert "DYN" in notes and f"--{arch}" in notes and kernel["name"] + ".kd" in notes
+            assert re.search(r"vgpr_spill_count: +0", notes), (arch, kernel)
+
+folder, bundle = compile_bundle("h100-sxm", linear("?", 256, 64, "int4<group = 128>", result="bf16"), "rows=3")
+(launch,) = bundle["launches"]
+assert (bundle["arch"], bundle["rows"], launch["flops"]) == ("sm_90", 3, 2 * 3 * 256 * 64)
+assert [(bundle["buffers"][i]["name"], bundle["buffers"][i]["bytes"]) for i in launch["arguments"][:4]] == [
+    ("arg0", 3 * 256 * 2),
+    ("w", 64 * 256 // 2),
+    ("w.scales", 64 * 2 * 2),
+    ("arg1", 64 * 2),
+]
+assert bundle["results"] == launch["arguments"][4:] and launch["bytes"] == sum(b["bytes"] for b in bundle["buffers"])
+assert f".entry {launch['kernel']}(" in (folder / bundle["kernels"][0]["file"]).read_text()
+
+twice = """(%x: tensor<64x64xf16>, %w: tensor<64x64xf16>) -> tensor<64x64xf16> {
+  %0 = rlx.linear %x, %w : (tensor<64x64xf16>, tensor<64x64xf16>) -> tensor<64x64xf16> loc("first")
+  %1 = rlx.linear %0, %w : (tensor<64x64xf16>, tensor<64x64xf16>) -> tensor<64x64xf16> loc("second")
+  return %1 : tensor<64x64xf16> }"""
+folder, bundle = compile_bundle("metal-m2", twice)
+assert len(bundle["kernels"]) == 1 and [launch["sites"] for launch in bundle["launches"]] == [["first"], ["second"]]
+assert "simdgroup_multiply_accumulate" in (folder / bundle["kernels"][0]["file"]).read_text()
+again, _ = compile_bundle("metal-m2", twice)
+assert all(path.read_bytes() == (again / path.name).read_bytes() for path in folder.iterdir())
+
+folder, bundle = compile_bundle("metal-m4", matmul(512, 512, 512, start=0.0), "library-calls")
+assert [(k["variant"], k["file"]) for k in bundle["kernels"]] == [("metal_sgemm:mps", None)]
+assert [path.name for path in folder.iterdir()] == ["bundle.json"]
+
+TILE = "matmul_tiled:32x32x16_t4x4_b8x8"
+cache = saved(f"sm_90\tmatmul\t6.6.6\t{TILE}\n")
+_, bundle = compile_bundle("sm_90", matmul(64, 64, 64), f"cache={cache}")
+assert (bundle["kernels"][0]["variant"], bundle["launches"][0]["block"]) == (TILE, [64, 1, 1])
+recorded = run(module(matmul(64, 64, 64)), f"--rlx-dispatch=cache={cache}").stdout
+assert f'#rlx.route<arch = "sm_90", bucket = "6.6.6", choice = "{TILE}", origin = "cache">' in recorded
+function = recorded[recorded.index("(") : recorded.rindex("}")]
+assert compile_bundle("sm_90", function)[1]["kernels"][0]["variant"] == TILE
+assert compile_bundle("sm_80", function)[1]["kernels"][0]["variant"] != TILE
+
+target = f"{SCRATCH.name}/bundle"
+for model, options, message in [
+    (EXAMPLES / "llama-3.1-8b", f"output={target}", "embed.lookup: there is no kernel for this rlx.embed"),
+    (module(linear(1, 96, 8, "int3<group = 32>")), f"output={target}", "no kernel reads int3/g32"),
+    (module(linear(2**24, 8, 8)), f"output={target}", "more blocks than a grid has"),
+    (module(linear(1, 8, 8)), "", "name the folder"),
+    (module(linear(1, 8, 8)), f"output={cache}/bundle", "cannot write"),
+    (module(linear(1, 8, 8)), f"output={target} variant=fastest", "unknown variant 'fastest'"),
+]:
+    assert message in refusal(model, f"--rlx-compile={options}"), message
+assert not os.path.exists(target)

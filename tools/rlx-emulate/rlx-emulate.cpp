@@ -1,0 +1,147 @@
+//===- rlx-emulate.cpp - Checks and profiles kernels ----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Analysis/Model.h"
+#include "Rlx/Execution/KernelCheck.h"
+#include "Rlx/Execution/Reference.h"
+#include "Rlx/Import/ModelInput.h"
+#include "Rlx/Support/Limits.h"
+#include "Rlx/Transforms/DispatchSetup.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/WithColor.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace rlx;
+namespace cl = llvm::cl;
+namespace json = llvm::json;
+
+namespace {
+struct Options {
+  cl::OptionCategory category{"rlx-emulate options"};
+  cl::opt<std::string> input{cl::Positional, cl::init("-"), cl::desc("<MLIR>"),
+                             cl::cat(category)};
+  cl::opt<std::string> device{
+      "device", cl::init("h100-sxm"),
+      cl::desc("A built-in name, an arch key or a TOML file"),
+      cl::cat(category)};
+  cl::opt<unsigned> rows{"rows", cl::init(1), cl::desc("The dynamic rows"),
+                         cl::cat(category)};
+  cl::list<std::string> variants{"variant", cl::CommaSeparated,
+                                 cl::desc("Variants to pin"),
+                                 cl::cat(category)};
+  cl::opt<std::string> cache{"cache", cl::desc("The tuning cache"),
+                             cl::cat(category)};
+  cl::opt<bool> libraryCalls{"library-calls",
+                             cl::desc("Allow calls of a vendor's library"),
+                             cl::cat(category)};
+  cl::opt<unsigned> seed{"seed", cl::desc("Of the random data"),
+                         cl::cat(category)};
+  cl::opt<double> tolerance{
+      "tolerance", cl::init(2e-2),
+      cl::desc("The largest error that passes (default: 0.02)"),
+      cl::cat(category)};
+};
+} // namespace
+
+static json::Object describe(const Bundle &bundle, const Bundle::Launch &launch,
+                             const Counters &counters) {
+  json::Array buffers;
+  for (auto [index, traffic] : llvm::zip(launch.arguments, counters.global))
+    buffers.push_back(
+        json::Object{{"name", json::fixUTF8(bundle.buffers[index].name)},
+                     {"bytes", bundle.buffers[index].bytes},
+                     {"loaded_bytes", traffic.loadedBytes},
+                     {"stored_bytes", traffic.storedBytes},
+                     {"sectors", traffic.sectors},
+                     {"bytes_by_width", json::Array(traffic.bytesByWidth)},
+                     {"coalesced_bytes", traffic.coalescedBytes}});
+  return json::Object{{"kernel", bundle.kernels[launch.kernel].name},
+                      {"variant", bundle.kernels[launch.kernel].variant},
+                      {"buffers", std::move(buffers)},
+                      {"shared_requests", counters.sharedRequests},
+                      {"bank_conflicts", counters.bankConflicts}};
+}
+
+static Error run(const Options &options) {
+  if (options.rows < 1 || options.rows > limits::rows)
+    return llvm::createStringError("--rows: expected an integer from 1 to " +
+                                   Twine(limits::rows));
+  Expected<Device> device = loadDevice(options.device);
+  if (!device)
+    return device.takeError();
+  Expected<ModelInput> input = openModel(options.input);
+  if (!input)
+    return input.takeError();
+  DialectRegistry registry;
+  registerReference(registry);
+  MLIRContext host(registry, MLIRContext::Threading::DISABLED);
+  Expected<StandaloneModel> model = loadStandalone(*input, &host);
+  if (!model)
+    return model.takeError();
+  model->context->getDiagEngine().registerHandler([](Diagnostic &warning) {
+    llvm::WithColor::warning(llvm::errs(), "rlx-emulate") << warning << '\n';
+  });
+  Location loc = model->module->getLoc();
+  Expected<DispatchTable> table = setUpDispatch(
+      *device, {options.cache, *&options.variants, options.libraryCalls}, loc);
+  if (!table)
+    return table.takeError();
+  Step step = Step::get(options.rows == 1 ? Mode::Decode : Mode::MultiSeq,
+                        options.rows, 1);
+  Routes routes{&*table};
+  routes.add(*model->module, step);
+  warnOfRefusedPins(routes, loc);
+
+  json::Array functions;
+  SmallVector<std::string> wrong;
+  for (auto function : model->module->getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    Expected<Program> program = convertToKernels(function, step, *table);
+    if (!program)
+      return program.takeError();
+    Expected<KernelCheck> check =
+        checkKernels(function, *program, options.seed);
+    if (!check)
+      return check.takeError();
+    if (!(check->error <= options.tolerance))
+      wrong.push_back("@" + function.getName().str());
+    json::Array launches;
+    for (auto [launch, counters] :
+         llvm::zip(program->bundle.launches, check->counters))
+      launches.push_back(describe(program->bundle, launch, counters));
+    functions.push_back(json::Object{
+        {"name", json::fixUTF8(function.getName())},
+        {"error",
+         std::isfinite(check->error) ? json::Value(check->error) : nullptr},
+        {"launches", std::move(launches)}});
+  }
+  json::OStream(llvm::outs(), 2)
+      .value(json::Object{{"schema", "rlx.emulation/1"},
+                          {"arch", table->target.arch},
+                          {"functions", std::move(functions)}});
+  llvm::outs() << '\n';
+  if (wrong.empty())
+    return Error::success();
+  return llvm::createStringError("these differ from the reference: " +
+                                 llvm::join(wrong, ", "));
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Options options;
+  cl::HideUnrelatedOptions(options.category);
+  cl::ParseCommandLineOptions(
+      argc, argv, "Emulates kernels, and checks them against the CPU\n");
+  Error error = run(options);
+  if (!error)
+    return EXIT_SUCCESS;
+  llvm::WithColor::error(llvm::errs(), "rlx-emulate")
+      << toString(std::move(error)) << '\n';
+  return EXIT_FAILURE;
+}
