@@ -19,25 +19,39 @@ static Scalar widenHalf(KernelBuilder &b, Scalar bits) {
   return b.wrap(arith::ExtFOp::create(b, b.getF32Type(), half));
 }
 
-// A narrow float goes into an f16, whose subnormals no GPU flushes.
-Scalar rlx::decodeFloat(KernelBuilder &b, Scalar code, Element element) {
+/// A narrow float goes into an f16, whose subnormals no GPU flushes. The same
+/// ops serve the fields at one place in both halves of a word.
+static Scalar decodeNarrow(KernelBuilder &b, ArrayRef<Scalar> words,
+                           int64_t index, unsigned bits,
+                           unsigned exponentBits) {
+  constexpr int64_t both = 0x10001;
+  int64_t place = index * bits % 32;
+  Scalar raised = words[index * bits / 32] << (16 - bits - place % 16);
+  int64_t magnitude = 0x8000 - (0x10000 >> bits);
+  Scalar pair = (raised & (both * 0x8000)) |
+                ((raised & (both * magnitude)) >> (5 - exponentBits));
+  return widenHalf(b, pair >> (place / 16 * 16));
+}
+
+Scalar rlx::decodeFloat(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
+                        Element element) {
   switch (element) {
   case Element::F32:
-    return b.asFloat(code);
+    return b.asFloat(words[index]);
   case Element::BF16:
-    return b.asFloat(code << 16);
+    return b.asFloat(extractCode(words, index, 16) << 16);
   case Element::F16:
-    return widenHalf(b, code);
+    return widenHalf(b, extractCode(words, index, 16));
   case Element::FP8E5M2:
-    return widenHalf(b, code << 8);
+    return decodeNarrow(b, words, index, 8, 5);
   case Element::FP8:
   case Element::MXFP8:
-    return widenHalf(b, ((code & 0x7F) << 7) | ((code & 0x80) << 8));
+    return decodeNarrow(b, words, index, 8, 4);
   case Element::NVFP4:
   case Element::MXFP4:
-    return widenHalf(b, ((code & 7) << 9) | ((code & 8) << 12));
+    return decodeNarrow(b, words, index, 4, 2);
   case Element::E8M0:
-    return b.asFloat(max(code << 23, 1 << 22));
+    return b.asFloat(max(extractCode(words, index, 8) << 23, 1 << 22));
   default:
     llvm_unreachable("not a float");
   }
@@ -49,8 +63,16 @@ double rlx::getDecodeFactor(Element element) {
   return element == Element::FP8 || element == Element::MXFP8 ? 1 << 8 : 1;
 }
 
-Scalar rlx::decodeUnsigned(KernelBuilder &b, Scalar code) {
-  return b.asFloat(code | 0x4B000000);
+// The field stays where it is, under the exponent that makes its lowest bit 1.
+Biased rlx::decodeInteger(KernelBuilder &b, ArrayRef<Scalar> words,
+                          int64_t index, unsigned bits, bool isSigned) {
+  int64_t place = index * bits % 32;
+  int64_t low = place % 16;
+  int64_t sign = isSigned ? 1 << (bits - 1) : 0;
+  Scalar field = (words[index * bits / 32] >> (place - low)) &
+                 (((int64_t{1} << bits) - 1) << low);
+  return {b.asFloat(field ^ ((150 - low) << 23 | sign << low)),
+          static_cast<double>((1 << (23 - low)) + sign)};
 }
 
 static Scalar narrow(KernelBuilder &b, Scalar value, Element element) {

@@ -12,13 +12,20 @@ namespace rlx {
 /// Field `index` of a little-endian stream of `bits` each.
 Scalar extractCode(ArrayRef<Scalar> words, int64_t index, unsigned bits);
 
-/// The value of a code that is no integer, over `getDecodeFactor`. The two NaNs
-/// of FP8 read as 480.
-Scalar decodeFloat(KernelBuilder &b, Scalar code, Element element);
+/// The value of field `index`, over `getDecodeFactor`. The two NaNs of FP8 read
+/// as 480.
+Scalar decodeFloat(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
+                   Element element);
 /// What is left to multiply by, which a scale can take along for free.
 double getDecodeFactor(Element element);
-/// An integer below 2^23 as a float, without the slow conversion.
-Scalar decodeUnsigned(KernelBuilder &b, Scalar code);
+
+/// An integer as the float `bias + integer`, which takes no slow conversion.
+struct Biased {
+  Scalar value;
+  double bias;
+};
+Biased decodeInteger(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
+                     unsigned bits, bool isSigned);
 
 /// The words that hold `values` as f32, f16 or bf16, rounded to nearest.
 KernelBuilder::Scalars encode(KernelBuilder &b, ArrayRef<Scalar> values,

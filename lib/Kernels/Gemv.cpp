@@ -74,12 +74,15 @@ static void emitByRows(KernelBuilder &b, Product product, GemvChoice choice,
   int64_t length = product.weight.getPieceLength();
   int64_t stride = length * b.target.warpSize;
   Scalar own = b.lane() * length;
-  Values sums =
-      b.repeat(depth / stride, Values(choice.rows * product.m, b.real(0)),
-               [&](Scalar step, ValueRange carried) {
-                 return accumulate(b, product, weightRows,
-                                   firstColumn + step * stride + own, carried);
-               });
+  // Enough loads in flight to cover the latency, while the code stays short.
+  int64_t factor =
+      std::clamp<int64_t>(64 / (choice.rows * length * product.m), 1, 4);
+  Values sums = b.unroll(
+      depth / stride, factor, Values(choice.rows * product.m, b.real(0)),
+      [&](Scalar step, ValueRange carried) {
+        return accumulate(b, product, weightRows,
+                          firstColumn + step * stride + own, carried);
+      });
   if (int64_t rest = depth % stride)
     sums = b.ifBelow(own, rest, stride, sums, [&] {
       return accumulate(b, product, weightRows,

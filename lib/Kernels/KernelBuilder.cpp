@@ -123,6 +123,20 @@ Values KernelBuilder::repeat(int64_t count, ValueRange carried,
   return loop.getResults();
 }
 
+Values KernelBuilder::unroll(int64_t count, int64_t factor, ValueRange carried,
+                             function_ref<Values(Scalar, ValueRange)> body) {
+  auto take = [&](Scalar first, int64_t indices, Values current) {
+    for (int64_t index = 0; index < indices; ++index)
+      current = body(first + index, current);
+    return current;
+  };
+  Values whole =
+      repeat(count / factor, carried, [&](Scalar turn, ValueRange current) {
+        return take(turn * factor, factor, current);
+      });
+  return take(integer(count - count % factor), count % factor, whole);
+}
+
 Values KernelBuilder::ifBelow(Scalar index, int64_t bound, int64_t limit,
                               ValueRange carried, function_ref<Values()> body) {
   if (limit <= bound)

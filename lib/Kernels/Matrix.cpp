@@ -66,11 +66,12 @@ Scalar Matrix::loadEntry(size_t part, Scalar row, Scalar group) const {
                        group - stagedScales->firstGroup, bytes)
           : b->advance(b->advance(buffers[part], row, layout.columns * bytes),
                        group, bytes);
-  Scalar code = b->load(address, bytes)[0];
-  if (layout.element == Element::Int8)
-    return decodeUnsigned(*b, code);
-  return decodeFloat(*b, code, layout.element) *
-         getDecodeFactor(layout.element);
+  Scalars words = b->load(address, bytes);
+  if (layout.element != Element::Int8)
+    return decodeFloat(*b, words, 0, layout.element) *
+           getDecodeFactor(layout.element);
+  auto [value, bias] = decodeInteger(*b, words, 0, 8, /*isSigned=*/false);
+  return value - bias;
 }
 
 Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
@@ -96,17 +97,16 @@ Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
 }
 
 Scalar Matrix::decodeUnscaled(const Piece &piece, int64_t index) const {
-  Scalar code = extractCode(piece.words, index, format.getBits());
   if (getSemantics(format.element))
-    return decodeFloat(*b, code, format.element);
+    return decodeFloat(*b, piece.words, index, format.element);
+  auto [value, bias] = decodeInteger(*b, piece.words, index, format.getBits(),
+                                     format.zeroPoint == ZeroPoint::None);
   size_t run = index * piece.scales.size() / piece.length;
   if (format.zeroPoint == ZeroPoint::Packed)
-    return decodeUnsigned(*b, code) - piece.zeros[run];
+    return value - (piece.zeros[run] + bias);
   if (format.zeroPoint == ZeroPoint::Offset)
-    return (decodeUnsigned(*b, code) - (1 << 23)) * piece.scales[run] +
-           piece.zeros[run];
-  int64_t sign = 1 << (format.getBits() - 1);
-  return decodeUnsigned(*b, code ^ sign) - ((1 << 23) + sign);
+    return fma(value - bias, piece.scales[run], piece.zeros[run]);
+  return value - bias;
 }
 
 std::optional<Scalar> Matrix::getScale(const Piece &piece,

@@ -89,7 +89,7 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
                                    block.k, true, weights, geometry.threads);
                            b.barrier();
                            Values next =
-                               b.repeat(block.k, carried, addOuterProduct);
+                               b.unroll(block.k, 4, carried, addOuterProduct);
                            b.barrier();
                            return next;
                          });

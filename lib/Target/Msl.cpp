@@ -109,7 +109,7 @@ private:
   void printBlock(Block &block, ValueRange targets);
 
   llvm::DenseMap<Value, std::string> names;
-  unsigned depth = 0;
+  size_t depth = 0;
 };
 } // namespace
 

@@ -50,6 +50,10 @@ public:
   /// Threads `carried` through `body`, for each index below `count`.
   Values repeat(int64_t count, mlir::ValueRange carried,
                 llvm::function_ref<Values(Scalar, mlir::ValueRange)> body);
+  /// The same, with up to `factor` indices in each turn of the loop. LLVM
+  /// unrolls little for GPUs.
+  Values unroll(int64_t count, int64_t factor, mlir::ValueRange carried,
+                llvm::function_ref<Values(Scalar, mlir::ValueRange)> body);
   /// `carried`, or what `body` makes of it if `index < bound`. No test is made
   /// if `limit`, which `index` is below, does not exceed `bound`.
   Values ifBelow(Scalar index, int64_t bound, int64_t limit,
