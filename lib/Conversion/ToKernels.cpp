@@ -7,6 +7,7 @@
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Analysis/Routes.h"
 #include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxGpu.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Kernels/Matmul.h"
@@ -179,9 +180,16 @@ Error Planner::plan(Operation *op) {
     return Error::success();
   std::optional<Workload> workload = getWorkload(op, extents);
   if (!workload || workload->kind != Workload::Kind::Matmul)
-    return inputError(op->getLoc(), nameSite(op) +
-                                        ": there is no kernel for this " +
-                                        op->getName().getStringRef());
+    return inputError(op->getLoc(),
+                      (getSite(op) ? nameSite(op) + ": " : "") +
+                          "there is no kernel for this " +
+                          op->getName().getStringRef() +
+                          (getFusionKind(op) == FusionKind::Contraction &&
+                                   isa<linalg::LinalgOp>(op)
+                               ? "; one must be on matrices of f32, f16 or "
+                                 "bf16, with an input "
+                                 "of m x k, and only m dynamic"
+                               : ""));
   Matmul matmul = *cast<MatmulOpInterface>(op).getMatmul();
   MatmulSpec spec{*workload, matmul.isWeightByColumns,
                   getFormat(op->getResult(0)).element};
@@ -201,6 +209,15 @@ Error Planner::plan(Operation *op) {
   }
   if (!constant)
     spec.addend = placed.at(Operand::Addend).layout;
+  for (Value value :
+       {Value(op->getResult(0)), constant ? Value() : matmul.addend})
+    if (value && getShape(value.getType()).size() == 2 &&
+        extents.getRows(value) != workload->shape[0])
+      return inputError(op->getLoc(),
+                        llvm::formatv("the input has {0} rows in this run, but "
+                                      "the output {1}; set rows to match",
+                                      workload->shape[0],
+                                      extents.getRows(value)));
 
   Choice choice = choose(op, *workload);
   MatmulKernels built =

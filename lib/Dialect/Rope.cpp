@@ -141,6 +141,13 @@ RopeTable Scaler::get() {
   case RopeScaling::Linear:
     return {scale([&](double, int64_t) { return 1 / require("factor"); })};
   case RopeScaling::Dynamic:
+    // Hunyuan's stretches theta once and for all.
+    if (findOr("alpha", 0) != 0)
+      return {scale([&](double, int64_t pair) {
+        int64_t last = std::max<int64_t>(op.getRotatedWidth() / 2 - 1, 1);
+        return std::pow(require("alpha"),
+                        -static_cast<double>(pair) / static_cast<double>(last));
+      })};
     return {.frequencies = scale(unscaled),
             .shortLength = require("max_position_embeddings"),
             .growth = require("factor")};

@@ -130,7 +130,9 @@ Error rlx::applyEnvironment(DispatchTable &table) {
   Expected<Choice> pin = parsePin(name);
   if (pin)
     table.pins.push_back(*pin);
-  else if (isOn("RLX_METAL_PRECISE"))
+  else if (llvm::is_contained(
+               {"1", "true", "yes", "on"},
+               StringRef(getVariable("RLX_METAL_PRECISE")).lower()))
     table.pins.emplace_back(NamedChoice{"metal_sgemm:naive"});
   std::string fault = toString(pin.takeError());
   return name.empty() || fault.empty()

@@ -112,7 +112,9 @@ struct UseCheck {
     int64_t threads = mma.warpsM * mma.warpsN * target.warpSize;
     if (!workload.getHalfType())
       return "needs operands of one 16-bit type, or quantized ones";
-    if (m * n > 64 * threads || (m + n) * k > 64 * threads || threads > 256)
+    // Rows that are not aligned take a register for each staged value.
+    int64_t staged = workload.shape[1] % 8 == 0 ? 64 : 40;
+    if (m * n > 64 * threads || (m + n) * k > staged * threads || threads > 256)
       return "needs too many registers";
     return checkShared(2 * mma.stages * k * (m + n));
   }

@@ -10,6 +10,13 @@ StringRef rlx::stringify(Origin origin) {
   return names[static_cast<size_t>(origin)];
 }
 
+/// The matmuls that have only a name are all for f32.
+static bool isMeantFor(const Choice &pin, const Workload &workload) {
+  return pin.getKind() == workload.kind &&
+         (workload.kind != Workload::Kind::Matmul || workload.isF32() ||
+          !std::holds_alternative<NamedChoice>(pin));
+}
+
 Decision DispatchTable::decide(const Workload &workload) const {
   Decision fallback{getDefaultChoice(workload, target, options),
                     Origin::Default};
@@ -22,7 +29,7 @@ Decision DispatchTable::decide(const Workload &workload) const {
   };
 
   for (const Choice &pin : pins)
-    if (pin.getKind() == workload.kind && accepts(pin))
+    if (isMeantFor(pin, workload) && accepts(pin))
       return {pin, Origin::Pin};
   // Whoever pins a variant does not want the cache's either.
   fallback.refusesPin = !fallback.refusal.empty();

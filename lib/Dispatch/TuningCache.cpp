@@ -91,8 +91,10 @@ Expected<TuningCache> TuningCache::parse(StringRef text) {
   TuningCache cache;
   text.consume_front("\xEF\xBB\xBF");
   for (unsigned number = 1; !text.empty(); ++number) {
-    StringRef line;
-    std::tie(line, text) = text.split('\n');
+    StringRef line = text.take_front(text.find_first_of("\r\n"));
+    text = text.drop_front(line.size());
+    text.consume_front("\r");
+    text.consume_front("\n");
     line = line.trim();
     unsigned stated = 0;
     if (StringRef rest = line;

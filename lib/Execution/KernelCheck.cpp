@@ -26,9 +26,17 @@ static Expected<Arrays> runReference(func::FuncOp function,
   Arrays arguments;
   for (Value input : inputs) {
     auto placed = program.placements.find(input);
-    if (placed == program.placements.end())
-      return inputError(input.getLoc(),
-                        "cannot draw an input that no kernel reads");
+    if (placed == program.placements.end()) {
+      // No kernel reads it, so any values will do.
+      for (Type type : getLoweredTypes(input.getType())) {
+        if (!isa<RankedTensorType>(type) || !hasStaticWidths(getShape(type)))
+          return inputError(input.getLoc(), "cannot draw a value of this type");
+        if (Error error = Array::getZeros(type, program.bundle.step.rows)
+                              .moveInto(arguments.emplace_back()))
+          return error;
+      }
+      continue;
+    }
     auto [layout, first] = placed->second;
     std::vector<Bytes> drawn = drawMatrix(layout, random);
     Expected<Arrays> arrays =

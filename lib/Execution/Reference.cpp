@@ -81,6 +81,25 @@ static void widenLogits(func::FuncOp function) {
       b.getFunctionType(function.getArgumentTypes(), exit->getOperandTypes()));
 }
 
+/// Given such a checkpoint, transformers unties the two.
+static Error checkTiedHead(func::FuncOp function, const Safetensors &files) {
+  constexpr StringRef head = "lm_head.weight";
+  SmallVector<StringRef> names;
+  for (ParamOp param : function.getOps<ParamOp>())
+    if (ArrayAttr stored = param.getStoredAttr(); stored && !stored.empty())
+      names.push_back(cast<TensorAttr>(stored[0]).getName());
+  if (names.empty() || llvm::is_contained(names, head))
+    return Error::success();
+  auto own = llvm::expectedToOptional(files.get(head));
+  auto table = llvm::expectedToOptional(files.get(names.front()));
+  if (!own || !table || own->dtype != table->dtype ||
+      StringRef(own->data.get(), own->bytes) ==
+          StringRef(table->data.get(), table->bytes))
+    return Error::success();
+  return own->fail("differs from the embeddings, to which the config ties it; "
+                   "set tie_word_embeddings to false");
+}
+
 Reference::Reference(func::FuncOp function)
     : function(function), jit(std::make_unique<Jit>(function.getLoc())) {}
 Reference::~Reference() = default;
@@ -88,6 +107,8 @@ Reference::~Reference() = default;
 Expected<std::unique_ptr<Reference>>
 Reference::create(func::FuncOp function, const Safetensors &files) {
   if (Error error = checkSignature(function))
+    return error;
+  if (Error error = checkTiedHead(function, files))
     return error;
   widenLogits(function);
   // It no longer holds once types are widened or taken from the files.

@@ -62,7 +62,7 @@ Value rlx::buildBlock(GraphBuilder &b, const Mamba1Spec &spec, Value x) {
                            state, b.getBatch(), /*dt_min=*/nullptr,
                            /*dt_max=*/nullptr, b.site("ssm"));
   b.keep(ssm.getNextState());
-  Value gated = b.activate("gate", {spec.conv.activation}, inner[1],
+  Value gated = b.activate("gate", {ActivationKind::Silu}, inner[1],
                            ssm.getResult(), spec.width);
   return b.linear({.role = "out_proj",
                    .width = getWidth(x),

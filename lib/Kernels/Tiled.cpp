@@ -89,7 +89,8 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
                                    block.k, true, weights, geometry.threads);
                            b.barrier();
                            Values next =
-                               b.unroll(block.k, 4, carried, addOuterProduct);
+                               b.unroll(block.k, geometry.threads > 256 ? 1 : 4,
+                                        carried, addOuterProduct);
                            b.barrier();
                            return next;
                          });

@@ -1,15 +1,13 @@
 //===- CompilePass.cpp - rlx-compile --------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Options.h"
+#include "DispatchingPass.h"
 #include "PreparedModel.h"
-#include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Report/DispatchReport.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Target/Emit.h"
-#include "Rlx/Transforms/DispatchSetup.h"
 #include "Rlx/Transforms/Passes.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
@@ -66,42 +64,23 @@ static Error writeBundle(const Program &program, const std::string &folder,
 }
 
 namespace {
-struct CompilePass : rlx::impl::CompilePassBase<CompilePass> {
-  using Base::Base;
+struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
+  using DispatchingPass::DispatchingPass;
 
-  Error run(Location loc) {
+  Error run(Routes &routes, Step step) override {
+    markAllAnalysesPreserved();
     if (output.empty())
       return optionError("output", "name the folder of the bundle");
-    Expected<Device> gpu = parseDevice(device, /*memoryGb=*/"");
-    if (!gpu)
-      return gpu.takeError();
-    Expected<Step> step =
-        planOneStep({*modes, *rows, *verifyRows, *prefillRows, context}, loc);
-    if (!step)
-      return step.takeError();
-    Expected<DispatchTable> table =
-        setUpDispatch(*gpu, {cache, *variant, libraryCalls}, loc);
-    if (!table)
-      return table.takeError();
-
     OwningOpRef<ModuleOp> module = getOperation().clone();
     module->walk([](FusedOp fused) { unfuse(fused); });
     Expected<FunctionOpInterface> function = findTarget(*module, target);
     if (!function)
       return function.takeError();
-    Routes routes{&*table};
-    routes.add(*function, *step);
-    warnOfRefusedPins(routes, loc);
-    Expected<Program> program = convertToKernels(*function, *step, *table);
+    routes.add(*function, step);
+    Expected<Program> program =
+        convertToKernels(*function, step, *routes.table);
     return program ? writeBundle(*program, output, keepIr)
                    : program.takeError();
-  }
-
-  void runOnOperation() override {
-    markAllAnalysesPreserved();
-    Location loc = getOptionsLoc(*this, &getContext());
-    if (failed(report(run(loc), loc)))
-      signalPassFailure();
   }
 };
 } // namespace

@@ -1,10 +1,10 @@
 //===- DispatchPasses.cpp - rlx-dispatch, and its report ------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "DispatchingPass.h"
 #include "ReportPass.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Report/DispatchReport.h"
-#include "Rlx/Transforms/DispatchSetup.h"
 #include "Rlx/Transforms/Passes.h"
 
 namespace rlx {
@@ -17,41 +17,22 @@ using namespace mlir;
 using namespace rlx;
 
 namespace {
-struct DispatchPass : rlx::impl::DispatchPassBase<DispatchPass> {
-  using Base::Base;
+struct DispatchPass
+    : DispatchingPass<rlx::impl::DispatchPassBase<DispatchPass>> {
+  using DispatchingPass::DispatchingPass;
 
-  Error run(Location loc) {
-    Expected<Device> gpu = parseDevice(device, /*memoryGb=*/"");
-    if (!gpu)
-      return gpu.takeError();
-    Expected<Step> step =
-        planOneStep({*modes, *rows, *verifyRows, *prefillRows, context}, loc);
-    if (!step)
-      return step.takeError();
-    Expected<DispatchTable> table =
-        setUpDispatch(*gpu, {cache, *variant, libraryCalls}, loc);
-    if (!table)
-      return table.takeError();
-
+  Error run(Routes &routes, Step step) override {
     Builder b(&getContext());
     auto helper =
         getContext().getLoadedDialect<RlxDialect>()->getRouteAttrHelper();
-    Routes routes{&*table};
-    routes.add(getOperation(), *step, [&](Operation *op, const Route &route) {
+    routes.add(getOperation(), step, [&](Operation *op, const Route &route) {
       helper.setAttr(op,
-                     b.getAttr<RouteAttr>(table->target.arch,
+                     b.getAttr<RouteAttr>(routes.table->target.arch,
                                           stringify(route.workload.getBucket()),
                                           route.decision.choice.str(),
                                           stringify(route.decision.origin)));
     });
-    warnOfRefusedPins(routes, loc);
     return Error::success();
-  }
-
-  void runOnOperation() override {
-    Location loc = getOptionsLoc(*this, &getContext());
-    if (failed(report(run(loc), loc)))
-      signalPassFailure();
   }
 };
 

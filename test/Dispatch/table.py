@@ -83,6 +83,13 @@ assert [(route["op"], route["origin"]) for route in routes] == [
     ("matmul_bf16_int4/g128", "cache"),
 ]
 
+assert (
+    dispatch(module(linear(64, 128, 64, "int4<group = 128>")), f"cache={rows} variant=matmul_wmma")[0]["routes"][0][
+        "origin"
+    ]
+    == "cache"
+)
+
 routes = dispatch(EXAMPLES / "llama-3.1-8b", "rows=16 prefill-rows=512")[0]["routes"]
 assert [(r["bucket"], r["choice"]) for r in routes if r["op"] == "attention"] == [
     ("9.0.0", "attention_warp"),

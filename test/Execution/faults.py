@@ -79,6 +79,10 @@ refused("unknown type F17", spoiled(dtype="F17"))
 refused("has type I16", spoiled(dtype="I16"))
 refused("wpe.weight has shape [4, 6], but the config implies [6, 4]", spoiled(shape=[4, 6]))
 refused("model.wpe.weight is missing", stored(safetensors(TENSORS, lambda header: header.pop("wpe.weight"))))
+refused(
+    "set tie_word_embeddings to false", stored(safetensors(TENSORS | {"lm_head.weight": ("F16", [5, 4], bytes(40))}))
+)
+assert logits(stored(safetensors(TENSORS | {"lm_head.weight": TENSORS["wte.weight"]})), [[1, 2, 3]]) == expected
 refused("no weights here", checkpoint(CONFIG))
 refused("Git LFS", stored(b"version https://git-lfs.github.com/spec/v1\n"))
 

@@ -41,6 +41,8 @@ BITE = {
     "gemma2": WINDOW | {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 2.0, "query_pre_attn_scalar": 24},
     "gemma3_text": WINDOW | {"layer_types": ["sliding_attention", "full_attention"] * 2, "query_pre_attn_scalar": 24},
     "gemma4_text": WINDOW | {"global_head_dim": 16, "hidden_size_per_layer_input": 8},
+    "hunyuan_v1_dense": rope(rope_type="dynamic", alpha=1000.0, factor=1.0),
+    "mamba": {"hidden_act": "gelu"},
     "phi3": {"partial_rotary_factor": 0.75},
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
     "gpt_oss": WINDOW | rope(**YARN, truncate=False),

@@ -63,6 +63,8 @@ for model, options, message in [
     (EXAMPLES / "llama-3.1-8b", f"output={target}", "embed.lookup: there is no kernel for this rlx.embed"),
     (module(linear(1, 96, 8, "int3<group = 32>")), f"output={target}", "no kernel reads int3/g32"),
     (module(linear(2**24, 8, 8)), f"output={target}", "more blocks than a grid has"),
+    (module(matmul(9, 20, 7).replace("9x7", "?x7")), f"output={target} rows=5", "has 9 rows in this run"),
+    (module(matmul(9, "?", 7)), f"output={target}", "only m dynamic"),
     (module(linear(1, 8, 8)), "", "name the folder"),
     (module(linear(1, 8, 8)), f"output={cache}/bundle", "cannot write"),
     (module(linear(1, 8, 8)), f"output={target} variant=fastest", "unknown variant 'fastest'"),

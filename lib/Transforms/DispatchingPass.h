@@ -1,0 +1,53 @@
+//===- DispatchingPass.h - What passes that dispatch a run do first -------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_TRANSFORMS_DISPATCHINGPASS_H
+#define RLX_LIB_TRANSFORMS_DISPATCHINGPASS_H
+
+#include "Options.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Transforms/DispatchSetup.h"
+
+namespace rlx {
+
+/// `GeneratedBase` is that of a pass with the dispatch and workload options.
+template <typename GeneratedBase>
+class DispatchingPass : public GeneratedBase {
+public:
+  using GeneratedBase::GeneratedBase;
+
+protected:
+  /// Adds to `routes` what it dispatches.
+  virtual Error run(Routes &routes, Step step) = 0;
+
+  void runOnOperation() final {
+    mlir::Location loc = getOptionsLoc(*this, &this->getContext());
+    if (failed(report(setUpAndRun(loc), loc)))
+      this->signalPassFailure();
+  }
+
+private:
+  Error setUpAndRun(mlir::Location loc) {
+    Expected<Device> gpu = parseDevice(this->device, /*memoryGb=*/"");
+    if (!gpu)
+      return gpu.takeError();
+    Expected<Step> step =
+        planOneStep({*this->modes, *this->rows, *this->verifyRows,
+                     *this->prefillRows, this->context},
+                    loc);
+    if (!step)
+      return step.takeError();
+    Expected<DispatchTable> table = setUpDispatch(
+        *gpu, {this->cache, *this->variant, this->libraryCalls}, loc);
+    if (!table)
+      return table.takeError();
+    Routes routes{&*table};
+    Error error = run(routes, *step);
+    warnOfRefusedPins(routes, loc);
+    return error;
+  }
+};
+
+} // namespace rlx
+
+#endif // RLX_LIB_TRANSFORMS_DISPATCHINGPASS_H
