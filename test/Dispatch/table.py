@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from harness import EXAMPLES, SCRATCH, run, saved, validate
-from kernels import linear, matmul, module
+from products import linear, matmul, module
 
 
 def dispatch(model, options, **environment):

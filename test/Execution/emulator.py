@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 from harness import saved
-from kernels import compile_bundle, linear
+from products import compile_bundle, linear
 from running import pack
 
 

@@ -1,7 +1,7 @@
 # RUN: %python %s
 """What the kernels ask of memory, at the widths of Llama-3.1-8B's rows."""
 
-from kernels import emulate, linear
+from products import emulate, linear
 
 FORMATS = ["bf16", "fp8<channel>", "fp8<block = 128x128>", "int8<group = 128>", "int4<group = 128>"]
 FORMATS += ["nvfp4<group = 16>", "mxfp4<group = 32>"]

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 from harness import EXAMPLES, SCRATCH, refusal, run, saved
-from kernels import AMD, compile_bundle, linear, matmul, module
+from products import AMD, compile_bundle, linear, matmul, module
 
 for arch in AMD:
     for function in (

@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 
-from kernels import NVIDIA, QUANTIZED, TILES, compile_bundle, linear, matmul
+from products import NVIDIA, QUANTIZED, TILES, compile_bundle, linear, matmul
 
 COMMON = [(linear(1, 4096, 1024), ""), (linear(4096, 4096, 4096, result="bf16"), "")]
 ALL = [(linear(rows, 4096, 4096, weight), "") for weight in QUANTIZED for rows in (8, 4096)]

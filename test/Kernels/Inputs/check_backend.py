@@ -2,7 +2,7 @@
 
 import sys
 
-from kernels import QUANTIZED, TILES, emulate, linear, matmul
+from products import QUANTIZED, TILES, emulate, linear, matmul
 
 DEVICE = sys.argv[1]
 IS_METAL = DEVICE.startswith("metal")
