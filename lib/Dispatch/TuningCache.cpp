@@ -5,7 +5,7 @@
 
 #include "Rlx/Dispatch/TuningCache.h"
 
-#include "Rlx/Support/Error.h"
+#include "Rlx/Support/Files.h"
 
 #include <charconv>
 #include <cmath>
@@ -91,11 +91,7 @@ Expected<TuningCache> TuningCache::parse(StringRef text) {
   TuningCache cache;
   text.consume_front("\xEF\xBB\xBF");
   for (unsigned number = 1; !text.empty(); ++number) {
-    StringRef line = text.take_front(text.find_first_of("\r\n"));
-    text = text.drop_front(line.size());
-    text.consume_front("\r");
-    text.consume_front("\n");
-    line = line.trim();
+    StringRef line = takeLine(text).trim();
     unsigned stated = 0;
     if (StringRef rest = line;
         rest.consume_front(versionPrefix) && !rest.consumeInteger(10, stated)) {

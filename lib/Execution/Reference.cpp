@@ -20,13 +20,20 @@
 using namespace mlir;
 using namespace rlx;
 
-void rlx::registerReference(DialectRegistry &registry) {
+Expected<StandaloneModel> rlx::loadForExecution(const ModelInput &input) {
+  DialectRegistry registry;
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerAllPasses();
   registerRlx(registry);
+  MLIRContext host(registry, MLIRContext::Threading::DISABLED);
+  Expected<StandaloneModel> model = loadStandalone(input, &host);
+  // A checkpoint is imported without the host's dialects.
+  if (model)
+    model->context->appendDialectRegistry(registry);
+  return model;
 }
 
 void rlx::widenActivations(func::FuncOp function) {

@@ -13,16 +13,6 @@
 using namespace mlir;
 using namespace rlx;
 
-/// Removes a line, with its LF, CRLF or CR, from the front of `text`.
-static StringRef takeLine(StringRef &text) {
-  StringRef line =
-      text.take_until([](char c) { return c == '\n' || c == '\r'; });
-  text = text.drop_front(line.size());
-  text.consume_front("\r");
-  text.consume_front("\n");
-  return line;
-}
-
 static StringRef takeWord(StringRef &line) {
   StringRef word = line.take_until(llvm::isSpace);
   line = line.drop_front(word.size()).drop_while(llvm::isSpace);

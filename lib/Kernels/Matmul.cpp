@@ -28,7 +28,7 @@ MatrixLayout MatmulSpec::getResult() const {
 }
 
 /// The variants that have only a name are settings of the same few families.
-static Choice expand(const Choice &choice, const TargetInfo &target) {
+static Choice expand(const Choice &choice) {
   const auto *named = std::get_if<NamedChoice>(&choice);
   if (!named)
     return choice;
@@ -167,7 +167,7 @@ Kernel MatmulBuilder::defineProduct(const Choice &choice) {
     else
       finish(row, column, sum);
   };
-  Choice settings = expand(choice, b.target);
+  Choice settings = expand(choice);
   static constexpr StringRef families[] = {"tiled", "gemv", "mma", "naive"};
   Kernel kernel = define(families[settings.index()], operands, [&] {
     Product product{m,

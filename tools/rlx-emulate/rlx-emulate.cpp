@@ -77,10 +77,7 @@ static Error run(const Options &options) {
   Expected<ModelInput> input = openModel(options.input);
   if (!input)
     return input.takeError();
-  DialectRegistry registry;
-  registerReference(registry);
-  MLIRContext host(registry, MLIRContext::Threading::DISABLED);
-  Expected<StandaloneModel> model = loadStandalone(*input, &host);
+  Expected<StandaloneModel> model = loadForExecution(*input);
   if (!model)
     return model.takeError();
   model->context->getDiagEngine().registerHandler([](Diagnostic &warning) {

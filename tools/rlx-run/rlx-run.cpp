@@ -138,13 +138,9 @@ static Error run(const Options &options) {
     if (Error error = openModel(options.ir).moveInto(*input))
       return error;
 
-  DialectRegistry registry;
-  registerReference(registry);
-  MLIRContext host(registry, MLIRContext::Threading::DISABLED);
-  Expected<StandaloneModel> model = loadStandalone(*input, &host);
+  Expected<StandaloneModel> model = loadForExecution(*input);
   if (!model)
     return model.takeError();
-  model->context->appendDialectRegistry(registry);
   auto main = model->module->lookupSymbol<func::FuncOp>("main");
   if (!main)
     return inputError(model->module->getLoc(), "there is no @main to run");

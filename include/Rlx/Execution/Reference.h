@@ -6,14 +6,15 @@
 
 #include "Rlx/Execution/Array.h"
 #include "Rlx/Execution/Safetensors.h"
+#include "Rlx/Import/ModelInput.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace rlx {
 
 class Jit;
 
-/// Adds what `Reference` needs to `registry`, and to MLIR's registry of passes.
-void registerReference(mlir::DialectRegistry &registry);
+/// Loads `input` with every dialect and pass that running it needs.
+Expected<StandaloneModel> loadForExecution(const ModelInput &input);
 
 /// Makes every 16-bit activation, cache and state an f32.
 void widenActivations(mlir::func::FuncOp function);

@@ -21,6 +21,16 @@ struct TextFile {
   StringRef lineFrom(Position position) const;
 };
 
+/// Removes a line, with its LF, CRLF or CR, from the front of `text`.
+inline StringRef takeLine(StringRef &text) {
+  StringRef line =
+      text.take_until([](char c) { return c == '\n' || c == '\r'; });
+  text = text.drop_front(line.size());
+  text.consume_front("\r");
+  text.consume_front("\n");
+  return line;
+}
+
 /// Accepts UTF-8 and UTF-16. Names the cause when the bytes are a Git LFS
 /// pointer or a web page, which is what a failed download leaves behind.
 Expected<TextFile> decodeText(StringRef path, StringRef bytes,
