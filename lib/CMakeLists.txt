@@ -20,6 +20,7 @@ endif()
 # Lowest first. A layer includes only those before it; test/Layering reads this order.
 add_subdirectory(Support)
 add_subdirectory(Dispatch)
+add_subdirectory(Runtime)
 add_subdirectory(Catalog)
 add_subdirectory(Dialect)
 add_subdirectory(Import)

@@ -64,7 +64,7 @@ public:
   Expected<size_t> place(Value value, Location user);
 
 private:
-  size_t addBuffers(const Twine &name, StringRef kind,
+  size_t addBuffers(const Twine &name, Bundle::Kind kind,
                     const MatrixLayout &layout);
   Choice choose(Operation *op, const Workload &workload) const;
   size_t addKernel(Kernel kernel, const MatmulSpec &spec, const Choice &choice);
@@ -77,7 +77,7 @@ private:
 };
 } // namespace
 
-size_t Planner::addBuffers(const Twine &name, StringRef kind,
+size_t Planner::addBuffers(const Twine &name, Bundle::Kind kind,
                            const MatrixLayout &layout) {
   std::vector<Bundle::Buffer> &buffers = program.bundle.buffers;
   size_t first = buffers.size();
@@ -115,11 +115,11 @@ Expected<size_t> Planner::place(Value value, Location user) {
   if (!source)
     buffer =
         addBuffers("arg" + Twine(cast<BlockArgument>(value).getArgNumber()),
-                   "input", layout);
+                   Bundle::Kind::Input, layout);
   else if (auto param = dyn_cast<ParamOp>(source))
-    buffer = addBuffers(param.getName(), "weight", layout);
+    buffer = addBuffers(param.getName(), Bundle::Kind::Weight, layout);
   else if (isa<MatmulOpInterface>(source) && !needsNoKernel(source))
-    buffer = addBuffers(nameSite(source), "scratch", layout);
+    buffer = addBuffers(nameSite(source), Bundle::Kind::Scratch, layout);
   else
     return inputError(source->getLoc(),
                       "a bundle holds no constants; make this an "
@@ -223,10 +223,11 @@ Error Planner::plan(Operation *op) {
   MatmulKernels built =
       buildMatmul(spec, choice, table.target, program.context.get());
   if (built.partials)
-    placed.emplace(Operand::Partials,
-                   Program::Placement{*built.partials,
-                                      addBuffers(nameSite(op) + ".partials",
-                                                 "scratch", *built.partials)});
+    placed.emplace(
+        Operand::Partials,
+        Program::Placement{*built.partials,
+                           addBuffers(nameSite(op) + ".partials",
+                                      Bundle::Kind::Scratch, *built.partials)});
   auto [m, k, n] = workload->shape;
   for (Kernel &kernel : built.kernels) {
     if (kernel.grid[0] > INT32_MAX || kernel.grid[1] > UINT16_MAX)
@@ -263,6 +264,7 @@ Expected<Program> rlx::convertToKernels(FunctionOpInterface function, Step step,
   program.context->loadDialect<func::FuncDialect, rlx::gpu::RlxGpuDialect,
                                math::MathDialect, scf::SCFDialect,
                                vector::VectorDialect>();
+  function.walk([](FusedOp fused) { unfuse(fused); });
   Planner planner(table, analyzeExtents(function, step), program);
   for (Operation &op : function.front().without_terminator())
     if (Error error = planner.plan(&op))
@@ -274,9 +276,10 @@ Expected<Program> rlx::convertToKernels(FunctionOpInterface function, Step step,
     if (!buffer)
       return buffer.takeError();
     program.bundle.results.push_back(*buffer);
-    if (StringRef &kind = program.bundle.buffers[*buffer].kind;
-        kind == "scratch")
-      kind = "output";
+    if (Bundle::Kind &kind = program.bundle.buffers[*buffer].kind;
+        kind == Bundle::Kind::Scratch)
+      kind = Bundle::Kind::Output;
   }
+  program.bundle.planScratch();
   return program;
 }

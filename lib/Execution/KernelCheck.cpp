@@ -117,7 +117,8 @@ Expected<KernelCheck> rlx::checkKernels(func::FuncOp function,
   for (bool isReversed : {false, true}) {
     // All ones, which as any float is a NaN.
     for (auto [buffer, bytes] : llvm::zip_equal(bundle.buffers, buffers))
-      if (buffer.kind == "output" || buffer.kind == "scratch")
+      if (buffer.kind == Bundle::Kind::Output ||
+          buffer.kind == Bundle::Kind::Scratch)
         bytes.assign(buffer.bytes, -1);
     check.counters.assign(bundle.launches.size(), {});
     for (auto [launch, counters] :

@@ -4,7 +4,7 @@
 #ifndef RLX_LIB_TARGET_MSL_H
 #define RLX_LIB_TARGET_MSL_H
 
-#include "Rlx/Dispatch/Bundle.h"
+#include "Rlx/Runtime/Bundle.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace rlx {

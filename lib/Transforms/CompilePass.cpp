@@ -3,11 +3,11 @@
 
 #include "DispatchingPass.h"
 #include "PreparedModel.h"
-#include "Rlx/Dialect/Fusion.h"
-#include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Report/DispatchReport.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Target/Emit.h"
+#include "Rlx/Transforms/Fuse.h"
 #include "Rlx/Transforms/Passes.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
@@ -67,15 +67,21 @@ namespace {
 struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
   using DispatchingPass::DispatchingPass;
 
-  Error run(Routes &routes, Step step) override {
+  Error run(const Device &gpu, Routes &routes, Step step) override {
     markAllAnalysesPreserved();
     if (output.empty())
       return optionError("output", "name the folder of the bundle");
     OwningOpRef<ModuleOp> module = getOperation().clone();
-    module->walk([](FusedOp fused) { unfuse(fused); });
+    Expected<Preparation> preparation =
+        parsePreparation(kvDtype, *precision, tp, ep);
+    if (!preparation)
+      return preparation.takeError();
+    if (Error error = prepare(*module, *preparation))
+      return error;
     Expected<FunctionOpInterface> function = findTarget(*module, target);
     if (!function)
       return function.takeError();
+    fuseAll(*function, {gpu, step});
     routes.add(*function, step);
     Expected<Program> program =
         convertToKernels(*function, step, *routes.table);

@@ -18,7 +18,7 @@ public:
 
 protected:
   /// Adds to `routes` what it dispatches.
-  virtual Error run(Routes &routes, Step step) = 0;
+  virtual Error run(const Device &gpu, Routes &routes, Step step) = 0;
 
   void runOnOperation() final {
     mlir::Location loc = getOptionsLoc(*this, &this->getContext());
@@ -42,7 +42,7 @@ private:
     if (!table)
       return table.takeError();
     Routes routes{&*table};
-    Error error = run(routes, *step);
+    Error error = run(*gpu, routes, *step);
     warnOfRefusedPins(routes, loc);
     return error;
   }

@@ -2,10 +2,10 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Options.h"
-#include "Rlx/Analysis/Fusions.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Transforms/Fuse.h"
 #include "Rlx/Transforms/Passes.h"
 
 namespace rlx {
@@ -28,6 +28,20 @@ static void apply(const FusionPlan &plan) {
     fuse(region);
 }
 
+void rlx::fuseAll(Operation *root, const FusionPrices &prices,
+                  int64_t minCount) {
+  // Each round takes ops from regions that overlapped, and leaves smaller ones.
+  while (true) {
+    FusionPlan plan = planFusions(DataflowGraph(root), minCount, prices);
+    apply(plan);
+    if (!plan.isComplete)
+      emitWarning(root->getLoc(),
+                  "the search for fusions was cut short, so some are left");
+    if (plan.regions.empty() || !plan.isComplete)
+      return;
+  }
+}
+
 namespace {
 struct FusePass : rlx::impl::FusePassBase<FusePass> {
   using Base::Base;
@@ -45,18 +59,8 @@ struct FusePass : rlx::impl::FusePassBase<FusePass> {
     if (!step)
       return step.takeError();
 
-    // Each round takes ops from regions that overlapped, and leaves smaller
-    // ones.
-    while (true) {
-      FusionPlan plan = planFusions(
-          DataflowGraph(getOperation().getOperation()), *count, {*gpu, *step});
-      apply(plan);
-      if (!plan.isComplete)
-        emitWarning(getOperation().getLoc(),
-                    "the search for fusions was cut short, so some are left");
-      if (plan.regions.empty() || !plan.isComplete)
-        return Error::success();
-    }
+    fuseAll(getOperation(), {*gpu, *step}, *count);
+    return Error::success();
   }
 
   void runOnOperation() override {

@@ -38,7 +38,22 @@ rlx::selectRoots(ModuleOp module, StringRef target, Mode mode) {
   return roots;
 }
 
-static Error prepare(ModuleOp module, const Preparation &preparation) {
+Expected<Preparation> rlx::parsePreparation(StringRef kvDtype,
+                                            ArrayRef<std::string> precision,
+                                            StringRef tp, StringRef ep) {
+  Preparation preparation;
+  if (Error error = parseCacheFormat(kvDtype).moveInto(preparation.cacheFormat))
+    return error;
+  if (Error error = parseParallelism(tp, ep).moveInto(preparation.parallelism))
+    return error;
+  for (const std::string &text : precision)
+    if (Error error = PrecisionOverride::parse(text).moveInto(
+            preparation.precision.emplace_back()))
+      return inOption("precision", std::move(error));
+  return preparation;
+}
+
+Error rlx::prepare(ModuleOp module, const Preparation &preparation) {
   if (preparation.cacheFormat)
     if (Error error = setCacheFormat(module, *preparation.cacheFormat))
       return inOption("kv-dtype", std::move(error));

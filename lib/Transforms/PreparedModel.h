@@ -23,6 +23,12 @@ struct Preparation {
   Parallelism parallelism;
 };
 
+Expected<Preparation> parsePreparation(StringRef kvDtype,
+                                       ArrayRef<std::string> precision,
+                                       StringRef tp, StringRef ep);
+/// May leave the module half rewritten.
+Error prepare(mlir::ModuleOp module, const Preparation &preparation);
+
 /// Prepares and analyses models, and owns the IR that the results point into.
 class ModelStore {
 public:

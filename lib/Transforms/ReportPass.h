@@ -53,20 +53,13 @@ protected:
     Expected<Device> gpu = parseDevice(this->device, this->memoryGb);
     if (!gpu)
       return gpu.takeError();
-    Preparation preparation;
-    if (Error error =
-            parseCacheFormat(this->kvDtype).moveInto(preparation.cacheFormat))
-      return error;
-    if (Error error = parseParallelism(this->tp, this->ep)
-                          .moveInto(preparation.parallelism))
-      return error;
-    for (const std::string &text : this->precision)
-      if (Error error = PrecisionOverride::parse(text).moveInto(
-              preparation.precision.emplace_back()))
-        return inOption("precision", std::move(error));
+    Expected<Preparation> preparation =
+        parsePreparation(this->kvDtype, *this->precision, this->tp, this->ep);
+    if (!preparation)
+      return preparation.takeError();
 
     ReportSetup setup{std::move(*out), std::move(*gpu),
-                      ModelStore(std::move(preparation))};
+                      ModelStore(std::move(*preparation))};
     if (Error error =
             setup.store.addTarget(this->getOperation()).moveInto(setup.module))
       return error;

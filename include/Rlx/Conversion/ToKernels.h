@@ -4,9 +4,9 @@
 #ifndef RLX_CONVERSION_TOKERNELS_H
 #define RLX_CONVERSION_TOKERNELS_H
 
-#include "Rlx/Dispatch/Bundle.h"
 #include "Rlx/Dispatch/Table.h"
 #include "Rlx/Kernels/MatrixLayout.h"
+#include "Rlx/Runtime/Bundle.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 

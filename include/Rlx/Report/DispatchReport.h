@@ -5,8 +5,8 @@
 #define RLX_REPORT_DISPATCHREPORT_H
 
 #include "Rlx/Analysis/Routes.h"
-#include "Rlx/Dispatch/Bundle.h"
 #include "Rlx/Report/Page.h"
+#include "Rlx/Runtime/Bundle.h"
 
 namespace rlx {
 

@@ -19,6 +19,13 @@ defvar ParallelismOptions = [
   TextOption<"ep", "ep", "Ranks that divide the experts (default: 1)">,
 ];
 
+defvar FormatOptions = [
+  TextOption<"kvDtype", "kv-dtype",
+    "The format of the key-value caches (default: the checkpoint's)">,
+  TextListOption<"precision", "precision",
+    "Formats by site pattern, as SITES:WEIGHT or SITES:WEIGHT:ACTIVATION">,
+];
+
 defvar WorkloadOptions = [
   TextOption<"device", "device",
     "A built-in name, an arch key or a TOML file (default: h100-sxm)">,
@@ -45,11 +52,7 @@ defvar DispatchOptions = [
 
 class ReportPass<string flag, list<Option> ownOptions>
     : Pass<flag, "::mlir::ModuleOp"> {
-  let options = ownOptions # ParallelismOptions # WorkloadOptions # [
-    TextOption<"kvDtype", "kv-dtype",
-      "The format of the key-value caches (default: the checkpoint's)">,
-    TextListOption<"precision", "precision",
-      "Formats by site pattern, as SITES:WEIGHT or SITES:WEIGHT:ACTIVATION">,
+  let options = ownOptions # ParallelismOptions # WorkloadOptions # FormatOptions # [
     TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: the device's)">,
     TextOption<"target", "target",
       "The function to report on (default: the only one, or @main)">,
@@ -127,7 +130,8 @@ def DispatchReportPass : ReportPass<"rlx-dispatch-report", DispatchOptions> {
 def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
   let summary = "Writes the kernels of one run as a bundle";
   let description = [{
-    The run is the first that the options describe. The IR is left as it is.
+    The run is the first that the options describe. A copy of the function is
+    sharded, fused and dispatched as needed; the IR is left as it is.
   }];
   let options = [
     TextOption<"output", "output", "The folder of the bundle">,
@@ -135,7 +139,7 @@ def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
       "The function to compile (default: the only one, or @main)">,
     Option<"keepIr", "keep-ir", "bool", "false",
       "Also write each kernel's MLIR and optimised LLVM IR">,
-  ] # DispatchOptions # WorkloadOptions;
+  ] # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 

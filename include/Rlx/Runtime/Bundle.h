@@ -1,8 +1,8 @@
 //===- Bundle.h - Kernels, and the order to launch them in ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_DISPATCH_BUNDLE_H
-#define RLX_DISPATCH_BUNDLE_H
+#ifndef RLX_RUNTIME_BUNDLE_H
+#define RLX_RUNTIME_BUNDLE_H
 
 #include "Rlx/Support/Step.h"
 
@@ -12,53 +12,72 @@
 
 namespace rlx {
 
-/// docs/kernels.md describes each field under its key.
+/// The tokens in a page of a cache.
+inline constexpr int64_t pageTokens = 16;
+
+/// docs/bundles.md describes each field under its key.
 struct Bundle {
+  enum class Kind : uint8_t { Input, Weight, Cache, Constant, Scratch, Output };
   struct Buffer {
     std::string name;
-    /// `input`, `weight`, `output` or `scratch`.
-    StringRef kind;
+    Kind kind;
     std::string type;
     std::vector<int64_t> shape;
     int64_t bytes;
+    /// Of scratch, within `scratchBytes`.
+    int64_t offset = 0;
+    /// Of a constant.
+    std::vector<float> values;
   };
-
   struct Kernel {
     std::string name;
-    /// Empty for a library call.
+    /// Empty for a call of a library.
     std::string file;
     std::string family;
+    /// Empty if dispatch has no say in it.
     std::string variant;
     int64_t threads = 0;
     int64_t sharedBytes = 0;
   };
-
   /// `result = input * weight`, where the weight is k x n or else n x k.
   struct LibraryCall {
     std::array<int64_t, 3> shape;
     bool transposesWeight;
   };
-
   struct Launch {
     size_t kernel;
     std::vector<std::string> sites;
+    std::optional<int64_t> layer;
     std::array<int64_t, 3> grid{1, 1, 1};
     /// Indices of buffers.
     std::vector<size_t> arguments;
     double bytes = 0;
     double flops = 0;
     std::optional<LibraryCall> call;
+    /// Of a collective.
+    std::optional<int64_t> ranks;
   };
 
   std::string arch;
   Step step;
+  int64_t scratchBytes = 0;
   std::vector<Buffer> buffers;
   std::vector<Kernel> kernels;
   std::vector<Launch> launches;
   /// The buffer of each result of the function.
   std::vector<size_t> results;
+
+  /// Sets the offsets of scratch and its size. Buffers share bytes unless some
+  /// launch lies between the first and last uses of both.
+  void planScratch();
 };
+
+inline constexpr StringRef bufferKindNames[] = {
+    "input", "weight", "cache", "constant", "scratch", "output"};
+inline StringRef stringify(Bundle::Kind kind) {
+  return bufferKindNames[static_cast<size_t>(kind)];
+}
 
 } // namespace rlx
 
-#endif // RLX_DISPATCH_BUNDLE_H
+#endif // RLX_RUNTIME_BUNDLE_H

@@ -1,0 +1,2 @@
+add_rlx_layer(Runtime NO_MLIR
+  ScratchPlan.cpp)
