@@ -7,6 +7,7 @@
 #include "Rlx/Support/LLVM.h"
 
 #include <array>
+#include <optional>
 #include <vector>
 
 namespace rlx {
@@ -33,11 +34,20 @@ public:
     int64_t sharedBytes;
     std::vector<Span> arguments;
   };
+  struct Hardware {
+    /// As the driver gives it.
+    std::string name;
+    int64_t multiprocessors;
+    /// Of the last level.
+    int64_t cacheBytes;
+  };
 
   virtual ~Accelerator() = default;
 
   /// Such as `sm_90`.
   virtual std::string getArch() const = 0;
+  /// Unset for the emulator.
+  virtual std::optional<Hardware> getHardware() const { return std::nullopt; }
 
   /// Aligned to 256 bytes, and not cleared.
   virtual Expected<Span> allocate(int64_t bytes) = 0;
