@@ -11,3 +11,8 @@ add_library(RlxPlugin MODULE rlx-plugin/rlx-plugin.cpp)
 set_target_properties(RlxPlugin PROPERTIES PREFIX "")
 target_compile_definitions(RlxPlugin PRIVATE RLX_VERSION="${PROJECT_VERSION}")
 target_link_libraries(RlxPlugin PRIVATE Rlx ${CMAKE_DL_LIBS})
+
+# For `./dev docs`.
+add_executable(rlx-manifest ${PROJECT_SOURCE_DIR}/utils/rlx-manifest.cpp)
+target_compile_definitions(rlx-manifest PRIVATE RLX_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rlx-manifest PRIVATE Rlx)

@@ -1,4 +1,4 @@
-"""Refresh the generated parts of the docs. Usage: generate_docs.py BUILD_DIR [--check]
+"""Refresh the generated parts of the docs and data. Usage: generate_docs.py BUILD_DIR [--check]
 
 A block that follows `<!-- excerpt: COMMAND -->` holds what that rlx-opt command prints before its second heading.
 """
@@ -28,6 +28,7 @@ def generate(build: Path) -> dict[Path, str]:
     for page in (build / "docs").glob("*.md"):
         text = re.sub(r"\n{3,}", "\n\n", page.read_text().replace("[TOC]", ""))
         pages[ROOT / "docs/reference" / page.name] = text.strip() + "\n"
+    pages[ROOT / "data/libraries/rlx.toml"] = subprocess.check_output([build / "bin/rlx-manifest"], text=True)
     return pages
 
 

@@ -16,8 +16,11 @@ std::optional<Workload> rlx::getWorkload(Operation *op,
   if (auto attention = dyn_cast<AttentionOp>(op))
     return Workload{Workload::Kind::Attention,
                     {step.sequences * attention.getHeads(),
-                     extents.getRows(attention.getQuery()) / step.sequences,
-                     0}};
+                     extents.getRows(attention.getQuery()) / step.sequences, 0},
+                    getFormat(attention.getQuery()),
+                    getFormat(attention.getCache()),
+                    {attention.getCache().getType().getDim(),
+                     attention.getCache().getType().getValueDim()}};
   auto product = dyn_cast<MatmulOpInterface>(op);
   std::optional<Matmul> matmul = product ? product.getMatmul() : std::nullopt;
   if (!matmul)

@@ -20,15 +20,27 @@ static std::string getChipKey(const Device &device, Backend backend) {
   return device.arch == "metal-m1" && isLarge ? "metal-m1pro" : device.arch;
 }
 
-Expected<TargetInfo> rlx::getTargetInfo(const Device &device) {
-  std::unique_ptr<Document> document = llvm::cantFail(Document::parseToml(
+static std::unique_ptr<Document> readTargets() {
+  return llvm::cantFail(Document::parseToml(
       getBuiltinFile("targets", "targets").value_or(TextFile{}),
       "rlx.targets/1"));
-  SmallVector<StringRef> archs;
-  for (const Field &target : document->root()["target"].items()) {
+}
+
+std::vector<std::string> rlx::listTargetArchs() {
+  std::unique_ptr<Document> document = readTargets();
+  std::vector<std::string> archs;
+  for (const Field &target : document->root()["target"].items())
     for (const Field &arch : target["archs"].items())
-      archs.push_back(arch.text());
-    if (!llvm::is_contained(archs, device.arch))
+      archs.push_back(arch.text().str());
+  return archs;
+}
+
+Expected<TargetInfo> rlx::getTargetInfo(const Device &device) {
+  std::unique_ptr<Document> document = readTargets();
+  for (const Field &target : document->root()["target"].items()) {
+    if (llvm::none_of(target["archs"].items(), [&](const Field &arch) {
+          return arch.text() == device.arch;
+        }))
       continue;
     auto backend = static_cast<Backend>(target["backend"].choice(backendNames));
     constexpr int64_t usualMultiprocessors = 64;
@@ -42,5 +54,6 @@ Expected<TargetInfo> rlx::getTargetInfo(const Device &device) {
                       device.multiprocessors.value_or(usualMultiprocessors),
                       target["features"].textOr("").str()};
   }
-  return llvm::createStringError(unknownName("arch", device.arch, archs));
+  return llvm::createStringError(
+      unknownName("arch", device.arch, listTargetArchs()));
 }

@@ -1,4 +1,5 @@
 add_rlx_layer(Conversion
+  Buffers.cpp
   Formats.cpp
   Intrinsics.cpp
   KernelsToLlvm.cpp

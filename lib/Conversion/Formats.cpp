@@ -4,11 +4,11 @@
 #include "Lowering.h"
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Support/Codes.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace rlx;
@@ -136,46 +136,6 @@ Value Lowering::operator[](Value operand) {
                                             : getAll(operand)[0];
 }
 
-/// The largest power of two that is at most the magnitude of `x`, or 0.
-static Scalar floorToPowerOfTwo(Lowering &b, Scalar x) {
-  Scalar bits(b, arith::BitcastOp::create(b, b.getI32Type(), x));
-  return {b, arith::BitcastOp::create(b, b.getF32Type(),
-                                      bits & bits.like(0x7F800000))};
-}
-
-/// To the nearest, ties to even; what is too large saturates.
-static Scalar roundElement(Lowering &b, Scalar x, Element element) {
-  double largest = getLargestValue(element);
-  const llvm::fltSemantics *semantics = getSemantics(element);
-  if (element == Element::NF4 || element == Element::FP4) {
-    std::vector<float> values = listCodeValues(element);
-    llvm::sort(values);
-    Scalar nearest = x.like(values.front());
-    for (auto [lower, upper] : llvm::zip(values, llvm::drop_begin(values)))
-      nearest = select((lower + upper) / 2 < x, x.like(upper), nearest);
-    return nearest;
-  }
-  x = min(max(x, semantics ? -largest : -largest - 1), largest);
-  if (!semantics)
-    return x.apply<math::RoundEvenOp>();
-  Scalar spacing =
-      max(floorToPowerOfTwo(b, x),
-          std::ldexp(1, APFloat::semanticsMinExponent(*semantics))) /
-      (1 << (APFloat::semanticsPrecision(*semantics) - 1));
-  return (x / spacing).apply<math::RoundEvenOp>() * spacing;
-}
-
-static Scalar chooseScale(Lowering &b, Scalar top, const NumberFormat &format) {
-  double largest = getLargestValue(format.element);
-  Scalar scale = top / largest;
-  // As in the OCP's microscaling formats.
-  if (format.getScaleElement() == Element::E8M0)
-    scale = floorToPowerOfTwo(b, top) / std::exp2(std::ilogb(largest));
-  if (format.getScaleElement() == Element::FP8)
-    scale = roundElement(b, scale, Element::FP8);
-  return scale;
-}
-
 Value Lowering::roundTo(Value rows, const NumberFormat &format, Value scale) {
   if (!format.isQuantized())
     return rows;
@@ -186,7 +146,7 @@ Value Lowering::roundTo(Value rows, const NumberFormat &format, Value scale) {
   std::string all = nameLoops(last + 2);
   auto roundBy = [&](Scalar x, Scalar unit) {
     return select(unit == 0, x.like(0),
-                  roundElement(*this, x / unit, format.element) * unit);
+                  roundElement(x / unit, format.element) * unit);
   };
   if (scale || format.scaling == Scaling::None)
     return join(map(all + "->" + all, groups,
@@ -201,9 +161,8 @@ Value Lowering::roundTo(Value rows, const NumberFormat &format, Value scale) {
   Value tops = maximum(all + "->" + shared, groups, [](ArrayRef<Scalar> x) {
     return x[0].apply<math::AbsFOp>();
   });
-  return join(map(all + "," + shared + "->" + all, {groups, tops},
-                  [&](auto x) {
-                    return roundBy(x[0], chooseScale(*this, x[1], format));
-                  }),
-              last);
+  return join(
+      map(all + "," + shared + "->" + all, {groups, tops},
+          [&](auto x) { return roundBy(x[0], chooseScale(x[1], format)); }),
+      last);
 }

@@ -81,6 +81,16 @@ struct Nvvm : Intrinsics {
                        b.getI32Type(), address);
   }
 
+  Scalars loadTransposed(KernelBuilder &b, Value tile, Scalar row, Scalar byte,
+                         int64_t rowBytes) const override {
+    Value address = b.locateInTile(tile, row + b.lane() / 16 * 8 + b.lane() % 8,
+                                   byte + b.lane() / 8 % 2 * 16, rowBytes);
+    return callForFour(b, "nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16",
+                       b.getI32Type(), address);
+  }
+  Scalar getRow(KernelBuilder &b, int64_t word) const override {
+    return b.lane() / 4 + word / 2 % 2 * 8;
+  }
   /// One instruction for each eight rows of the weight.
   Value multiply(KernelBuilder &b, Value input, Value weight, Value sums,
                  bool isBF16) const override {
@@ -109,10 +119,9 @@ struct Nvvm : Intrinsics {
   void storeFragment(KernelBuilder &b, Value address, ArrayRef<Scalar> words,
                      int64_t rowBytes) const override {
     for (int64_t pair = 0; pair < 4; ++pair)
-      b.store(
-          b.advance(b.advance(address, b.lane() / 4 + pair % 2 * 8, rowBytes),
-                    b.lane() % 4 * 2 + pair / 2 * 8, 4),
-          words.slice(2 * pair, 2), 8);
+      b.store(b.advance(b.advance(address, getRow(b, 2 * pair), rowBytes),
+                        b.lane() % 4 * 2 + pair / 2 * 8, 4),
+              words.slice(2 * pair, 2), 8);
   }
 };
 
@@ -153,6 +162,27 @@ struct Rocdl : Intrinsics {
     words.append(b.load(b.locateInTile(tile, row, byte + 16, rowBytes), 16));
     return words;
   }
+  Scalars loadTransposed(KernelBuilder &b, Value tile, Scalar row, Scalar byte,
+                         int64_t rowBytes) const override {
+    if (!hasWmma(b.target))
+      row = row + b.lane() / 16 * 4;
+    auto load = [&](int64_t down) {
+      return b.load(
+          b.locateInTile(tile, row + down, byte + b.lane() % 16 * 2, rowBytes),
+          2)[0];
+    };
+    Scalars words;
+    for (int64_t word = 0; word < countWords(b.target, /*isSum=*/false);
+         ++word) {
+      Scalar low = load(2 * word);
+      words.push_back(low | (load(2 * word + 1) << 16));
+    }
+    return words;
+  }
+  Scalar getRow(KernelBuilder &b, int64_t word) const override {
+    return hasWmma(b.target) ? b.lane() / 16 + 2 * word
+                             : b.lane() / 16 * 4 + word;
+  }
 
   Value multiply(KernelBuilder &b, Value input, Value weight, Value sums,
                  bool isBF16) const override {
@@ -175,12 +205,10 @@ struct Rocdl : Intrinsics {
 
   void storeFragment(KernelBuilder &b, Value address, ArrayRef<Scalar> words,
                      int64_t rowBytes) const override {
-    for (auto [index, word] : llvm::enumerate(words)) {
-      Scalar row = hasWmma(b.target) ? b.lane() / 16 + 2 * index
-                                     : b.lane() / 16 * 4 + index;
-      b.store(b.advance(b.advance(address, row, rowBytes), b.lane() % 16, 4),
-              word, 4);
-    }
+    for (int64_t word = 0; word < std::ssize(words); ++word)
+      b.store(b.advance(b.advance(address, getRow(b, word), rowBytes),
+                        b.lane() % 16, 4),
+              words[word], 4);
   }
 };
 } // namespace

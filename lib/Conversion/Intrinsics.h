@@ -27,6 +27,13 @@ public:
                                               mlir::Value tile, Scalar row,
                                               Scalar byte,
                                               int64_t rowBytes) const = 0;
+  /// The same of a weight whose rows are the dimension that is summed.
+  virtual KernelBuilder::Scalars loadTransposed(KernelBuilder &b,
+                                                mlir::Value tile, Scalar row,
+                                                Scalar byte,
+                                                int64_t rowBytes) const = 0;
+  /// Of a word of a fragment of sums.
+  virtual Scalar getRow(KernelBuilder &b, int64_t word) const = 0;
   virtual mlir::Value multiply(KernelBuilder &b, mlir::Value input,
                                mlir::Value weight, mlir::Value sums,
                                bool isBF16) const = 0;

@@ -100,14 +100,28 @@ static Value lower(ZerosOp, ValueRange, KernelBuilder &b) {
 
 static Value lower(LoadFragmentOp op, LoadFragmentOp::Adaptor in,
                    KernelBuilder &b) {
-  return makeVector(
-      b, vendor(b).loadFragment(b, in.getTile(), b.wrap(in.getRow()),
-                                b.wrap(in.getColumn()) * 2, op.getRowBytes()));
+  auto load = op.getIsByColumns() ? &Intrinsics::loadTransposed
+                                  : &Intrinsics::loadFragment;
+  return makeVector(b, (vendor(b).*load)(b, in.getTile(), b.wrap(in.getRow()),
+                                         b.wrap(in.getColumn()) * 2,
+                                         op.getRowBytes()));
 }
 
 static Value lower(MultiplyOp op, MultiplyOp::Adaptor in, KernelBuilder &b) {
   return vendor(b).multiply(b, in.getInput(), in.getWeight(), in.getSums(),
                             op.getInput().getType().getElement().isBF16());
+}
+
+static Value lower(ScaleRowsOp, ScaleRowsOp::Adaptor in, KernelBuilder &b) {
+  KernelBuilder::Scalars sums = getElements(b, in.getSums());
+  int64_t stride = 4 * (b.target.getFragmentSize() + 1);
+  for (int64_t word = 0; word < std::ssize(sums); ++word) {
+
+    Value address =
+        b.advance(in.getDiagonal(), vendor(b).getRow(b, word), stride);
+    sums[word] = sums[word] * b.loadFloats(address, 1)[0];
+  }
+  return makeVector(b, sums);
 }
 
 static Value lower(StoreFragmentOp op, StoreFragmentOp::Adaptor in,
@@ -172,8 +186,9 @@ LogicalResult rlx::lowerKernel(ModuleOp module, int64_t sharedBytes,
   });
   RewritePatternSet patterns(context);
   addLowerings<AdvanceOp, BarrierOp, BlockOp, CommitOp, CopyOp, LoadFragmentOp,
-               LoadOp, MultiplyOp, SharedOp, ShuffleOp, StoreFragmentOp,
-               StoreOp, ThreadOp, WaitOp, ZerosOp>(patterns, types, target);
+               LoadOp, MultiplyOp, ScaleRowsOp, SharedOp, ShuffleOp,
+               StoreFragmentOp, StoreOp, ThreadOp, WaitOp, ZerosOp>(
+      patterns, types, target);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   populateFuncToLLVMConversionPatterns(types, patterns);

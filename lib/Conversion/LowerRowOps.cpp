@@ -2,35 +2,10 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Lowering.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-
-#include <numbers>
 
 using namespace mlir;
 
 namespace rlx {
-
-Scalar activate(ActivationKind kind, Scalar x) {
-  switch (kind) {
-  case ActivationKind::Silu:
-    return x * sigmoid(x);
-  case ActivationKind::Gelu:
-    return 0.5 * x * (1 + (x / std::numbers::sqrt2).apply<math::ErfOp>());
-  case ActivationKind::GeluTanh:
-    return 0.5 * x *
-           (1 + (std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))
-                    .apply<math::TanhOp>());
-  case ActivationKind::Relu:
-    return max(x, 0);
-  case ActivationKind::Relu2:
-    return max(x, 0) * max(x, 0);
-  case ActivationKind::Sigmoid:
-    return sigmoid(x);
-  case ActivationKind::SwigluOai:
-    return x * sigmoid(1.702 * x);
-  }
-  llvm_unreachable("unknown activation");
-}
 
 Lowered lower(ActivationOp op, Lowering &b) {
   Value gate = b[op.getInput()];
@@ -59,13 +34,7 @@ Lowered lower(ActivationOp op, Lowering &b) {
     gateLoops.pop_back();
   }
   return {b.map(gateLoops + "," + all + "->" + all, {gate, up},
-                [&](auto x) {
-                  if (op.getKind() != ActivationKind::SwigluOai)
-                    return activate(op.getKind(), x[0]) * x[1];
-                  double limit = op.getLimitAttr().getValueAsDouble();
-                  return activate(op.getKind(), min(x[0], limit)) *
-                         (min(max(x[1], -limit), limit) + 1);
-                },
+                [&](auto x) { return applyGate(op, x[0], x[1]); },
                 {op.getType()})};
 }
 
@@ -144,12 +113,7 @@ Lowered lower(SoftcapOp op, Lowering &b) {
 Lowered lower(PositionScaleOp op, Lowering &b) {
   return {b.map(
       "rw,r->rw", {b[op.getInput()], b.getBatch(op.getBatch()).positions},
-      [&](ArrayRef<Scalar> x) {
-        auto offset = static_cast<int64_t>(op.getOffset());
-        Scalar periods = (max(x[1] + offset, 0) / op.getPeriod()).toFloat();
-        return x[0] * (1 + op.getBeta().convertToDouble() *
-                               periods.apply<math::Log1pOp>());
-      },
+      [&](ArrayRef<Scalar> x) { return x[0] * getPositionFactor(op, x[1]); },
       {op.getType()})};
 }
 

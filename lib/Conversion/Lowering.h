@@ -4,7 +4,7 @@
 #ifndef RLX_LIB_CONVERSION_LOWERING_H
 #define RLX_LIB_CONVERSION_LOWERING_H
 
-#include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Dialect/Formulas.h"
 #include "TensorBuilder.h"
 
 namespace rlx {
@@ -54,8 +54,6 @@ private:
   mlir::Operation *op;
   ArrayRef<mlir::ValueRange> operands;
 };
-
-Scalar activate(ActivationKind kind, Scalar x);
 
 /// The tensors of all results, one after the other; none on failure.
 using Lowered = TensorBuilder::Values;

@@ -3,153 +3,189 @@
 
 #include "Rlx/Conversion/ToKernels.h"
 
+#include "Buffers.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Analysis/Routes.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxGpu.h"
-#include "Rlx/Dialect/RlxOps.h"
-#include "Rlx/Kernels/Matmul.h"
-#include "Rlx/Support/Limits.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "Rlx/Dialect/Rope.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace rlx;
-using Operand = Kernel::Operand;
+using Ops = ArrayRef<Operation *>;
 
-/// The one number that a value holds everywhere, if it is known to.
-static std::optional<double> findUniformValue(Value value) {
-  if (value.getDefiningOp<tensor::EmptyOp>())
-    return 0;
-  if (auto fill = value.getDefiningOp<linalg::FillOpInterface>())
-    value = fill.value();
-  APFloat number(0.0);
-  if (!matchPattern(value, m_ConstantFloat(&number)))
-    return std::nullopt;
-  return number.convertToDouble();
+static std::string describe(Operation *op, const Twine &cause) {
+  return ((getSite(op) ? nameSite(op) + ": " : "") + cause).str();
 }
 
-static bool needsNoKernel(Operation *op) {
-  return isa<ParamOp, tensor::DimOp>(op) ||
-         op->hasTrait<OpTrait::ConstantLike>() ||
-         (op->getNumResults() == 1 && findUniformValue(op->getResult(0)));
-}
-
-static std::string nameKernel(const Kernel &kernel, const MatmulSpec &spec) {
-  auto [m, k, n] = spec.workload.shape;
-  std::string name = llvm::formatv("{0}_{1}_{2}_{3}x{4}x{5}", kernel.family,
-                                   spec.workload.activation.str(),
-                                   spec.workload.weight.str(), m, k, n);
-  llvm::replace(name, '/', '_');
-  return name;
+static Error failAt(Operation *op, const Twine &cause) {
+  return inputError(op->getLoc(), describe(op, cause));
 }
 
 namespace {
+/// The values of some ops in a fixed order, and all else on which their kernels
+/// depend. Regions with the same key, as in each layer, share their kernels.
+struct Signature {
+  Signature(Ops ops, const std::optional<Choice> &choice,
+            const Extents &extents);
+
+  SmallVector<Operation *> ops;
+  llvm::SetVector<Value> values;
+  std::string key;
+};
+
 class Planner {
 public:
-  Planner(const DispatchTable &table, Extents extents, Program &program)
-      : table(table), extents(std::move(extents)), program(program) {}
+  Planner(const DispatchTable &table, const Extents &extents, Program &program)
+      : table(table), extents(extents), program(program),
+        buffers(program, extents) {}
 
+  /// Names the first site of each kind that has no kernel.
+  Error check(Block &body) const;
   Error plan(Operation *op);
-  Expected<size_t> place(Value value, Location user);
+  Error addResult(Value result, Location user);
 
 private:
-  size_t addBuffers(const Twine &name, Bundle::Kind kind,
-                    const MatrixLayout &layout);
-  Choice choose(Operation *op, const Workload &workload) const;
-  size_t addKernel(Kernel kernel, const MatmulSpec &spec, const Choice &choice);
+  /// Kernels, with the region that they were built for.
+  struct Built {
+    Signature signature;
+    std::vector<Kernel> kernels;
+    /// Of each, in the bundle.
+    std::vector<size_t> indices;
+  };
+
+  bool needsNoKernel(Operation *op) const;
+  SmallVector<Operation *> getKernelOps(Operation *op) const;
+  std::optional<Choice> choose(Ops ops) const;
+  Error planRegion(Ops ops);
+  size_t addKernel(Kernel &kernel);
+  Error addLaunch(const Built &built, size_t kernel, const Signature &own);
+  double countBytes(const Kernel &kernel) const;
 
   const DispatchTable &table;
-  Extents extents;
+  const Extents &extents;
   Program &program;
+  Buffers buffers;
+  llvm::StringMap<Built> builtByKey;
   llvm::StringMap<size_t> kernelsByText;
   llvm::StringMap<unsigned> namesakes;
 };
 } // namespace
 
-size_t Planner::addBuffers(const Twine &name, Bundle::Kind kind,
-                           const MatrixLayout &layout) {
-  std::vector<Bundle::Buffer> &buffers = program.bundle.buffers;
-  size_t first = buffers.size();
-  for (const MatrixLayout::Part &part : layout.getParts()) {
-    bool isValues = part.suffix.empty();
-    buffers.push_back(
-        {(name + part.suffix).str(),
-         kind,
-         isValues ? layout.format.str() : stringify(part.element).str(),
-         {part.rows, isValues ? layout.columns : part.columns},
-         part.getBytes()});
+Signature::Signature(Ops ops, const std::optional<Choice> &choice,
+                     const Extents &extents)
+    : ops(ops) {
+  llvm::raw_string_ostream os(key);
+  os << (choice ? choice->str() : "");
+  for (Operation *op : ops) {
+    os << ';' << op->getName();
+    // Attributes and types are uniqued.
+    for (NamedAttribute attribute : op->getAttrs())
+      if (!isa<SiteAttr>(attribute.getValue()))
+        os << attribute.getName().getValue()
+           << attribute.getValue().getAsOpaquePointer();
+    for (Value value :
+         llvm::concat<Value>(op->getOperands(), op->getResults())) {
+      values.insert(value);
+      os << ',' << llvm::find(values, value) - values.begin()
+         << value.getType().getAsOpaquePointer();
+      if (!getShape(value.getType()).empty())
+        os << 'x' << extents.getRows(value);
+      if (std::optional<double> number = findUniformValue(value))
+        os << '=' << llvm::bit_cast<uint64_t>(*number);
+    }
+    for (OpResult result : op->getResults())
+      os << '>' << leavesRegion(result, [&](Operation *user) {
+        return !llvm::is_contained(ops, user);
+      });
   }
-  return first;
 }
 
-Expected<size_t> Planner::place(Value value, Location user) {
-  if (auto known = program.placements.find(value);
-      known != program.placements.end())
-    return known->second.buffer;
-  ArrayRef<int64_t> shape = getShape(value.getType());
-  std::optional<NumberFormat> format = findFormat(value.getType());
-  if (!format || shape.empty() || shape.size() > 2 || !hasStaticWidths(shape))
-    return inputError(user,
-                      llvm::formatv("no kernel takes {0}", value.getType()));
-  MatrixLayout layout{*format, shape.size() == 1 ? 1 : extents.getRows(value),
-                      shape.back()};
-  if (std::string obstacle = layout.findObstacle(); !obstacle.empty())
-    return inputError(user, obstacle);
-  if (std::max(layout.rows, layout.columns) > limits::dimension)
-    return inputError(user, "a matrix is larger than the limit of " +
-                                Twine(limits::dimension) + " rows or columns");
-
-  size_t buffer = 0;
-  Operation *source = value.getDefiningOp();
-  if (!source)
-    buffer =
-        addBuffers("arg" + Twine(cast<BlockArgument>(value).getArgNumber()),
-                   Bundle::Kind::Input, layout);
-  else if (auto param = dyn_cast<ParamOp>(source))
-    buffer = addBuffers(param.getName(), Bundle::Kind::Weight, layout);
-  else if (isa<MatmulOpInterface>(source) && !needsNoKernel(source))
-    buffer = addBuffers(nameSite(source), Bundle::Kind::Scratch, layout);
-  else
-    return inputError(source->getLoc(),
-                      "a bundle holds no constants; make this an "
-                      "argument or an rlx.param");
-  program.placements.try_emplace(value, Program::Placement{layout, buffer});
-  return buffer;
+bool Planner::needsNoKernel(Operation *op) const {
+  return isa<ParamOp, tensor::DimOp>(op) ||
+         op->hasTrait<OpTrait::ConstantLike>() || buffers.isAlias(op) ||
+         (op->getNumResults() == 1 && findUniformValue(op->getResult(0)));
 }
 
-Choice Planner::choose(Operation *op, const Workload &workload) const {
-  Decision decision = table.decide(workload);
+SmallVector<Operation *> Planner::getKernelOps(Operation *op) const {
+  SmallVector<Operation *> ops{op};
+  if (auto fused = dyn_cast<FusedOp>(op))
+    ops = llvm::to_vector(
+        llvm::make_pointer_range(fused.getBody()->without_terminator()));
+  llvm::erase_if(ops, [&](Operation *own) { return needsNoKernel(own); });
+  return ops;
+}
+
+Error Planner::check(Block &body) const {
+  constexpr size_t mostFaults = 8;
+  Operation *first = nullptr;
+  llvm::StringSet<> said;
+  SmallVector<std::string> faults;
+  for (Operation &outer : body.without_terminator()) {
+    for (Operation *op : getKernelOps(&outer)) {
+      if (auto rope = dyn_cast<RopeOp>(op))
+        if (Error error = captureError(op->getContext(), "",
+                                       [&] { (void)getRopeTable(rope); }))
+          return error;
+      std::string obstacle = findObstacle(op, extents);
+      if (obstacle.empty() || faults.size() == mostFaults ||
+          !said.insert(obstacle).second)
+        continue;
+      first = first ? first : op;
+      faults.push_back(describe(op, obstacle));
+    }
+  }
+  return first ? inputError(first->getLoc(), llvm::join(faults, "; and "))
+               : Error::success();
+}
+
+/// Siblings take the variant of the widest.
+std::optional<Choice> Planner::choose(Ops ops) const {
+  Operation *op = nullptr;
+  for (Operation *other : ops)
+    if (isAnchor(getFusionKind(other)) &&
+        (!op || getWidth(other->getResult(0)) > getWidth(op->getResult(0))))
+      op = other;
+  if (!op)
+    return std::nullopt;
+  std::optional<Workload> workload = getWorkload(op, extents);
+  if (!workload) {
+    // What was measured on one matrix says little of experts.
+    DispatchTable untuned{table.target, table.options, {}, table.pins};
+    untuned.options.allowsLibraryCalls = false;
+    return untuned.decide(getExpertWorkload(op, extents)).choice;
+  }
+
+  Decision decision = table.decide(*workload);
   auto route = op->getContext()
                    ->getLoadedDialect<RlxDialect>()
                    ->getRouteAttrHelper()
                    .getAttr(op);
   if (!route || decision.origin == Origin::Pin ||
       route.getArch() != table.target.arch ||
-      route.getBucket() != stringify(workload.getBucket()))
+      route.getBucket() != stringify(workload->getBucket()))
     return decision.choice;
   std::optional<Choice> recorded =
       llvm::expectedToOptional(Choice::parse(route.getChoice()));
-  bool isLegal = recorded && findObstacle(*recorded, workload, table.target,
+  bool isLegal = recorded && findObstacle(*recorded, *workload, table.target,
                                           table.options.allowsLibraryCalls)
                                  .empty();
   return isLegal ? *recorded : decision.choice;
 }
 
-size_t Planner::addKernel(Kernel kernel, const MatmulSpec &spec,
-                          const Choice &choice) {
-  std::string name = nameKernel(kernel, spec);
-  std::string text = name + choice.str();
+size_t Planner::addKernel(Kernel &kernel) {
+  std::string name = kernel.name;
+  std::string text = name + kernel.variant;
   if (kernel.module) {
     PassManager manager(program.context.get());
     manager.addPass(createCSEPass());
@@ -169,85 +205,124 @@ size_t Planner::addKernel(Kernel kernel, const MatmulSpec &spec,
     SymbolTable::setSymbolName(&kernel.module->front(), name);
     file = name + extensions[static_cast<size_t>(table.target.backend)].str();
   }
-  program.bundle.kernels.push_back({name, file, kernel.family, choice.str(),
+  program.bundle.kernels.push_back({name, file, kernel.family, kernel.variant,
                                     kernel.threads, kernel.sharedBytes});
   program.modules.push_back(std::move(kernel.module));
   return entry->second;
 }
 
-Error Planner::plan(Operation *op) {
-  if (needsNoKernel(op))
-    return Error::success();
-  std::optional<Workload> workload = getWorkload(op, extents);
-  if (!workload || workload->kind != Workload::Kind::Matmul)
-    return inputError(op->getLoc(),
-                      (getSite(op) ? nameSite(op) + ": " : "") +
-                          "there is no kernel for this " +
-                          op->getName().getStringRef() +
-                          (getFusionKind(op) == FusionKind::Contraction &&
-                                   isa<linalg::LinalgOp>(op)
-                               ? "; one must be on matrices of f32, f16 or "
-                                 "bf16, with an input "
-                                 "of m x k, and only m dynamic"
-                               : ""));
-  Matmul matmul = *cast<MatmulOpInterface>(op).getMatmul();
-  MatmulSpec spec{*workload, matmul.isWeightByColumns,
-                  getFormat(op->getResult(0)).element};
-  std::map<Operand, Value> values{{Operand::Input, matmul.input},
-                                  {Operand::Weight, matmul.weight},
-                                  {Operand::Result, op->getResult(0)}};
-  std::optional<double> constant =
-      matmul.addend ? findUniformValue(matmul.addend) : 0;
-  spec.constant = constant.value_or(0);
-  if (!constant)
-    values[Operand::Addend] = matmul.addend;
-  std::map<Operand, Program::Placement> placed;
-  for (auto [operand, value] : values) {
-    if (Error error = place(value, op->getLoc()).takeError())
-      return error;
-    placed.emplace(operand, program.placements.at(value));
-  }
-  if (!constant)
-    spec.addend = placed.at(Operand::Addend).layout;
-  for (Value value :
-       {Value(op->getResult(0)), constant ? Value() : matmul.addend})
-    if (value && getShape(value.getType()).size() == 2 &&
-        extents.getRows(value) != workload->shape[0])
-      return inputError(op->getLoc(),
-                        llvm::formatv("the input has {0} rows in this run, but "
-                                      "the output {1}; set rows to match",
-                                      workload->shape[0],
-                                      extents.getRows(value)));
-
-  Choice choice = choose(op, *workload);
-  MatmulKernels built =
-      buildMatmul(spec, choice, table.target, program.context.get());
-  if (built.partials)
-    placed.emplace(
-        Operand::Partials,
-        Program::Placement{*built.partials,
-                           addBuffers(nameSite(op) + ".partials",
-                                      Bundle::Kind::Scratch, *built.partials)});
-  auto [m, k, n] = workload->shape;
-  for (Kernel &kernel : built.kernels) {
-    if (kernel.grid[0] > INT32_MAX || kernel.grid[1] > UINT16_MAX)
-      return inputError(op->getLoc(),
-                        nameSite(op) + ": " + choice.str() +
-                            " would need more blocks than a grid has");
-    Bundle::Launch launch{.sites = {nameSite(op)}, .grid = kernel.grid};
-    for (Operand operand : kernel.operands) {
-      for (auto [index, part] :
-           llvm::enumerate(placed.at(operand).layout.getParts())) {
-        launch.arguments.push_back(placed.at(operand).buffer + index);
-        launch.bytes += static_cast<double>(part.getBytes());
-      }
+/// Of a table, of experts and of a cache, only what the ops need.
+double Planner::countBytes(const Kernel &kernel) const {
+  double bytes = 0;
+  llvm::SmallDenseSet<Value> counted;
+  for (const Operand &operand : kernel.operands) {
+    double whole = 0;
+    for (const MatrixLayout::Part &part : operand.layout.getParts())
+      whole += static_cast<double>(part.getBytes());
+    bool isCache = operand.value && isa<KVCacheType>(operand.value.getType());
+    if (!isCache && !operand.role.empty()) {
+      bytes += whole;
+      continue;
     }
-    if (kernel.operands.front() == Operand::Input)
-      launch.flops = 2 * static_cast<double>(m * k) * static_cast<double>(n);
-    if (!kernel.module)
-      launch.call = {workload->shape, !matmul.isWeightByColumns};
-    launch.kernel = addKernel(std::move(kernel), spec, choice);
-    program.bundle.launches.push_back(std::move(launch));
+    if (!counted.insert(operand.value).second)
+      continue;
+    std::optional<double> needed;
+    for (OpOperand &use : operand.value.getUses())
+      if (llvm::is_contained(kernel.ops, use.getOwner()) &&
+          !llvm::is_contained(kernel.ops, operand.value.getDefiningOp()))
+        needed = std::max(
+            needed.value_or(0),
+            isUpdatedInPlace(use)
+                ? getBytesWritten(use.getOwner()->getResult(0), extents)
+                : getBytesRead(use, extents));
+    bytes += needed.value_or(whole);
+  }
+  return bytes;
+}
+
+Error Planner::addLaunch(const Built &built, size_t index,
+                         const Signature &own) {
+  const Kernel &kernel = built.kernels[index];
+  Bundle::Launch launch{.kernel = built.indices[index],
+                        .grid = kernel.grid,
+                        .bytes = countBytes(kernel),
+                        .call = kernel.call,
+                        .ranks = kernel.ranks};
+  if (kernel.grid[0] > INT32_MAX || kernel.grid[1] > UINT16_MAX)
+    return failAt(own.ops[0],
+                  kernel.name + " would need more blocks than a grid has");
+
+  for (auto [model, op] : llvm::zip_equal(built.signature.ops, own.ops)) {
+    if (!llvm::is_contained(kernel.ops, model))
+      continue;
+    bool isAnchorOp = isAnchor(getFusionKind(op));
+    if (auto costed = dyn_cast<CostOpInterface>(op); costed && kernel.isAnchor)
+      launch.flops += costed.getFlops(extents);
+    if (isAnchorOp || !launch.layer)
+      launch.layer = getLayer(op);
+    if (getFusionKind(op) != FusionKind::View || kernel.ops.size() == 1)
+      launch.sites.push_back(nameSite(op));
+  }
+  for (Operand operand : kernel.operands) {
+    if (operand.value)
+      operand.value =
+          own.values[llvm::find(built.signature.values, operand.value) -
+                     built.signature.values.begin()];
+    Expected<Program::Placement> placement = buffers.place(operand);
+    if (!placement)
+      return placement.takeError();
+    for (size_t part : llvm::seq(operand.layout.getParts().size()))
+      launch.arguments.push_back(placement->buffer + part);
+  }
+  program.bundle.launches.push_back(std::move(launch));
+  return Error::success();
+}
+
+Error Planner::planRegion(Ops ops) {
+  std::optional<Choice> choice = choose(ops);
+  Signature signature(ops, choice, extents);
+  auto [entry, isNew] = builtByKey.try_emplace(signature.key, Built{signature});
+  Built &built = entry->second;
+  if (isNew) {
+    built.kernels = buildKernels(
+        ops, choice, {table.target, extents, program.context.get()});
+    for (Kernel &kernel : built.kernels)
+      built.indices.push_back(addKernel(kernel));
+  }
+
+  if (built.kernels.empty() && ops.size() == 1)
+    return failAt(ops[0],
+                  "its kernel would need more shared memory than a block has");
+  if (built.kernels.empty())
+    for (Operation *op : ops)
+      if (Error error = planRegion(op))
+        return error;
+  for (size_t index : llvm::seq(built.kernels.size()))
+    if (Error error = addLaunch(built, index, signature))
+      return error;
+  return Error::success();
+}
+
+Error Planner::plan(Operation *op) {
+  SmallVector<Operation *> ops = getKernelOps(op);
+  return ops.empty() ? Error::success() : planRegion(ops);
+}
+
+Error Planner::addResult(Value result, Location user) {
+  if (std::string obstacle = findObstacle(result, extents); !obstacle.empty())
+    return inputError(user, obstacle);
+  for (const Operand &operand : getOperands(result, extents)) {
+    Expected<Program::Placement> placement = buffers.place(operand);
+    if (!placement)
+      return placement.takeError();
+    program.placements.try_emplace({result, operand.role}, *placement);
+    for (size_t part : llvm::seq(operand.layout.getParts().size())) {
+      program.bundle.results.push_back(placement->buffer + part);
+      if (Bundle::Kind &kind =
+              program.bundle.buffers[placement->buffer + part].kind;
+          kind == Bundle::Kind::Scratch)
+        kind = Bundle::Kind::Output;
+    }
   }
   return Error::success();
 }
@@ -264,22 +339,18 @@ Expected<Program> rlx::convertToKernels(FunctionOpInterface function, Step step,
   program.context->loadDialect<func::FuncDialect, rlx::gpu::RlxGpuDialect,
                                math::MathDialect, scf::SCFDialect,
                                vector::VectorDialect>();
-  function.walk([](FusedOp fused) { unfuse(fused); });
-  Planner planner(table, analyzeExtents(function, step), program);
+  Extents extents = analyzeExtents(function, step);
+  Planner planner(table, extents, program);
+  if (Error error = planner.check(function.front()))
+    return error;
   for (Operation &op : function.front().without_terminator())
     if (Error error = planner.plan(&op))
       return error;
 
   Operation *exit = &function.front().back();
-  for (Value result : exit->getOperands()) {
-    Expected<size_t> buffer = planner.place(result, exit->getLoc());
-    if (!buffer)
-      return buffer.takeError();
-    program.bundle.results.push_back(*buffer);
-    if (Bundle::Kind &kind = program.bundle.buffers[*buffer].kind;
-        kind == Bundle::Kind::Scratch)
-      kind = Bundle::Kind::Output;
-  }
+  for (Value result : exit->getOperands())
+    if (Error error = planner.addResult(result, exit->getLoc()))
+      return error;
   program.bundle.planScratch();
   return program;
 }

@@ -2,6 +2,7 @@ add_rlx_layer(Dialect
   Diagnostics.cpp
   Extents.cpp
   FormatSyntax.cpp
+  Formulas.cpp
   FusedOp.cpp
   Fusion.cpp
   KernelParams.cpp

@@ -21,8 +21,25 @@ Scalar Scalar::constant(ImplicitLocOpBuilder &builder, Type type,
 }
 
 Scalar Scalar::toFloat() const {
-  Value integer = IndexCastOp::create(*builder, builder->getI32Type(), value);
+  Value integer =
+      value.getType().isIndex()
+          ? IndexCastOp::create(*builder, builder->getI32Type(), value)
+          : value;
   return {*builder, SIToFPOp::create(*builder, builder->getF32Type(), integer)};
+}
+
+Scalar Scalar::toInteger() const {
+  return {*builder, FPToSIOp::create(*builder, builder->getI32Type(), value)};
+}
+
+Scalar Scalar::toBits() const {
+  return {*builder,
+          builder->createOrFold<BitcastOp>(builder->getI32Type(), value)};
+}
+
+Scalar Scalar::fromBits() const {
+  return {*builder,
+          builder->createOrFold<BitcastOp>(builder->getF32Type(), value)};
 }
 
 Scalar operator+(Scalar a, Scalar b) {

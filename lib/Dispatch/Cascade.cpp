@@ -49,12 +49,21 @@ static MmaChoice chooseMma(const Workload &workload, const TargetInfo &target) {
       {128, 128, 32}, 2, 128 / target.warpSize, std::min<int64_t>(stages, 3)};
 }
 
+static Choice chooseAttention(const Workload &workload,
+                              const TargetInfo &target) {
+  auto isLegal = [&](NamedChoice choice) {
+    return findObstacle(choice, workload, target, false).empty();
+  };
+  NamedChoice wmma{"attention_wmma"}, warp{"attention_warp"};
+  if (workload.shape[0] * workload.shape[1] >= 12288 && isLegal(wmma))
+    return wmma;
+  return isLegal(warp) ? warp : NamedChoice{"attention_scalar"};
+}
+
 Choice rlx::getDefaultChoice(const Workload &workload, const TargetInfo &target,
                              const CascadeOptions &options) {
   if (workload.kind == Workload::Kind::Attention)
-    return NamedChoice{workload.shape[0] * workload.shape[1] >= 12288
-                           ? "attention_wmma"
-                           : "attention_warp"};
+    return chooseAttention(workload, target);
   if (workload.isF32() && target.backend == Backend::Metal)
     return NamedChoice{chooseSgemm(workload, options)};
   // The more input there is for each byte of the weight, the more rows share

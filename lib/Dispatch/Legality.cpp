@@ -85,6 +85,11 @@ int64_t rlx::countMetalSplits(const Workload &workload) {
   return 0;
 }
 
+int64_t rlx::getShortestPiece(int64_t headDim, const TargetInfo &target) {
+  return static_cast<int64_t>(llvm::bit_ceil<uint64_t>(
+      llvm::divideCeilSigned(headDim, target.warpSize)));
+}
+
 namespace {
 struct UseCheck {
   const Workload &workload;
@@ -138,9 +143,27 @@ struct UseCheck {
     return fits ? "" : "does not fit this shape";
   }
 
+  StringRef checkAttention(StringRef token) const {
+    if (token == "attention_scalar")
+      return {};
+    bool isWmma = token == "attention_wmma";
+    if (isWmma && workload.activation.getBits() != 16)
+      return "needs queries of 16 bits";
+    // A lane of RDNA holds twice as much of each operand.
+    int64_t longest = target.matrixUnit == MatrixUnit::Wmma ? 128 : 256;
+    for (int64_t dim : workload.headDims) {
+      int64_t piece = getShortestPiece(dim, target);
+      if (isWmma && (dim % 16 != 0 || dim > longest))
+        return "needs heads that are a multiple of 16 and fit its registers";
+      if (!isWmma && (dim % piece != 0 || piece > 32))
+        return "needs heads that a warp can share equally";
+    }
+    return {};
+  }
+
   StringRef operator()(NamedChoice named) const {
     if (workload.kind == Workload::Kind::Attention)
-      return {};
+      return checkAttention(named.token);
     if (!workload.isF32())
       return "is only for f32";
     if (named.token.consume_front("metal_sgemm:"))

@@ -1,16 +1,21 @@
 # Not part of libRlx, which a plugin's host should be able to load without a JIT.
 add_rlx_layer(Execution SEPARATE
   Array.cpp
+  CompiledModel.cpp
+  EmulatedGpu.cpp
   Emulator.cpp
   HostPipeline.cpp
   Instrument.cpp
   Jit.cpp
   KernelCheck.cpp
+  Layouts.cpp
   Machine.cpp
   MetalShim.cpp
   RandomMatrix.cpp
   Reference.cpp
+  Runner.cpp
   Safetensors.cpp
   Semantics.cpp
+  Trial.cpp
   Unpack.cpp
   Weights.cpp)

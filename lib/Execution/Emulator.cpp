@@ -39,7 +39,8 @@ EmulatedKernel::create(orc::ThreadSafeModule module, int64_t warpSize,
   if (Error error = module.withModuleDo([&](llvm::Module &code) -> Error {
         code.setTargetTriple(kernel->jit->getTargetTriple());
         code.setDataLayout(kernel->jit->getDataLayout());
-        if (Error error = instrument(code).moveInto(kernel->sites))
+        if (Error error =
+                instrument(code, kernel->sharedBytes).moveInto(kernel->sites))
           return error;
         // This only splits the coroutine.
         return mlir::makeOptimizingTransformer(0, 0, nullptr)(&code);
@@ -56,29 +57,38 @@ EmulatedKernel::create(orc::ThreadSafeModule module, int64_t warpSize,
   return kernel;
 }
 
-static Expected<std::unique_ptr<llvm::Module>>
-buildModule(const Program &program, size_t kernel, llvm::LLVMContext &context) {
-  if (program.target.backend != Backend::Metal)
-    return buildLlvmModule(program, kernel, context);
-  Expected<std::string> text = compileWithShim(program, kernel);
-  if (!text)
-    return text.takeError();
+Expected<std::string> rlx::emitForEmulator(const Program &program,
+                                           size_t kernel) {
+  if (program.target.backend == Backend::Metal)
+    return compileWithShim(program, kernel);
+  llvm::LLVMContext context;
+  Expected<std::unique_ptr<llvm::Module>> module =
+      buildLlvmModule(program, kernel, context);
+  if (!module)
+    return module.takeError();
+  std::string text;
+  llvm::raw_string_ostream(text) << **module;
+  return text;
+}
+
+Expected<std::unique_ptr<EmulatedKernel>>
+EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
+  auto context = std::make_unique<llvm::LLVMContext>();
   llvm::SMDiagnostic fault;
-  if (auto module = llvm::parseAssemblyString(*text, fault, context))
-    return module;
-  return llvm::createStringError("cannot read what clang wrote: " +
-                                 fault.getMessage());
+  std::unique_ptr<llvm::Module> module =
+      llvm::parseAssemblyString(code.str(), fault, *context);
+  if (!module)
+    return llvm::createStringError("cannot read a kernel's LLVM IR: " +
+                                   fault.getMessage());
+  return create({std::move(module), std::move(context)}, warpSize, sharedBytes);
 }
 
 Expected<std::unique_ptr<EmulatedKernel>>
 EmulatedKernel::create(const Program &program, size_t kernel) {
-  auto context = std::make_unique<llvm::LLVMContext>();
-  Expected<std::unique_ptr<llvm::Module>> module =
-      buildModule(program, kernel, *context);
-  if (!module)
-    return module.takeError();
-  return create({std::move(*module), std::move(context)},
-                program.target.warpSize,
+  Expected<std::string> code = emitForEmulator(program, kernel);
+  if (!code)
+    return code.takeError();
+  return create(*code, program.target.warpSize,
                 program.bundle.kernels[kernel].sharedBytes);
 }
 

@@ -39,7 +39,7 @@ class Instrumenter {
 public:
   explicit Instrumenter(Module &module)
       : module(module), b(module.getContext()) {}
-  Expected<std::vector<EmulatedSite>> run();
+  Expected<std::vector<EmulatedSite>> run(int64_t &sharedBytes);
 
 private:
   template <typename Result, typename... Parameters>
@@ -191,7 +191,7 @@ Error Instrumenter::rewrite(Instruction &instruction) {
   return Error::success();
 }
 
-Expected<std::vector<EmulatedSite>> Instrumenter::run() {
+Expected<std::vector<EmulatedSite>> Instrumenter::run(int64_t &sharedBytes) {
   auto kernels = make_filter_range(
       module, [](Function &function) { return !function.isDeclaration(); });
   if (!hasSingleElement(kernels) ||
@@ -205,8 +205,12 @@ Expected<std::vector<EmulatedSite>> Instrumenter::run() {
     if (global.getAddressSpace() != rlx::gpu::sharedSpace)
       continue;
     global.replaceAllUsesWith(getAddress(nextShared, global.getType()));
-    nextShared += alignTo(
-        module.getDataLayout().getTypeAllocSize(global.getValueType()), 128);
+    uint64_t bytes =
+        module.getDataLayout().getTypeAllocSize(global.getValueType());
+    sharedBytes =
+        std::max(sharedBytes,
+                 static_cast<int64_t>(nextShared + bytes - rlx::sharedBase));
+    nextShared += alignTo(bytes, 128);
     global.eraseFromParent();
   }
 
@@ -222,6 +226,7 @@ Expected<std::vector<EmulatedSite>> Instrumenter::run() {
   return std::move(sites);
 }
 
-Expected<std::vector<EmulatedSite>> rlx::instrument(Module &module) {
-  return Instrumenter(module).run();
+Expected<std::vector<EmulatedSite>> rlx::instrument(Module &module,
+                                                    int64_t &sharedBytes) {
+  return Instrumenter(module).run(sharedBytes);
 }

@@ -14,7 +14,10 @@ namespace rlx {
 
 /// Replaces the module's one function with `ptr @start(ptr thread)`, which runs
 /// a thread to its first collective op, and `void @resume(ptr)`, which goes on.
-Expected<std::vector<EmulatedSite>> instrument(llvm::Module &module);
+/// Raises `sharedBytes` if LLVM has cut shared memory into variables, which are
+/// then kept apart.
+Expected<std::vector<EmulatedSite>> instrument(llvm::Module &module,
+                                               int64_t &sharedBytes);
 
 } // namespace rlx
 

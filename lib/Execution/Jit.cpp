@@ -74,7 +74,9 @@ Expected<std::string> Jit::add(Operation *op) {
 
 void Jit::addFunction(FunctionOpInterface function) {
   module->push_back(function->clone());
-  updates[function.getName()].resize(function.getNumResults());
+  auto &own = updates[function.getName()];
+  for (Type type : function.getResultTypes())
+    own.append(getLoweredTypes(type).size(), std::nullopt);
 }
 
 /// Has the function read and write memrefs in the place of tensors.

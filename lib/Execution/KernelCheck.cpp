@@ -4,61 +4,44 @@
 #include "Rlx/Execution/KernelCheck.h"
 
 #include "Jit.h"
-#include "RandomMatrix.h"
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "Trial.h"
 
 #include <cmath>
 
 using namespace mlir;
 using namespace rlx;
 
-/// Fills the buffers of the inputs and weights, and returns the reference's
-/// results.
-static Expected<Arrays> runReference(func::FuncOp function,
-                                     const Program &program,
-                                     std::vector<Bytes> &buffers,
-                                     uint64_t seed) {
-  std::mt19937_64 random(seed);
-  SmallVector<Value> inputs(function.getArguments());
-  llvm::append_range(inputs, function.getOps<ParamOp>());
-  Arrays arguments;
-  for (Value input : inputs) {
-    auto placed = program.placements.find(input);
-    if (placed == program.placements.end()) {
-      // No kernel reads it, so any values will do.
-      for (Type type : getLoweredTypes(input.getType())) {
-        if (!isa<RankedTensorType>(type) || !hasStaticWidths(getShape(type)))
-          return inputError(input.getLoc(), "cannot draw a value of this type");
-        if (Error error = Array::getZeros(type, program.bundle.step.rows)
-                              .moveInto(arguments.emplace_back()))
-          return error;
-      }
-      continue;
-    }
-    auto [layout, first] = placed->second;
-    std::vector<Bytes> drawn = drawMatrix(layout, random);
-    Expected<Arrays> arrays =
-        convertForReference(input.getType(), layout, drawn);
+/// The tensors of these values, one after the other.
+static Expected<Arrays> convertAll(const Trial &trial, ValueRange values) {
+  Arrays all;
+  for (Value value : values) {
+    Expected<Arrays> arrays = trial.convert(value);
     if (!arrays)
       return arrays;
-    arguments.append(*arrays);
-    llvm::move(drawn, buffers.begin() + static_cast<ptrdiff_t>(first));
+    all.append(*arrays);
   }
+  return all;
+}
 
-  Arrays results;
-  for (Value result : function.front().getTerminator()->getOperands())
-    if (Error error = Array::getZeros(getLoweredTypes(result.getType())[0],
-                                      program.placements.at(result).layout.rows)
-                          .moveInto(results.emplace_back()))
-      return error;
-  arguments.append(results);
+static Expected<Arrays> runReference(func::FuncOp function, ValueRange inputs,
+                                     const Trial &trial) {
+  Expected<Arrays> arguments = convertAll(trial, inputs);
+  if (!arguments)
+    return arguments;
+  // Of the right sizes, to be overwritten.
+  Expected<Arrays> results =
+      convertAll(trial, function.front().getTerminator()->getOperands());
+  if (!results)
+    return results;
+  arguments->append(*results);
   Jit jit(function.getLoc());
   jit.addFunction(function);
   if (Error error = jit.compile())
     return error;
-  if (Error error = jit.call(function.getName(), arguments))
+  if (Error error = jit.call(function.getName(), *arguments))
     return error;
   return results;
 }
@@ -79,11 +62,13 @@ static void callLibrary(const Bundle::LibraryCall &call,
   }
 }
 
-static double compare(const Bytes &actual, const Array &expected,
-                      const MatrixLayout &layout) {
-  int64_t count = layout.rows * layout.columns;
+static double compare(const Array &actual, const Array &expected,
+                      Element element) {
+  if (element == Element::I32)
+    return actual.as<int32_t>() == expected.as<int32_t>() ? 0 : HUGE_VAL;
+  int64_t count = llvm::product_of(expected.shape);
   auto read = [&](const char *buffer, int64_t index) -> double {
-    return readFloat(buffer, layout.format.element, index);
+    return readFloat(buffer, element, index);
   };
   double squares = 0;
   for (int64_t index = 0; index < count; ++index)
@@ -93,21 +78,59 @@ static double compare(const Bytes &actual, const Array &expected,
   for (int64_t index = 0; index < count; ++index) {
     double wanted = read(expected.data.get(), index);
     worst = maximum(APFloat(worst),
-                    APFloat(std::abs(read(actual.data(), index) - wanted) /
+                    APFloat(std::abs(read(actual.data.get(), index) - wanted) /
                             (std::abs(wanted) + typical)))
                 .convertToDouble();
   }
   return worst;
 }
 
+static Expected<std::vector<Counters>>
+emulate(const Bundle &bundle, ArrayRef<std::unique_ptr<EmulatedKernel>> kernels,
+        Trial &trial, bool isReversed) {
+  // Scratch overlaps as the bundle plans it.
+  Bytes scratch(bundle.scratchBytes, -1);
+  std::vector<Counters> all(bundle.launches.size());
+  for (auto [launch, counters] : llvm::zip_equal(bundle.launches, all)) {
+    const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
+    EmulatedLaunch emulated{launch.grid, kernel.threads, {}, isReversed};
+    for (size_t index : launch.arguments) {
+      const Bundle::Buffer &buffer = bundle.buffers[index];
+      emulated.arguments.push_back(
+          buffer.kind == Bundle::Kind::Scratch
+              ? MutableArrayRef(scratch).slice(buffer.offset, buffer.bytes)
+              : MutableArrayRef(trial.buffers[index]));
+    }
+    if (launch.call)
+      callLibrary(*launch.call, emulated.arguments);
+    else if (launch.ranks)
+      return llvm::createStringError("cannot emulate " + kernel.name +
+                                     ", which needs other ranks");
+    else if (Error error =
+                 kernels[launch.kernel]->launch(emulated).moveInto(counters))
+      return llvm::createStringError(kernel.name + ": " +
+                                     toString(std::move(error)));
+  }
+  return all;
+}
+
 Expected<KernelCheck> rlx::checkKernels(func::FuncOp function,
                                         const Program &program, uint64_t seed) {
-  const Bundle &bundle = program.bundle;
-  std::vector<Bytes> buffers(bundle.buffers.size());
-  Expected<Arrays> expected = runReference(function, program, buffers, seed);
+  SmallVector<Value> inputs(function.getArguments());
+  llvm::append_range(inputs, function.getOps<ParamOp>());
+  Trial drawn(program, seed);
+  for (Value input : inputs)
+    drawn.draw(input);
+  Expected<Arrays> expected = runReference(function, inputs, drawn);
   if (!expected)
     return expected.takeError();
-  std::vector<std::unique_ptr<EmulatedKernel>> kernels(bundle.kernels.size());
+  OperandRange results = function.front().getTerminator()->getOperands();
+  SmallVector<Element> elements;
+  for (Value result : results)
+    for (Type type : getLoweredTypes(result.getType()))
+      elements.push_back(findFormat(type).value_or(NumberFormat()).element);
+
+  std::vector<std::unique_ptr<EmulatedKernel>> kernels(program.modules.size());
   for (auto [index, kernel] : llvm::enumerate(kernels))
     if (program.modules[index])
       if (Error error = EmulatedKernel::create(program, index).moveInto(kernel))
@@ -115,29 +138,16 @@ Expected<KernelCheck> rlx::checkKernels(func::FuncOp function,
 
   KernelCheck check;
   for (bool isReversed : {false, true}) {
-    // All ones, which as any float is a NaN.
-    for (auto [buffer, bytes] : llvm::zip_equal(bundle.buffers, buffers))
-      if (buffer.kind == Bundle::Kind::Output ||
-          buffer.kind == Bundle::Kind::Scratch)
-        bytes.assign(buffer.bytes, -1);
-    check.counters.assign(bundle.launches.size(), {});
-    for (auto [launch, counters] :
-         llvm::zip_equal(bundle.launches, check.counters)) {
-      const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
-      EmulatedLaunch emulated{launch.grid, kernel.threads, {}, isReversed};
-      for (size_t buffer : launch.arguments)
-        emulated.arguments.emplace_back(buffers[buffer]);
-      if (launch.call)
-        callLibrary(*launch.call, emulated.arguments);
-      else if (Error error =
-                   kernels[launch.kernel]->launch(emulated).moveInto(counters))
-        return llvm::createStringError(kernel.name + ": " +
-                                       toString(std::move(error)));
-    }
-    for (auto [result, array] : llvm::zip_equal(
-             function.front().getTerminator()->getOperands(), *expected)) {
-      auto [layout, buffer] = program.placements.at(result);
-      double error = compare(buffers[buffer], array, layout);
+    Trial trial = drawn;
+    if (Error error = emulate(program.bundle, kernels, trial, isReversed)
+                          .moveInto(check.counters))
+      return error;
+    Expected<Arrays> actual = convertAll(trial, results);
+    if (!actual)
+      return actual.takeError();
+    for (auto [own, wanted, element] :
+         llvm::zip_equal(*actual, *expected, elements)) {
+      double error = compare(own, wanted, element);
       check.error = std::isnan(error) ? error : std::max(check.error, error);
     }
   }

@@ -87,6 +87,8 @@ char *Machine::access(Thread &thread, uint64_t address, Access access) {
   if (access.isShared)
     checkRace(thread, offset, access);
 
+  if (!launch.counts)
+    return memory.data() + offset;
   uint32_t slot = 2 * thread.site.value_or(0) + access.isShared;
   auto [entry, isNew] = requestIndices.try_emplace(
       {slot, thread.index / warpSize, thread.visits[slot]++}, requests.size());

@@ -48,6 +48,11 @@ template <typename To, typename From> INLINE To as_type(From value) {
 INLINE int min(int a, int b) { return a < b ? a : b; }
 INLINE int max(int a, int b) { return a < b ? b : a; }
 INLINE float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+INLINE float fabs(float x) { return __builtin_fabsf(x); }
+INLINE float exp2(float x) { return __builtin_exp2f(x); }
+INLINE float floor(float x) { return __builtin_floorf(x); }
+INLINE float rint(float x) { return __builtin_rintf(x); }
+INLINE float sqrt(float x) { return __builtin_sqrtf(x); }
 INLINE void threadgroup_barrier(mem_flags) { rlx_barrier(); }
 INLINE float simd_shuffle_xor(float value, ushort mask) {
   return rlx_shuffle_xor(value, mask);
@@ -84,6 +89,9 @@ INLINE void simdgroup_multiply_accumulate(simdgroup_float8x8 &d, simdgroup_matri
                                           simdgroup_matrix<T> b, simdgroup_float8x8 c) {
   d = as_type<simdgroup_float8x8>(
       rlx_multiply(a.first, a.second, b.first, b.second, c.first, c.second));
+}
+INLINE void simdgroup_multiply(simdgroup_float8x8 &d, simdgroup_float8x8 a, simdgroup_float8x8 b) {
+  simdgroup_multiply_accumulate(d, a, b, {});
 }
 } // namespace metal
 )cpp";

@@ -6,16 +6,15 @@
 #include "Jit.h"
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Dialect/Diagnostics.h"
-#include "Rlx/Dialect/Fusion.h"
+
+#include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Transforms/Passes.h"
-#include "Weights.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -56,24 +55,6 @@ void rlx::widenActivations(func::FuncOp function) {
       cast<FunctionType>(replacer.replace(function.getFunctionType())));
 }
 
-static Error checkSignature(func::FuncOp function) {
-  ArrayRef<Type> inputs = function.getArgumentTypes();
-  Type tokens = RankedTensorType::get(
-      ShapedType::kDynamic, IntegerType::get(function.getContext(), 32));
-  auto logits = function.getNumResults() == 0
-                    ? nullptr
-                    : dyn_cast<RankedTensorType>(function.getResultTypes()[0]);
-  if (function.getBody().hasOneBlock() && inputs.size() >= 2 &&
-      inputs[0] == tokens && isa<BatchType>(inputs[1]) &&
-      llvm::all_of(inputs.drop_front(2), llvm::IsaPred<SequenceStateType>) &&
-      logits && logits.getRank() == 2 && logits.isDynamicDim(0) &&
-      logits.getElementType().isFloat())
-    return Error::success();
-  return inputError(function.getLoc(),
-                    "can run only one block that takes tokens, a batch and "
-                    "caches, and returns logits first");
-}
-
 /// Has the function return its logits in f32.
 static void widenLogits(func::FuncOp function) {
   Operation *exit = function.front().getTerminator();
@@ -88,56 +69,32 @@ static void widenLogits(func::FuncOp function) {
       b.getFunctionType(function.getArgumentTypes(), exit->getOperandTypes()));
 }
 
-/// Given such a checkpoint, transformers unties the two.
-static Error checkTiedHead(func::FuncOp function, const Safetensors &files) {
-  constexpr StringRef head = "lm_head.weight";
-  SmallVector<StringRef> names;
-  for (ParamOp param : function.getOps<ParamOp>())
-    if (ArrayAttr stored = param.getStoredAttr(); stored && !stored.empty())
-      names.push_back(cast<TensorAttr>(stored[0]).getName());
-  if (names.empty() || llvm::is_contained(names, head))
-    return Error::success();
-  auto own = llvm::expectedToOptional(files.get(head));
-  auto table = llvm::expectedToOptional(files.get(names.front()));
-  if (!own || !table || own->dtype != table->dtype ||
-      StringRef(own->data.get(), own->bytes) ==
-          StringRef(table->data.get(), table->bytes))
-    return Error::success();
-  return own->fail("differs from the embeddings, to which the config ties it; "
-                   "set tie_word_embeddings to false");
-}
-
 Reference::Reference(func::FuncOp function)
     : function(function), jit(std::make_unique<Jit>(function.getLoc())) {}
 Reference::~Reference() = default;
 
 Expected<std::unique_ptr<Reference>>
 Reference::create(func::FuncOp function, const Safetensors &files) {
-  if (Error error = checkSignature(function))
-    return error;
-  if (Error error = checkTiedHead(function, files))
-    return error;
+  Expected<Weights> weights = loadWeights(function, files);
+  if (!weights)
+    return weights.takeError();
   widenLogits(function);
-  // It no longer holds once types are widened or taken from the files.
-  function.walk([](ProjectionOpInterface op) { op->removeAttr("precision"); });
 
   std::unique_ptr<Reference> model(new Reference(function));
-  for (Operation &op : function.front().without_terminator()) {
-    auto param = dyn_cast<ParamOp>(op);
-    if (Error error =
-            param ? loadWeight(param, files).moveInto(model->values[param])
-                  : model->jit->add(&op).moveInto(
-                        model->program.emplace_back(&op, "").second))
-      return error;
-  }
+  model->values = std::move(*weights);
+  for (Operation &op : function.front().without_terminator())
+    if (!isa<ParamOp>(op))
+      if (Error error = model->jit->add(&op).moveInto(
+              model->program.emplace_back(&op, "").second))
+        return error;
   if (Error error = model->jit->compile())
     return error;
   return model;
 }
 
-Error Reference::reset(int64_t sequences, int64_t newCapacity) {
-  lengths.assign(sequences, 0);
-  capacity = newCapacity;
+Error Reference::reset(int64_t sequences, int64_t capacity) {
+  start(sequences, capacity);
+
   for (Value state : function.getArguments().drop_front(2)) {
     Arrays &arrays = values[state] = {};
     for (Type type : getLoweredTypes(state.getType()))
@@ -149,16 +106,15 @@ Error Reference::reset(int64_t sequences, int64_t newCapacity) {
 }
 
 Error Reference::bindInputs(ArrayRef<Row> rows) {
+  Expected<std::vector<int32_t>> positions = append(function, rows);
+  if (!positions)
+    return positions.takeError();
   enum Column : uint8_t { Tokens, Sequences, Positions, Wanted };
   std::array<SmallVector<int32_t>, 4> columns;
   for (auto [index, row] : llvm::enumerate(rows)) {
-    if (row.sequence < 0 || row.sequence >= std::ssize(lengths) ||
-        lengths[row.sequence] == capacity)
-      return llvm::createStringError("sequence " + Twine(row.sequence) +
-                                     " is full, or was never started");
     columns[Tokens].push_back(row.token);
     columns[Sequences].push_back(row.sequence);
-    columns[Positions].push_back(lengths[row.sequence]++);
+    columns[Positions].push_back((*positions)[index]);
     if (row.wantsLogits)
       columns[Wanted].push_back(static_cast<int32_t>(index));
   }
@@ -175,26 +131,8 @@ Error Reference::bindInputs(ArrayRef<Row> rows) {
   return Error::success();
 }
 
-/// An embedding would quietly give zeros for what its table does not hold.
-Error Reference::checkIds(Operation *op) {
-  std::optional<std::string> fault;
-  op->walk([&](EmbedOp embed) {
-    Value ids = getPassedValue(embed.getTokens());
-    int64_t size = getShape(embed.getWeight().getType()).front();
-    if (!values.contains(ids))
-      return;
-    for (int32_t id : values[ids][0].as<int32_t>())
-      if (!fault && (id < 0 || id >= size))
-        fault = llvm::formatv(
-            "{0} {1} is out of range: the model has {0}s 0 to {2}",
-            isa<BlockArgument>(ids) ? "token" : "position", id, size - 1);
-  });
-  return fault ? llvm::createStringError(*fault) : Error::success();
-}
-
 Error Reference::run(Operation *op, StringRef name) {
-  if (Error error = checkIds(op))
-    return error;
+
   Arrays arguments;
   // Compiled code takes it on trust that its operands have the same rows.
   std::optional<int64_t> rows;

@@ -83,17 +83,20 @@ static void waitForCopies(Thread &thread) {
       thread.machine->landCopy(thread, copy);
 }
 
-/// Each eight lanes name the rows of one matrix, and each four get a row of it.
-template <size_t Matrices>
+/// Each eight lanes name the rows of one matrix, and each four get a row of it,
+/// or else a column.
+template <size_t Matrices, bool Transposes = false>
 static void loadMatrices(Warp warp) {
   for (size_t row = 0; row < 8 * Matrices; ++row) {
-    std::array<uint32_t, 4> words;
-    std::memcpy(words.data(),
+    std::array<uint16_t, 8> halves;
+    std::memcpy(halves.data(),
                 warp[row].machine->access(warp[row], warp[row].get<uint64_t>(0),
                                           {16, 16, /*isShared=*/true}),
                 16);
-    for (auto [index, word] : llvm::enumerate(words))
-      warp[row % 8 * 4 + index].put(word, row / 8);
+    for (auto [column, half] : llvm::enumerate(halves)) {
+      size_t at = Transposes ? column * 8 + row % 8 : row % 8 * 8 + column;
+      warp[at / 2].put(half, row / 8 * 2 + at % 2);
+    }
   }
 }
 
@@ -227,6 +230,8 @@ std::optional<Semantics> rlx::findSemantics(StringRef name) {
             together(loadMatrices<2>))
       .Case("nvvm.ldmatrix.sync.aligned.m8n8.x4.b16.p3",
             together(loadMatrices<4>))
+      .Case("nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3",
+            together(loadMatrices<4, true>))
       .Case("nvvm.mma.m16n8k16.row.col.bf16", together(multiplyM16N8K16<true>))
       .Case("nvvm.mma.m16n8k16.row.col.f32.f32",
             together(multiplyM16N8K16<false>))

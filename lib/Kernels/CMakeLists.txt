@@ -1,8 +1,21 @@
 add_rlx_layer(Kernels
+  Attention.cpp
+  AttentionDecode.cpp
+  AttentionPrefill.cpp
+  Composer.cpp
   Elements.cpp
+  Experts.cpp
+  Frame.cpp
   Gemv.cpp
   KernelBuilder.cpp
-  Matmul.cpp
+  MathExpansion.cpp
   Matrix.cpp
   MatrixUnit.cpp
+  Obstacles.cpp
+  PagedCache.cpp
+  Products.cpp
+  ReducingOps.cpp
+  Region.cpp
+  RowOps.cpp
+  SequenceOps.cpp
   Tiled.cpp)

@@ -3,6 +3,8 @@
 
 #include "Elements.h"
 
+#include "Rlx/Dialect/Formulas.h"
+#include "Rlx/Support/Codes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -75,27 +77,55 @@ Biased rlx::decodeInteger(KernelBuilder &b, ArrayRef<Scalar> words,
           static_cast<double>((1 << (23 - low)) + sign)};
 }
 
-static Scalar narrow(KernelBuilder &b, Scalar value, Element element) {
-  if (element == Element::F16) {
-    Value half = arith::TruncFOp::create(b, b.getF16Type(), value);
-    Value bits = arith::BitcastOp::create(b, b.getI16Type(), half);
-    return b.wrap(arith::ExtUIOp::create(b, b.getI32Type(), bits));
+static Scalar encodeHalf(KernelBuilder &b, Scalar value) {
+  Value half = arith::TruncFOp::create(b, b.getF16Type(), value);
+  Value bits = arith::BitcastOp::create(b, b.getI16Type(), half);
+  return b.wrap(arith::ExtUIOp::create(b, b.getI32Type(), bits));
+}
+
+static Scalar encodeOne(KernelBuilder &b, Scalar value, Element element) {
+  unsigned bits = NumberFormat{element}.getBits();
+  if (element == Element::I32)
+    return value;
+  if (element == Element::F32)
+    return value.toBits();
+  if (element == Element::F16)
+    return encodeHalf(b, value);
+  if (element == Element::E8M0)
+    return value.toBits() >> 23;
+  if (element == Element::BF16) {
+    Scalar wide = value.toBits();
+    return select(value == value, (wide + 0x7FFF + ((wide >> 16) & 1)) >> 16,
+                  0x7FC0);
   }
-  Scalar bits = b.asBits(value);
-  return select(value == value, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16,
-                0x7FC0);
+  const llvm::fltSemantics *semantics = getSemantics(element);
+  if (!semantics)
+    return value.toInteger() & ((1 << bits) - 1);
+  // `decodeNarrow`, backwards.
+  unsigned exponentBits = bits - APFloat::semanticsPrecision(*semantics);
+  Scalar half = encodeHalf(b, value * (1 / getDecodeFactor(element)));
+  return ((half & 0x8000) | ((half << (5 - exponentBits)) & 0x7FFF)) >>
+         (16 - bits);
 }
 
 KernelBuilder::Scalars rlx::encode(KernelBuilder &b, ArrayRef<Scalar> values,
                                    Element element) {
+  unsigned bits = NumberFormat{element}.getBits();
   KernelBuilder::Scalars words;
   for (auto [index, value] : llvm::enumerate(values)) {
-    if (element == Element::F32)
-      words.push_back(b.asBits(value));
-    else if (index % 2 == 0)
-      words.push_back(narrow(b, value, element));
+    Scalar code = encodeOne(b, value, element);
+    if (size_t place = index * bits % 32)
+      words.back() = words.back() | (code << place);
     else
-      words.back() = words.back() | (narrow(b, value, element) << 16);
+      words.push_back(code);
   }
   return words;
+}
+
+Scalar rlx::roundTo(KernelBuilder &b, Scalar value, Element element) {
+  if (element == Element::F32 || element == Element::I32)
+    return value;
+  if (NumberFormat{element}.getBits() <= 8 && element != Element::E8M0)
+    return roundElement(value, element);
+  return decodeFloat(b, encode(b, value, element), 0, element);
 }

@@ -27,7 +27,10 @@ struct Biased {
 Biased decodeInteger(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
                      unsigned bits, bool isSigned);
 
-/// The words that hold `values` as f32, f16 or bf16, rounded to nearest.
+/// What is left of `value` once it has been stored as `element`.
+Scalar roundTo(KernelBuilder &b, Scalar value, Element element);
+/// The words that hold `values`, rounded to nearest. Those of 8 bits or fewer
+/// must be rounded already.
 KernelBuilder::Scalars encode(KernelBuilder &b, ArrayRef<Scalar> values,
                               Element element);
 

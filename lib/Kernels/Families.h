@@ -13,6 +13,14 @@ namespace rlx {
 using Epilogue =
     llvm::function_ref<void(Scalar row, Scalar column, Scalar sum)>;
 
+/// Sums that lie in shared memory: a few rows, and all columns of the block.
+struct Window {
+  int64_t slots;
+  /// The row of the result, which may be past its end.
+  std::function<Scalar(Scalar slot)> getRow;
+  std::function<Scalar(Scalar slot, Scalar column)> read;
+};
+
 /// What every family computes. A block sums the part of k that its third index
 /// names, of `splits` equal ones.
 struct Product {
@@ -21,6 +29,11 @@ struct Product {
   bool isWeightByColumns;
   int64_t splits;
   Epilogue finish;
+  /// If set, the matrix unit calls this instead, in all threads of the block.
+  llvm::function_ref<void(const Window &)> finishWindow;
+  /// How often a block of a GEMV with an n x k weight goes on to further
+  /// columns.
+  int64_t passes = 1;
 };
 
 /// The first two dimensions of the grid, and the threads of a block.
@@ -38,6 +51,8 @@ int64_t getGemvWidth(const MatrixLayout &weight, bool isWeightByColumns,
 Geometry emitGemv(KernelBuilder &b, Product product, GemvChoice choice);
 Geometry emitTiled(KernelBuilder &b, const Product &product,
                    TiledChoice choice);
+/// Of the square of threads in a block.
+inline constexpr int64_t naiveSide = 16;
 Geometry emitNaive(KernelBuilder &b, const Product &product);
 /// The matrix unit takes both operands as `element`.
 Geometry emitMatrixUnit(KernelBuilder &b, const Product &product,

@@ -58,18 +58,14 @@ static Values accumulate(KernelBuilder &b, const Product &product,
 }
 
 /// The lanes of a warp stream its rows of the weight side by side.
-static void emitByRows(KernelBuilder &b, Product product, GemvChoice choice,
-                       const Geometry &geometry) {
-  int64_t width = choice.rows * choice.warps;
+static void emitPass(KernelBuilder &b, const Product &product,
+                     GemvChoice choice, Scalar first, int64_t limit) {
   int64_t depth = product.k / product.splits;
   Scalar firstColumn = b.block(2) * depth;
-  product.weight.stageScales(b.block(0) * width, width, firstColumn, depth,
-                             geometry.threads);
-  Scalar first = b.block(0) * width + b.warp() * choice.rows;
   KernelBuilder::Scalars weightRows;
   for (int64_t row = 0; row < choice.rows; ++row)
-    weightRows.push_back(
-        product.n % width == 0 ? first + row : min(first + row, product.n - 1));
+    weightRows.push_back(product.n == limit ? first + row
+                                            : min(first + row, product.n - 1));
 
   int64_t length = product.weight.getPieceLength();
   int64_t stride = length * b.target.warpSize;
@@ -95,8 +91,23 @@ static void emitByRows(KernelBuilder &b, Product product, GemvChoice choice,
     mine = select(b.lane() == index, b.sumOverWarp(b.wrap(sum)), mine);
   Scalar column = first + b.lane() / product.m;
   b.ifBelow(b.lane(), std::ssize(sums), b.target.warpSize, [&] {
-    b.ifBelow(column, product.n, geometry.blocksX * width,
+    b.ifBelow(column, product.n, limit,
               [&] { product.finish(b.lane() % product.m, column, mine); });
+  });
+}
+
+static void emitByRows(KernelBuilder &b, Product product, GemvChoice choice,
+                       const Geometry &geometry) {
+  int64_t width = product.passes * choice.rows * choice.warps;
+  int64_t depth = product.k / product.splits;
+  Scalar first = b.block(0) * width;
+  product.weight.stageScales(first, width, b.block(2) * depth, depth,
+                             geometry.threads);
+  b.repeat(product.passes, {}, [&](Scalar pass, ValueRange) {
+    emitPass(b, product, choice,
+             first + (pass * choice.warps + b.warp()) * choice.rows,
+             geometry.blocksX * width);
+    return Values();
   });
 }
 
@@ -152,9 +163,10 @@ static void emitByColumns(KernelBuilder &b, const Product &product,
 
 Geometry rlx::emitGemv(KernelBuilder &b, Product product, GemvChoice choice) {
   Geometry geometry{
-      divideCeilSigned(
-          product.n,
-          getGemvWidth(product.weight, product.isWeightByColumns, choice)),
+      divideCeilSigned(product.n,
+                       product.passes * getGemvWidth(product.weight,
+                                                     product.isWeightByColumns,
+                                                     choice)),
       1, choice.warps * b.target.warpSize};
   if (product.isWeightByColumns)
     emitByColumns(b, product, geometry);

@@ -21,14 +21,6 @@ Scalar KernelBuilder::real(double number) {
   return Scalar::constant(*this, getF32Type(), number);
 }
 
-Scalar KernelBuilder::asFloat(Scalar bits) {
-  return wrap(createOrFold<arith::BitcastOp>(getF32Type(), bits));
-}
-
-Scalar KernelBuilder::asBits(Scalar number) {
-  return wrap(createOrFold<arith::BitcastOp>(getI32Type(), number));
-}
-
 Scalar KernelBuilder::thread() { return wrap(kernel::ThreadOp::create(*this)); }
 
 Scalar KernelBuilder::block(unsigned axis) {
@@ -36,16 +28,26 @@ Scalar KernelBuilder::block(unsigned axis) {
 }
 
 Value KernelBuilder::shared(int64_t bytes) {
-  sharedBytes = std::max<int64_t>(sharedBytes, llvm::alignTo(bytes, 16));
-  return kernel::SharedOp::create(
+  sharedBytes =
+      std::max<int64_t>(sharedBytes, llvm::alignTo(reservedBytes + bytes, 16));
+  Value start = kernel::SharedOp::create(
       *this, LLVM::LLVMPointerType::get(getContext(), kernel::sharedSpace));
+  return advance(start, integer(reservedBytes));
+}
+
+Value KernelBuilder::reserve(int64_t bytes) {
+  Value start = shared(bytes);
+  reservedBytes += llvm::divideCeilSigned(bytes, 16) * 16;
+  return start;
 }
 
 void KernelBuilder::barrier() { kernel::BarrierOp::create(*this); }
 
-Scalar KernelBuilder::sumOverWarp(Scalar value) {
-  for (int64_t mask = target.warpSize / 2; mask > 0; mask /= 2)
-    value = value + wrap(kernel::ShuffleOp::create(*this, value, mask));
+Scalar KernelBuilder::reduceLanes(Reduction reduction, Scalar value,
+                                  int64_t lanes, int64_t stride) {
+  for (int64_t mask = lanes / 2; mask >= stride; mask /= 2)
+    value = combine(reduction, value,
+                    wrap(kernel::ShuffleOp::create(*this, value, mask)));
   return value;
 }
 
@@ -111,10 +113,15 @@ Values KernelBuilder::repeat(int64_t count, ValueRange carried,
                              function_ref<Values(Scalar, ValueRange)> body) {
   if (count <= 1)
     return count == 1 ? body(integer(0), carried) : Values(carried);
-  Value start = integer(0);
-  Value end = integer(count);
+  Scalar begin = integer(0);
+  return loop(begin, integer(count), 1, carried, body);
+}
+
+Values KernelBuilder::loop(Scalar begin, Scalar end, int64_t step,
+                           ValueRange carried,
+                           function_ref<Values(Scalar, ValueRange)> body) {
   auto loop =
-      scf::ForOp::create(*this, start, end, integer(1), carried,
+      scf::ForOp::create(*this, begin, end, integer(step), carried,
                          [](OpBuilder &, Location, Value, ValueRange) {});
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
@@ -139,9 +146,19 @@ Values KernelBuilder::unroll(int64_t count, int64_t factor, ValueRange carried,
 
 Values KernelBuilder::ifBelow(Scalar index, int64_t bound, int64_t limit,
                               ValueRange carried, function_ref<Values()> body) {
-  if (limit <= bound)
-    return body();
-  auto branch = scf::IfOp::create(*this, carried.getTypes(), index < bound,
+  return limit <= bound ? body() : when(index < bound, carried, body);
+}
+
+void KernelBuilder::when(Scalar condition, function_ref<void()> body) {
+  when(condition, {}, [&] {
+    body();
+    return Values();
+  });
+}
+
+Values KernelBuilder::when(Scalar condition, ValueRange carried,
+                           function_ref<Values()> body) {
+  auto branch = scf::IfOp::create(*this, carried.getTypes(), condition,
                                   /*addThenBlock=*/true,
                                   /*addElseBlock=*/!carried.empty());
   InsertionGuard guard(*this);
@@ -156,10 +173,7 @@ Values KernelBuilder::ifBelow(Scalar index, int64_t bound, int64_t limit,
 
 void KernelBuilder::ifBelow(Scalar index, int64_t bound, int64_t limit,
                             function_ref<void()> body) {
-  ifBelow(index, bound, limit, {}, [&] {
-    body();
-    return Values();
-  });
+  limit <= bound ? body() : when(index < bound, body);
 }
 
 void KernelBuilder::distribute(int64_t count, int64_t threads,

@@ -1,4 +1,4 @@
-//===- Matrix.cpp - Reading a matrix of any format ------------------------===//
+//===- Matrix.cpp - A matrix of any format in a kernel --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Matrix.h"
@@ -12,27 +12,31 @@ using namespace mlir;
 using namespace rlx;
 
 std::vector<MatrixLayout::Part> MatrixLayout::getParts() const {
+  int64_t copies = std::max<int64_t>(experts, 1);
   if (!format.isQuantized())
-    return {{"", format.element, rows, columns}};
-  Part scales{".scales", format.getScaleElement(),
-              llvm::divideCeilSigned(rows, getTileRows()),
-              llvm::divideCeilSigned(columns, format.getGroupWidth(columns))};
+    return {{"", format.element, copies * rows, columns}};
   std::vector<Part> parts{
-      {"", Element::Int8, rows, columns * format.getBits() / 8}, scales};
+      {"", Element::Int8, copies * rows, columns * format.getBits() / 8}};
+  if (isUnscaled)
+    return parts;
+  Part scales{".scales", format.getScaleElement(),
+              copies * llvm::divideCeilSigned(rows, getTileRows()),
+              llvm::divideCeilSigned(columns, format.getGroupWidth(columns))};
+  parts.push_back(scales);
   if (format.zeroPoint != ZeroPoint::None)
     parts.push_back(
         {".zeros",
          format.zeroPoint == ZeroPoint::Packed ? Element::Int8 : scales.element,
          scales.rows, scales.columns});
   if (format.element == Element::NVFP4)
-    parts.push_back({".global_scale", Element::F32, 1, 1});
+    parts.push_back(
+        {".global_scale", Element::F32, experts ? experts * rows : 1, 1});
   return parts;
 }
 
 std::string MatrixLayout::findObstacle() const {
   if (!llvm::isPowerOf2_32(format.getBits()) ||
-      llvm::is_contained({Element::I32, Element::NF4, Element::FP4},
-                         format.element))
+      llvm::is_contained({Element::NF4, Element::FP4}, format.element))
     return "no kernel reads " + format.str();
   if (format.isQuantized() &&
       (!getSemantics(format.getScaleElement()) ||
@@ -48,24 +52,57 @@ int64_t MatrixLayout::getPieceLength(int64_t limit) const {
   return std::gcd(std::gcd<int64_t>(128 / format.getBits(), limit), columns);
 }
 
+Matrix Matrix::reserve(KernelBuilder &b, MatrixLayout layout) {
+  KernelBuilder::Values buffers;
+  for (const Part &part : layout.getParts())
+    buffers.push_back(b.reserve(part.getBytes()));
+  return {b, layout, buffers};
+}
+
+Matrix Matrix::gather(int64_t count,
+                      std::function<Source(Scalar)> findRow) const {
+  Matrix gathered = *this;
+  gathered.rows = count;
+  gathered.view = std::move(findRow);
+  return gathered;
+}
+
+Matrix Matrix::getExpert(Scalar expert) const {
+  Matrix own = *this;
+  for (auto [buffer, part] : llvm::zip_equal(own.buffers, getParts()))
+    buffer = b->advance(buffer, expert, part.getBytes() / experts);
+  return own;
+}
+
 Value Matrix::locate(Scalar row, Scalar column) const {
   unsigned bits = format.getBits();
-  Value start = b->advance(buffers[0], row, columns * bits / 8);
+  Source source = find(row);
+  Value start = b->advance(source.buffers[0], source.row, columns * bits / 8);
   return bits < 8 ? b->advance(start, column / (8 / bits))
                   : b->advance(start, column, bits / 8);
+}
+
+Value Matrix::locateEntry(size_t part, Scalar row, Scalar group) const {
+  Part layout = getParts()[part];
+  int64_t bytes = layout.getEntryBytes();
+  Source source = find(row);
+  Scalar tile = format.scaling == Scaling::Tensor
+                    ? b->integer(0)
+                    : source.row / format.tileRows;
+  return b->advance(
+      b->advance(source.buffers[part], tile, layout.columns * bytes), group,
+      bytes);
 }
 
 Scalar Matrix::loadEntry(size_t part, Scalar row, Scalar group) const {
   Part layout = getParts()[part];
   int64_t bytes = layout.getEntryBytes();
-  Value address =
-      part == 1 && stagedScales
-          ? b->advance(b->advance(stagedScales->address,
-                                  row - stagedScales->firstRow,
-                                  stagedScales->groups * bytes),
-                       group - stagedScales->firstGroup, bytes)
-          : b->advance(b->advance(buffers[part], row, layout.columns * bytes),
-                       group, bytes);
+  Value address = part == 1 && stagedScales
+                      ? b->advance(b->advance(stagedScales->address,
+                                              row - stagedScales->firstRow,
+                                              stagedScales->groups * bytes),
+                                   group - stagedScales->firstGroup, bytes)
+                      : locateEntry(part, row, group);
   Scalars words = b->load(address, bytes);
   if (layout.element != Element::Int8)
     return decodeFloat(*b, words, 0, layout.element) *
@@ -78,25 +115,34 @@ Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
   Piece piece{length,
               b->load(locate(row, column),
                       llvm::divideCeilSigned(length * format.getBits(), 8))};
-  if (!format.isQuantized())
+  if (isUnscaled && format.isQuantized())
+    piece.scales.push_back(b->real(getDecodeFactor(format.element)));
+  if (!hasScales())
     return piece;
   if (length * format.getBits() < 8)
     piece.words[0] = piece.words[0] >> column * format.getBits() % 8;
   int64_t width = format.getGroupWidth(columns);
-  Scalar tile = getTileRows() >= rows ? b->integer(0) : row / getTileRows();
+
   for (int64_t at = 0; at < length; at += std::gcd(length, width)) {
     Scalar group = width >= columns ? b->integer(0) : (column + at) / width;
-    Scalar scale = loadEntry(1, tile, group);
-    if (format.element == Element::NVFP4)
-      scale = scale * b->loadFloats(buffers.back(), 1)[0];
+    Scalar scale = loadEntry(1, row, group);
+    if (format.element == Element::NVFP4) {
+      Source source = find(row);
+      scale = scale *
+              b->loadFloats(b->advance(source.buffers.back(),
+                                       experts ? source.row : b->integer(0), 4),
+                            1)[0];
+    }
     piece.scales.push_back(scale * getDecodeFactor(format.element));
     if (format.zeroPoint != ZeroPoint::None)
-      piece.zeros.push_back(loadEntry(2, tile, group));
+      piece.zeros.push_back(loadEntry(2, row, group));
   }
   return piece;
 }
 
 Scalar Matrix::decodeUnscaled(const Piece &piece, int64_t index) const {
+  if (format.element == Element::I32)
+    return piece.words[index];
   if (getSemantics(format.element))
     return decodeFloat(*b, piece.words, index, format.element);
   auto [value, bias] = decodeInteger(*b, piece.words, index, format.getBits(),
@@ -126,6 +172,23 @@ Matrix::Scalars Matrix::decode(const Piece &piece) const {
   return values;
 }
 
+void Matrix::write(Scalar row, Scalar column, ArrayRef<Scalar> values) const {
+  int64_t step = getPieceLength(std::ssize(values));
+  for (int64_t at = 0; at < std::ssize(values); at += step)
+    b->store(locate(row, column + at),
+             encode(*b, values.slice(at, step), format.element),
+             step * format.getBits() / 8);
+}
+
+void Matrix::writeScale(Scalar row, Scalar column, Scalar scale) const {
+  Part scales = getParts()[1];
+  b->store(locateEntry(1, row, column / format.getGroupWidth(columns)),
+           encode(*b, scale, scales.element), scales.getEntryBytes());
+  if (format.element == Element::NVFP4)
+    b->when((row | column) == 0,
+            [&] { b->storeFloat(buffers.back(), b->real(1)); });
+}
+
 void Matrix::stageScales(Scalar firstRow, int64_t rowCount, Scalar firstColumn,
                          int64_t columnCount, int64_t threads) {
   if (format.scaling != Scaling::Group)
@@ -137,17 +200,16 @@ void Matrix::stageScales(Scalar firstRow, int64_t rowCount, Scalar firstColumn,
   // Scales that are a few percent of the bytes are not worth a barrier.
   bool areDense = 8 * entryBytes * 24 > format.tileColumns * format.getBits();
   if (!areDense || columnCount % perPiece != 0 || columns % perPiece != 0 ||
-      16 * pieces * rowCount > b->target.sharedBytes)
+      b->reservedBytes + 16 * pieces * rowCount > b->target.sharedBytes)
     return;
 
-  Window window{b->shared(16 * pieces * rowCount), firstRow,
+  Window window{b->reserve(16 * pieces * rowCount), firstRow,
                 firstColumn / format.tileColumns, 16 * pieces / entryBytes};
   b->distribute(rowCount * pieces, threads, [&](Scalar index) {
     Value source =
-        b->advance(buffers[1], min(firstRow + index / pieces, rows - 1),
-                   scales.columns * entryBytes);
-    source = b->advance(b->advance(source, window.firstGroup, entryBytes),
-                        index % pieces, 16);
+        b->advance(locateEntry(1, min(firstRow + index / pieces, rows - 1),
+                               window.firstGroup),
+                   index % pieces, 16);
     b->store(b->advance(window.address, index, 16), b->load(source, 16), 16);
   });
   b->barrier();

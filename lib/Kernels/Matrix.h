@@ -1,4 +1,4 @@
-//===- Matrix.h - Reading a matrix of any format --------------------------===//
+//===- Matrix.h - A matrix of any format in a kernel ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #ifndef RLX_LIB_KERNELS_MATRIX_H
@@ -15,6 +15,21 @@ public:
 
   Matrix(KernelBuilder &b, MatrixLayout layout, mlir::ValueRange buffers)
       : MatrixLayout(layout), b(&b), buffers(buffers) {}
+
+  /// A new one in shared memory.
+  static Matrix reserve(KernelBuilder &b, MatrixLayout layout);
+
+  /// Where a row really is.
+  struct Source {
+    KernelBuilder::Values buffers;
+    Scalar row;
+  };
+  Source find(Scalar row) const {
+    return view ? view(row) : Source{buffers, row};
+  }
+  /// `count` rows of matrices like this one, wherever `findRow` says they are.
+  Matrix gather(int64_t count, std::function<Source(Scalar)> findRow) const;
+  Matrix getExpert(Scalar expert) const;
 
   mlir::Value locate(Scalar row, Scalar column) const;
 
@@ -37,6 +52,16 @@ public:
     return decode(load(row, column, length));
   }
 
+  Scalar readOne(Scalar row, Scalar column) const {
+    return read(row, column, 1)[0];
+  }
+
+  /// Values of a quantized format must be rounded and divided by their scale
+  /// already, and fill whole bytes.
+  void write(Scalar row, Scalar column, ArrayRef<Scalar> values) const;
+  /// Of the group that starts at `column`.
+  void writeScale(Scalar row, Scalar column, Scalar scale) const;
+
   /// Has the block copy a window's scales to shared memory in loads of 16
   /// bytes, if they are small enough to need it. Loads must then stay in the
   /// window.
@@ -44,10 +69,12 @@ public:
                    int64_t columnCount, int64_t threads);
 
 private:
+  mlir::Value locateEntry(size_t part, Scalar row, Scalar group) const;
   Scalar loadEntry(size_t part, Scalar row, Scalar group) const;
 
   KernelBuilder *b;
   KernelBuilder::Values buffers;
+  std::function<Source(Scalar)> view;
   struct Window {
     mlir::Value address;
     Scalar firstRow, firstGroup;

@@ -218,8 +218,8 @@ void MatrixUnitKernel::finish(ValueRange sums) {
   // Eight more, so that the rows of a fragment fall in different banks.
   int64_t rowBytes = 4 * (warpN + 8);
   int64_t warps = choice.warpsM * choice.warpsN;
-  Value strip =
-      b.advance(b.shared(warps * side * rowBytes), b.warp(), side * rowBytes);
+  Value strips = b.reserve(warps * side * rowBytes);
+  Value strip = b.advance(strips, b.warp(), side * rowBytes);
   for (int64_t down = 0; down < warpM; down += side) {
     b.barrier();
     for (int64_t across = 0; across < warpN; across += side) {
@@ -228,6 +228,20 @@ void MatrixUnitKernel::finish(ValueRange sums) {
       sums = sums.drop_front();
     }
     b.barrier();
+    if (product.finishWindow) {
+      auto getRow = [&](Scalar slot) {
+        return inputs.first + slot / side * warpM + down + slot % side;
+      };
+      auto read = [&](Scalar slot, Scalar column) {
+        Scalar warp = slot / side * choice.warpsN + column / warpN;
+        return b.loadFloats(
+            b.advance(b.advance(strips, warp * side + slot % side, rowBytes),
+                      column % warpN, 4),
+            1)[0];
+      };
+      product.finishWindow({choice.warpsM * side, getRow, read});
+      continue;
+    }
     b.repeat(
         side * warpN / b.target.warpSize, {}, [&](Scalar round, ValueRange) {
           Scalar index = round * b.target.warpSize + b.lane();

@@ -111,8 +111,8 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
 }
 
 Geometry rlx::emitNaive(KernelBuilder &b, const Product &product) {
-  int64_t width = std::min<int64_t>(product.n, 16);
-  int64_t height = std::min<int64_t>(product.m, 16);
+  int64_t width = std::min(product.n, naiveSide);
+  int64_t height = std::min(product.m, naiveSide);
   Geometry geometry{divideCeilSigned(product.n, width),
                     divideCeilSigned(product.m, height), width * height};
   Scalar row = b.block(1) * height + b.thread() / width;

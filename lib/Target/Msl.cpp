@@ -57,8 +57,28 @@ static std::string spell(Attribute constant) {
   return std::string(text.data(), end) + "f";
 }
 
+static StringRef findComparison(StringRef predicate) {
+  return llvm::StringSwitch<StringRef>(predicate)
+      .Cases({"eq", "foeq"}, "{0} == {1}")
+      .Cases({"ne", "fune"}, "{0} != {1}")
+      .Case("slt", "int({0}) < int({1})")
+      .Case("sgt", "int({0}) > int({1})")
+      .Case("folt", "{0} < {1}")
+      .Case("fogt", "{0} > {1}")
+      .Case("foge", "{0} >= {1}")
+      .Case("fult", "!({0} >= {1})")
+      .Case("fule", "!({0} > {1})")
+      .Case("fugt", "!({0} <= {1})")
+      .Case("fuge", "!({0} < {1})")
+      .Default("");
+}
+
 /// `{0}` and so on are the operands, and `{T}` the result's type.
 static StringRef findPattern(Operation *op) {
+  if (auto compare = dyn_cast<arith::CmpIOp>(op))
+    return findComparison(stringifyEnum(compare.getPredicate()));
+  if (auto compare = dyn_cast<arith::CmpFOp>(op))
+    return findComparison("f" + stringifyEnum(compare.getPredicate()).str());
   return llvm::StringSwitch<StringRef>(op->getName().getStringRef())
       .Cases({"arith.addi", "arith.addf"}, "{0} + {1}")
       .Cases({"arith.subi", "arith.subf"}, "{0} - {1}")
@@ -76,6 +96,17 @@ static StringRef findPattern(Operation *op) {
       .Cases({"arith.extui", "arith.trunci", "arith.extf", "arith.truncf"},
              "{T}({0})")
       .Case("arith.bitcast", "as_type<{T}>({0})")
+      .Case("arith.sitofp", "float(int({0}))")
+      .Case("arith.fptosi", "uint(int({0}))")
+      .Case("arith.negf", "-({0})")
+      // Unlike Metal's own, these keep a NaN.
+      .Case("arith.maximumf", "{0} > {1} || {0} != {0} ? {0} : {1}")
+      .Case("arith.minimumf", "{0} < {1} || {0} != {0} ? {0} : {1}")
+      .Case("math.absf", "fabs({0})")
+      .Case("math.exp2", "exp2({0})")
+      .Case("math.floor", "floor({0})")
+      .Case("math.roundeven", "rint({0})")
+      .Case("math.sqrt", "sqrt({0})")
       .Case("math.fma", "fma({0}, {1}, {2})")
       .Case("rlx_gpu.thread", "index")
       .Case("rlx_gpu.shared", "shared")
@@ -125,22 +156,6 @@ std::string Printer::express(Operation *op) {
                    in[0], in[1], in[2]);
   }
   return TypeSwitch<Operation *, std::string>(op)
-      .Case([&](arith::CmpIOp compare) -> std::string {
-        if (compare.getPredicate() == arith::CmpIPredicate::eq)
-          return in[0] + " == " + in[1];
-        if (compare.getPredicate() == arith::CmpIPredicate::slt)
-          return formatv("int({0}) < int({1})", in[0], in[1]);
-        if (compare.getPredicate() == arith::CmpIPredicate::sgt)
-          return formatv("int({0}) > int({1})", in[0], in[1]);
-        return "";
-      })
-      .Case([&](arith::CmpFOp compare) -> std::string {
-        if (compare.getPredicate() == arith::CmpFPredicate::OEQ)
-          return in[0] + " == " + in[1];
-        return compare.getPredicate() == arith::CmpFPredicate::OLT
-                   ? in[0] + " < " + in[1]
-                   : "";
-      })
       .Case([&](vector::ExtractOp extract) {
         return in[0] + "." + "xyzw"[extract.getStaticPosition()[0]];
       })
@@ -227,13 +242,22 @@ void Printer::print(Operation *op) {
                      name(load), spell(element), name(load.getTile()),
                      name(load.getRow()), name(load.getColumn()),
                      8 * load.getRowBytes() / element.getIntOrFloatBitWidth(),
-                     load.getIsWeight()));
+                     load.getIsWeight() && !load.getIsByColumns()));
       })
       .Case([&](MultiplyOp product) {
         declare(product);
         line(formatv("simdgroup_multiply_accumulate({0}, {1}, {2}, {3});",
                      name(product), name(product.getInput()),
                      name(product.getWeight()), name(product.getSums())));
+      })
+      .Case([&](ScaleRowsOp scale) {
+        declare(scale);
+        line(formatv("simdgroup_float8x8 {0}_by;", name(scale)));
+        line(formatv("simdgroup_load({0}_by, (const threadgroup float *){1}, "
+                     "8ul, ulong2(0), false);",
+                     name(scale), name(scale.getDiagonal())));
+        line(formatv("simdgroup_multiply({0}, {0}_by, {1});", name(scale),
+                     name(scale.getSums())));
       })
       .Case([&](StoreFragmentOp store) {
         line(formatv("simdgroup_store({0}, (threadgroup float *){1}, {2}ul);",

@@ -12,3 +12,7 @@ folder, prompt, expected = subprocess.run(
 ).stdout.splitlines()
 done = rlx_run(folder, f"--tokens={prompt}", "--generate=16")
 assert expected.count(",") == 15 and done.stdout == expected + "\n", (expected, done)
+
+# The prompt and then one step of decode, through the kernels.
+done = rlx_run(folder, f"--tokens={prompt}", "--generate=2", "--on=emulator")
+assert done.stdout.strip().split(",") == expected.split(",")[:2], (expected, done)

@@ -1,6 +1,7 @@
 # RUN: %python %s
 """What the kernels ask of memory, at the widths of Llama-3.1-8B's rows."""
 
+from layers import attention
 from products import emulate, linear
 
 FORMATS = ["bf16", "fp8<channel>", "fp8<block = 128x128>", "int8<group = 128>", "int4<group = 128>"]
@@ -20,3 +21,9 @@ functions = [linear(128, 4096, 128, weight) for weight in ("bf16", "fp8<block = 
 for variant in ("128x128x32_w2x4_s3", "64x64x32_w2x2_s4", "32x128x32_w1x4_s4"):
     for product, _ in emulate("sm_90", functions, f"--variant=matmul_mma:{variant}", tolerance=1e-2):
         assert product["shared_requests"] > 10000 and product["bank_conflicts"] == 0, variant
+
+# Decode attention asks for each key and value once, however many heads share it.
+for heads, kv in [(32, "bf16"), (64, "bf16"), (128, "fp8")]:
+    ((launch, _),) = emulate("sm_90", [attention(heads, 8, 128, kv=kv)], "--context=512")
+    for pool in (buffer for buffer in launch["buffers"] if buffer["name"].startswith("arg1.")):
+        assert pool["loaded_bytes"] == 512 * 8 * 128 * (1 if kv == "fp8" else 2) == 32 * pool["sectors"], (heads, pool)

@@ -13,6 +13,7 @@ for arch in AMD:
         linear(8, 4096, 4096, "nvfp4<group = 16>"),
         linear(4096, 4096, 4096, "int4<group = 128>"),
         matmul(99, 99, 99),
+        EXAMPLES / "qwen3-30b-a3b",
     ):
         folder, bundle = compile_bundle(arch, function)
         for kernel in bundle["kernels"]:
@@ -60,7 +61,9 @@ assert compile_bundle("sm_80", function)[1]["kernels"][0]["variant"] != TILE
 
 target = f"{SCRATCH.name}/bundle"
 for model, options, message in [
-    (EXAMPLES / "llama-3.1-8b", f"output={target}", "embed.lookup: there is no kernel for this rlx.embed"),
+    (EXAMPLES / "nemotron-3.5-lightning", f"output={target}", "mamba.ssm: there is no kernel for this rlx.ssm"),
+    (EXAMPLES / "deepseek-v3", f"output={target}", ".attend: there is no kernel for this rlx.latent_attention"),
+    (EXAMPLES / "llama-3.1-8b", f"output={target} kv-dtype=nvfp4/g16", "no kernel takes a cache of nvfp4/g16"),
     (module(linear(1, 96, 8, "int3<group = 32>")), f"output={target}", "no kernel reads int3/g32"),
     (module(linear(2**24, 8, 8)), f"output={target}", "more blocks than a grid has"),
     (module(matmul(9, 20, 7).replace("9x7", "?x7")), f"output={target} rows=5", "has 9 rows in this run"),

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 
+from harness import EXAMPLES
 from products import NVIDIA, QUANTIZED, TILES, compile_bundle, linear, matmul
 
 COMMON = [(linear(1, 4096, 1024), ""), (linear(4096, 4096, 4096, result="bf16"), "")]
@@ -14,6 +15,9 @@ ALL += [(linear(16, 4096, 4096, "f16", "f16"), ""), (linear(3000, 1001, 3000), "
 ALL += [(matmul(4096, 4096, 4096, "bf16"), ""), (linear(4096, 4096, 4096, "fp8<tensor>", "fp8<token>"), "")]
 ALL += [(matmul(1000, 1001, 1000), f"variant=matmul_tiled:{tile}") for tile in TILES]
 ALL += [(matmul(512, 512, 512), "variant=matmul_wmma")]
+
+for model in ("llama-3.1-8b", "qwen3-235b-a22b-fp8"):
+    ALL += [(EXAMPLES / model, options) for options in ("rows=1", "rows=16 kv-dtype=fp8", "modes=prefill")]
 
 for arch in NVIDIA:
     for function, options in COMMON + (ALL if arch == "sm_90" else ALL[5::8]):
@@ -25,6 +29,5 @@ for arch in NVIDIA:
                 ["ptxas", "-v", f"-arch={arch}", path, "-o", os.devnull], capture_output=True, text=True
             )
             assert done.returncode == 0 and " 0 bytes spill stores, 0 bytes spill loads" in done.stderr, (
-                options,
-                done.stderr,
+                options, kernel, done.stderr,
             )

@@ -48,8 +48,10 @@ def emulate(device, functions, *options, tolerance=1e-5):
 
 
 def compile_bundle(device, function, options=""):
+    """`function` may also be the path of a model."""
+    model = function if isinstance(function, Path) else module(function)
     folder = Path(tempfile.mkdtemp(dir=SCRATCH.name))
-    done = run(module(function), "-o", os.devnull, f"--rlx-compile=device={device} output={folder} {options}")
+    done = run(model, "-o", os.devnull, f"--rlx-compile=device={device} output={folder} {options}")
     assert done.returncode == 0 and not done.stderr, done.stderr
     return folder, validate(json.loads((folder / "bundle.json").read_text()))
 

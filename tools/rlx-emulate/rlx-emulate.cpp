@@ -7,6 +7,7 @@
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Support/Limits.h"
 #include "Rlx/Transforms/DispatchSetup.h"
+#include "Rlx/Transforms/Fuse.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
@@ -31,6 +32,14 @@ struct Options {
       cl::cat(category)};
   cl::opt<unsigned> rows{"rows", cl::init(1), cl::desc("The dynamic rows"),
                          cl::cat(category)};
+  cl::opt<unsigned> queries{"queries", cl::init(1),
+                            cl::desc("The rows of each sequence"),
+                            cl::cat(category)};
+  cl::opt<unsigned> context{
+      "context", cl::desc("Tokens of the longest sequence (default: its rows)"),
+      cl::cat(category)};
+  cl::opt<bool> fuse{"fuse", cl::desc("Fuse first, as rlx-compile does"),
+                     cl::cat(category)};
   cl::list<std::string> variants{"variant", cl::CommaSeparated,
                                  cl::desc("Variants to pin"),
                                  cl::cat(category)};
@@ -71,6 +80,11 @@ static Error run(const Options &options) {
   if (options.rows < 1 || options.rows > limits::rows)
     return llvm::createStringError("--rows: expected an integer from 1 to " +
                                    Twine(limits::rows));
+  if (options.queries < 1 || options.rows % options.queries != 0)
+    return llvm::createStringError("--queries: expected a divisor of the rows");
+  if (options.context > limits::context)
+    return llvm::createStringError("--context: expected at most " +
+                                   Twine(limits::context));
   Expected<Device> device = loadDevice(options.device);
   if (!device)
     return device.takeError();
@@ -88,8 +102,13 @@ static Error run(const Options &options) {
       *device, {options.cache, *&options.variants, options.libraryCalls}, loc);
   if (!table)
     return table.takeError();
-  Step step = Step::get(options.rows == 1 ? Mode::Decode : Mode::MultiSeq,
-                        options.rows, 1);
+  Step step{options.queries > 1 ? Mode::Prefill
+            : options.rows > 1  ? Mode::MultiSeq
+                                : Mode::Decode,
+            options.rows, options.rows / options.queries,
+            std::max<unsigned>(options.context, options.queries)};
+  if (options.fuse)
+    fuseAll(*model->module, {*device, step});
   Routes routes{&*table};
   routes.add(*model->module, step);
   warnOfRefusedPins(routes, loc);

@@ -20,7 +20,7 @@ static std::vector<Row> takePromptRows(const Request &request, int64_t start,
 }
 
 Expected<Generation>
-rlx::generate(Reference &model, const Request &request,
+rlx::generate(Runner &model, const Request &request,
               llvm::function_ref<void(const Twine &)> showProgress) {
   int64_t sequences = std::ssize(request.prompts);
   int64_t longest = 0;

@@ -4,7 +4,7 @@
 #ifndef TOOLS_RLX_RUN_GENERATION_H
 #define TOOLS_RLX_RUN_GENERATION_H
 
-#include "Rlx/Execution/Reference.h"
+#include "Rlx/Execution/Runner.h"
 
 namespace rlx {
 
@@ -28,7 +28,7 @@ struct Generation {
 
 /// Runs the prompts as one batch, and continues each greedily.
 Expected<Generation>
-generate(Reference &model, const Request &request,
+generate(Runner &model, const Request &request,
          llvm::function_ref<void(const Twine &)> showProgress);
 
 } // namespace rlx

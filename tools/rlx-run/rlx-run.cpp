@@ -4,8 +4,13 @@
 #include "Generation.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
-#include "Rlx/Import/ModelInput.h"
+#include "Rlx/Execution/CompiledModel.h"
+#include "Rlx/Execution/Emulator.h"
+#include "Rlx/Execution/Reference.h"
+#include "Rlx/Runtime/Cuda.h"
 #include "Rlx/Support/Files.h"
+#include "Rlx/Target/Emit.h"
+#include "Rlx/Transforms/DispatchSetup.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
@@ -42,11 +47,22 @@ struct Options {
       cl::desc("Run this graph on the checkpoint's weights"),
       cl::cat(category)};
   cl::opt<std::string> activations{
-      "activations", cl::init("f32"), cl::value_desc("f32|model"),
-      cl::desc("Keep activations in f32, or round them to the model's type"),
+      "activations", cl::value_desc("f32|model"),
+      cl::desc("Keep activations in f32, or round them to the model's type "
+               "(default: f32 only on the CPU)"),
       cl::cat(category)};
-  cl::opt<std::string> on{"on", cl::init("cpu"), cl::value_desc("cpu"),
-                          cl::desc("Where to run"), cl::cat(category)};
+  cl::opt<std::string> on{
+      "on", cl::init("cpu"), cl::value_desc("cpu|emulator|gpu"),
+      cl::desc("Where to run (default: cpu)"), cl::cat(category)};
+  cl::opt<std::string> device{
+      "device",
+      cl::desc("What to compile kernels for (default: the GPU, else h100-sxm)"),
+      cl::cat(category)};
+  cl::list<std::string> variants{"variant", cl::CommaSeparated,
+                                 cl::desc("Variants to pin"),
+                                 cl::cat(category)};
+  cl::opt<std::string> cache{"cache", cl::desc("The tuning cache"),
+                             cl::cat(category)};
 };
 } // namespace
 
@@ -91,10 +107,11 @@ static Expected<Request> parseRequest(const Options &options) {
   if (counts->size() != 1)
     return llvm::createStringError("--generate: expected one number");
   request.newTokens = counts->front();
-  if (Error error = checkChoice(options.on, {"cpu"}))
+  if (Error error = checkChoice(options.on, {"cpu", "emulator", "gpu"}))
     return error;
-  if (Error error = checkChoice(options.activations, {"f32", "model"}))
-    return error;
+  if (!options.activations.empty())
+    if (Error error = checkChoice(options.activations, {"f32", "model"}))
+      return error;
   if (request.keepsLogits)
     if (Error error = checkWritable(options.logits))
       return error;
@@ -119,10 +136,58 @@ static void showProgress(const Twine &text) {
     llvm::errs() << "\r\033[K" << text;
 }
 
+/// The one that is named, or else one like the GPU.
+static Expected<Device> chooseDevice(StringRef name, const Accelerator *gpu) {
+  if (!name.empty() || !gpu)
+    return loadDevice(name.empty() ? "h100-sxm" : name);
+  Expected<Device> device = loadDevice(gpu->getArch());
+  if (std::optional<Accelerator::Hardware> hardware = gpu->getHardware();
+      device && hardware)
+    device->multiprocessors = hardware->multiprocessors;
+  return device;
+}
+
+/// `gpu` is null for the CPU and the emulator.
+static Expected<std::unique_ptr<Runner>>
+createRunner(const Options &options, func::FuncOp main,
+             const Safetensors &files, std::unique_ptr<Accelerator> gpu) {
+  if (options.activations == "f32" ||
+      (options.activations.empty() && options.on == "cpu"))
+    widenActivations(main);
+  if (options.on == "cpu")
+    return Reference::create(main, files);
+
+  Expected<Device> device = chooseDevice(options.device, gpu.get());
+  if (!device)
+    return device.takeError();
+  main.getContext()->getDiagEngine().registerHandler(
+      [](Diagnostic &diagnostic) {
+        llvm::WithColor::warning(llvm::errs(), "rlx-run") << diagnostic << '\n';
+      });
+  Expected<DispatchTable> table = setUpDispatch(
+      *device, {options.cache, *&options.variants}, main.getLoc());
+  if (!table)
+    return table.takeError();
+  if (!gpu)
+    return CompiledModel::create(main, files, *device, *table,
+                                 createEmulatedGpu(table->target),
+                                 emitForEmulator);
+  if (table->target.backend != Backend::Cuda)
+    return llvm::createStringError("--device: the GPU is an " + gpu->getArch() +
+                                   ", and cannot run kernels for " +
+                                   device->arch);
+  return CompiledModel::create(main, files, *device, *table, std::move(gpu),
+                               emitKernel);
+}
+
 static Error run(const Options &options) {
   Expected<Request> request = parseRequest(options);
   if (!request)
     return request.takeError();
+  std::unique_ptr<Accelerator> gpu;
+  if (options.on == "gpu")
+    if (Error error = openCuda().moveInto(gpu))
+      return error;
   Expected<ModelInput> input = openModel(options.checkpoint);
   if (!input)
     return input.takeError();
@@ -148,15 +213,12 @@ static Error run(const Options &options) {
       info && info.getWarnings())
     for (StringRef warning : info.getWarnings().getAsValueRange<StringAttr>())
       llvm::WithColor::warning(llvm::errs(), "rlx-run") << warning << '\n';
-  if (options.activations == "f32")
-    widenActivations(main);
-
   showProgress("compiling");
-  Expected<std::unique_ptr<Reference>> reference =
-      Reference::create(main, *files);
-  if (!reference)
-    return reference.takeError();
-  Expected<Generation> result = generate(**reference, *request, showProgress);
+  Expected<std::unique_ptr<Runner>> runner =
+      createRunner(options, main, *files, std::move(gpu));
+  if (!runner)
+    return runner.takeError();
+  Expected<Generation> result = generate(**runner, *request, showProgress);
   if (!result)
     return result.takeError();
   showProgress("");

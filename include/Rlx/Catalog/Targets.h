@@ -9,6 +9,7 @@
 
 namespace rlx {
 
+std::vector<std::string> listTargetArchs();
 /// Fails if no kernels can be made for the device's arch.
 Expected<TargetInfo> getTargetInfo(const Device &device);
 

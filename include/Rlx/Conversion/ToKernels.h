@@ -21,12 +21,19 @@ struct Program {
   /// For each kernel of the bundle; null for a library call.
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> modules;
 
-  /// A value of the function, and the first of its buffers.
+  /// A matrix, and the first of its buffers.
   struct Placement {
     MatrixLayout layout;
     size_t buffer;
   };
-  llvm::DenseMap<mlir::Value, Placement> placements{};
+  /// By the function's argument, param or result, and the role of the matrix.
+  llvm::DenseMap<std::pair<mlir::Value, StringRef>, Placement> placements{};
+
+  /// Null if no kernel takes it.
+  const Placement *find(mlir::Value value, StringRef role = "") const {
+    auto found = placements.find({value, role});
+    return found == placements.end() ? nullptr : &found->second;
+  }
 };
 
 /// Fails, naming the site, for an op that has no kernel. An op keeps the

@@ -106,10 +106,10 @@ def RlxGpu_LoadFragmentOp : RlxGpu_Op<"load_fragment"> {
   let description = [{
     The tile has `rowBytes` per row, swizzled as `locateInTile` says. For either
     operand, a row runs along the dimension that is summed; `isWeight` says which
-    it is.
+    it is. With `isByColumns`, a column of a weight does.
   }];
   let arguments = (ins LLVM_AnyPointer:$tile, I32:$row, I32:$column,
-                       I64Attr:$rowBytes, UnitAttr:$isWeight);
+                       I64Attr:$rowBytes, UnitAttr:$isWeight, UnitAttr:$isByColumns);
   let results = (outs RlxGpu_FragmentType:$result);
 }
 
@@ -118,6 +118,16 @@ def RlxGpu_MultiplyOp : RlxGpu_Op<"multiply", [AllTypesMatch<["sums", "result"]>
   let summary = "`sums + input * transpose(weight)`";
   let arguments = (ins RlxGpu_FragmentType:$input, RlxGpu_FragmentType:$weight,
                        RlxGpu_FragmentType:$sums);
+  let results = (outs RlxGpu_FragmentType:$result);
+}
+
+def RlxGpu_ScaleRowsOp : RlxGpu_Op<"scale_rows", [AllTypesMatch<["sums", "result"]>]> {
+  let summary = "Multiplies each row of sums by its own factor";
+  let description = [{
+    The factors are a diagonal matrix of f32 in shared memory, by which Metal can
+    multiply without knowing which lane has which row.
+  }];
+  let arguments = (ins LLVM_AnyPointer:$diagonal, RlxGpu_FragmentType:$sums);
   let results = (outs RlxGpu_FragmentType:$result);
 }
 

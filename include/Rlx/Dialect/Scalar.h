@@ -22,8 +22,12 @@ public:
   Scalar like(double number) const {
     return constant(*builder, value.getType(), number);
   }
-  /// An index as an f32.
+  /// An index or an i32 as an f32, and a whole f32 as an i32.
   Scalar toFloat() const;
+  Scalar toInteger() const;
+  /// An f32 as the i32 of its bits, and back.
+  Scalar toBits() const;
+  Scalar fromBits() const;
 
   /// Builds an op whose result has the type that it infers.
   template <typename Op, typename... Operands>

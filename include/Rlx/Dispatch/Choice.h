@@ -22,7 +22,10 @@ struct Workload {
   Kind kind;
   /// m, k and n; or sequences times heads, queries per sequence, and 0.
   std::array<int64_t, 3> shape;
+  /// Of attention, those of the queries and the cache.
   NumberFormat activation, weight;
+  /// Of a key and of a value. No part of the key of the cache.
+  std::array<int64_t, 2> headDims{};
 
   /// `matmul` for f32, and otherwise such as `matmul_bf16_int4/g128`.
   std::string getOpToken() const;
@@ -80,6 +83,9 @@ struct Choice : std::variant<TiledChoice, GemvChoice, MmaChoice, NamedChoice> {
 /// Why the choice cannot run this very shape here; empty if it can.
 std::string findObstacle(const Choice &choice, const Workload &workload,
                          const TargetInfo &target, bool allowsLibraryCalls);
+
+/// The fewest values that a lane can take, if one warp is to span a head.
+int64_t getShortestPiece(int64_t headDim, const TargetInfo &target);
 
 /// How many ways `metal_sgemm:simd64_splitk` splits this shape; 0 if it cannot.
 int64_t countMetalSplits(const Workload &workload);

@@ -4,7 +4,7 @@
 #ifndef RLX_EXECUTION_EMULATOR_H
 #define RLX_EXECUTION_EMULATOR_H
 
-#include "Rlx/Support/LLVM.h"
+#include "Rlx/Runtime/Accelerator.h"
 
 #include <array>
 #include <memory>
@@ -18,6 +18,7 @@ class ThreadSafeModule;
 namespace rlx {
 
 struct Program;
+struct TargetInfo;
 struct EmulatedSite;
 
 /// What the warps of a launch asked of memory. Nothing here is a time.
@@ -46,6 +47,8 @@ struct EmulatedLaunch {
   std::vector<MutableArrayRef<char>> arguments;
   /// Whether blocks, warps and lanes take turns from the last to the first.
   bool isReversed = false;
+  /// Counting takes most of the time.
+  bool counts = true;
 };
 
 /// Runs each thread as a coroutine, which stops at every collective op.
@@ -55,6 +58,9 @@ public:
   static Expected<std::unique_ptr<EmulatedKernel>>
   create(llvm::orc::ThreadSafeModule module, int64_t warpSize,
          int64_t sharedBytes);
+  /// Takes what `emitForEmulator` gives.
+  static Expected<std::unique_ptr<EmulatedKernel>>
+  create(StringRef code, int64_t warpSize, int64_t sharedBytes);
   /// For Metal, this compiles the printed text with clang.
   static Expected<std::unique_ptr<EmulatedKernel>>
   create(const Program &program, size_t kernel);
@@ -74,6 +80,11 @@ private:
   int64_t warpSize = 0;
   int64_t sharedBytes = 0;
 };
+
+/// The kernel as the text of an optimised LLVM module.
+Expected<std::string> emitForEmulator(const Program &program, size_t kernel);
+/// It loads what `emitForEmulator` gives.
+std::unique_ptr<Accelerator> createEmulatedGpu(const TargetInfo &target);
 
 } // namespace rlx
 

@@ -10,6 +10,11 @@
 
 namespace rlx {
 
+enum class Reduction : uint8_t { Sum, Max };
+inline Scalar combine(Reduction reduction, Scalar a, Scalar b) {
+  return reduction == Reduction::Sum ? a + b : max(a, b);
+}
+
 /// Integers are i32 and floats f32.
 class KernelBuilder : public mlir::ImplicitLocOpBuilder {
 public:
@@ -22,18 +27,27 @@ public:
   Scalar integer(int64_t number);
   Scalar real(double number);
   Scalar wrap(mlir::Value value) { return {*this, value}; }
-  Scalar asFloat(Scalar bits);
-  Scalar asBits(Scalar number);
+  Scalar asFloat(Scalar bits) { return bits.fromBits(); }
+  Scalar asBits(Scalar number) { return number.toBits(); }
 
   Scalar thread();
   Scalar lane() { return thread() % target.warpSize; }
   Scalar warp() { return thread() / target.warpSize; }
   Scalar block(unsigned axis);
-  /// The start of shared memory, of which the kernel then has at least `bytes`.
+  /// The start of the shared memory that is not reserved, of which the kernel
+  /// then has at least `bytes`.
   mlir::Value shared(int64_t bytes);
+  /// The same, but later calls get other bytes until `reservedBytes` is set
+  /// back.
+  mlir::Value reserve(int64_t bytes);
   void barrier();
   /// The sum over the warp, in every lane.
-  Scalar sumOverWarp(Scalar value);
+  Scalar sumOverWarp(Scalar value) {
+    return reduceLanes(Reduction::Sum, value, target.warpSize);
+  }
+  /// Over every `stride`th lane of each run of `lanes`, in all of them.
+  Scalar reduceLanes(Reduction reduction, Scalar value, int64_t lanes,
+                     int64_t stride = 1);
 
   mlir::Value advance(mlir::Value base, Scalar index, int64_t stride = 1);
   /// The words of 1, 2, 4, 8 or any multiple of 16 bytes, at most 16 at a time.
@@ -50,10 +64,17 @@ public:
   /// Threads `carried` through `body`, for each index below `count`.
   Values repeat(int64_t count, mlir::ValueRange carried,
                 llvm::function_ref<Values(Scalar, mlir::ValueRange)> body);
-  /// The same, with up to `factor` indices in each turn of the loop. LLVM
+  /// The same for `begin`, `begin + step` and so on, while below `end`.
+  Values loop(Scalar begin, Scalar end, int64_t step, mlir::ValueRange carried,
+              llvm::function_ref<Values(Scalar, mlir::ValueRange)> body);
+  /// As `repeat`, with up to `factor` indices in each turn of the loop. LLVM
   /// unrolls little for GPUs.
   Values unroll(int64_t count, int64_t factor, mlir::ValueRange carried,
                 llvm::function_ref<Values(Scalar, mlir::ValueRange)> body);
+  /// `carried`, or what `body` makes of it if the condition holds.
+  Values when(Scalar condition, mlir::ValueRange carried,
+              llvm::function_ref<Values()> body);
+  void when(Scalar condition, llvm::function_ref<void()> body);
   /// `carried`, or what `body` makes of it if `index < bound`. No test is made
   /// if `limit`, which `index` is below, does not exceed `bound`.
   Values ifBelow(Scalar index, int64_t bound, int64_t limit,
@@ -66,6 +87,7 @@ public:
 
   const TargetInfo &target;
   int64_t sharedBytes = 0;
+  int64_t reservedBytes = 0;
 };
 
 } // namespace rlx

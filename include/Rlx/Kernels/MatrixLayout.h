@@ -15,6 +15,13 @@ struct MatrixLayout {
   NumberFormat format;
   int64_t rows;
   int64_t columns;
+  /// If not 0, each buffer holds this many such matrices. An expert may be
+  /// made of several tensors, and so has a global scale for each row.
+  int64_t experts = 0;
+  /// Whether the codes of a quantized format stand alone, as in a cache.
+  bool isUnscaled = false;
+
+  bool hasScales() const { return format.isQuantized() && !isUnscaled; }
 
   /// One of its buffers.
   struct Part {

@@ -46,13 +46,44 @@ def save_as_mxfp4(model, folder):
     model.config.save_pretrained(folder)
 
 
+def choose_prompt(model, length):
+    """Each token leaves the routers a wide margin, so that rounding cannot change their choices."""
+    margins = []
+
+    def measure(router, inputs, _):
+        logits = inputs[0].reshape(model.config.vocab_size, -1, router.weight.shape[1])[:, -1] @ router.weight.T
+        best = logits.topk(model.config.num_experts_per_tok + 1).values
+        margins.append(best[:, -2] - best[:, -1])
+
+    routers = [module for name, module in model.named_modules() if name.endswith((".gate", ".router"))]
+    hooks = [router.register_forward_hook(measure) for router in routers]
+    prompt, choices = [], range(model.config.vocab_size)
+    for _ in range(length):
+        margins[:] = [torch.full((len(choices),), 9.0)]
+        model(torch.tensor([[*prompt, token] for token in choices]), use_cache=False)
+        (wide,) = torch.where(torch.stack(margins).amin(0) > 0.3)
+        prompt.append(int(wide[torch.randint(len(wide), ())]))
+    for hook in hooks:
+        hook.remove()
+    return prompt
+
+
+def save_as_bf16(model, folder):
+    model.to(torch.bfloat16).save_pretrained(folder)
+    model.to(torch.float32)
+    (folder / "prompts.json").write_text(json.dumps([choose_prompt(model, length) for length in (19, 19, 6)]))
+
+
 for path in sorted(Path(sys.argv[1]).glob("*/config.json")):
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(**json.loads(path.read_text()))
+    is_bf16 = config.dtype == torch.bfloat16
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32, attn_implementation="eager")
     randomize(model.eval())
     if path.parent.name == "mxfp4":
         save_as_mxfp4(model, path.parent)
+    elif is_bf16:
+        save_as_bf16(model, path.parent)
     else:
         model.save_pretrained(path.parent, max_shard_size="300KB")
     tokens = torch.randint(config.vocab_size, (1, 14))

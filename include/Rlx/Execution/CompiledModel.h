@@ -1,0 +1,60 @@
+//===- CompiledModel.h - Running a model as bundles -----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_EXECUTION_COMPILEDMODEL_H
+#define RLX_EXECUTION_COMPILEDMODEL_H
+
+#include "Rlx/Catalog/Device.h"
+#include "Rlx/Conversion/ToKernels.h"
+#include "Rlx/Execution/Runner.h"
+#include "Rlx/Runtime/LoadedBundle.h"
+
+#include <map>
+
+namespace rlx {
+
+/// Compiles a bundle for each shape of step that it meets. They share the
+/// weights and the caches.
+class CompiledModel : public Runner {
+public:
+  /// Gives the code of a kernel as the accelerator loads it.
+  using Emitter = Expected<std::string> (*)(const Program &, size_t kernel);
+
+  /// Fuses `function`, and fails if one of its ops has no kernel.
+  static Expected<std::unique_ptr<CompiledModel>>
+  create(mlir::func::FuncOp function, const Safetensors &files,
+         const Device &device, DispatchTable table,
+         std::unique_ptr<Accelerator> accelerator, Emitter emit);
+
+  Error reset(int64_t sequences, int64_t capacity) override;
+  Expected<Array> step(ArrayRef<Row> rows) override;
+
+private:
+  struct Compiled {
+    Program program;
+    std::unique_ptr<LoadedBundle> loaded;
+  };
+
+  CompiledModel() = default;
+  Expected<Span> upload(ArrayRef<char> bytes);
+  Error uploadWeights(const Program &program, const Weights &weights);
+  Expected<const Compiled *> compile(Step step);
+  /// `order` names rows that are equal runs of `sequences`. Writes the logits
+  /// of those that want them.
+  Error runEqual(ArrayRef<Row> rows, ArrayRef<int32_t> positions,
+                 ArrayRef<size_t> order, int64_t sequences,
+                 ArrayRef<float *> logits);
+
+  mlir::func::FuncOp function;
+  DispatchTable table;
+  std::unique_ptr<Accelerator> accelerator;
+  Emitter emit = nullptr;
+  /// The buffers that all bundles share, keyed as their placements are.
+  llvm::DenseMap<std::pair<mlir::Value, StringRef>, SmallVector<Span>> shared;
+  /// By mode, rows and sequences.
+  std::map<std::tuple<Mode, int64_t, int64_t>, Compiled> bundles;
+};
+
+} // namespace rlx
+
+#endif // RLX_EXECUTION_COMPILEDMODEL_H

@@ -1,0 +1,105 @@
+//===- Buffers.cpp - The buffers that hold a function's values ------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Buffers.h"
+
+#include "Rlx/Analysis/Cost.h"
+#include "Rlx/Analysis/Model.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxOps.h"
+
+using namespace mlir;
+using namespace rlx;
+using Kind = Bundle::Kind;
+
+bool Buffers::isAlias(Operation *op) const {
+  auto last = dyn_cast<LastTokenOp>(op);
+  return isa<PositionsOp>(op) ||
+         (last && extents.getRows(last) == extents.getRows(last.getInput()) &&
+          getFormat(last) == getFormat(last.getInput()));
+}
+
+void Buffers::resolve(Operand &operand) const {
+  while (operand.value) {
+    operand.value = getPassedValue(operand.value);
+    auto result = dyn_cast<OpResult>(operand.value);
+    if (!result)
+      return;
+    if (auto fused = dyn_cast<FusedOp>(result.getOwner())) {
+      operand.value = fused.getYielded()[result.getResultNumber()];
+    } else if (OpOperand *updated = getUpdatedOperand(result)) {
+      operand.value = updated->get();
+    } else if (auto positions = dyn_cast<PositionsOp>(result.getOwner())) {
+      operand = getOperands(positions.getBatch(), extents)[0];
+    } else if (isAlias(result.getOwner())) {
+      operand.value = result.getOwner()->getOperand(0);
+    } else {
+      return;
+    }
+  }
+}
+
+Program::Placement Buffers::add(const Twine &name, Kind kind,
+                                const MatrixLayout &layout) {
+  std::string unique = name.str();
+  if (unsigned count = ++namesakes[unique]; count > 1)
+    unique += "#" + std::to_string(count);
+  std::vector<Bundle::Buffer> &buffers = program.bundle.buffers;
+  size_t first = buffers.size();
+  for (const MatrixLayout::Part &part : layout.getParts()) {
+    bool isValues = part.suffix.empty();
+    std::vector<int64_t> shape{part.rows,
+                               isValues ? layout.columns : part.columns};
+    if (layout.experts)
+      shape = {layout.experts, shape[0] / layout.experts, shape[1]};
+    buffers.push_back(
+        {unique + part.suffix.str(), kind,
+         isValues ? layout.format.str() : stringify(part.element).str(), shape,
+         part.getBytes()});
+  }
+  return {layout, first};
+}
+
+Program::Placement Buffers::addConstant(const Operand &operand) {
+  std::vector<Bundle::Buffer> &buffers = program.bundle.buffers;
+  for (auto [index, buffer] : llvm::enumerate(buffers))
+    if (buffer.values == operand.constants)
+      return {operand.layout, index};
+  Program::Placement placement =
+      add(operand.role, Kind::Constant, operand.layout);
+  buffers.back().values = operand.constants;
+  return placement;
+}
+
+Expected<Program::Placement> Buffers::place(Operand operand) {
+  if (!operand.constants.empty())
+    return addConstant(operand);
+  resolve(operand);
+  if (const Program::Placement *known =
+          program.find(operand.value, operand.role))
+    return *known;
+
+  std::string name;
+  Kind kind = Kind::Input;
+  if (auto argument = dyn_cast_if_present<BlockArgument>(operand.value)) {
+    name = "arg" + std::to_string(argument.getArgNumber());
+    if (isa<KVCacheType>(argument.getType()))
+      kind = Kind::Cache;
+  } else if (Operation *source =
+                 operand.value ? operand.value.getDefiningOp() : nullptr) {
+    if (source->hasTrait<OpTrait::ConstantLike>() ||
+        findUniformValue(operand.value))
+      return inputError(
+          source->getLoc(),
+          "a bundle holds no constants; make this an argument or an rlx.param");
+    auto param = dyn_cast<ParamOp>(source);
+    name = param ? param.getName().str() : nameSite(source);
+    if (std::optional<int64_t> layer = getLayer(source); layer && !param)
+      name += "@" + std::to_string(*layer);
+    kind = param ? Kind::Weight : Kind::Scratch;
+  }
+  Program::Placement placement = add(name + operand.role, kind, operand.layout);
+  program.placements.try_emplace({operand.value, operand.role}, placement);
+  return placement;
+}

@@ -1,0 +1,89 @@
+//===- Formulas.cpp - What ops do to single values ------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Dialect/Formulas.h"
+
+#include "Rlx/Support/Codes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+
+namespace rlx {
+
+Scalar activate(ActivationKind kind, Scalar x) {
+  switch (kind) {
+  case ActivationKind::Silu:
+    return x * sigmoid(x);
+  case ActivationKind::Gelu:
+    return 0.5 * x * (1 + (x / std::numbers::sqrt2).apply<math::ErfOp>());
+  case ActivationKind::GeluTanh:
+    return 0.5 * x *
+           (1 + (std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))
+                    .apply<math::TanhOp>());
+  case ActivationKind::Relu:
+    return max(x, 0);
+  case ActivationKind::Relu2:
+    return max(x, 0) * max(x, 0);
+  case ActivationKind::Sigmoid:
+    return sigmoid(x);
+  case ActivationKind::SwigluOai:
+    return x * sigmoid(1.702 * x);
+  }
+  llvm_unreachable("unknown activation");
+}
+
+Scalar applyGate(ActivationOp op, Scalar gate, Scalar up) {
+  if (op.getKind() != ActivationKind::SwigluOai)
+    return activate(op.getKind(), gate) * up;
+  double limit = op.getLimitAttr().getValueAsDouble();
+  return activate(op.getKind(), min(gate, limit)) *
+         (min(max(up, -limit), limit) + 1);
+}
+
+Scalar getPositionFactor(PositionScaleOp op, Scalar position) {
+  auto offset = static_cast<int64_t>(op.getOffset());
+  Scalar periods = (max(position + offset, 0) / op.getPeriod()).toFloat();
+  return 1 + op.getBeta().convertToDouble() * periods.apply<math::Log1pOp>();
+}
+
+/// The largest power of two that is at most the magnitude of `x`, or 0.
+static Scalar floorToPowerOfTwo(Scalar x) {
+  return (x.toBits() & 0x7F800000).fromBits();
+}
+
+Scalar roundElement(Scalar x, Element element) {
+  double largest = getLargestValue(element);
+  const llvm::fltSemantics *semantics = getSemantics(element);
+  if (element == Element::NF4 || element == Element::FP4) {
+    std::vector<float> values = listCodeValues(element);
+    llvm::sort(values);
+    Scalar nearest = x.like(values.front());
+    for (auto [lower, upper] : llvm::zip(values, llvm::drop_begin(values)))
+      nearest = select((lower + upper) / 2 < x, x.like(upper), nearest);
+    return nearest;
+  }
+  x = min(max(x, semantics ? -largest : -largest - 1), largest);
+  if (!semantics)
+    return x.apply<math::RoundEvenOp>();
+  Scalar spacing =
+      max(floorToPowerOfTwo(x),
+          std::ldexp(1, APFloat::semanticsMinExponent(*semantics))) /
+      (1 << (APFloat::semanticsPrecision(*semantics) - 1));
+  return (x / spacing).apply<math::RoundEvenOp>() * spacing;
+}
+
+Scalar chooseScale(Scalar top, const NumberFormat &format) {
+  double largest = getLargestValue(format.element);
+  Scalar scale = top / largest;
+  // As in the OCP's microscaling formats.
+  if (format.getScaleElement() == Element::E8M0)
+    scale = floorToPowerOfTwo(top) / std::exp2(std::ilogb(largest));
+  if (format.getScaleElement() == Element::FP8)
+    scale = roundElement(scale, Element::FP8);
+  return scale;
+}
+
+} // namespace rlx

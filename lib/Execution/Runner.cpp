@@ -1,0 +1,99 @@
+//===- Runner.cpp - A model with its sequences ----------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Execution/Runner.h"
+
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
+#include "Weights.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace rlx;
+
+static Error checkSignature(func::FuncOp function) {
+  ArrayRef<Type> inputs = function.getArgumentTypes();
+  Type tokens = RankedTensorType::get(
+      ShapedType::kDynamic, IntegerType::get(function.getContext(), 32));
+  auto logits = function.getNumResults() == 0
+                    ? nullptr
+                    : dyn_cast<RankedTensorType>(function.getResultTypes()[0]);
+  if (function.getBody().hasOneBlock() && inputs.size() >= 2 &&
+      inputs[0] == tokens && isa<BatchType>(inputs[1]) &&
+      llvm::all_of(inputs.drop_front(2), llvm::IsaPred<SequenceStateType>) &&
+      logits && logits.getRank() == 2 && logits.isDynamicDim(0) &&
+      logits.getElementType().isFloat())
+    return Error::success();
+  return inputError(function.getLoc(),
+                    "can run only one block that takes tokens, a batch and "
+                    "caches, and returns logits first");
+}
+
+/// Given such a checkpoint, transformers unties the two.
+static Error checkTiedHead(func::FuncOp function, const Safetensors &files) {
+  constexpr StringRef head = "lm_head.weight";
+  SmallVector<StringRef> names;
+  for (ParamOp param : function.getOps<ParamOp>())
+    if (ArrayAttr stored = param.getStoredAttr(); stored && !stored.empty())
+      names.push_back(cast<TensorAttr>(stored[0]).getName());
+  if (names.empty() || llvm::is_contained(names, head))
+    return Error::success();
+  auto own = llvm::expectedToOptional(files.get(head));
+  auto table = llvm::expectedToOptional(files.get(names.front()));
+  if (!own || !table || own->dtype != table->dtype ||
+      StringRef(own->data.get(), own->bytes) ==
+          StringRef(table->data.get(), table->bytes))
+    return Error::success();
+  return own->fail("differs from the embeddings, to which the config ties it; "
+                   "set tie_word_embeddings to false");
+}
+
+Expected<Runner::Weights> Runner::loadWeights(func::FuncOp function,
+                                              const Safetensors &files) {
+  if (Error error = checkSignature(function))
+    return error;
+  if (Error error = checkTiedHead(function, files))
+    return error;
+  // It no longer holds once types are widened or taken from the files.
+  function.walk([](ProjectionOpInterface op) { op->removeAttr("precision"); });
+  Weights weights;
+  for (ParamOp param : function.getOps<ParamOp>())
+    if (Error error = loadWeight(param, files).moveInto(weights[param]))
+      return error;
+  return weights;
+}
+
+/// An embedding would quietly give zeros for what its table does not hold.
+static Error checkIds(func::FuncOp function, ArrayRef<Row> rows,
+                      ArrayRef<int32_t> positions) {
+  std::optional<std::string> fault;
+  function.walk([&](EmbedOp embed) {
+    Value ids = getPassedValue(embed.getTokens());
+    bool areTokens = isa<BlockArgument>(ids);
+    int64_t size = getShape(embed.getWeight().getType()).front();
+    if (!areTokens && !ids.getDefiningOp<PositionsOp>())
+      return;
+    for (auto [row, position] : llvm::zip_equal(rows, positions))
+      if (int32_t id = areTokens ? row.token : position;
+          !fault && (id < 0 || id >= size))
+        fault = llvm::formatv(
+            "{0} {1} is out of range: the model has {0}s 0 to {2}",
+            areTokens ? "token" : "position", id, size - 1);
+  });
+  return fault ? llvm::createStringError(*fault) : Error::success();
+}
+
+Expected<std::vector<int32_t>> Runner::append(func::FuncOp function,
+                                              ArrayRef<Row> rows) {
+  std::vector<int32_t> positions;
+  for (const Row &row : rows) {
+    if (row.sequence < 0 || row.sequence >= std::ssize(lengths) ||
+        lengths[row.sequence] == capacity)
+      return llvm::createStringError("sequence " + Twine(row.sequence) +
+                                     " is full, or was never started");
+    positions.push_back(lengths[row.sequence]++);
+  }
+  if (Error error = checkIds(function, rows, positions))
+    return error;
+  return positions;
+}

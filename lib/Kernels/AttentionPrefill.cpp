@@ -1,0 +1,255 @@
+//===- AttentionPrefill.cpp - Many queries, on the matrix unit ------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+// A warp keeps the queries and sums of a fragment's rows in registers while
+// tiles of keys and values pass through shared memory. So do its scores, for
+// the online softmax, which thus needs to know no layout of a fragment.
+
+#include "Attention.h"
+#include "Elements.h"
+
+using namespace mlir;
+using namespace rlx;
+namespace kernel = rlx::gpu;
+using Scalars = KernelBuilder::Scalars;
+using Values = KernelBuilder::Values;
+
+/// The columns of a head that leave through shared memory at once.
+static int64_t getChunk(int64_t valueDim) {
+  int64_t chunk = std::min<int64_t>(valueDim, 128);
+  while (valueDim % chunk != 0)
+    chunk -= 16;
+  return chunk;
+}
+
+int64_t rlx::countPrefillTiles(AttentionOp op) {
+  return getWidth(op) / getChunk(op.getCache().getType().getValueDim());
+}
+
+namespace {
+/// Swizzled, with rows of 16-bit values.
+struct Tile {
+  Value address;
+  int64_t rows, columns, rowBytes;
+};
+
+class PrefillKernel {
+public:
+  explicit PrefillKernel(const Attention &a);
+  AttentionLaunch emit();
+
+private:
+  Tile reserveTile(int64_t rows, int64_t columns);
+  void stage(const Tile &tile, const Matrix &source, Scalar firstColumn,
+             function_ref<Scalar(Scalar)> findRow);
+  Value loadFragment(const Tile &tile, Scalar row, int64_t column,
+                     bool isWeight = false, bool isByColumns = false) {
+    auto type = b.getType<kernel::FragmentType>(
+        getElementType(b.getContext(), element), /*isSum=*/false);
+    return kernel::LoadFragmentOp::create(b, type, tile.address, row,
+                                          b.integer(column), tile.rowBytes,
+                                          isWeight, isByColumns);
+  }
+  Value getZeros() {
+    return kernel::ZerosOp::create(
+        b, b.getType<kernel::FragmentType>(b.getF32Type(), /*isSum=*/true));
+  }
+  /// A query beyond the sequence's repeats its last.
+  Scalar getRow(Scalar slot) {
+    return sequenceStart + min(firstQuery + slot, queries - 1);
+  }
+  void scaleRows(const Matrix &diagonal, Scalar factor,
+                 MutableArrayRef<Value> sums);
+  void finish(ValueRange sums);
+
+  static constexpr int64_t warps = 4;
+  const Attention &a;
+  KernelBuilder &b;
+  Element element;
+  int64_t side, height, threads, queries, tilesPerSequence;
+  Scalar head, sequenceStart, firstQuery;
+  /// In the softmax, a few adjacent lanes share a row.
+  int64_t lanesPerRow;
+  Scalar ownSlot, ownPart;
+};
+} // namespace
+
+PrefillKernel::PrefillKernel(const Attention &a)
+    : a(a), b(a.b), element(getFormat(a.op.getQuery()).element),
+      side(b.target.getFragmentSize()), height(warps * side),
+      threads(warps * b.target.warpSize), queries(a.batch.countQueries()),
+      tilesPerSequence(llvm::divideCeilSigned(queries, height)),
+      head(b.block(0) % a.heads),
+      sequenceStart(b.block(0) / a.heads / tilesPerSequence * queries),
+      // Those with the most keys start first.
+      firstQuery(
+          (tilesPerSequence - 1 - b.block(0) / a.heads % tilesPerSequence) *
+          height),
+      lanesPerRow(b.target.warpSize / side), ownSlot(b.thread() / lanesPerRow),
+      ownPart(b.thread() % lanesPerRow) {}
+
+Tile PrefillKernel::reserveTile(int64_t rows, int64_t columns) {
+  auto rowBytes = static_cast<int64_t>(llvm::bit_ceil<uint64_t>(2 * columns));
+  return {b.reserve(rows * rowBytes), rows, columns, rowBytes};
+}
+
+void PrefillKernel::stage(const Tile &tile, const Matrix &source,
+                          Scalar firstColumn,
+                          function_ref<Scalar(Scalar)> findRow) {
+  int64_t pieces = tile.columns / 8;
+  b.distribute(tile.rows * pieces, threads, [&](Scalar index) {
+    Matrix::Piece piece = source.load(findRow(index / pieces),
+                                      firstColumn + index % pieces * 8, 8);
+    b.store(b.locateInTile(tile.address, index / pieces, index % pieces * 16,
+                           tile.rowBytes),
+            source.format.element == element
+                ? piece.words
+                : encode(b, source.decode(piece), element),
+            16);
+  });
+}
+
+/// A barrier must have passed since the last call.
+void PrefillKernel::scaleRows(const Matrix &diagonal, Scalar factor,
+                              MutableArrayRef<Value> sums) {
+  b.when(ownPart == 0,
+         [&] { diagonal.write(ownSlot, ownSlot % side, factor); });
+  b.barrier();
+  for (Value &sum : sums)
+    sum = kernel::ScaleRowsOp::create(
+        b, diagonal.locate(b.warp() * side, b.integer(0)), sum);
+}
+
+void PrefillKernel::finish(ValueRange sums) {
+  int64_t chunk = getChunk(a.valueDim);
+  for (int64_t start = 0; start < a.valueDim; start += chunk) {
+    b.barrier();
+    b.reservedBytes = 0;
+    // Eight more, so that the rows of a fragment fall in different banks.
+    Matrix window = Matrix::reserve(b, {{Element::F32}, height, chunk + 8});
+    for (int64_t at = 0; at < chunk; at += side)
+      kernel::StoreFragmentOp::create(
+          b, window.locate(b.warp() * side, b.integer(at)),
+          sums[(start + at) / side], 4 * window.columns);
+    b.barrier();
+    a.finish(
+        {.threads = threads,
+         .slots = height,
+         .getRow =
+             [&](Scalar slot) {
+               return select(firstQuery + slot < queries, getRow(slot), -1);
+             },
+         .tile = (head * a.valueDim + start) / chunk,
+         .tiles = countPrefillTiles(a.op),
+         .isRagged = true},
+        [&](Place whole) {
+          return readInPieces(whole, 8, [&](Place place) {
+            return window.read(place.slot, place.column % chunk, place.length);
+          });
+        });
+  }
+}
+
+AttentionLaunch PrefillKernel::emit() {
+  Tile queryTile = reserveTile(height, a.dim);
+  stage(queryTile, a.getQueries(), head * a.dim,
+        [&](Scalar slot) { return getRow(slot); });
+  b.barrier();
+  Values queryFragments;
+  for (int64_t at = 0; at < a.dim; at += side)
+    queryFragments.push_back(loadFragment(queryTile, b.warp() * side, at));
+  b.barrier();
+
+  b.reservedBytes = 0;
+  int64_t step = std::max(a.dim, a.valueDim) > 128 ? 16 : 32;
+  Tile keys = reserveTile(step, a.dim), values = reserveTile(step, a.valueDim),
+       weights = reserveTile(height, step);
+  Matrix scores = Matrix::reserve(b, {{Element::F32}, height, step + 4});
+  Matrix diagonal = Matrix::reserve(b, {{Element::F32}, height, side});
+  b.distribute(height * side, threads, [&](Scalar index) {
+    diagonal.write(index / side, index % side, b.real(0));
+  });
+
+  Scalar position = a.batch.getPosition(getRow(ownSlot));
+  Scalar end = a.batch.getPosition(getRow(b.integer(height - 1))) + 1;
+  Values start(a.valueDim / side, getZeros());
+  start.append({b.real(lowestScore), b.real(0)});
+  Values state = b.loop(
+      a.getFirstKey(a.batch.getPosition(getRow(b.integer(0)))), end, step,
+      start, [&](Scalar first, ValueRange carried) {
+        Values sums(carried);
+        Scalar total = b.wrap(sums.pop_back_val()),
+               lastTop = b.wrap(sums.pop_back_val());
+        auto findToken = [&](Scalar key) {
+          return a.batch.findToken(sequenceStart, min(first + key, end - 1));
+        };
+        b.barrier();
+        stage(keys, a.getKeys(), head / a.group * a.dim, findToken);
+        stage(values, a.getValues(), head / a.group * a.valueDim, findToken);
+        b.barrier();
+        for (int64_t key = 0; key < step; key += side) {
+          Value products = getZeros();
+          for (auto [index, query] : llvm::enumerate(queryFragments))
+            products = kernel::MultiplyOp::create(
+                b, query,
+                loadFragment(keys, b.integer(key),
+                             static_cast<int64_t>(index) * side,
+                             /*isWeight=*/true),
+                products);
+          kernel::StoreFragmentOp::create(
+              b, scores.locate(b.warp() * side, b.integer(key)), products,
+              4 * scores.columns);
+        }
+        b.barrier();
+
+        int64_t share = step / lanesPerRow;
+        Scalars own = scores.read(ownSlot, ownPart * share, share);
+        Scalar top = lastTop;
+        for (auto [index, score] : llvm::enumerate(own)) {
+          Scalar key = first + ownPart * share + index;
+          score =
+              select((key < position + 1) & (a.getFirstKey(position) < key + 1),
+                     a.getScore(score), -HUGE_VAL);
+          top = max(top, score);
+        }
+        top = b.reduceLanes(Reduction::Max, top, lanesPerRow);
+        Scalar kept = exp(lastTop - top);
+        total = total * kept;
+        for (Scalar &score : own) {
+          score = exp(score - top);
+          total = total + score;
+        }
+        for (int64_t at = 0, length = std::min<int64_t>(share, 8); at < share;
+             at += length)
+          b.store(b.locateInTile(weights.address, ownSlot,
+                                 (ownPart * share + at) * 2, weights.rowBytes),
+                  encode(b, ArrayRef(own).slice(at, length), element),
+                  2 * length);
+        scaleRows(diagonal, kept, sums);
+
+        for (int64_t key = 0; key < step; key += side) {
+          Value left = loadFragment(weights, b.warp() * side, key);
+          for (auto [index, sum] : llvm::enumerate(sums))
+            sum = kernel::MultiplyOp::create(
+                b, left,
+                loadFragment(values, b.integer(key),
+                             static_cast<int64_t>(index) * side,
+                             /*isWeight=*/true, /*isByColumns=*/true),
+                sum);
+        }
+        sums.append({top, total});
+        return sums;
+      });
+
+  Scalar total =
+      b.reduceLanes(Reduction::Sum, b.wrap(state.pop_back_val()), lanesPerRow);
+  Scalar top = b.wrap(state.pop_back_val());
+  b.barrier();
+  scaleRows(diagonal, 1 / a.addSink(total, top, head), state);
+  finish(state);
+  return {{a.rows / queries * tilesPerSequence * a.heads, 1, 1}, threads};
+}
+
+AttentionLaunch rlx::emitPrefill(const Attention &a) {
+  return PrefillKernel(a).emit();
+}

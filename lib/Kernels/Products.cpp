@@ -1,0 +1,535 @@
+//===- Products.cpp - Contractions as the anchor of a kernel --------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+// The families see one weight, whose rows are those of all siblings: either one
+// after the other, or such that each block gets a tile of every one.
+
+#include "Anchor.h"
+#include "Experts.h"
+#include "Families.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace rlx;
+using Scalars = KernelBuilder::Scalars;
+using llvm::divideCeilSigned;
+
+/// The variants that have only a name are settings of the same few families.
+static Choice expand(const Choice &choice) {
+  const auto *named = std::get_if<NamedChoice>(&choice);
+  if (!named)
+    return choice;
+  return llvm::StringSwitch<Choice>(named->token)
+      .Case("matmul_wmma", MmaChoice{{64, 64, 32}, 2, 2, 2})
+      .Case("metal_sgemm:simd4x4", MmaChoice{{32, 32, 32}, 4, 4, 2})
+      .StartsWith("metal_sgemm:simd64", MmaChoice{{64, 64, 8}, 8, 1, 2})
+      .StartsWith("metal_sgemm:simd", MmaChoice{{8, 8, 8}, 1, 1, 2})
+      .Case("metal_sgemm:tiled", TiledChoice{{16, 16, 16}, 1, 1, 16, 16})
+      .Default(choice);
+}
+
+static Matmul getMatmul(Operation *op) {
+  if (auto experts = dyn_cast<ExpertLinearOp>(op))
+    return {experts.getInput(), experts.getWeight(), experts.getBias()};
+  return cast<MatmulOpInterface>(op).getMatmul().value_or(Matmul());
+}
+
+namespace {
+/// The rows of the one weight: `tiles` runs of `width`, with padding at the end
+/// of each.
+struct Columns {
+  int64_t tiles, width;
+  Folds folds;
+};
+
+class ProductKernel;
+
+class Products : public Anchor {
+public:
+  Products(Ops ops, const Choice &choice, const KernelSetting &setting);
+
+  std::optional<Kernel> buildSetUp() override {
+    return experts && experts->isSorted()
+               ? std::optional(experts->buildSort(setting))
+               : std::nullopt;
+  }
+  std::optional<Kernel> build(Ops before, Ops after) override;
+  bool isSplit() const override { return hasPartials; }
+  void finish(Composer &composer) override;
+
+private:
+  /// The rows and columns of the result that a block computes.
+  std::pair<int64_t, int64_t> getBlock() const;
+  int64_t countSplits() const;
+  std::optional<Columns> cutColumns(const Tiling &tiling, int64_t passes) const;
+  /// The columns that the siblings before this one have in a tile.
+  int64_t getOffset(size_t sibling, int64_t tiles) const;
+  Operand getPartials() const {
+    return {ops[0]->getResult(0), ".partials", {{Element::F32}, splits * m, n}};
+  }
+  std::string describe() const {
+    return llvm::formatv("{0}_{1}_{2}x{3}x{4}", workload.activation.str(),
+                         workload.weight.str(), m, k, n);
+  }
+  Kernel describeLibraryCall() const;
+
+  Scalars addBias(Frame &frame, Operation *op, Place place, Scalars sums) const;
+  Matrix getInput(Frame &frame) const;
+  Matrix getWeight(Frame &frame, const Columns &columns) const;
+  Geometry emitFamily(KernelBuilder &b, const Product &product) const;
+  friend class ProductKernel;
+
+  SmallVector<Operation *> ops;
+  const KernelSetting &setting;
+  Choice choice, settings;
+  /// Of the first sibling.
+  Matmul matmul;
+  Workload workload;
+  /// With experts, m is the rows of one.
+  int64_t m, k, n;
+  std::optional<ExpertRows> experts;
+  int64_t splits = 1;
+  bool hasPartials = false;
+};
+
+/// Writes one attempt at the main kernel.
+class ProductKernel {
+public:
+  ProductKernel(const Products &p, Ops before, Ops after, Columns columns,
+                int64_t passes, bool isColumnwise)
+      : p(p), before(before), after(after), columns(std::move(columns)),
+        passes(passes), isColumnwise(isColumnwise),
+        frame(p.setting, llvm::to_vector(llvm::concat<Operation *const>(
+                             before, p.ops, after))),
+        b(frame.b) {}
+  Kernel build();
+
+private:
+  Scalar getRow(Scalar row) {
+    return p.experts ? p.experts->getRow(frame, row) : row;
+  }
+  Patch getPatch(int64_t threads, int64_t slots,
+                 std::function<Scalar(Scalar)> getOwnRow);
+  void runBefore(int64_t threads);
+  void runAfter(Composer &composer);
+  void finishSum(Scalar row, Scalar column, Scalar sum);
+  void finishWindow(const Window &window, int64_t threads);
+  Geometry emit();
+
+  const Products &p;
+  Ops before, after;
+  Columns columns;
+  int64_t passes;
+  bool isColumnwise;
+  Frame frame;
+  KernelBuilder &b;
+  /// What the ops before the anchor leave in shared memory.
+  llvm::MapVector<Value, Matrix> kept;
+};
+} // namespace
+
+Products::Products(Ops ops, const Choice &choice, const KernelSetting &setting)
+    : ops(ops), setting(setting), choice(choice), settings(expand(choice)),
+      matmul(getMatmul(ops[0])),
+      workload(
+          isa<ExpertLinearOp>(ops[0])
+              ? getExpertWorkload(ops[0], setting.extents)
+              : Workload{Workload::Kind::Matmul,
+                         {setting.extents.getRows(matmul.input),
+                          getWidth(matmul.input), getOffset(ops.size(), 1)},
+                         getFormat(matmul.input),
+                         getFormat(matmul.weight)}),
+      m(workload.shape[0]), k(workload.shape[1]), n(getOffset(ops.size(), 1)) {
+  if (auto op = dyn_cast<ExpertLinearOp>(ops[0])) {
+    experts.emplace(op, getBlock().first, setting.extents);
+    return;
+  }
+  splits = countSplits();
+  bool hasEpilogue = (matmul.addend && findUniformValue(matmul.addend) != 0) ||
+                     getFormat(ops[0]->getResult(0)).element != Element::F32;
+  hasPartials = splits > 1 || (hasEpilogue && choice.is("metal_sgemm:mps"));
+}
+
+int64_t Products::getOffset(size_t sibling, int64_t tiles) const {
+  int64_t offset = 0;
+  for (Operation *op : Ops(ops).take_front(sibling))
+    offset += getWidth(op->getResult(0)) / tiles;
+  return offset;
+}
+
+std::pair<int64_t, int64_t> Products::getBlock() const {
+  if (const auto *gemv = std::get_if<GemvChoice>(&settings))
+    return {m, getGemvWidth(getLayout(matmul.weight, setting.extents),
+                            matmul.isWeightByColumns, *gemv)};
+  if (const auto *mma = std::get_if<MmaChoice>(&settings))
+    return {mma->block.m, mma->block.n};
+  if (const auto *tiled = std::get_if<TiledChoice>(&settings))
+    return {tiled->block.m, tiled->block.n};
+  return {naiveSide, naiveSide};
+}
+
+/// Enough to give each multiprocessor a block, while each has much left to do.
+int64_t Products::countSplits() const {
+  if (choice.is("metal_sgemm:simd64_splitk"))
+    return std::max<int64_t>(countMetalSplits(workload), 1);
+  int64_t grain = 0;
+  if (std::holds_alternative<GemvChoice>(settings))
+    grain = getGemvGrain(getLayout(matmul.weight, setting.extents),
+                         matmul.isWeightByColumns, setting.target);
+  else if (const auto *mma = std::get_if<MmaChoice>(&settings))
+    grain = mma->block.k;
+  else
+    return 1;
+  constexpr int64_t shortestSplit = 512;
+  int64_t blocks = divideCeilSigned(m, getBlock().first) *
+                   divideCeilSigned(n, getBlock().second);
+  int64_t count = 1;
+  while (2 * count * blocks <= setting.target.multiprocessors &&
+         k % (2 * count * grain) == 0 && k >= 2 * count * shortestSplit)
+    count *= 2;
+  return count;
+}
+
+/// A block of a GEMV widens to hold a tile, and one of the matrix unit must
+/// have room for it. Gives nothing where padding or idle multiprocessors would
+/// cost more than another launch.
+std::optional<Columns> Products::cutColumns(const Tiling &tiling,
+                                            int64_t passes) const {
+  bool isGemv = std::holds_alternative<GemvChoice>(settings);
+  if (matmul.isWeightByColumns ||
+      (!isGemv && !std::holds_alternative<MmaChoice>(settings)))
+    return std::nullopt;
+  auto [height, step] = getBlock();
+  int64_t blocksDown =
+      experts ? experts->countTiles() : divideCeilSigned(m, height);
+  bool isSmall = n * k <= 1 << 16;
+  for (int64_t tiles = std::clamp<int64_t>(n / (isGemv ? step * passes : 1), 1,
+                                           tiling.tiles);
+       tiles >= 1; --tiles) {
+    int64_t width = divideCeilSigned(n / tiles, step) * step;
+    if (tiling.tiles % tiles != 0 || (!isGemv && width > step))
+      continue;
+    bool paysOff = 8 * n >= 7 * tiles * width &&
+                   (!isGemv || width <= 2 * step * passes ||
+                    2 * tiles * blocksDown >= setting.target.multiprocessors);
+    // Tiles that are larger still might not fit.
+    if (paysOff || (isSmall && (isGemv || 2 * n / tiles > step || tiles == 1)))
+      return Columns{tiles, width, tiling.folds};
+  }
+  return std::nullopt;
+}
+
+Scalars Products::addBias(Frame &frame, Operation *op, Place place,
+                          Scalars sums) const {
+  KernelBuilder &b = frame.b;
+  auto routed = dyn_cast<ExpertLinearOp>(op);
+  if (routed && routed.getScales()) {
+    Scalar factor = frame.get(routed.getScales())
+                        .readOne(place.row / routed.getTopK(),
+                                 place.row % routed.getTopK());
+    for (Scalar &sum : sums)
+      sum = sum * factor;
+  }
+  if (Value addend = getMatmul(op).addend) {
+    std::optional<double> constant = findUniformValue(addend);
+    Scalar row = experts ? experts->getExpert(frame, place.row)
+                 : getShape(addend.getType()).size() == 1 ? b.integer(0)
+                                                          : place.row;
+    Scalars terms =
+        constant ? Scalars(place.length, b.real(*constant))
+                 : frame.get(addend).read(row, place.column, place.length);
+    for (auto [sum, term] : llvm::zip_equal(sums, terms))
+      sum = sum + term;
+  }
+  if (experts) {
+    Scalar isHere = experts->getId(frame, place.row) ==
+                    experts->getExpert(frame, place.row);
+    for (Scalar &sum : sums)
+      sum = select(isHere, sum, 0);
+  }
+  return sums;
+}
+
+void Products::finish(Composer &composer) {
+  Matrix partials = composer.frame.get(getPartials());
+  for (auto [index, op] : llvm::enumerate(ops)) {
+    composer.provide(op, [=, this, &frame = composer.frame,
+                          offset = getOffset(index, 1)](Place whole) {
+      return readInPieces(whole, std::gcd(offset, n), [&](Place place) {
+        Scalars sums =
+            partials.read(place.row, place.column + offset, place.length);
+        for (int64_t split = 1; split < splits; ++split)
+          for (auto [sum, term] : llvm::zip_equal(
+                   sums, partials.read(place.row + split * m,
+                                       place.column + offset, place.length)))
+            sum = sum + term;
+        return addBias(frame, op, place, sums);
+      });
+    });
+  }
+}
+
+Matrix Products::getInput(Frame &frame) const {
+  Matrix input = frame.get(matmul.input);
+  if (!experts)
+    return input;
+  int64_t sharers =
+      countChoices(ops[0]->getResult(0)) / countChoices(matmul.input);
+  return input.gather(experts->countTiles() * getBlock().first,
+                      [=, &rows = *experts, &frame](Scalar slot) {
+                        return input.find(max(rows.getRow(frame, slot), 0) /
+                                          sharers);
+                      });
+}
+
+Matrix Products::getWeight(Frame &frame, const Columns &columns) const {
+  std::vector<Matrix> weights;
+  for (Operation *op : ops) {
+    weights.push_back(frame.get(getMatmul(op).weight));
+    if (experts)
+      weights.back() = weights.back().getExpert(experts->getExpert(
+          frame, experts->getRow(frame, frame.b.integer(0))));
+  }
+  if (ops.size() == 1 && columns.folds.empty() &&
+      columns.tiles * columns.width == n)
+    return weights[0];
+  return weights[0].gather(columns.tiles * columns.width, [=,
+                                                           this](Scalar row) {
+    Scalar within = min(row % columns.width, n / columns.tiles - 1);
+    auto find = [&](size_t sibling) {
+      Value result = ops[sibling]->getResult(0);
+      Scalar index = row / columns.width * (getWidth(result) / columns.tiles) +
+                     within - getOffset(sibling, columns.tiles);
+      auto fold = columns.folds.find(result);
+      return weights[sibling].find(
+          fold == columns.folds.end() ? index : fold->second.getColumn(index));
+    };
+    Matrix::Source source = find(0);
+    for (size_t sibling = 1; sibling < ops.size(); ++sibling) {
+      Scalar isEarlier = within < getOffset(sibling, columns.tiles);
+      Matrix::Source own = find(sibling);
+      source.row = select(isEarlier, source.row, own.row);
+      for (auto [buffer, other] : llvm::zip_equal(source.buffers, own.buffers))
+        buffer = isEarlier.apply<arith::SelectOp>(buffer, other);
+    }
+    return source;
+  });
+}
+
+Geometry Products::emitFamily(KernelBuilder &b, const Product &product) const {
+  if (const auto *tiled = std::get_if<TiledChoice>(&settings))
+    return emitTiled(b, product, *tiled);
+  if (const auto *gemv = std::get_if<GemvChoice>(&settings))
+    return emitGemv(b, product, *gemv);
+  if (const auto *mma = std::get_if<MmaChoice>(&settings))
+    return emitMatrixUnit(
+        b, product, *mma,
+        workload.getHalfType().value_or(
+            choice.is("matmul_wmma") ? Element::F16 : Element::F32));
+  return emitNaive(b, product);
+}
+
+Kernel Products::describeLibraryCall() const {
+  auto getOwn = [&](Value value) {
+    return getOperands(value, setting.extents)[0];
+  };
+  return {
+      .name = "mps_" + describe(),
+      .family = "mps",
+      .ops = ops,
+      .operands = {getOwn(matmul.input), getOwn(matmul.weight),
+                   hasPartials ? getPartials() : getOwn(ops[0]->getResult(0))},
+      .call = Bundle::LibraryCall{workload.shape, !matmul.isWeightByColumns}};
+}
+
+std::optional<Kernel> Products::build(Ops before, Ops after) {
+  if (choice.is("metal_sgemm:mps"))
+    return before.empty() && after.empty()
+               ? std::optional(describeLibraryCall())
+               : std::nullopt;
+
+  // Each block repeats the ops before the anchor, which only pays for the few
+  // rows of a GEMV, and the better the more columns a block has.
+  int64_t passes = 1;
+  if (!before.empty()) {
+    if (!std::holds_alternative<GemvChoice>(settings) ||
+        matmul.isWeightByColumns)
+      return std::nullopt;
+    int64_t blocks =
+        n / getBlock().second * splits * (experts ? experts->countTiles() : 1);
+    passes = std::clamp<int64_t>(blocks / (4 * setting.target.multiprocessors),
+                                 1, 8);
+  }
+
+  Tiling tiling = Tiling::find(after, ops, /*mayFold=*/true);
+  std::optional<Columns> columns =
+      tiling.isColumnwise ? Columns{1, n} : cutColumns(tiling, passes);
+  if (!columns)
+    return std::nullopt;
+  if (!tiling.isColumnwise)
+    passes = columns->width / getBlock().second;
+  return ProductKernel(*this, before, after, *columns, passes,
+                       tiling.isColumnwise)
+      .build();
+}
+
+Patch ProductKernel::getPatch(int64_t threads, int64_t slots,
+                              std::function<Scalar(Scalar)> getOwnRow) {
+  return {.threads = threads,
+          .slots = slots,
+          .getRow = [this, getOwnRow = std::move(getOwnRow)](
+                        Scalar slot) { return getRow(getOwnRow(slot)); },
+          .tile = b.integer(0),
+          .isRagged =
+              p.experts ? p.experts->isSorted() : p.m % p.getBlock().first != 0,
+          .choices = countChoices(p.ops[0]->getResult(0))};
+}
+
+void ProductKernel::runBefore(int64_t threads) {
+  Composer composer(frame,
+                    getPatch(threads, p.m, [](Scalar slot) { return slot; }));
+  composer.add(before);
+  for (Operation *op : llvm::concat<Operation *const>(p.ops, after))
+    for (Value operand : op->getOperands())
+      if (llvm::is_contained(before, operand.getDefiningOp()) &&
+          !kept.contains(operand))
+        kept.try_emplace(operand, composer.keep(operand));
+  b.when((b.block(0) | b.block(2)) == 0, [&] { composer.storeResults(); });
+  b.barrier();
+}
+
+void ProductKernel::runAfter(Composer &composer) {
+  for (const auto &[value, shared] : kept)
+    composer.adopt(value, shared);
+  composer.add(after);
+  composer.storeResults();
+}
+
+void ProductKernel::finishSum(Scalar slot, Scalar column, Scalar sum) {
+  if (p.hasPartials)
+    return frame.get(p.getPartials())
+        .write(b.block(2) * p.m + slot, column, sum);
+  Scalar row = getRow(slot);
+  for (auto [index, op] : llvm::enumerate(p.ops)) {
+    int64_t offset = p.getOffset(index, 1);
+    auto run = [&] {
+      Composer composer(frame, Place{slot, row, column - offset, 1});
+      composer.provide(
+          op, [&](Place place) { return p.addBias(frame, op, place, {sum}); });
+      runAfter(composer);
+    };
+    if (p.ops.size() == 1 && !p.experts)
+      run();
+    else
+      b.when((-1 < row) & (offset - 1 < column) &
+                 (column < p.getOffset(index + 1, 1)),
+             run);
+  }
+}
+
+void ProductKernel::finishWindow(const Window &window, int64_t threads) {
+  Patch patch = getPatch(threads, window.slots, window.getRow);
+  patch.tile = b.block(0);
+  patch.tiles = columns.tiles;
+  patch.folds = columns.folds;
+  llvm::SaveAndRestore reserved(b.reservedBytes);
+  Composer composer(frame, patch);
+  for (auto [index, op] : llvm::enumerate(p.ops)) {
+    composer.provide(op, [&, op, offset = p.getOffset(index, columns.tiles)](
+                             Place place) {
+      auto fold = columns.folds.find(op->getResult(0));
+      Scalars sums;
+      for (int64_t at = 0; at < place.length; ++at) {
+        Scalar column = fold == columns.folds.end()
+                            ? place.column + at
+                            : fold->second.getIndex(place.column + at);
+        sums.push_back(window.read(
+            place.slot,
+            column % (getWidth(op->getResult(0)) / columns.tiles) + offset));
+      }
+      return p.addBias(frame, op, place, sums);
+    });
+  }
+  runAfter(composer);
+}
+
+Geometry ProductKernel::emit() {
+  const auto *gemv = std::get_if<GemvChoice>(&p.settings);
+  const auto *mma = std::get_if<MmaChoice>(&p.settings);
+  int64_t threads = b.target.warpSize * (gemv  ? gemv->warps
+                                         : mma ? mma->warpsM * mma->warpsN
+                                               : 0);
+  if (!before.empty())
+    runBefore(threads);
+
+  std::optional<Matrix> tile;
+  if (gemv && !isColumnwise)
+    tile = Matrix::reserve(b, {{Element::F32}, p.m, columns.width});
+  auto onSum = [&](Scalar row, Scalar column, Scalar sum) {
+    tile ? tile->write(row, column % columns.width, sum)
+         : finishSum(row, column, sum);
+  };
+  auto onWindow = [&](const Window &window) { finishWindow(window, threads); };
+
+  auto *shared = kept.find(p.matmul.input);
+  Matrix input = shared != kept.end() ? shared->second : p.getInput(frame);
+  Product product{gemv ? p.m : input.rows,
+                  p.k,
+                  columns.tiles * columns.width,
+                  input,
+                  p.getWeight(frame, columns),
+                  p.matmul.isWeightByColumns,
+                  p.splits,
+                  onSum,
+                  {},
+                  passes};
+  if (!isColumnwise)
+    product.finishWindow = onWindow;
+  Geometry geometry = p.emitFamily(b, product);
+  if (tile) {
+    b.barrier();
+    onWindow({p.m, [](Scalar slot) { return slot; },
+              [&](Scalar slot, Scalar column) {
+                return tile->readOne(slot, column);
+              }});
+  }
+  return geometry;
+}
+
+Kernel ProductKernel::build() {
+  Geometry geometry{};
+  if (p.experts && p.experts->isSorted())
+    b.when(-1 < getRow(b.integer(0)), [&] { geometry = emit(); });
+  else
+    geometry = emit();
+  static constexpr StringRef families[] = {"tiled", "gemv", "mma", "naive"};
+  return frame.finish(families[p.settings.index()],
+                      (p.experts ? "experts_" : "") + p.describe(),
+                      {geometry.blocksX,
+                       p.experts ? p.experts->countTiles() : geometry.blocksY,
+                       p.splits},
+                      geometry.threads);
+}
+
+std::unique_ptr<Anchor> rlx::createProducts(Ops ops, const Choice &choice,
+                                            const KernelSetting &setting) {
+  auto getRouting = [](Operation *op) {
+    auto routed = dyn_cast<ExpertLinearOp>(op);
+    return routed ? std::tuple(Value(routed.getIds()), routed.getExperts(),
+                               routed.getRanks().has_value())
+                  : std::tuple(Value(), int64_t{0}, false);
+  };
+  for (Operation *op : ops.drop_front())
+    if (choice.is("metal_sgemm:mps") || getMatmul(op).isWeightByColumns ||
+        getMatmul(ops[0]).isWeightByColumns ||
+        getRouting(op) != getRouting(ops[0]) ||
+        getFormat(getMatmul(op).weight) != getFormat(getMatmul(ops[0]).weight))
+      return nullptr;
+  return std::make_unique<Products>(ops, choice, setting);
+}

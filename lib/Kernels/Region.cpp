@@ -1,0 +1,158 @@
+//===- Region.cpp - The kernels of ops that are fused ---------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Anchor.h"
+#include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace rlx;
+
+static constexpr size_t mostMetalBuffers = 31;
+/// Of a split, in one launch.
+static constexpr unsigned mostResults = mostMetalBuffers - 1;
+
+static bool fits(const Kernel &kernel, const TargetInfo &target) {
+  size_t buffers = 0;
+  for (const Operand &operand : kernel.operands)
+    buffers += operand.layout.getParts().size();
+  return kernel.sharedBytes <= target.sharedBytes &&
+         (target.backend != Backend::Metal || buffers <= mostMetalBuffers);
+}
+
+/// One scale for all rows needs a launch before it, which finds their maxima.
+static Kernel buildMaxima(Operation *op, const KernelSetting &setting) {
+  constexpr int64_t threads = 128;
+  Frame frame(setting, {op});
+  KernelBuilder &b = frame.b;
+  Value input = op->getOperand(0);
+  Composer c(frame, {.threads = threads,
+                     .slots = 1,
+                     .getRow = [&](Scalar) { return b.block(0); },
+                     .tile = b.integer(0),
+                     .choices = countChoices(input)});
+  Composer::Statistic top =
+      c.reduce(input, getWidth(input), Reduction::Max, [&](Place place) {
+        return llvm::map_to_vector(c.read(input, place), [](Scalar x) {
+          return x.apply<math::AbsFOp>();
+        });
+      });
+  Matrix maxima = frame.get(getMaximaOperand(op, setting.extents));
+  b.when(b.thread() == 0, [&] {
+    maxima.write(b.integer(0), b.block(0),
+                 top(c.getPlace(input, b.integer(0), b.integer(0))));
+  });
+  return frame.finish("maxima",
+                      Twine(maxima.columns) + "x" + Twine(getWidth(input)),
+                      {maxima.columns, 1, 1}, threads);
+}
+
+static Kernel describeCollective(Operation *op, const Extents &extents) {
+  StringRef name = op->getName().stripDialect();
+  return {.name = name.str(),
+          .family = name.str(),
+          .ops = {op},
+          .operands = {getOperands(op->getOperand(0), extents)[0],
+                       getOperands(op->getResult(0), extents)[0]},
+          .ranks = op->getAttrOfType<IntegerAttr>("ranks").getInt()};
+}
+
+namespace {
+/// The ops that do not depend on an anchor, the anchors, and the rest.
+struct Stages {
+  explicit Stages(Ops ops) {
+    auto isLate = [&](Value value) {
+      return llvm::is_contained(llvm::concat<Operation *>(anchors, after),
+                                value.getDefiningOp());
+    };
+    for (Operation *op : ops)
+      (isAnchor(getFusionKind(op))               ? anchors
+       : llvm::any_of(op->getOperands(), isLate) ? after
+                                                 : before)
+          .push_back(op);
+  }
+  SmallVector<Operation *> before, anchors, after;
+};
+} // namespace
+
+/// Ops that the anchor's blocks cannot take get a launch of their own.
+static std::vector<Kernel> buildAround(Anchor &anchor, const Stages &stages,
+                                       const Choice &choice,
+                                       const KernelSetting &setting) {
+  for (bool takesAfter : {true, false}) {
+    if (takesAfter && (anchor.isSplit() || stages.after.empty()))
+      continue;
+    for (bool takesBefore : {true, false}) {
+      if (takesBefore && stages.before.empty())
+        continue;
+      std::optional<Kernel> main =
+          anchor.build(takesBefore ? stages.before : Ops(),
+                       takesAfter ? stages.after : Ops());
+      if (!main || !fits(*main, setting.target))
+        continue;
+      main->variant = choice.str();
+      main->isAnchor = true;
+
+      std::vector<Kernel> kernels;
+      if (!takesBefore && !stages.before.empty())
+        kernels.push_back(buildRowKernel(setting, stages.before));
+      if (std::optional<Kernel> setUp = anchor.buildSetUp())
+        kernels.push_back(std::move(*setUp));
+      kernels.push_back(std::move(*main));
+      if (anchor.isSplit()) {
+        kernels.push_back(
+            buildRowKernel(setting, stages.after, "finish", stages.anchors,
+                           [&](Composer &c) { anchor.finish(c); }));
+        kernels.back().variant = choice.str();
+      } else if (!takesAfter && !stages.after.empty()) {
+        kernels.push_back(buildRowKernel(setting, stages.after));
+      }
+      return kernels;
+    }
+  }
+  return {};
+}
+
+/// A region that was written by hand may hold ops with different rows.
+static bool haveSameRows(Ops ops, const Extents &extents) {
+  return llvm::all_equal(llvm::map_range(
+      ops, [&](Operation *op) { return extents.getInputRows(op); }));
+}
+
+std::vector<Kernel> rlx::buildKernels(Ops ops,
+                                      const std::optional<Choice> &choice,
+                                      const KernelSetting &setting) {
+  std::vector<Kernel> kernels;
+  if (!haveSameRows(ops, setting.extents))
+    return kernels;
+  if (isa<AllReduceOp, AllGatherOp>(ops[0])) {
+    kernels.push_back(describeCollective(ops[0], setting.extents));
+  } else if (choice) {
+    Stages stages(ops);
+    std::unique_ptr<Anchor> anchor =
+        isa<AttentionOp>(stages.anchors[0])
+            ? createAttention(stages.anchors[0], *choice, setting)
+            : createProducts(stages.anchors, *choice, setting);
+    if (anchor)
+      kernels = buildAround(*anchor, stages, *choice, setting);
+  } else if (ops.size() == 1 && ops[0]->getNumResults() > mostResults) {
+    for (unsigned first = 0; first < ops[0]->getNumResults();
+         first += mostResults)
+      kernels.push_back(
+          buildRowKernel(setting, ops, "rows", {}, [&](Composer &c) {
+            for (OpResult result : ops[0]->getResults())
+              if (result.getResultNumber() - first >= mostResults)
+                c.frame.skipped.push_back(result);
+          }));
+  } else {
+    if (isa<QuantizeOp>(ops[0]) && getFusionKind(ops[0]) == FusionKind::None)
+      kernels.push_back(buildMaxima(ops[0], setting));
+    kernels.push_back(buildRowKernel(setting, ops));
+  }
+  if (!llvm::all_of(kernels, [&](const Kernel &kernel) {
+        return fits(kernel, setting.target);
+      }))
+    kernels.clear();
+  return kernels;
+}

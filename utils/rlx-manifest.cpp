@@ -1,0 +1,234 @@
+//===- rlx-manifest.cpp - Writes data/libraries/rlx.toml ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+// Each constraint is found by asking the compiler's own rules about every
+// value.
+
+#include "Rlx/Catalog/Targets.h"
+#include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Kernels/Region.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <map>
+
+using namespace rlx;
+using llvm::formatv;
+using llvm::function_ref;
+using llvm::outs;
+
+/// One of each kind of format, by the pattern that matches its kind.
+static std::map<std::string, NumberFormat> listFormats() {
+  std::map<std::string, NumberFormat> formats;
+  for (auto element = Element::F32; element != Element::E8M0;
+       element = static_cast<Element>(static_cast<int>(element) + 1)) {
+    for (StringRef scaling :
+         {"", "/tensor", "/channel", "/token", "/g*", "/block*"}) {
+      std::string pattern = (stringify(element) + scaling).str();
+      std::string example = scaling.ends_with("*")
+                                ? pattern.substr(0, pattern.size() - 1) +
+                                      (scaling == "/g*" ? "32" : "32x32")
+                                : pattern;
+      if (auto format = llvm::expectedToOptional(NumberFormat::parse(example));
+          format && element != Element::I32 && format->str() == example)
+        formats[pattern] = *format;
+    }
+  }
+  return formats;
+}
+
+static std::string quote(ArrayRef<std::string> texts) {
+  return "[\"" + llvm::join(texts, "\", \"") + "\"]";
+}
+
+/// Empty if there is none.
+static std::string
+findFormats(function_ref<bool(const NumberFormat &)> accepts) {
+  std::map<std::string, std::vector<std::string>> scalings;
+  for (const auto &[pattern, format] : listFormats())
+    if (accepts(format))
+      scalings[stringify(format.element).str()].push_back(
+          pattern.substr(stringify(format.element).size()));
+  llvm::MapVector<std::string, std::vector<std::string>,
+                  std::map<std::string, unsigned>>
+      elements;
+  auto either = [](ArrayRef<std::string> words) {
+    return words.size() == 1 ? words[0] : "{" + llvm::join(words, ",") + "}";
+  };
+  for (const auto &[element, own] : scalings)
+    elements[own.size() == 6 ? "{,/*}" : either(own)].push_back(element);
+  std::vector<std::string> patterns;
+  for (const auto &[scaling, own] : elements)
+    patterns.push_back(either(own) + scaling);
+  return patterns.empty() ? "" : quote(patterns);
+}
+
+/// As runs of multiples, among those up to a size that no rule allows.
+static std::string findSizes(function_ref<bool(int64_t)> accepts) {
+  auto sizes = llvm::filter_to_vector(llvm::seq<int64_t>(1, 8192), accepts);
+  std::vector<std::string> runs;
+  for (ArrayRef<int64_t> rest = sizes; !rest.empty();) {
+    int64_t first = rest.consume_front(), last = first;
+    int64_t step = rest.empty() || first % (rest.front() - first) != 0
+                       ? 1
+                       : rest.front() - first;
+    while (!rest.empty() && rest.front() == last + step)
+      last = rest.consume_front();
+    runs.push_back(formatv("{{ min = {0}, max = {1}, multiple_of = {2} }",
+                           first, last, step));
+  }
+  return "[" + llvm::join(runs, ", ") + "]";
+}
+
+static void writeFamily(const Twine &id, StringRef op, StringRef params,
+                        const Twine &more = "") {
+  outs() << formatv(
+      "\n[[family]]\nid = \"{0}\"\nop = \"{1}\"\nparams = {{{2}}\n{3}",
+      id.str(), op, params, more.str());
+}
+
+static void writePoint(const Twine &where, const Twine &more = "") {
+  outs() << formatv(
+      "[[family.point]]\nwhere = {{{0}}\n{1}source = \"lib/Kernels\"\n",
+      where.str(), more.str());
+}
+
+static bool isLegal(StringRef variant, const Workload &workload,
+                    const TargetInfo &target) {
+  return findObstacle(llvm::cantFail(Choice::parse(variant)), workload, target,
+                      /*allowsLibraryCalls=*/false)
+      .empty();
+}
+
+/// A point for each multiple that some weights need of their rows.
+static void writeWeights(StringRef width, const Twine &others,
+                         function_ref<bool(const NumberFormat &)> accepts) {
+  for (int64_t multiple : {1, 2, 4}) {
+    std::string weights = findFormats([&](const NumberFormat &format) {
+      auto fits = [&](int64_t columns) {
+        return MatrixLayout{format, 1, columns}.findObstacle().empty();
+      };
+      return accepts(format) && fits(multiple) &&
+             (multiple == 1 || !fits(multiple / 2));
+    });
+    if (!weights.empty())
+      writePoint(formatv(" {0}weight = {1}, {2} = {{ multiple_of = {3} } ",
+                         others.str(), weights, width, multiple));
+  }
+}
+
+static void writeProducts(const TargetInfo &target) {
+  constexpr StringRef params =
+      R"( activation = "policy", weight = "policy", k = "compile" )";
+  auto any = [](const NumberFormat &) { return true; };
+  std::string inputs =
+      "activation = " + findFormats([](const NumberFormat &format) {
+        return findWeightObstacle(format).empty();
+      }) +
+      ", ";
+  std::string rows = findSizes([&](int64_t m) {
+    return isLegal("matmul_gemv:r1_w1", {Workload::Kind::Matmul, {m, 8, 8}},
+                   target);
+  });
+  writeFamily("matmul_gemv", LinearOp::getOperationName(), params,
+              "rows = " + rows + "\n");
+  writeWeights("k", inputs, any);
+
+  writeFamily("matmul_mma", LinearOp::getOperationName(), params);
+  for (NumberFormat input :
+       {NumberFormat{Element::BF16}, NumberFormat{Element::F16},
+        NumberFormat{Element::FP8}}) {
+    std::string alike = findFormats([&](const NumberFormat &format) {
+      return input.isQuantized()
+                 ? format.isQuantized() && findWeightObstacle(format).empty()
+                 : format == input;
+    });
+    writeWeights(
+        "k", "activation = " + alike + ", ", [&](const NumberFormat &weight) {
+          return isLegal("matmul_mma:64x64x32_w2x2_s2",
+                         {Workload::Kind::Matmul, {64, 64, 64}, input, weight},
+                         target);
+        });
+  }
+  writeFamily("matmul_tiled", LinearOp::getOperationName(), params);
+  writeWeights("k", inputs, any);
+  writeFamily("experts", ExpertLinearOp::getOperationName(), params);
+  writeWeights("k", inputs, any);
+}
+
+static void writeAttention(ArrayRef<TargetInfo> targets, StringRef caches) {
+  constexpr StringRef params =
+      R"( activation = "policy", kv = "policy", head_dim = "compile", value_dim = "compile" )";
+  for (StringRef variant : {"attention_wmma", "attention_warp"}) {
+    writeFamily(variant, AttentionOp::getOperationName(), params,
+                variant == "attention_wmma" ? "modes = \"prefill\"\n" : "");
+    std::map<std::string, std::vector<std::string>> archs;
+    for (const TargetInfo &target : targets) {
+      auto accepts = [&](NumberFormat queries, int64_t dim) {
+        return isLegal(variant,
+                       {Workload::Kind::Attention, {}, queries, {}, {dim, dim}},
+                       target);
+      };
+      archs[formatv(
+                " activation = {0}, kv = {1}, head_dim = {2}, value_dim = {2} ",
+                findFormats([&](const NumberFormat &format) {
+                  return !format.isQuantized() && accepts(format, 64);
+                }),
+                caches,
+                findSizes([&](int64_t dim) { return accepts({}, dim); }))]
+          .push_back(target.arch);
+    }
+    for (const auto &[where, own] : archs)
+      writePoint(where, "archs = " + quote(own) + "\n");
+  }
+  writeFamily("attention_scalar", AttentionOp::getOperationName(), params,
+              "fallback = true\n");
+  writePoint(" kv = " + caches + " ");
+}
+
+int main() {
+  std::vector<std::string> archs = listTargetArchs();
+  std::vector<TargetInfo> targets;
+  for (const std::string &arch : archs)
+    targets.push_back(llvm::cantFail(getTargetInfo({.arch = arch})));
+  outs()
+      << "# Generated by `./dev docs` from the rules by which --rlx-compile "
+         "accepts an op.\n"
+      << "schema = \"rlx.library/1\"\nname = \"rlx\"\nversion = \"" RLX_VERSION
+         "\"\n"
+      << "description = \"The kernels of --rlx-compile\"\ncomplete = "
+         "true\nordered = true\narchs = "
+      << quote(archs) << '\n';
+
+  std::string caches = findFormats([](const NumberFormat &format) {
+    return findCacheObstacle(format).empty();
+  });
+  writeProducts(targets[0]);
+  writeAttention(targets, caches);
+  for (StringRef op : getOpsWithKernels()) {
+    StringRef id = op.split('.').second;
+    if (op == EmbedOp::getOperationName()) {
+      writeFamily(id, op, R"( weight = "policy", width = "compile" )");
+      writeWeights("width", "", [](const NumberFormat &) { return true; });
+    } else if (op == QuantizeOp::getOperationName()) {
+      writeFamily(id, op, R"( output = "policy" )");
+      writePoint(" output = " + findFormats([](const NumberFormat &format) {
+                   return format.isQuantized() &&
+                          findQuantizerObstacle(format).empty();
+                 }) +
+                 " ");
+    } else if (op == CacheWriteOp::getOperationName()) {
+      writeFamily(id, op, R"( kv = "policy" )");
+      writePoint(" kv = " + caches + " ");
+    } else if (op == NormOp::getOperationName()) {
+      writeFamily(id, op, R"( ranks = "policy" )");
+      writePoint(" ranks = 1 ");
+    } else if (op != LinearOp::getOperationName() &&
+               op != ExpertLinearOp::getOperationName() &&
+               op != AttentionOp::getOperationName()) {
+      writeFamily(id, op, "");
+      writePoint("");
+    }
+  }
+}
