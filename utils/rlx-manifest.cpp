@@ -224,9 +224,7 @@ int main() {
     } else if (op == NormOp::getOperationName()) {
       writeFamily(id, op, R"( ranks = "policy" )");
       writePoint(" ranks = 1 ");
-    } else if (op != LinearOp::getOperationName() &&
-               op != ExpertLinearOp::getOperationName() &&
-               op != AttentionOp::getOperationName()) {
+    } else if (!llvm::is_contained<StringRef>({LinearOp::getOperationName(), ExpertLinearOp::getOperationName(), AttentionOp::getOperationName(), SplitOp::getOperationName()}, op)) {
       writeFamily(id, op, "");
       writePoint("");
     }

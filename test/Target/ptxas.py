@@ -29,5 +29,7 @@ for arch in NVIDIA:
                 ["ptxas", "-v", f"-arch={arch}", path, "-o", os.devnull], capture_output=True, text=True
             )
             assert done.returncode == 0 and " 0 bytes spill stores, 0 bytes spill loads" in done.stderr, (
-                options, kernel, done.stderr,
+                options,
+                kernel,
+                done.stderr,
             )
