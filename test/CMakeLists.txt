@@ -7,3 +7,10 @@ add_executable(rlx-test-launch tools/rlx-test-launch.cpp)
 target_link_libraries(rlx-test-launch PRIVATE RlxExecution Rlx)
 add_executable(rlx-test-save tools/rlx-test-save.cpp)
 target_link_libraries(rlx-test-save PRIVATE Rlx)
+add_executable(rlx-test-bundle tools/rlx-test-bundle.cpp)
+target_link_libraries(rlx-test-bundle PRIVATE Rlx)
+
+add_library(MockCuda SHARED tools/MockCuda.cpp)
+set_target_properties(MockCuda PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
+target_link_libraries(MockCuda PRIVATE RlxExecution Rlx)

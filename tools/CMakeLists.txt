@@ -7,6 +7,14 @@ target_link_libraries(rlx-run PRIVATE RlxExecution Rlx)
 add_executable(rlx-emulate rlx-emulate/rlx-emulate.cpp)
 target_link_libraries(rlx-emulate PRIVATE RlxExecution Rlx)
 
+# One file to copy to a GPU machine. It names LLVM's archives, whose targets would add z3 and zstd.
+add_library(RlxWithoutMlir STATIC
+  $<TARGET_OBJECTS:RlxSupport> $<TARGET_OBJECTS:RlxDispatch> $<TARGET_OBJECTS:RlxRuntime>)
+add_executable(rlx-tune rlx-tune/rlx-tune.cpp)
+target_link_libraries(rlx-tune PRIVATE RlxWithoutMlir
+  $<TARGET_FILE:LLVMSupport> $<TARGET_FILE:LLVMDemangle> ${CMAKE_DL_LIBS})
+target_link_options(rlx-tune PRIVATE LINKER:--gc-sections)
+
 add_library(RlxPlugin MODULE rlx-plugin/rlx-plugin.cpp)
 set_target_properties(RlxPlugin PROPERTIES PREFIX "")
 target_compile_definitions(RlxPlugin PRIVATE RLX_VERSION="${PROJECT_VERSION}")

@@ -243,3 +243,22 @@ Match Matcher::matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
     llvm::stable_sort(accepting, better);
   return decide(*this, accepting, std::move(refusing));
 }
+
+MeasuredEvidence::MeasuredEvidence(const Measurement &measurement)
+    : Evidence{.device = measurement.device,
+               .percentOfFloor =
+                   100 * measurement.floorUs / measurement.measuredUs,
+               .source = measurement.source},
+      op(measurement) {}
+
+void Matcher::addEvidence(Match &match, const SiteKey &site, const Step &step,
+                          int64_t rows) const {
+  // The time of an op alone says little about a kernel that does more.
+  if (!match.getRunning() || !site.launch.empty())
+    return;
+  Finding &running =
+      match.outcome == Outcome::OffByDefault ? *match.standIn : *match.primary;
+  for (const MeasuredEvidence &record : measured)
+    if (record.op.describes(site.op, site.params, rows, step))
+      running.evidence.push_back(&record);
+}

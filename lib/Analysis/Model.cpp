@@ -58,7 +58,7 @@ std::string rlx::nameSite(Operation *op) {
   return place.empty() ? op->getName().getStringRef().str() : place;
 }
 
-static ParamValues getParams(Operation *op) {
+ParamValues rlx::getParams(Operation *op) {
   if (auto kernel = dyn_cast<KernelOpInterface>(op))
     return kernel.getParamValues();
   // Nothing better tells two such ops apart.

@@ -131,6 +131,7 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
       llvm::sort(row.layers);
       row.layers.erase(llvm::unique(row.layers), row.layers.end());
       row.match = matcher.match(site, step.mode, rows, usage.getFamilies());
+      matcher.addEvidence(row.match, site, step, rows);
       row.sharedWith = usage.findUsers(site, row.match);
       const Finding *running = row.match.getRunning();
       if (running && running->family->skipped) {
@@ -215,6 +216,18 @@ static std::vector<std::string> listAssumptions(const Model &target,
   return assumptions;
 }
 
+static size_t countUnusedMeasurements(const Venn &venn,
+                                      const Matcher &matcher) {
+  std::set<const Evidence *> used;
+  for (const Run &run : venn.runs)
+    for (const SiteRow &row : run.sites)
+      if (const Finding *running = row.match.getRunning())
+        used.insert(running->evidence.begin(), running->evidence.end());
+  return llvm::count_if(matcher.measured, [&](const Evidence &record) {
+    return !used.contains(&record);
+  });
+}
+
 Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
                       ArrayRef<Step> steps, const Matcher &matcher) {
   Venn venn{&matcher.device, &matcher.library, matcher.enabled, target.info};
@@ -244,6 +257,10 @@ Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
         matcher.library.name +
         " skips these sites here, so they are left out: " +
         llvm::join(skipped, ", ") + ".");
+  if (size_t unused = countUnusedMeasurements(venn, matcher))
+    venn.assumptions.push_back(llvm::formatv(
+        "Measurements that match no unfused site of these runs: {0} of {1}.",
+        unused, matcher.measured.size()));
   venn.flags = findBatchingFlags(venn);
   venn.work = rankWork(venn);
   venn.backlog = collectBacklog(venn);

@@ -4,6 +4,7 @@
 #include "Rlx/Catalog/Targets.h"
 
 #include "Rlx/Catalog/Builtin.h"
+#include "Rlx/Dispatch/TuningCache.h"
 #include "Rlx/Support/Document.h"
 
 using namespace rlx;
@@ -11,8 +12,7 @@ using namespace rlx;
 /// As the tuning caches of MIT-RLX/rlx spell it.
 static std::string getChipKey(const Device &device, Backend backend) {
   if (backend == Backend::Cuda && device.multiprocessors)
-    return device.arch + ".sms" +
-           std::to_string(llvm::bit_floor<uint64_t>(*device.multiprocessors));
+    return getCudaChip(device.arch, *device.multiprocessors);
   bool isLarge = llvm::any_of(
       ArrayRef<StringRef>{"pro", "max", "ultra"}, [&](StringRef word) {
         return StringRef(device.name).contains_insensitive(word);

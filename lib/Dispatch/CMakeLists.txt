@@ -1,5 +1,6 @@
 add_rlx_layer(Dispatch NO_MLIR
   CacheFile.cpp
+  Candidates.cpp
   Cascade.cpp
   Choice.cpp
   Legality.cpp

@@ -1,6 +1,15 @@
 add_rlx_layer(Runtime NO_MLIR
+  BundleReader.cpp
   Cuda.cpp
   CudaDriver.cpp
+  DeviceTimings.cpp
+  ImportedTimings.cpp
   LoadedBundle.cpp
-  ScratchPlan.cpp)
+  Measurements.cpp
+  SampleData.cpp
+  ScratchPlan.cpp
+  Tuner.cpp
+  TuningPlan.cpp
+  TuningRecord.cpp
+  Workbench.cpp)
 target_link_libraries(Rlx PRIVATE ${CMAKE_DL_LIBS})

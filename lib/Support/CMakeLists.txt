@@ -1,5 +1,6 @@
 add_rlx_layer(Support NO_MLIR
   Codes.cpp
+  Csv.cpp
   Document.cpp
   Error.cpp
   Files.cpp

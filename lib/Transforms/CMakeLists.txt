@@ -1,4 +1,5 @@
 add_rlx_layer(Transforms
+  BundleFiles.cpp
   CompilePass.cpp
   ConeReportPass.cpp
   DispatchPasses.cpp
@@ -11,5 +12,7 @@ add_rlx_layer(Transforms
   Registration.cpp
   ReportOutput.cpp
   ShardPass.cpp
+  Specimen.cpp
   ToLinalgPass.cpp
+  TuningBundle.cpp
   VennReportPass.cpp)

@@ -4,13 +4,10 @@
 #include "DispatchingPass.h"
 #include "PreparedModel.h"
 #include "Rlx/Dialect/RlxDialect.h"
-#include "Rlx/Report/DispatchReport.h"
-#include "Rlx/Support/Files.h"
-#include "Rlx/Target/Emit.h"
 #include "Rlx/Transforms/Fuse.h"
 #include "Rlx/Transforms/Passes.h"
-#include "llvm/IR/Module.h"
-#include "llvm/Support/FileSystem.h"
+#include "TuningBundle.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace rlx {
 #define GEN_PASS_DEF_COMPILEPASS
@@ -19,49 +16,6 @@ namespace rlx {
 
 using namespace mlir;
 using namespace rlx;
-
-using Files = std::vector<std::pair<std::string, std::string>>;
-
-static Error addIr(const Program &program, size_t kernel, Files &files) {
-  const std::string &name = program.bundle.kernels[kernel].name;
-  llvm::raw_string_ostream(files.emplace_back(name + ".mlir", "").second)
-      << program.modules[kernel].get();
-  if (program.target.backend == Backend::Metal)
-    return Error::success();
-  llvm::LLVMContext context;
-  Expected<std::unique_ptr<llvm::Module>> module =
-      buildLlvmModule(program, kernel, context);
-  if (module)
-    llvm::raw_string_ostream(files.emplace_back(name + ".ll", "").second)
-        << **module;
-  return module.takeError();
-}
-
-/// Nothing is written until all has compiled, and bundle.json last.
-static Error writeBundle(const Program &program, const std::string &folder,
-                         bool keepsIr) {
-  Files files;
-  for (auto [index, kernel] : llvm::enumerate(program.bundle.kernels)) {
-    if (kernel.file.empty())
-      continue;
-    if (Error error = emitKernel(program, index)
-                          .moveInto(files.emplace_back(kernel.file, "").second))
-      return error;
-    if (keepsIr)
-      if (Error error = addIr(program, index, files))
-        return error;
-  }
-  llvm::raw_string_ostream os(files.emplace_back("bundle.json", "").second);
-  writeJson(program.bundle, os);
-
-  if (std::error_code code = llvm::sys::fs::create_directories(folder))
-    return inputError(folder, "cannot write: " + code.message());
-  for (const auto &[name, contents] : files)
-    if (Error error =
-            writeAtomically((Twine(folder) + "/" + name).str(), contents))
-      return error;
-  return Error::success();
-}
 
 namespace {
 struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
@@ -85,8 +39,20 @@ struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
     routes.add(*function, step);
     Expected<Program> program =
         convertToKernels(*function, step, *routes.table);
-    return program ? writeBundle(*program, output, keepIr)
-                   : program.takeError();
+    if (!program)
+      return program.takeError();
+    // Nothing is written until all has compiled.
+    Expected<Files> files = emitBundle(*program, keepIr);
+    if (!files)
+      return files.takeError();
+    if (candidates) {
+      Expected<Files> more =
+          emitCandidates(*function, step, *routes.table, gpu, keepIr);
+      if (!more)
+        return more.takeError();
+      llvm::move(*more, std::back_inserter(*files));
+    }
+    return writeFiles(output, *files);
   }
 };
 } // namespace

@@ -34,6 +34,34 @@ static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
 }
 
 namespace {
+struct LoadedEvidence {
+  std::vector<MeasuredEvidence> records;
+  /// The libraries and devices of the measurements that do not count.
+  NameSet others;
+};
+} // namespace
+
+static Expected<LoadedEvidence> loadEvidence(ArrayRef<std::string> paths,
+                                             const Library &library,
+                                             const Device &gpu,
+                                             ReportOutput &out) {
+  LoadedEvidence loaded;
+  for (const std::string &path : paths) {
+    out.protect(path);
+    Expected<std::vector<Measurement>> measurements = readMeasurements(path);
+    if (!measurements)
+      return inOption("evidence", measurements.takeError());
+    for (const Measurement &measurement : *measurements) {
+      if (measurement.library == library.name && measurement.device == gpu.name)
+        loaded.records.emplace_back(measurement);
+      else
+        loaded.others.insert(measurement.library + " on " + measurement.device);
+    }
+  }
+  return loaded;
+}
+
+namespace {
 struct VennReportPass
     : ReportPass<rlx::impl::VennReportPassBase<VennReportPass>> {
   using ReportPass::ReportPass;
@@ -72,8 +100,9 @@ Expected<Library> VennReportPass::loadChosenLibrary(const Device &gpu,
 Error VennReportPass::run() {
   if (Error error = checkOptions())
     return error;
-  Expected<ReportSetup> setup = setUp(spellOptions(
-      against, library, enable, modes, verifyRows, prefillRows, cost));
+  Expected<ReportSetup> setup =
+      setUp(spellOptions(against, library, enable, evidence, modes, verifyRows,
+                         prefillRows, cost));
   if (!setup)
     return setup.takeError();
   auto &[out, gpu, store, module, model] = *setup;
@@ -101,8 +130,16 @@ Error VennReportPass::run() {
                 getOptionsLoc(*this, &getContext()));
   if (!steps)
     return steps.takeError();
-  Matcher matcher{*kernels, gpu, {enable.begin(), enable.end()}};
+  Expected<LoadedEvidence> measured =
+      loadEvidence(*evidence, *kernels, gpu, out);
+  if (!measured)
+    return measured.takeError();
+  Matcher matcher{
+      *kernels, gpu, {enable.begin(), enable.end()}, measured->records};
   Venn venn = analyzeVenn(model, compared, *steps, matcher);
+  if (!measured->others.empty())
+    venn.assumptions.push_back("These measurements do not count here: " +
+                               llvm::join(measured->others, ", ") + ".");
   if (Error error = out.emit(venn))
     return error;
   return checkGate(venn, *failOn);

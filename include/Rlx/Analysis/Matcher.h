@@ -7,7 +7,7 @@
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Catalog/Device.h"
 #include "Rlx/Catalog/Library.h"
-#include "Rlx/Support/Step.h"
+#include "Rlx/Runtime/Measurements.h"
 
 #include <set>
 
@@ -88,11 +88,20 @@ struct Match {
 /// "head_dim=128 kv=bf16": the values that select one kernel of a family.
 std::string describeKernel(const Family &family, const ParamValues &params);
 
+/// A measurement of this library on this device, as reports cite it.
+struct MeasuredEvidence : Evidence {
+  explicit MeasuredEvidence(const Measurement &measurement);
+
+  MeasuredOp op;
+};
+
 /// A library on a device, with some of its switches on.
 struct Matcher {
   const Library &library;
   const Device &device;
   std::set<std::string> enabled;
+  /// Outlives every match.
+  ArrayRef<MeasuredEvidence> measured;
 
   /// Between otherwise equal families, those in `familiar` win. A site in a
   /// fused region that no family runs whole is matched as if it stood alone.
@@ -101,6 +110,9 @@ struct Matcher {
   /// Takes only families that fuse as the site's launch does.
   Match matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
                      const std::set<const Family *> &familiar) const;
+  /// Gives the kernel that runs the site what was measured of that very launch.
+  void addEvidence(Match &match, const SiteKey &site, const Step &step,
+                   int64_t rows) const;
 };
 
 } // namespace rlx

@@ -61,6 +61,9 @@ struct Model {
 /// The name of the op's site, or else of its location.
 std::string nameSite(mlir::Operation *op);
 
+/// What selects the op's kernel.
+ParamValues getParams(mlir::Operation *op);
+
 /// The function named `target`; without one, the only candidate, or `@main`.
 Expected<mlir::FunctionOpInterface> findTarget(mlir::ModuleOp module,
                                                StringRef target);

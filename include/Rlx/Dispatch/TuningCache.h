@@ -12,6 +12,11 @@
 
 namespace rlx {
 
+/// Such as `sm_90.sms128`.
+inline std::string getCudaChip(StringRef arch, uint64_t multiprocessors) {
+  return (arch + ".sms" + Twine(llvm::bit_floor(multiprocessors))).str();
+}
+
 struct TuningKey {
   std::string arch;
   std::string op;

@@ -139,8 +139,10 @@ def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
       "The function to compile (default: the only one, or @main)">,
     Option<"keepIr", "keep-ir", "bool", "false",
       "Also write each kernel's MLIR and optimised LLVM IR">,
+    Option<"candidates", "candidates", "bool", "false",
+      "Also write the variants and shapes that rlx-tune tries">,
   ] # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
-  let dependentDialects = ["::rlx::RlxDialect"];
+  let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
 }
 
 def ConeReportPass : ReportPass<"rlx-cone-report", [
@@ -168,6 +170,7 @@ def ModelReportPass : ReportPass<"rlx-model-report", []> {
 
 def VennReportPass : ReportPass<"venn-report", [
     TextListOption<"against", "against", "Models that already run, to compare with">,
+    TextListOption<"evidence", "evidence", "Files of measurements, as rlx-tune writes">,
     TextOption<"library", "library",
       "A built-in name or a TOML file (default: the device's)">,
     TextListOption<"enable", "enable", "Library switches to turn on">,

@@ -1,0 +1,53 @@
+//===- Timings.h - Where the tuner's samples come from --------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_RUNTIME_TIMINGS_H
+#define RLX_RUNTIME_TIMINGS_H
+
+#include "Rlx/Runtime/Accelerator.h"
+#include "Rlx/Runtime/TuningPlan.h"
+
+#include <memory>
+
+namespace rlx {
+
+/// Answers questions about the candidates of a plan, which outlives it.
+class Timings {
+public:
+  using Shape = TuningPlan::Shape;
+  /// Microseconds of one launch of each, taken one after the other.
+  struct Pair {
+    double defaultUs;
+    double candidateUs;
+  };
+
+  virtual ~Timings() = default;
+
+  /// For the evidence.
+  virtual std::string getSource() const = 0;
+  /// Why the plan's roofline is not that of this hardware; empty if it is.
+  virtual std::string findMismatch() const = 0;
+
+  /// The largest difference from the reference's output, over the largest value
+  /// of that. NaN if either is not finite; unset if nothing is known of the
+  /// variant.
+  virtual Expected<std::optional<double>> measureError(const Shape &shape,
+                                                       StringRef variant) = 0;
+  /// Not empty. Both variants have an error.
+  virtual Expected<std::vector<Pair>> compare(const Shape &shape,
+                                              StringRef variant) = 0;
+};
+
+/// Runs the candidates in `folder`. Fails for the emulator, and for another
+/// chip than the plan's.
+Expected<std::unique_ptr<Timings>> timeOnDevice(Accelerator &accelerator,
+                                                const TuningPlan &plan,
+                                                StringRef folder);
+
+/// Reads samples that were taken elsewhere.
+Expected<std::unique_ptr<Timings>> importTimings(StringRef csvPath,
+                                                 const TuningPlan &plan);
+
+} // namespace rlx
+
+#endif // RLX_RUNTIME_TIMINGS_H

@@ -1,0 +1,51 @@
+//===- TuningPlan.h - What a bundle offers to tune ------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_RUNTIME_TUNINGPLAN_H
+#define RLX_RUNTIME_TUNINGPLAN_H
+
+#include "Rlx/Dispatch/TuningCache.h"
+#include "Rlx/Runtime/Measurements.h"
+
+namespace rlx {
+
+/// `tuning.json`. Its schema describes each field under its key.
+struct TuningPlan {
+  /// One op at one size, as a bundle of its own for each variant.
+  struct Shape {
+    std::string name;
+    /// Empty for a shape that the model does not have.
+    std::vector<std::string> sites;
+    MeasuredOp op;
+    double bytes = 0;
+    double floorUs = 0;
+    /// Of `measureError`.
+    double tolerance = 0;
+    std::string defaultVariant;
+    std::string referenceVariant;
+    /// By variant, within the bundle's folder.
+    std::map<std::string, std::string, std::less<>> folders;
+  };
+  /// One row of the cache. The first shape is tuned, and the rest held out.
+  struct Case {
+    std::string op;
+    Bucket bucket;
+    std::vector<Shape> shapes;
+  };
+
+  static constexpr StringRef fileName = "tuning.json";
+
+  std::string device;
+  std::string arch;
+  std::string chip;
+  Backend backend;
+  std::optional<int64_t> multiprocessors;
+  std::vector<Case> cases;
+
+  static Expected<TuningPlan> read(StringRef folder);
+  std::string str() const;
+};
+
+} // namespace rlx
+
+#endif // RLX_RUNTIME_TUNINGPLAN_H

@@ -1,0 +1,29 @@
+//===- TuningRecord.h - Keeping what the tuner decided --------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_RUNTIME_TUNINGRECORD_H
+#define RLX_RUNTIME_TUNINGRECORD_H
+
+#include "Rlx/Runtime/Tuner.h"
+
+namespace rlx {
+
+/// Saves a winner, cancels an earlier one that the default has beaten, and
+/// appends the decision to the journal beside the cache. Returns the variant
+/// that the cache held before, if it no longer does.
+Expected<std::string> saveVerdict(StringRef cachePath, const TuningPlan &plan,
+                                  const TuningPlan::Case &tuned,
+                                  const Verdict &verdict);
+
+/// The verdict as a table, with shares of the roofline if `hasRoofline`.
+void printVerdict(llvm::raw_ostream &os, const TuningPlan::Case &tuned,
+                  const Verdict &verdict, bool hasRoofline);
+
+/// What the verdict says of the kernels that the model will run.
+std::vector<Measurement> listMeasurements(const TuningPlan &plan,
+                                          const Verdict &verdict,
+                                          StringRef source);
+
+} // namespace rlx
+
+#endif // RLX_RUNTIME_TUNINGRECORD_H

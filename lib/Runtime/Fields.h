@@ -1,0 +1,47 @@
+//===- Fields.h - What the stored formats have in common ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_RUNTIME_FIELDS_H
+#define RLX_LIB_RUNTIME_FIELDS_H
+
+#include "Rlx/Support/Document.h"
+#include "llvm/Support/Path.h"
+
+namespace rlx {
+
+/// Reads a file of this `schema` with `read`, which takes its root.
+template <typename Read>
+auto readVersioned(StringRef path, StringRef schema, Read read)
+    -> Expected<std::invoke_result_t<Read, Field>> {
+  Expected<std::unique_ptr<Document>> document = Document::readJson(path);
+  if (!document)
+    return document.takeError();
+  Field root = (*document)->root();
+  if (root["schema"].textOr("") != schema)
+    root["schema"].expected("\"" + schema + "\", which this build reads");
+  auto result = read(root);
+  if (Error error = (*document)->takeError())
+    return error;
+  return result;
+}
+
+/// As `items`, but the list must be there.
+inline std::vector<Field> readList(const Field &field) {
+  if (!field)
+    field.expected("a list");
+  return field.items();
+}
+
+/// Of something inside the bundle's folder.
+inline std::string readRelativePath(const Field &field) {
+  namespace path = llvm::sys::path;
+  StringRef text = field.text();
+  if (text.empty() || path::is_absolute(text) ||
+      std::find(path::begin(text), path::end(text), "..") != path::end(text))
+    field.expected("a path within the bundle");
+  return text.str();
+}
+
+} // namespace rlx
+
+#endif // RLX_LIB_RUNTIME_FIELDS_H

@@ -1,0 +1,224 @@
+//===- Tuner.cpp - From samples to a decision -----------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Runtime/Tuner.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+
+using namespace rlx;
+using llvm::formatv;
+using Outcome = Verdict::Outcome;
+using Shape = TuningPlan::Shape;
+
+static constexpr double leastWin = 1.05;
+static constexpr double leastHeldOutWin = 1.02;
+/// Of the default against itself, in the middle half of the pairs.
+static constexpr double mostNoise = 0.05;
+
+StringRef rlx::stringify(Outcome outcome) {
+  static constexpr StringRef names[] = {"installed",        "default-held",
+                                        "rejected-holdout", "noisy",
+                                        "wrong-default",    "unmeasured"};
+  return names[static_cast<size_t>(outcome)];
+}
+
+static double getQuantile(std::vector<double> values, double fraction) {
+  llvm::sort(values);
+  double place = fraction * static_cast<double>(values.size() - 1);
+  return std::lerp(values[std::floor(place)], values[std::ceil(place)],
+                   place - std::floor(place));
+}
+
+namespace {
+/// A variant on one shape.
+struct Trial {
+  enum class State : uint8_t { Absent, Wrong, Timed };
+  State state;
+  Verdict::Time time;
+  /// The quartiles of the speedup.
+  double low = 0, high = 0;
+
+  bool isTimed() const { return state == State::Timed; }
+  bool wins(double least) const { return time.speedup >= least && low > 1; }
+};
+
+class Tuner {
+public:
+  Tuner(const TuningPlan::Case &tuned, Timings &timings,
+        TuningProgress progress)
+      : tuned(tuned), timings(timings), progress(progress) {}
+
+  Error decide();
+  Error collectKept();
+
+  Verdict verdict;
+
+private:
+  Expected<Trial> runAnew(const Shape &shape, StringRef variant);
+  /// Runs each variant of a shape once.
+  Expected<Trial> run(const Shape &shape, StringRef variant);
+  /// Why the shape's samples cannot be trusted; unset if they can.
+  Expected<std::optional<std::pair<Outcome, std::string>>>
+  findDoubt(const Shape &shape);
+  Error confirm(StringRef winner);
+  Error conclude(Outcome outcome, std::string detail) {
+    verdict.outcome = outcome;
+    verdict.detail = std::move(detail);
+    return Error::success();
+  }
+
+  const TuningPlan::Case &tuned;
+  Timings &timings;
+  TuningProgress progress;
+  std::map<std::pair<const Shape *, std::string>, Trial> trials;
+};
+} // namespace
+
+Expected<Trial> Tuner::runAnew(const Shape &shape, StringRef variant) {
+  if (!shape.folders.contains(variant))
+    return Trial{Trial::State::Absent};
+  progress(shape, variant);
+  Expected<std::optional<double>> error = timings.measureError(shape, variant);
+  if (!error)
+    return error.takeError();
+  if (!*error)
+    return Trial{Trial::State::Absent};
+  if (!(**error <= shape.tolerance)) {
+    verdict.faults.push_back({&shape, variant.str(), **error});
+    return Trial{Trial::State::Wrong};
+  }
+  Expected<std::vector<Timings::Pair>> pairs = timings.compare(shape, variant);
+  if (!pairs)
+    return pairs.takeError();
+  std::vector<double> times, ratios;
+  for (auto [defaultUs, candidateUs] : *pairs) {
+    times.push_back(candidateUs);
+    ratios.push_back(defaultUs / candidateUs);
+  }
+  return Trial{Trial::State::Timed,
+               {&shape, variant.str(), getQuantile(times, 0.5),
+                variant == shape.defaultVariant ? 1 : getQuantile(ratios, 0.5)},
+               getQuantile(ratios, 0.25),
+               getQuantile(ratios, 0.75)};
+}
+
+Expected<Trial> Tuner::run(const Shape &shape, StringRef variant) {
+  std::pair key(&shape, variant.str());
+  if (auto known = trials.find(key); known != trials.end())
+    return known->second;
+  Expected<Trial> trial = runAnew(shape, variant);
+  if (!trial)
+    return llvm::createStringError(variant + " on " + shape.name + ": " +
+                                   toString(trial.takeError()));
+  return trials[key] = *trial;
+}
+
+Expected<std::optional<std::pair<Outcome, std::string>>>
+Tuner::findDoubt(const Shape &shape) {
+  Expected<Trial> own = run(shape, shape.defaultVariant);
+  if (!own)
+    return own.takeError();
+  if (own->state == Trial::State::Absent)
+    return std::pair(Outcome::Unmeasured,
+                     "no samples of the default on " + shape.name);
+  if (own->state == Trial::State::Wrong)
+    return std::pair(Outcome::WrongDefault,
+                     "the default and the reference disagree on " + shape.name);
+  if (own->low < 1 - mostNoise || own->high > 1 + mostNoise)
+    return std::pair(
+        Outcome::Noisy,
+        formatv("the default is {0:F2}x to {1:F2}x of itself on {2}", own->low,
+                own->high, shape.name)
+            .str());
+  return std::nullopt;
+}
+
+Error Tuner::confirm(StringRef winner) {
+  for (const Shape &shape : llvm::drop_begin(tuned.shapes)) {
+    // Dispatch will not take it where it is illegal.
+    if (!shape.folders.contains(winner) || winner == shape.defaultVariant)
+      continue;
+    auto doubt = findDoubt(shape);
+    if (!doubt)
+      return doubt.takeError();
+    if (*doubt)
+      return conclude((*doubt)->first, (*doubt)->second);
+    Expected<Trial> trial = run(shape, winner);
+    if (!trial)
+      return trial.takeError();
+    if (trial->state == Trial::State::Absent)
+      return conclude(Outcome::Unmeasured, "no samples on " + shape.name);
+    if (trial->state == Trial::State::Wrong)
+      return conclude(Outcome::RejectedHoldout, "wrong on " + shape.name);
+    if (!trial->wins(leastHeldOutWin))
+      return conclude(
+          Outcome::RejectedHoldout,
+          formatv("{0:F2}x on {1}", trial->time.speedup, shape.name));
+    ++verdict.holdouts;
+  }
+  if (verdict.holdouts == 0)
+    return conclude(Outcome::RejectedHoldout, "no other shape can confirm it");
+  return conclude(Outcome::Installed,
+                  formatv("holdouts={0}", verdict.holdouts));
+}
+
+Error Tuner::decide() {
+  const Shape &shape = tuned.shapes.front();
+  auto doubt = findDoubt(shape);
+  if (!doubt)
+    return doubt.takeError();
+  if (*doubt)
+    return conclude((*doubt)->first, (*doubt)->second);
+
+  std::vector<Trial> timed;
+  for (const std::string &variant : llvm::make_first_range(shape.folders)) {
+    Expected<Trial> trial = run(shape, variant);
+    if (!trial)
+      return trial.takeError();
+    if (trial->isTimed())
+      timed.push_back(*trial);
+  }
+  llvm::stable_sort(timed, [](const Trial &a, const Trial &b) {
+    return a.time.speedup > b.time.speedup;
+  });
+  for (const Trial &trial : timed)
+    verdict.ranking.push_back(trial.time);
+  if (!timed.front().wins(leastWin))
+    return conclude(Outcome::DefaultHeld, "");
+  verdict.challenger = timed.front().time;
+  return confirm(verdict.challenger->variant);
+}
+
+Error Tuner::collectKept() {
+  if (!verdict.isConclusive())
+    return Error::success();
+  for (const Shape &shape : tuned.shapes) {
+    if (shape.sites.empty())
+      continue;
+    auto doubt = findDoubt(shape);
+    if (!doubt)
+      return doubt.takeError();
+    if (*doubt)
+      continue;
+    bool takesWinner = verdict.outcome == Outcome::Installed &&
+                       shape.folders.contains(verdict.challenger->variant);
+    Expected<Trial> trial = run(shape, takesWinner ? verdict.challenger->variant
+                                                   : shape.defaultVariant);
+    if (!trial)
+      return trial.takeError();
+    verdict.kept.push_back(trial->time);
+  }
+  return Error::success();
+}
+
+Expected<Verdict> rlx::tune(const TuningPlan::Case &tuned, Timings &timings,
+                            TuningProgress progress) {
+  Tuner tuner(tuned, timings, progress);
+  if (Error error = tuner.decide())
+    return error;
+  if (Error error = tuner.collectKept())
+    return error;
+  return std::move(tuner.verdict);
+}

@@ -1,0 +1,142 @@
+//===- TuningRecord.cpp - Keeping what the tuner decided ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Runtime/TuningRecord.h"
+
+#include "Rlx/Dispatch/CacheFile.h"
+#include "Rlx/Support/Error.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
+
+#include <ctime>
+
+using namespace rlx;
+using llvm::formatv;
+using Outcome = Verdict::Outcome;
+namespace fs = llvm::sys::fs;
+
+/// The format is that of MIT-RLX/rlx. One write appends, so that the lines of
+/// two tuners do not mingle.
+static Error appendToJournal(StringRef cachePath, std::string lines) {
+  llvm::SmallString<256> path(cachePath);
+  llvm::sys::path::replace_extension(path, "journal.tsv");
+  std::error_code code;
+  if (StringRef folder = llvm::sys::path::parent_path(path); !folder.empty())
+    code = fs::create_directories(folder);
+  if (uint64_t size = 0; fs::file_size(path, size) || size == 0)
+    lines.insert(0, "# rlx gpu dispatch decision journal v1 (append-only)\n"
+                    "# unix_s\tarch\top\tbucket\toutcome\tchoice\tspeedup\t"
+                    "shape|detail\n");
+  if (!code) {
+    llvm::raw_fd_ostream os(path, code, fs::OF_Append);
+    if (!code) {
+      os.SetUnbuffered();
+      os << lines;
+      code = os.error();
+      os.clear_error();
+    }
+  }
+  return code ? inputError(path, "cannot write: " + code.message())
+              : Error::success();
+}
+
+/// The variant that the cache gives the case now; empty if none.
+static std::string findCached(StringRef cachePath, const TuningPlan &plan,
+                              const TuningPlan::Case &tuned) {
+  TuningCache cache = loadCache(cachePath, plan.backend);
+  for (const std::string &arch : {plan.chip, plan.arch})
+    if (auto row = cache.rows.find({arch, tuned.op, tuned.bucket});
+        row != cache.rows.end())
+      return row->second.choice.str();
+  return "";
+}
+
+static std::string spellDecision(const TuningPlan &plan,
+                                 const TuningPlan::Case &tuned,
+                                 const Verdict &verdict, StringRef replaced) {
+  std::string key = formatv("{0}\t{1}\t{2}\t{3}", std::time(nullptr), plan.chip,
+                            tuned.op, stringify(tuned.bucket));
+  std::string lines;
+  for (const Verdict::Fault &fault : verdict.faults)
+    lines += formatv("{0}\twrong-output\t{1}\t-\t{2}|error={3:E1}\n", key,
+                     fault.variant, fault.shape->name, fault.error);
+  std::string detail = verdict.detail;
+  if (!replaced.empty())
+    detail += (detail.empty() ? "replaces " : "; replaces ") + replaced.str();
+  return lines +
+         formatv("{0}\t{1}\t{2}\t{3}\t{4}|{5}\n", key,
+                 stringify(verdict.outcome),
+                 verdict.challenger ? verdict.challenger->variant : "-",
+                 verdict.ranking.empty()
+                     ? "-"
+                     : formatv("{0:F4}", verdict.ranking.front().speedup).str(),
+                 tuned.shapes.front().name, detail)
+             .str();
+}
+
+Expected<std::string> rlx::saveVerdict(StringRef cachePath,
+                                       const TuningPlan &plan,
+                                       const TuningPlan::Case &tuned,
+                                       const Verdict &verdict) {
+  bool isInstalled = verdict.outcome == Outcome::Installed;
+  std::string best = isInstalled ? verdict.challenger->variant
+                                 : tuned.shapes.front().defaultVariant;
+  std::string replaced = findCached(cachePath, plan, tuned);
+  if (!verdict.isConclusive() || replaced == best)
+    replaced.clear();
+  if (isInstalled || !replaced.empty()) {
+    TuningRow row{llvm::cantFail(Choice::parse(best)), 1};
+    if (isInstalled) {
+      row.speedup = verdict.challenger->speedup;
+      row.holdouts = verdict.holdouts;
+    }
+    if (Error error =
+            saveCache(cachePath, {{{plan.chip, tuned.op, tuned.bucket}, row}}))
+      return error;
+  }
+  if (Error error = appendToJournal(
+          cachePath, spellDecision(plan, tuned, verdict, replaced)))
+    return error;
+  return replaced;
+}
+
+void rlx::printVerdict(llvm::raw_ostream &os, const TuningPlan::Case &tuned,
+                       const Verdict &verdict, bool hasRoofline) {
+  auto print = [&](const Verdict::Time &time, const Twine &note) {
+    os << formatv("  {0,-20} {1,-38} {2,10:F2} us {3,6:F2}x", time.shape->name,
+                  time.variant, time.medianUs, time.speedup);
+    if (hasRoofline)
+      os << formatv(" {0,5:F1}% of roofline",
+                    100 * time.shape->floorUs / time.medianUs);
+    os << note << '\n';
+  };
+  const TuningPlan::Shape &shape = tuned.shapes.front();
+  os << tuned.op << ' ' << stringify(tuned.bucket) << ": "
+     << llvm::join(shape.sites, ", ") << '\n';
+  for (const Verdict::Time &time : verdict.ranking)
+    print(time, time.variant == shape.defaultVariant ? "  default" : "");
+  for (const Verdict::Time &time : verdict.kept)
+    if (time.shape != &shape)
+      print(time, "  " + llvm::join(time.shape->sites, ", "));
+  for (const Verdict::Fault &fault : verdict.faults)
+    os << formatv("  {0,-20} {1,-38} wrong output, by {2:E1}\n",
+                  fault.shape->name, fault.variant, fault.error);
+  os << "  " << stringify(verdict.outcome);
+  if (verdict.challenger)
+    os << ' ' << verdict.challenger->variant;
+  os << (verdict.detail.empty() ? "" : ": ") << verdict.detail << '\n';
+}
+
+std::vector<Measurement> rlx::listMeasurements(const TuningPlan &plan,
+                                               const Verdict &verdict,
+                                               StringRef source) {
+  std::vector<Measurement> measurements;
+  for (const Verdict::Time &time : verdict.kept)
+    if (isPlausible(time.medianUs, time.shape->floorUs))
+      measurements.push_back(
+          {time.shape->op, plan.device, "rlx", time.medianUs,
+           time.shape->floorUs,
+           formatv("rlx-tune: {0}, {1}", time.variant, source)});
+  return measurements;
+}

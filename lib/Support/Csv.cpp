@@ -1,0 +1,87 @@
+//===- Csv.cpp - Checked reading of CSV -----------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Support/Csv.h"
+
+using namespace rlx;
+using Row = std::vector<CsvCell>;
+
+/// Reads the row at `at`, and moves past it. Unset if a quote never closes.
+static std::optional<Row> takeRow(StringRef text, size_t &at, char separator) {
+  Row row{{"", at}};
+  bool isQuoted = false;
+  while (at < text.size()) {
+    char c = text[at++];
+    std::string &cell = row.back().text;
+    if (c == '"' && isQuoted && text.substr(at).starts_with("\""))
+      cell += text[at++];
+    else if (c == '"' && (isQuoted || StringRef(cell).trim().empty()))
+      isQuoted = !isQuoted;
+    else if (!isQuoted && c == separator)
+      row.push_back({"", at});
+    else if (!isQuoted && (c == '\n' || c == '\r'))
+      break;
+    else
+      cell += c;
+  }
+  for (CsvCell &cell : row)
+    cell.text = StringRef(cell.text).trim().str();
+  return isQuoted ? std::nullopt : std::optional(std::move(row));
+}
+
+static auto isNamed(StringRef name) {
+  return
+      [=](const CsvCell &cell) { return name.equals_insensitive(cell.text); };
+}
+
+static bool isBlank(ArrayRef<CsvCell> cells) {
+  return llvm::all_of(cells, isNamed(""));
+}
+
+static Expected<std::vector<Row>> readBody(const TextFile &file, size_t at,
+                                           char separator, const Row &header,
+                                           ArrayRef<StringRef> columns) {
+  auto fail = [&](size_t offset, const Twine &cause) {
+    return inputError(file.path, file.positionOf(offset), cause);
+  };
+  SmallVector<size_t> indices;
+  for (StringRef name : columns) {
+    if (llvm::count_if(header, isNamed(name)) > 1)
+      return fail(header.front().offset, "two columns are named " + name);
+    indices.push_back(llvm::find_if(header, isNamed(name)) - header.begin());
+  }
+  std::vector<Row> rows;
+  while (at < file.text.size()) {
+    size_t start = at;
+    std::optional<Row> row = takeRow(file.text, at, separator);
+    if (!row)
+      return fail(start, "a quote is never closed");
+    if (isBlank(*row))
+      continue;
+    if (row->size() <= *llvm::max_element(indices) ||
+        !isBlank(
+            ArrayRef(*row).drop_front(std::min(row->size(), header.size()))))
+      return fail(start, "the header has " + Twine(header.size()) +
+                             " cells, but this row " + Twine(row->size()));
+    rows.emplace_back();
+    for (size_t index : indices)
+      rows.back().push_back((*row)[index]);
+  }
+  return rows;
+}
+
+Expected<std::vector<Row>> rlx::readCsv(const TextFile &file,
+                                        ArrayRef<StringRef> columns) {
+  for (char separator : {',', ';', '\t'}) {
+    for (size_t at = 0; at < file.text.size();) {
+      std::optional<Row> row = takeRow(file.text, at, separator);
+      if (row && llvm::all_of(columns, [&](StringRef name) {
+            return llvm::any_of(*row, isNamed(name));
+          }))
+        return readBody(file, at, separator, *row, columns);
+    }
+  }
+  return inputError(file.path, Position{1, 1},
+                    "expected a header with the columns " +
+                        llvm::join(columns, ", "));
+}

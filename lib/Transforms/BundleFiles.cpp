@@ -1,0 +1,57 @@
+//===- BundleFiles.cpp - The files of a bundle ----------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "BundleFiles.h"
+
+#include "Rlx/Report/DispatchReport.h"
+#include "Rlx/Support/Files.h"
+#include "Rlx/Target/Emit.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace rlx;
+
+static Error addIr(const Program &program, size_t kernel, Files &files) {
+  const std::string &name = program.bundle.kernels[kernel].name;
+  llvm::raw_string_ostream(files.emplace_back(name + ".mlir", "").second)
+      << program.modules[kernel].get();
+  if (program.target.backend == Backend::Metal)
+    return Error::success();
+  llvm::LLVMContext context;
+  Expected<std::unique_ptr<llvm::Module>> module =
+      buildLlvmModule(program, kernel, context);
+  if (module)
+    llvm::raw_string_ostream(files.emplace_back(name + ".ll", "").second)
+        << **module;
+  return module.takeError();
+}
+
+Expected<Files> rlx::emitBundle(const Program &program, bool keepsIr) {
+  Files files;
+  for (auto [index, kernel] : llvm::enumerate(program.bundle.kernels)) {
+    if (kernel.file.empty())
+      continue;
+    if (Error error = emitKernel(program, index)
+                          .moveInto(files.emplace_back(kernel.file, "").second))
+      return error;
+    if (keepsIr)
+      if (Error error = addIr(program, index, files))
+        return error;
+  }
+  llvm::raw_string_ostream os(files.emplace_back("bundle.json", "").second);
+  writeJson(program.bundle, os);
+  return files;
+}
+
+Error rlx::writeFiles(StringRef folder, const Files &files) {
+  for (const auto &[name, contents] : files) {
+    std::string path = (folder + "/" + name).str();
+    StringRef parent = llvm::sys::path::parent_path(path);
+    if (std::error_code code = llvm::sys::fs::create_directories(parent))
+      return inputError(parent, "cannot write: " + code.message());
+    if (Error error = writeAtomically(path, contents))
+      return error;
+  }
+  return Error::success();
+}

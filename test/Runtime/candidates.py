@@ -1,0 +1,43 @@
+# RUN: %python %s
+"""On the tuner's own data, each candidate agrees with the reference kernel, and a broken one does not."""
+
+import json
+
+from mock_cuda import drive, script
+from products import linear, matmul
+from tuning import compile_candidates
+
+SMALL = ["matmul_gemv:r1_w1", "matmul_mma:16x64x32_w1x2_s6"]
+
+
+def check(function, options="", variants=SMALL, breaks=None):
+    """Emulates the default, the reference and `variants` on every shape."""
+    folder, plan = compile_candidates("h100-sxm", function, f"keep-ir=true {options}")
+    [case] = plan["cases"]
+    for shape in case["shapes"]:
+        wanted = {shape["default"], shape["reference"], *variants}
+        shape["candidates"] = {name: path for name, path in shape["candidates"].items() if name in wanted}
+        for name, path in shape["candidates"].items():
+            bundle = json.loads((folder / path / "bundle.json").read_text())
+            assert bundle["kernels"][0]["variant"] == name
+            script(folder / path, emulated=True, us=[1 if name == variants[0] else 2])
+            if breaks and name == variants[0]:
+                breaks(bundle)
+                (folder / path / "bundle.json").write_text(json.dumps(bundle))
+    (folder / "tuning.json").write_text(json.dumps(plan))
+    done = drive("rlx-tune", folder, "--dry-run")
+    assert done.returncode == bool(breaks), (function, done.stdout, done.stderr)
+    assert ("wrong output" if breaks else f"installed {variants[0]}: holdouts=") in done.stdout, done.stdout
+    return case
+
+
+def drop_a_block(bundle):
+    bundle["launches"][0]["grid"][0] -= 1
+
+
+check(linear(2, 256, 32, "int4<group = 32, zero = packed>", result="bf16"))
+check(linear(2, 256, 32, "nvfp4<group = 16>", "fp8<token>", result="f16", bias=False))
+check(linear(2, 256, 32, "mxfp4<group = 32>", bias=False))
+case = check(matmul(2, 64, 32, start=0.0))
+assert [shape["name"] for shape in case["shapes"]] == ["2x64x32", "3x112x48"], case["shapes"]
+check(linear(2, 256, 32), breaks=drop_a_block)

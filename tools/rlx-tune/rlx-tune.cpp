@@ -1,0 +1,145 @@
+//===- rlx-tune.cpp - Finds the fastest variants of a bundle --------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Dispatch/CacheFile.h"
+#include "Rlx/Runtime/Cuda.h"
+#include "Rlx/Runtime/TuningRecord.h"
+#include "Rlx/Support/Files.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace rlx;
+namespace cl = llvm::cl;
+
+namespace {
+struct Options {
+  cl::OptionCategory category{"rlx-tune options"};
+  cl::opt<std::string> bundle{cl::Positional, cl::Required,
+                              cl::desc("<bundle, compiled with candidates>"),
+                              cl::cat(category)};
+  cl::opt<bool> dryRun{"dry-run",
+                       cl::desc("Measure and decide, but write nothing"),
+                       cl::cat(category)};
+  cl::opt<std::string> cache{"cache", cl::value_desc("file"),
+                             cl::desc("The tuning cache (default: the user's)"),
+                             cl::cat(category)};
+  cl::opt<std::string> evidence{
+      "evidence", cl::value_desc("file"),
+      cl::desc("For --venn-report (default: evidence.json in the bundle)"),
+      cl::cat(category)};
+  cl::opt<std::string> timings{
+      "timings", cl::value_desc("CSV"),
+      cl::desc("Decide by these samples, and use no GPU"), cl::cat(category)};
+};
+} // namespace
+
+/// Replaces the last line of a terminal.
+static void showProgress(const Twine &text) {
+  if (llvm::errs().is_displayed())
+    llvm::errs() << "\r\033[K" << text;
+}
+
+/// Completes the paths, and fails now if a long run could not be kept.
+static Error chooseOutputs(Options &options, const TuningPlan &plan) {
+  if (options.cache.empty())
+    options.cache = findCachePath(plan.backend);
+  if (options.evidence.empty())
+    options.evidence = options.bundle + "/evidence.json";
+  if (options.dryRun)
+    return Error::success();
+  if (options.cache.empty())
+    return llvm::createStringError("there is no home folder; give --cache");
+  return checkWritable(options.evidence);
+}
+
+static Error tuneAll(const Options &options, const TuningPlan &plan,
+                     Timings &timings) {
+  std::string mismatch = timings.findMismatch();
+  if (!mismatch.empty())
+    llvm::WithColor::warning(llvm::errs(), "rlx-tune")
+        << mismatch << ", so there is no roofline and no evidence\n";
+  std::vector<Measurement> measurements;
+  size_t faults = 0, doubts = 0;
+  for (auto [index, tuned] : llvm::enumerate(plan.cases)) {
+    Expected<Verdict> verdict = tune(
+        tuned, timings, [&](const TuningPlan::Shape &shape, StringRef variant) {
+          showProgress(llvm::formatv("[{0}/{1}] {2} {3}", index + 1,
+                                     plan.cases.size(), shape.name, variant));
+        });
+    showProgress("");
+    if (!verdict)
+      return verdict.takeError();
+    printVerdict(llvm::outs(), tuned, *verdict, mismatch.empty());
+    llvm::outs().flush();
+    faults += verdict->faults.size();
+    doubts += !verdict->isConclusive();
+    if (options.dryRun)
+      continue;
+
+    // At once, so that a later fault loses nothing.
+    Expected<std::string> replaced =
+        saveVerdict(options.cache, plan, tuned, *verdict);
+    if (!replaced)
+      return replaced.takeError();
+    if (!replaced->empty())
+      llvm::outs() << "  replaces " << *replaced << " in the cache\n";
+    if (mismatch.empty())
+      llvm::append_range(measurements,
+                         listMeasurements(plan, *verdict, timings.getSource()));
+    if (!measurements.empty())
+      if (Error error = writeMeasurements(options.evidence, measurements))
+        return error;
+  }
+
+  llvm::outs() << "decided: " << plan.cases.size() - doubts << " of "
+               << plan.cases.size() << '\n';
+  if (options.dryRun)
+    llvm::outs() << "a dry run: nothing was written\n";
+  else
+    llvm::outs() << "cache: " << options.cache << "\nevidence: "
+                 << (measurements.empty() ? "none"
+                                          : options.evidence.getValue())
+                 << '\n';
+  if (faults)
+    return llvm::createStringError("candidates with wrong output: " +
+                                   Twine(faults));
+  return Error::success();
+}
+
+static Error run(Options &options) {
+  Expected<TuningPlan> plan = TuningPlan::read(options.bundle);
+  if (!plan)
+    return plan.takeError();
+  if (Error error = chooseOutputs(options, *plan))
+    return error;
+  std::unique_ptr<Accelerator> gpu;
+  if (options.timings.empty()) {
+    if (plan->backend != Backend::Cuda)
+      return inputError(
+          options.bundle,
+          "only NVIDIA GPUs can be driven; time the candidates for " +
+              plan->arch + " elsewhere, and give --timings");
+    if (Error error = openCuda().moveInto(gpu))
+      return error;
+  }
+  Expected<std::unique_ptr<Timings>> timings =
+      gpu ? timeOnDevice(*gpu, *plan, options.bundle)
+          : importTimings(options.timings, *plan);
+  return timings ? tuneAll(options, *plan, **timings) : timings.takeError();
+}
+
+int main(int argc, char **argv) {
+  Options options;
+  cl::HideUnrelatedOptions(options.category);
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Checks and times the variants of each kernel, "
+                              "and saves the winners\n");
+  Error error = run(options);
+  if (!error)
+    return EXIT_SUCCESS;
+  llvm::outs().flush();
+  llvm::WithColor::error(llvm::errs(), "rlx-tune")
+      << toString(std::move(error)) << '\n';
+  return EXIT_FAILURE;
+}
