@@ -155,8 +155,8 @@ Expected<Accelerator::Function> CudaGpu::load(StringRef name, StringRef code) {
   std::array<char, 8192> log{};
   std::array options{cuda::JitOption::ErrorLog, cuda::JitOption::ErrorLogBytes};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a number travels as a pointer.
-  std::array<void *, 2> values{log.data(),
-                               reinterpret_cast<void *>(log.size() - 1)};
+  auto *logBytes = reinterpret_cast<void *>(log.size() - 1);
+  std::array<void *, 2> values{log.data(), logBytes};
   cuda::Module module = nullptr;
   if (Error error =
           driver.cuModuleLoadDataEx(&module, code.str().c_str(), options.size(),

@@ -20,6 +20,11 @@
 using namespace rlx;
 namespace json = llvm::json;
 
+static std::string getVariable(StringRef name, StringRef absent = "") {
+  return llvm::sys::Process::GetEnv(("MOCK_CUDA_" + name).str())
+      .value_or(absent.str());
+}
+
 namespace {
 enum Result : uint16_t {
   Success = 0,
@@ -44,11 +49,6 @@ struct Launch {
 };
 using Graph = std::vector<Launch>;
 
-std::string getVariable(StringRef name, StringRef absent = "") {
-  return llvm::sys::Process::GetEnv(("MOCK_CUDA_" + name).str())
-      .value_or(absent.str());
-}
-
 struct Gpu {
   Gpu()
       : log(getVariable("LOG", "/dev/null"), logError,
@@ -63,16 +63,19 @@ struct Gpu {
   /// Launches run only when a copy needs their results, and timed ones never.
   Graph pending;
   double clockUs = 0;
-} gpu;
+};
+} // namespace
 
-bool failsNow(StringRef name) {
+static Gpu gpu;
+
+static bool failsNow(StringRef name) {
   gpu.log << name << '\n';
   return llvm::is_contained({name.str(), std::to_string(++gpu.calls)},
                             getVariable("FAIL"));
 }
 
 /// From the address to the end of its allocation.
-MutableArrayRef<char> find(const char *address) {
+static MutableArrayRef<char> find(const char *address) {
   if (!getVariable("UNIFIED").empty())
     return {const_cast<char *>(address), size_t{1} << 30};
   auto after = gpu.memory.upper_bound(address);
@@ -83,7 +86,7 @@ MutableArrayRef<char> find(const char *address) {
       std::min<size_t>(address - bytes.data(), bytes.size()));
 }
 
-Result drain() {
+static Result drain() {
   for (auto &[module, launch] : std::exchange(gpu.pending, {})) {
     if (!module->emulated) {
       llvm::fill(launch.arguments[module->get("result")].take_front(
@@ -97,8 +100,8 @@ Result drain() {
   return Success;
 }
 
-Result copy(void *target, const void *source, size_t bytes,
-            const char *device) {
+static Result copy(void *target, const void *source, size_t bytes,
+                   const char *device) {
   if (Result result = drain())
     return result;
   if (find(device).size() < bytes)
@@ -108,20 +111,21 @@ Result copy(void *target, const void *source, size_t bytes,
 }
 
 template <typename T>
-Result create(T **handle, T value = {}) {
+static Result create(T **handle, T value = {}) {
   ++gpu.handles;
   *handle = new T(std::move(value));
   return Success;
 }
 
 template <typename T>
-Result destroy(T *handle) {
+static Result destroy(T *handle) {
   --gpu.handles;
   delete handle;
   return Success;
 }
 
-std::unique_ptr<EmulatedKernel> emulate(StringRef path, int64_t sharedBytes) {
+static std::unique_ptr<EmulatedKernel> emulate(StringRef path,
+                                               int64_t sharedBytes) {
   auto context = std::make_unique<llvm::LLVMContext>();
   llvm::SMDiagnostic fault;
   std::unique_ptr<llvm::Module> module =
@@ -132,7 +136,7 @@ std::unique_ptr<EmulatedKernel> emulate(StringRef path, int64_t sharedBytes) {
       {std::move(module), std::move(context)}, /*warpSize=*/32, sharedBytes));
 }
 
-void logTiming(const Graph &graph) {
+static void logTiming(const Graph &graph) {
   std::set<const char *> distinct;
   for (const Launch &launch : graph)
     if (launch.module == graph.front().module)
@@ -141,7 +145,6 @@ void logTiming(const Graph &graph) {
           << graph.front().module->script.getString("tag").value_or("-") << ' '
           << distinct.size() << '\n';
 }
-} // namespace
 
 #define ENTER()                                                                \
   if (failsNow(__func__))                                                      \
