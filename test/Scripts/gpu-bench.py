@@ -1,0 +1,76 @@
+# REQUIRES: oracle
+# RUN: %python %s %oracle
+"""bench/gpu, with PyTorch on the CPU and a driver that emulates. Only its CUDA graphs and events are left out."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import ROOT, SCRATCH, TINY, checkpoint
+from mock_cuda import drive, script
+
+sys.path.insert(0, str(ROOT / "bench"))
+from gpu_bench import kit, probes, workloads
+
+modelled = set(re.findall(r'"(nvvm\.[\w.]+)"', (ROOT / "lib/Execution/Semantics.cpp").read_text()))
+probed = set(re.findall(r"@llvm\.(nvvm\.[\w.]+)", "".join(probe.module() for probe in probes.PROBES)))
+assert modelled == probed, modelled ^ probed
+
+KIT = Path(SCRATCH.name) / "a kit"
+kit.prepare(KIT, "h100-sxm", workloads.list_timings(width=512, context=32), checkpoint(TINY))
+for bundle in KIT.rglob("bundle.json"):
+    script(bundle.parent, emulated=True)
+for ptx in KIT.glob("probes/*.ptx"):
+    if shutil.which("ptxas"):
+        subprocess.run(["ptxas", "-arch=sm_90", ptx, "-o", ptx.with_suffix(".cubin")], check=True)
+    own = {"name": "probe", "arguments": 2, "ir": str(ptx.with_suffix(".ll")), "shared": probes.SHARED_BYTES}
+    ptx.write_text(f"// mock {json.dumps(own)}\n")
+
+ORACLE = ["env", "CUDA_VISIBLE_DEVICES=", sys.argv[1]]
+contents = json.loads((KIT / "kit.json").read_text())
+count = len(probes.PROBES) + len(contents["checks"])
+done = drive(*ORACLE, KIT / "gpu")
+assert f"{count} of {count} passed" in done.stdout, (done.stdout, done.stderr)
+assert done.returncode == 1 and done.stdout.endswith("Nothing is timed, since PyTorch finds no GPU.\n")
+assert " us" not in done.stdout
+
+# The aims, by a clock that runs each rival once and then says 8 us for the first and 6 for the second.
+TIMED = f"""
+import json, pathlib, sys
+sys.path.insert(0, {str(KIT)!r})
+from gpu_bench import driver, timings
+gpu, kit = driver.Driver(), pathlib.Path(sys.path[0])
+class Scripted:
+    device, cache_bytes, get_stream = "cpu", 100000, lambda self: 0
+    def time(self, *rivals):
+        for jobs in rivals:
+            jobs[-1]()
+        gpu.synchronize()
+        return [8, 6][: len(rivals)]
+timings.run(json.loads((kit / "kit.json").read_text()), kit / "timings", gpu, Scripted())
+"""
+done = drive(*ORACLE, "-c", TIMED, unified=1, name="NVIDIA H100")
+assert done.returncode == 0, done.stderr
+for words in [
+    "copy: 400 GB/s",
+    "75.0% of the speed of cuBLAS; the aim of 100% is MISSED",
+    "75.0% of the speed of cuBLAS; the aim of 60% is met",
+    "75.0% of the speed of PyTorch's attention; the aim of 100% is MISSED",
+    f"{100 * 2 * (512 * 512 + 2 * 512) / 8 / 400e3:.1f}% of the bandwidth of a copy; the aim of 90% is MISSED",
+    f"{100 * contents['step']['bound_us'] / 8:.1f}% of its bound on h100-sxm",
+]:
+    assert words in done.stdout, (words, done.stdout)
+
+# A wrong intrinsic and a wrong kernel are both found.
+shuffle = KIT / "probes/shuffle.ll"
+shuffle.write_text(shuffle.read_text().replace("i32 21", "i32 20"))
+script(KIT / "checks/gemv_bf16")
+(KIT / "kit.json").write_text(json.dumps(contents | {"checks": contents["checks"][:2]}))
+done = drive(*ORACLE, KIT / "gpu")
+assert re.findall(r"(\w+) +WRONG", done.stdout) == ["shuffle", "gemv_bf16"] and done.returncode == 1, done.stdout
+
+done = drive(*ORACLE, KIT / "gpu", fail="cuInit")
+assert (done.returncode, done.stderr) == (1, "gpu: error: cuInit failed with CUDA_ERROR_UNKNOWN\n")
