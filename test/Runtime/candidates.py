@@ -40,4 +40,18 @@ check(linear(2, 256, 32, "nvfp4<group = 16>", "fp8<token>", result="f16", bias=F
 check(linear(2, 256, 32, "mxfp4<group = 32>", bias=False))
 case = check(matmul(2, 64, 32, start=0.0))
 assert [shape["name"] for shape in case["shapes"]] == ["2x64x32", "3x112x48"], case["shapes"]
+
+# Attention is held out at other contexts, or at other lengths of a prompt.
+ATTENTION = """(%q: tensor<?x128xbf16>, %kv: {0}, %batch: !rlx.batch) -> tensor<?x128xbf16> {{
+  %0 = rlx.attention %q, %kv, %batch : (tensor<?x128xbf16>, {0}, !rlx.batch) -> tensor<?x128xbf16>
+  return %0 : tensor<?x128xbf16>
+}}"""
+for element, options, names in [
+    ("bf16", "rows=2 context=40", ["4x1@40", "4x1@21", "4x1@80"]),
+    ("fp8", "modes=prefill prefill-rows=16", ["2x16@16", "2x20@20", "2x28@28"]),
+]:
+    function = ATTENTION.format(f"!rlx.kv_cache<heads = 1, dim = 64, {element}>")
+    case = check(function, options, ["attention_row", "attention_wmma"])
+    assert [shape["name"] for shape in case["shapes"]] == names
+
 check(linear(2, 256, 32), breaks=drop_a_block)

@@ -1,0 +1,47 @@
+# RUN: %python %s
+"""A whole decoder is tuned, and then compiles to the winners and has evidence."""
+
+import json
+import os
+from pathlib import Path
+
+from harness import SCRATCH, TINY, checkpoint, run, sites, validate, venn
+from mock_cuda import drive, script
+from tuning import new_cache, rows
+
+MODEL, CACHE, FOLDER = checkpoint(TINY | {"intermediate_size": 384}), new_cache(), Path(SCRATCH.name) / "bundle"
+WINNERS = {"matmul_gemv:r1_w2", "attention_row"}
+
+
+def compile_variants(options=""):
+    done = run(MODEL, "-o", os.devnull, f"--rlx-compile=rows=1 context=64 cache={CACHE} output={FOLDER} {options}")
+    assert done.returncode == 0, done.stderr
+    return {kernel["variant"] for kernel in json.loads((FOLDER / "bundle.json").read_text())["kernels"]} - {None}
+
+
+assert not compile_variants("candidates=true") & WINNERS
+plan = validate(json.loads((FOLDER / "tuning.json").read_text()))
+# The shapes of one bucket are one case, and the one that takes longest is tuned.
+[shapes] = [case["shapes"] for case in plan["cases"] if case["bucket"] == [0, 8, 8]]
+assert [shape["sites"] for shape in shapes] == [["ffn.gate", "ffn.up"], ["attn.o", "attn.q"], ["ffn.down"], [], []]
+
+for shape in (shape for case in plan["cases"] for shape in case["shapes"]):
+    # Only the head is near its floor.
+    fastest = shape["floor_us"] / (0.9 if shape["sites"] == ["head.lm_head"] else 0.5)
+    for variant, path in shape["candidates"].items():
+        us = fastest * (1 if variant in WINNERS else 2 if variant == shape["default"] else 20)
+        script(FOLDER / path, us=[us])
+done = drive("rlx-tune", FOLDER, f"--cache={CACHE}", name="NVIDIA H100")
+assert done.returncode == 0 and len(rows(CACHE)) == len(plan["cases"]), (done.stdout, done.stderr)
+assert compile_variants() == WINNERS
+
+
+def report(context):
+    found = venn(MODEL, f"library=rlx modes=decode rows=1 context={context} evidence={FOLDER / 'evidence.json'}")
+    shared = {name for name, site in sites(found["runs"][0]).items() if site["class"] == "shared"}
+    return shared, {site for item in found["work"] if item["kind"] == "tune" for site in item["sites"]}
+
+
+SLOW = {"attn.q", "attn.k", "attn.v", "attn.o", "ffn.gate", "ffn.up", "ffn.down"}
+assert report(64) == (SLOW | {"attn.attend", "head.lm_head"}, SLOW | {"attn.attend"})
+assert report(128) == (SLOW | {"head.lm_head"}, SLOW)
