@@ -30,9 +30,7 @@ def run(check: Json, folder: Path, driver: Driver) -> bool:
     for own, address in zip(data, addresses, strict=True):
         ctypes.memmove(own.data_ptr(), driver.download(address, len(own)), len(own))
 
-    results = bundle.json["results"]
-    if check["kind"] == "cache_write":
-        results = [bundle.find("arg0.keys"), bundle.find("arg0.values")]
+    results = [index for index in bundle.json["results"] if not bundle.buffers[index]["name"].endswith(".scales")]
     errors = [measure_error(bundle.decode(data, index), own) for index, own in zip(results, expected, strict=True)]
     limits = [check.get("tolerance", TOLERANCES.get(bundle.buffers[i]["type"], USUAL_TOLERANCE)) for i in results]
     passed = all(error <= limit for error, limit in zip(errors, limits, strict=True))

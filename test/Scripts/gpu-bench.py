@@ -30,9 +30,11 @@ for ptx in KIT.glob("probes/*.ptx"):
     ptx.write_text(f"// mock {json.dumps(own)}\n")
 
 ORACLE = ["env", "CUDA_VISIBLE_DEVICES=", sys.argv[1]]
+# PyTorch comes first, since it may need a newer C++ library than the mock would load.
+COMMAND = [*ORACLE, "-c", f"import runpy, sys, torch; sys.path[0] = '{KIT}'; runpy.run_path('{KIT}/gpu')"]
 contents = json.loads((KIT / "kit.json").read_text())
 count = len(probes.PROBES) + len(contents["checks"])
-done = drive(*ORACLE, KIT / "gpu")
+done = drive(*COMMAND)
 assert f"{count} of {count} passed" in done.stdout, (done.stdout, done.stderr)
 assert done.returncode == 1 and done.stdout.endswith("Nothing is timed, since PyTorch finds no GPU.\n")
 assert " us" not in done.stdout
@@ -69,8 +71,8 @@ shuffle = KIT / "probes/shuffle.ll"
 shuffle.write_text(shuffle.read_text().replace("i32 21", "i32 20"))
 script(KIT / "checks/gemv_bf16")
 (KIT / "kit.json").write_text(json.dumps(contents | {"checks": contents["checks"][:2]}))
-done = drive(*ORACLE, KIT / "gpu")
+done = drive(*COMMAND)
 assert re.findall(r"(\w+) +WRONG", done.stdout) == ["shuffle", "gemv_bf16"] and done.returncode == 1, done.stdout
 
-done = drive(*ORACLE, KIT / "gpu", fail="cuInit")
+done = drive(*COMMAND, fail="cuInit")
 assert (done.returncode, done.stderr) == (1, "gpu: error: cuInit failed with CUDA_ERROR_UNKNOWN\n")
