@@ -82,13 +82,27 @@ std::string rlx::describeKernel(const Family &family,
   return llvm::join(parts, " ");
 }
 
+bool rlx::usesFp8(const ParamValues &params) {
+  return llvm::any_of(
+      llvm::make_second_range(params), [](const ParamValue &value) {
+        const auto *text = std::get_if<std::string>(&value);
+        return text && StringRef(*text).split('/').first == "fp8";
+      });
+}
+
 static Finding compare(const Family &family, const Point &point,
-                       const ParamValues &params, const std::string &arch) {
+                       const ParamValues &params, const Device &device) {
+  const std::string &arch = device.arch;
   Finding finding{&family, &point, !point.archs.accepts(arch)};
   if (finding.otherArch)
     finding.diffs.push_back(
         {"arch", arch, point.archs.str(), ParamKind::Compile});
 
+  if (point.fp8 && point.fp8 != device.fp8 && usesFp8(params))
+    finding.diffs.push_back(
+        {"fp8", fp8EncodingNames[static_cast<size_t>(device.fp8)].str(),
+         fp8EncodingNames[static_cast<size_t>(*point.fp8)].str(),
+         ParamKind::Policy});
   for (const auto &[name, constraint] : point.where) {
     auto found = params.find(name);
     ParamValue value =
@@ -110,16 +124,16 @@ static Finding compare(const Family &family, const Point &point,
   return finding;
 }
 
-static Finding findNearestPoint(const Family &family, const ParamValues &params,
-                                const Device &device, int64_t rows) {
+Finding rlx::findNearestPoint(const Family &family, const ParamValues &params,
+                              const Device &device, int64_t rows) {
   auto distance = [](const Finding &finding) {
     return std::tuple(finding.otherArch, finding.diffs.size(),
                       finding.getClass(), finding.paddingFactor,
                       finding.point->how == Provision::Copy);
   };
-  Finding nearest = compare(family, family.points.front(), params, device.arch);
+  Finding nearest = compare(family, family.points.front(), params, device);
   for (const Point &point : llvm::drop_begin(family.points))
-    if (Finding other = compare(family, point, params, device.arch);
+    if (Finding other = compare(family, point, params, device);
         distance(other) < distance(nearest))
       nearest = std::move(other);
 
@@ -142,10 +156,9 @@ static bool fusesAlike(const Family &family, const SiteKey &site) {
   return declared == wanted;
 }
 
-static bool covers(const Family &family, const SiteKey &site, Mode mode,
-                   int64_t rows) {
-  return family.op == site.op && fusesAlike(family, site) &&
-         family.rows.accepts(rows) &&
+bool rlx::isInScope(const Family &family, const SiteKey &site, Mode mode,
+                    int64_t rows) {
+  return family.op == site.op && family.rows.accepts(rows) &&
          family.modes.accepts(stringify(mode).str()) &&
          family.sites.accepts(site.name) &&
          satisfies(site.params, family.scope);
@@ -157,8 +170,7 @@ static Match decide(const Matcher &matcher, ArrayRef<Finding> accepting,
                     std::vector<Finding> refusing) {
   auto firstThat = [&](bool isOn, bool isFallback) -> std::optional<Finding> {
     for (const Finding &finding : accepting) {
-      const std::string &name = finding.family->switchName;
-      if ((name.empty() || matcher.enabled.contains(name)) == isOn &&
+      if (matcher.isOn(*finding.family) == isOn &&
           finding.family->fallback == isFallback)
         return finding;
     }
@@ -190,6 +202,13 @@ static Match decide(const Matcher &matcher, ArrayRef<Finding> accepting,
   llvm::erase_if(refusing,
                  [](const Finding &finding) { return finding.otherArch; });
   match.also = std::move(refusing);
+
+  const Finding *running = match.getRunning();
+  for (const Finding &finding : accepting)
+    if (running && !match.next && finding.family != running->family &&
+        finding.family != match.primary->family &&
+        matcher.isOn(*finding.family))
+      match.next = finding;
   return match;
 }
 
@@ -217,7 +236,7 @@ Match Matcher::matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
 
   std::vector<Finding> accepting, refusing;
   for (const Family &family : library.families) {
-    if (!covers(family, site, mode, rows))
+    if (!isInScope(family, site, mode, rows) || !fusesAlike(family, site))
       continue;
     Finding finding = findNearestPoint(family, site.params, device, rows);
     (finding.accepts() ? accepting : refusing).push_back(std::move(finding));

@@ -33,13 +33,17 @@ public:
 
   const std::set<const Family *> &getFamilies() const { return families; }
   std::vector<Usage> findUsers(const SiteKey &site, const Match &match) const;
+  std::vector<KernelTime> listKernels(ArrayRef<SiteRow> rows) const;
 
 private:
   using Kernel = std::tuple<const Family *, std::string, ParamValues>;
   static std::optional<Kernel> identify(const SiteKey &site,
                                         const Match &match);
 
+  static std::string name(const SiteKey &site, const Match &match);
+
   std::set<const Family *> families;
+  std::map<Kernel, KernelTime> times;
   /// By kernel, then by the index of the model.
   std::map<Kernel, std::map<size_t, std::vector<Usage>>> users;
 };
@@ -56,6 +60,37 @@ std::optional<KernelUsage::Kernel> KernelUsage::identify(const SiteKey &site,
   return std::nullopt;
 }
 
+std::string KernelUsage::name(const SiteKey &site, const Match &match) {
+  const Finding *running = match.getRunning();
+  if (!running)
+    return site.op;
+  return StringRef(running->family->id + " " +
+                   describeKernel(*running->family, site.params))
+      .rtrim()
+      .str();
+}
+
+std::vector<KernelTime> KernelUsage::listKernels(ArrayRef<SiteRow> rows) const {
+  std::map<Kernel, KernelTime> all = times;
+  for (const SiteRow &row : rows) {
+    KernelTime &time =
+        all[identify(row, row.match)
+                .value_or(Kernel{nullptr, "missing " + row.op, {}})];
+    if (!time.targetUs)
+      time.sites.clear();
+    time.name = name(row, row.match);
+    time.sites.insert(row.name);
+    time.targetUs = time.targetUs.value_or(0) + row.cost.timeUs;
+  }
+  std::vector<KernelTime> kernels;
+  llvm::append_range(kernels, llvm::make_second_range(all));
+  llvm::stable_sort(kernels, [](const KernelTime &a, const KernelTime &b) {
+    return std::tie(b.targetUs, b.comparedUs, a.name, a.sites) <
+           std::tie(a.targetUs, a.comparedUs, b.name, b.sites);
+  });
+  return kernels;
+}
+
 KernelUsage::KernelUsage(ArrayRef<Model> models, Step step,
                          const Matcher &matcher) {
   for (auto [index, model] : llvm::enumerate(models)) {
@@ -65,11 +100,21 @@ KernelUsage::KernelUsage(ArrayRef<Model> models, Step step,
       if (isFree(site.ops.front(), extents))
         continue;
       int64_t rows = getLaunchRows(site.ops.front(), extents);
-      auto kernel = identify(site, matcher.match(site, step.mode, rows));
+      Match match = matcher.match(site, step.mode, rows);
+      auto kernel = identify(site, match);
       if (!kernel)
         continue;
       families.insert(std::get<0>(*kernel));
       users[*kernel][index].push_back({model.info.name, site.name});
+      if (match.getRunning() && match.getRunning()->family->skipped)
+        continue;
+      KernelTime &time = times[*kernel];
+      time.name = name(site, match);
+      time.sites.insert(site.name);
+      for (Operation *op : site.ops)
+        time.comparedUs = time.comparedUs.value_or(0) +
+                          getBound(op, extents, matcher.device).timeUs /
+                              static_cast<double>(models.size());
     }
   }
 }
@@ -154,6 +199,7 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
     run.totalUs += row.cost.timeUs;
   for (SiteRow &row : run.sites)
     row.share = run.totalUs > 0 ? row.cost.timeUs / run.totalUs : 0;
+  run.kernels = usage.listKernels(run.sites);
   return run;
 }
 

@@ -4,4 +4,5 @@ add_rlx_layer(Catalog NO_MLIR
   Constraint.cpp
   Device.cpp
   Library.cpp
+  SourceTree.cpp
   Targets.cpp)

@@ -40,7 +40,7 @@ static Expected<Device> readDevice(TextFile file) {
   root.allowKeys({"schema", "name", "description", "arch", "stands_for_arch",
                   "library", "bandwidth_gbps", "link_gbps", "links",
                   "launch_us", "memory_gb", "multiprocessors", "shared_kib",
-                  "peak_tflops", "unverified", "sources"});
+                  "peak_tflops", "fp8", "unverified", "sources"});
 
   Device device;
   device.name = root["name"].text();
@@ -77,6 +77,8 @@ static Expected<Device> readDevice(TextFile file) {
       device.peakTflops[unit] = readRate(peaks[name]);
   }
 
+  if (Field field = root["fp8"])
+    device.fp8 = static_cast<Fp8Encoding>(field.choice(fp8EncodingNames));
   for (const Field &key : root["unverified"].items())
     device.unverified.push_back(key.text().str());
   for (const Field &source : root["sources"].items())

@@ -7,6 +7,7 @@
 #include "Rlx/Support/Document.h"
 #include "Rlx/Support/Limits.h"
 #include "Rlx/Support/Step.h"
+#include "SourceTree.h"
 #include "llvm/ADT/StringSet.h"
 
 #include <set>
@@ -28,8 +29,10 @@ StringRef rlx::stringify(Provision how) {
 std::vector<StringRef> Library::getSwitches() const {
   std::set<StringRef> switches;
   for (const Family &family : families)
-    if (!family.switchName.empty())
-      switches.insert(family.switchName);
+    switches.insert(family.switchName);
+  for (const Family &fusion : fusions)
+    switches.insert(fusion.switchName);
+  switches.erase("");
   return {switches.begin(), switches.end()};
 }
 
@@ -57,8 +60,9 @@ static const std::vector<ParamSpec> *lookUpOp(const Field &field,
 namespace {
 class FamilyReader {
 public:
-  FamilyReader(const Field &field, const Vocabulary &vocabulary)
-      : field(field), vocabulary(vocabulary),
+  FamilyReader(const Field &field, const Vocabulary &vocabulary,
+               SourceTree &tree)
+      : field(field), vocabulary(vocabulary), tree(tree),
         specs(lookUpOp(field["op"], vocabulary)) {}
 
   Family read();
@@ -72,6 +76,7 @@ private:
 
   const Field &field;
   const Vocabulary &vocabulary;
+  SourceTree &tree;
   const std::vector<ParamSpec> *specs;
   Family family;
 };
@@ -106,7 +111,7 @@ Constraints FamilyReader::readConstraints(const Field &table) const {
 }
 
 Point FamilyReader::readPoint(const Field &entry) const {
-  entry.allowKeys({"where", "pads", "archs", "how", "source"});
+  entry.allowKeys({"where", "pads", "archs", "how", "source", "fp8", "note"});
   Point point;
   point.where = readConstraints(entry["where"]);
   requireDeclared(entry["where"]);
@@ -124,7 +129,10 @@ Point FamilyReader::readPoint(const Field &entry) const {
   if (Field how = entry["how"])
     point.how = static_cast<Provision>(how.choice(provisionNames));
   for (const Field &source : entry["source"].oneOrMany())
-    point.sources.push_back(source.text().str());
+    point.sources.push_back(tree.readCitation(source));
+  if (Field fp8 = entry["fp8"])
+    point.fp8 = static_cast<Fp8Encoding>(fp8.choice(fp8EncodingNames));
+  point.note = entry["note"].textOr("");
   if (point.sources.empty())
     entry["source"].expected("the file that provides this point");
   return point;
@@ -168,6 +176,16 @@ Family FamilyReader::read() {
   family.fallback = field["fallback"].booleanOr(false);
   family.skipped = field["skipped"].booleanOr(false);
   family.switchName = field["switch"].textOr("");
+  if (Field temporary = field["materializes"]) {
+    family.materializes =
+        static_cast<Temporary>(1 + temporary.choice({"scores", "weights"}));
+    if (specs && llvm::none_of(*specs, [&](const ParamSpec &spec) {
+          return spec.name == (family.materializes == Temporary::Scores
+                                   ? "heads"
+                                   : "weight");
+        }))
+      temporary.fail(family.op + " has none");
+  }
 
   Field params = field["params"];
   for (StringRef name : params.keys()) {
@@ -184,7 +202,37 @@ Family FamilyReader::read() {
   return std::move(family);
 }
 
-static PerRowPath readPerRowPath(const Field &entry) {
+static EngineFusion readFusion(const Field &entry, const Vocabulary &vocabulary,
+                               SourceTree &tree) {
+  entry.allowKeys({"id", "op", "chain", "merges", "description", "scope",
+                   "sites", "modes", "rows", "params", "switch", "point"});
+  EngineFusion fusion{FamilyReader(entry, vocabulary, tree).read()};
+  for (const Field &op : entry["chain"].items()) {
+    lookUpOp(op, vocabulary);
+    fusion.chain.push_back(op.text().str());
+  }
+  for (const Field &site : entry["merges"].items())
+    fusion.merges.push_back(site.text().str());
+  if (fusion.chain.empty() == fusion.merges.empty() ||
+      fusion.chain.size() + fusion.merges.size() < 2)
+    entry.fail("give either a 'chain' of two or more ops, or as many sites "
+               "that it 'merges'");
+  else if (!fusion.chain.empty() &&
+           !llvm::is_contained(fusion.chain, fusion.op))
+    entry["op"].fail("must be one of the chain");
+  return fusion;
+}
+
+/// Adds those of `base` that are neither replaced nor removed.
+template <typename Entry>
+static void inherit(std::vector<Entry> &entries, std::vector<Entry> &base,
+                    const llvm::StringSet<> &hidden) {
+  for (Entry &entry : base)
+    if (!hidden.contains(entry.id))
+      entries.push_back(std::move(entry));
+}
+
+static PerRowPath readPerRowPath(const Field &entry, SourceTree &tree) {
   entry.allowKeys(
       {"sites", "modes", "model_types", "rows_above", "source", "note"});
   if (!entry["sites"])
@@ -195,7 +243,7 @@ static PerRowPath readPerRowPath(const Field &entry) {
   path.modelTypes = Constraint::readPatterns(entry["model_types"]);
   if (Field rows = entry["rows_above"])
     path.rowsAbove = rows.integer(1, limits::rows);
-  path.source = entry["source"].text();
+  path.source = tree.readCitation(entry["source"]);
   path.note = entry["note"].textOr("");
   return path;
 }
@@ -210,34 +258,66 @@ static std::optional<Constraint> readCompleteOps(const Field &field,
 }
 
 static Expected<Library> parseLibrary(TextFile file,
-                                      const Vocabulary &vocabulary) {
+                                      const Vocabulary &vocabulary,
+                                      StringRef sourceRoot) {
   auto document = Document::parseToml(std::move(file), "rlx.library/1");
   if (!document)
     return document.takeError();
   Field root = (*document)->root();
   root.allowKeys({"schema", "name", "version", "description", "source", "archs",
-                  "complete", "ordered", "family", "per_row"});
+                  "complete", "ordered", "family", "fusion", "per_row",
+                  "extends", "removes"});
+
+  Library base;
+  if (Field name = root["extends"]) {
+    std::vector<StringRef> names = getBuiltinNames("libraries");
+    if (Error error =
+            loadLibrary(names[name.choice(names)], vocabulary).moveInto(base))
+      return error;
+  }
 
   Library library;
   library.name = root["name"].text();
   library.version = root["version"].text();
   root["description"].textOr("");
   root["source"].textOr("");
-  library.archs = Constraint::readPatterns(root["archs"]);
-  library.completeOps = readCompleteOps(root["complete"], vocabulary);
-  library.ordered = root["ordered"].booleanOr(false);
+  library.archs =
+      root["archs"] ? Constraint::readPatterns(root["archs"]) : base.archs;
+  library.completeOps = root["complete"]
+                            ? readCompleteOps(root["complete"], vocabulary)
+                            : base.completeOps;
+  library.ordered = root["ordered"].booleanOr(base.ordered);
 
+  SourceTree tree(sourceRoot);
   llvm::StringSet<> ids;
   for (const Field &entry : root["family"].items()) {
     entry.allowKeys({"id", "op", "fuses", "description", "scope", "sites",
                      "modes", "rows", "params", "fallback", "skipped", "switch",
-                     "point", "evidence"});
-    library.families.push_back(FamilyReader(entry, vocabulary).read());
+                     "materializes", "point", "evidence"});
+    library.families.push_back(FamilyReader(entry, vocabulary, tree).read());
     if (!ids.insert(library.families.back().id).second)
       entry["id"].fail("an earlier family has this id");
   }
+  for (const Field &entry : root["fusion"].items()) {
+    library.fusions.push_back(readFusion(entry, vocabulary, tree));
+    if (!ids.insert(library.fusions.back().id).second)
+      entry["id"].fail("a family or an earlier fusion has this id");
+  }
   for (const Field &entry : root["per_row"].items())
-    library.perRowPaths.push_back(readPerRowPath(entry));
+    library.perRowPaths.push_back(readPerRowPath(entry, tree));
+
+  for (const Field &id : root["removes"].items()) {
+    auto isNamed = [&](const Family &family) { return family.id == id.text(); };
+    if (llvm::none_of(base.families, isNamed) &&
+        llvm::none_of(base.fusions, isNamed))
+      id.fail("the library that this extends has no such family or fusion");
+    ids.insert(id.text());
+  }
+  inherit(library.families, base.families, ids);
+  inherit(library.fusions, base.fusions, ids);
+  llvm::append_range(library.perRowPaths, base.perRowPaths);
+  if (!base.name.empty())
+    library.version += ", on " + base.name + " " + base.version;
 
   if (Error error = (*document)->takeError())
     return error;
@@ -245,13 +325,15 @@ static Expected<Library> parseLibrary(TextFile file,
 }
 
 Expected<Library> rlx::loadLibrary(StringRef nameOrPath,
-                                   const Vocabulary &vocabulary) {
+                                   const Vocabulary &vocabulary,
+                                   StringRef sourceRoot) {
   if (namesFile(nameOrPath)) {
     Expected<TextFile> file = readTextFile(nameOrPath);
-    return file ? parseLibrary(std::move(*file), vocabulary) : file.takeError();
+    return file ? parseLibrary(std::move(*file), vocabulary, sourceRoot)
+                : file.takeError();
   }
   if (std::optional<TextFile> file = getBuiltinFile("libraries", nameOrPath))
-    return parseLibrary(std::move(*file), vocabulary);
+    return parseLibrary(std::move(*file), vocabulary, sourceRoot);
   return llvm::createStringError(
       unknownName("library", nameOrPath, getBuiltinNames("libraries")) +
       "; or the path of a TOML file");

@@ -170,11 +170,14 @@ DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
 
   Scalar length = a.batch.getPosition(row) + 1;
   Scalar firstKey = a.getFirstKey(length - 1);
-  Scalar share = (length - firstKey + (splits - 1)) / splits;
+  // Whole turns of the loop, so that only the last block repeats a key.
+  int64_t turn = ahead * teams;
+  Scalar share =
+      (length - firstKey + (splits * turn - 1)) / (splits * turn) * turn;
   Scalar begin = firstKey + b.block(1) * share;
   Scalar end = min(begin + share, length);
-  PartialSoftmax shared = mergeTeams(b.loop(
-      begin, end, ahead * teams, state, [&](Scalar first, ValueRange carried) {
+  PartialSoftmax shared = mergeTeams(
+      b.loop(begin, end, turn, state, [&](Scalar first, ValueRange carried) {
         return takeKeys(first, end, queries, carried);
       }));
 

@@ -6,6 +6,7 @@
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Report/VennReport.h"
 #include "Rlx/Transforms/Passes.h"
+#include "llvm/Support/FileSystem.h"
 
 namespace rlx {
 #define GEN_PASS_DEF_VENNREPORTPASS
@@ -89,7 +90,11 @@ Expected<Library> VennReportPass::loadChosenLibrary(const Device &gpu,
   if (name.empty())
     return optionError("library", "needed, since " + gpu.name + " names none");
   out.protect(name);
-  Expected<Library> loaded = loadLibrary(name, getVocabulary(&getContext()));
+  if (!sourceRoot.empty() &&
+      !llvm::sys::fs::is_directory(sourceRoot.getValue()))
+    return inputError(sourceRoot, "the source-root is no folder");
+  Expected<Library> loaded =
+      loadLibrary(name, getVocabulary(&getContext()), sourceRoot);
   if (!loaded)
     return inOption("library", loaded.takeError());
   if (Error error = checkChoices("enable", *enable, loaded->getSwitches()))

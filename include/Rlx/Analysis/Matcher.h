@@ -75,6 +75,8 @@ struct Match {
   std::optional<Finding> refused;
   /// While the primary is off, the fallback that runs instead.
   std::optional<Finding> standIn;
+  /// What would run if the running family did not.
+  std::optional<Finding> next;
   /// The other families that could be made to accept the site, best first.
   std::vector<Finding> also;
 
@@ -87,6 +89,14 @@ struct Match {
 
 /// "head_dim=128 kv=bf16": the values that select one kernel of a family.
 std::string describeKernel(const Family &family, const ParamValues &params);
+
+/// Whether some parameter is a format of E4M3.
+bool usesFp8(const ParamValues &params);
+/// Whether the site is the family's business at all.
+bool isInScope(const Family &family, const SiteKey &site, Mode mode,
+               int64_t rows);
+Finding findNearestPoint(const Family &family, const ParamValues &params,
+                         const Device &device, int64_t rows);
 
 /// A measurement of this library on this device, as reports cite it.
 struct MeasuredEvidence : Evidence {
@@ -102,6 +112,10 @@ struct Matcher {
   std::set<std::string> enabled;
   /// Outlives every match.
   ArrayRef<MeasuredEvidence> measured;
+
+  bool isOn(const Family &family) const {
+    return family.switchName.empty() || enabled.contains(family.switchName);
+  }
 
   /// Between otherwise equal families, those in `familiar` win. A site in a
   /// fused region that no family runs whole is matched as if it stood alone.

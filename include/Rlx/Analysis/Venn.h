@@ -35,6 +35,17 @@ struct SiteRow : SiteKey {
   std::vector<Usage> sharedWith;
 };
 
+/// One kernel, or one op that has none, in the diagram of a run.
+struct KernelTime {
+  /// A family and the values that select its kernel; or else an op.
+  std::string name;
+  /// Those of the target, or else of the compared models.
+  NameSet sites;
+  /// Unset on a side that does not run it. The second is the mean over the
+  /// compared models.
+  std::optional<double> targetUs, comparedUs;
+};
+
 struct Run {
   Step step;
   double totalUs = 0;
@@ -42,6 +53,8 @@ struct Run {
   double memoryBytes = 0;
   /// Longest first.
   std::vector<SiteRow> sites;
+  /// Longest first, by the target and then by the compared models.
+  std::vector<KernelTime> kernels;
   /// Sites that the library does not run at all, and that are left out.
   NameSet skipped;
 

@@ -11,6 +11,10 @@
 
 namespace rlx {
 
+/// Two encodings of E4M3, in which one code is half as large as in the other.
+enum class Fp8Encoding : uint8_t { Fn, Fnuz };
+inline constexpr StringRef fp8EncodingNames[] = {"fn", "fnuz"};
+
 /// See docs/devices.md.
 struct Device {
   std::string name;
@@ -33,6 +37,7 @@ struct Device {
   std::optional<int64_t> sharedKiB;
   /// Dense peaks of the units that it has. Always holds BF16.
   std::map<ComputeClass, double> peakTflops;
+  Fp8Encoding fp8 = Fp8Encoding::Fn;
   /// The keys whose values no source confirms.
   std::vector<std::string> unverified;
 

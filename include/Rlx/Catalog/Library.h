@@ -5,6 +5,7 @@
 #define RLX_CATALOG_LIBRARY_H
 
 #include "Rlx/Catalog/Constraint.h"
+#include "Rlx/Catalog/Device.h"
 
 namespace rlx {
 
@@ -13,6 +14,9 @@ enum class ParamKind : uint8_t { Runtime, Compile, Policy };
 
 /// How a family comes to exist at a point.
 enum class Provision : uint8_t { Instantiation, Branch, Copy };
+
+/// What a slow path writes to memory that a fast one would not.
+enum class Temporary : uint8_t { None, Scores, Weights };
 
 StringRef stringify(ParamKind kind);
 StringRef stringify(Provision how);
@@ -25,6 +29,9 @@ struct Point {
   Constraint archs;
   Provision how = Provision::Instantiation;
   std::vector<std::string> sources;
+  /// Unset for a kernel that takes whichever FP8 the device has.
+  std::optional<Fp8Encoding> fp8;
+  std::string note;
 };
 
 struct Evidence {
@@ -46,10 +53,17 @@ struct Family {
   std::map<std::string, ParamKind, std::less<>> params;
   bool fallback = false;
   bool skipped = false;
+  Temporary materializes = Temporary::None;
   /// Empty if the family is on by default.
   std::string switchName;
   std::vector<Point> points;
   std::vector<Evidence> evidence;
+};
+
+/// Ops of the unfused graph that the engine runs as one.
+struct EngineFusion : Family {
+  /// Ops that each feed a later one; or else the sites of siblings.
+  std::vector<std::string> chain, merges;
 };
 
 struct PerRowPath {
@@ -69,6 +83,7 @@ struct Library {
   std::optional<Constraint> completeOps;
   bool ordered = false;
   std::vector<Family> families;
+  std::vector<EngineFusion> fusions;
   std::vector<PerRowPath> perRowPaths;
 
   /// Sorted, without repeats.
@@ -76,9 +91,11 @@ struct Library {
 };
 
 /// Takes a built-in name or the path of a TOML file. Ops and parameters are
-/// checked against `vocabulary`, if it knows their dialect.
+/// checked against `vocabulary`, if it knows their dialect. With a
+/// `sourceRoot`, so are the files that its own points cite.
 Expected<Library> loadLibrary(StringRef nameOrPath,
-                              const Vocabulary &vocabulary);
+                              const Vocabulary &vocabulary,
+                              StringRef sourceRoot = "");
 
 } // namespace rlx
 
