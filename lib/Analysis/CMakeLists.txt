@@ -1,18 +1,23 @@
 add_rlx_layer(Analysis
+  Baseline.cpp
   BatchingFlags.cpp
   Cones.cpp
   Cost.cpp
   Dataflow.cpp
   Dependences.cpp
+  EngineFusions.cpp
   Footprint.cpp
   Fusions.cpp
   Labels.cpp
   Matcher.cpp
+  Matrix.cpp
   Model.cpp
   Motifs.cpp
-  Regions.cpp
   RegionSearch.cpp
+  Regions.cpp
+  Remedies.cpp
   Routes.cpp
   Signatures.cpp
+  SlowPaths.cpp
   Venn.cpp
   Work.cpp)

@@ -137,6 +137,14 @@ Finding rlx::findNearestPoint(const Family &family, const ParamValues &params,
         distance(other) < distance(nearest))
       nearest = std::move(other);
 
+  for (Diff &diff : nearest.diffs)
+    for (const Point &point : family.points)
+      if (auto limit = point.where.find(diff.param);
+          limit != point.where.end() && point.archs.accepts(device.arch))
+        if (std::string values = limit->second.str();
+            values != diff.accepted &&
+            !llvm::is_contained(diff.acceptedElsewhere, values))
+          diff.acceptedElsewhere.push_back(values);
   for (const Evidence &record : family.evidence)
     if (nearest.accepts() && record.device == device.name &&
         record.rows.accepts(rows) && satisfies(params, record.where))

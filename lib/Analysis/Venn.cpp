@@ -20,6 +20,16 @@ double Run::sumShares(function_ref<bool(const SiteRow &)> counts) const {
   return totalUs > 0 ? std::min(sum / totalUs, 1.0) : 0;
 }
 
+StringRef rlx::stringify(Remedy::Kind kind) {
+  static constexpr StringRef names[] = {"enable", "kv_dtype", "shard", "pad"};
+  return names[static_cast<size_t>(kind)];
+}
+
+StringRef rlx::stringify(FusionRow::Status status) {
+  static constexpr StringRef names[] = {"applied", "off_by_default", "refused"};
+  return names[static_cast<size_t>(status)];
+}
+
 /// A model without a draft is compared with one by its main section.
 static const Section &getSection(const Model &model, Mode mode) {
   return mode == Mode::Draft && model.draft ? *model.draft : model.main;
@@ -136,10 +146,10 @@ std::vector<Usage> KernelUsage::findUsers(const SiteKey &site,
 }
 
 /// One row for each launch size among the site's ops.
-static std::map<int64_t, SiteRow> price(const Site &site,
-                                        const Extents &extents,
-                                        const Extents &singleRow,
-                                        const Device &device) {
+static std::map<int64_t, SiteRow>
+price(const Site &site, const Extents &extents, const Extents &singleRow,
+      const Matcher &matcher, const KernelUsage &usage) {
+  const Device &device = matcher.device;
   std::map<int64_t, SiteRow> rows;
   for (Operation *op : site.ops) {
     if (isFree(op, extents))
@@ -149,11 +159,20 @@ static std::map<int64_t, SiteRow> price(const Site &site,
     if (row.count++ == 0) {
       static_cast<SiteKey &>(row) = site;
       row.rows = launchRows;
+      row.match = matcher.match(site, extents.getStep().mode, launchRows,
+                                usage.getFamilies());
     }
     if (std::optional<int64_t> layer = getLayer(op))
       row.layers.push_back(*layer);
     Cost cost = getBound(op, extents, device);
-    row.cost += cost;
+    row.boundUs += cost.timeUs;
+    const Finding *running = row.match.getRunning();
+    SlowCost slow = running && running->family->materializes != Temporary::None
+                        ? priceSlowPath(running->family->materializes, op, site,
+                                        extents, device)
+                        : SlowCost{cost};
+    row.cost += slow.cost;
+    row.temporaryBytes = slow.temporaryBytes;
     if (launchRows > 1)
       row.perRowAddedUs +=
           std::max(0.0, static_cast<double>(launchRows) *
@@ -164,7 +183,7 @@ static std::map<int64_t, SiteRow> price(const Site &site,
 }
 
 static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
-                      const Matcher &matcher) {
+                      const Matcher &matcher, const FusionFinder &fusions) {
   const Section &section = getSection(target, step.mode);
   Extents extents = analyzeExtents(section.function, step);
   Extents singleRow = extents.getSingleRow();
@@ -172,10 +191,9 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
 
   Run run{step};
   for (const Site &site : section.sites) {
-    for (auto &[rows, row] : price(site, extents, singleRow, matcher.device)) {
+    for (auto &[rows, row] : price(site, extents, singleRow, matcher, usage)) {
       llvm::sort(row.layers);
       row.layers.erase(llvm::unique(row.layers), row.layers.end());
-      row.match = matcher.match(site, step.mode, rows, usage.getFamilies());
       matcher.addEvidence(row.match, site, step, rows);
       row.sharedWith = usage.findUsers(site, row.match);
       const Finding *running = row.match.getRunning();
@@ -197,8 +215,11 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
   // In this order, as `sumShares` does, so that all of the shares make 1.
   for (const SiteRow &row : run.sites)
     run.totalUs += row.cost.timeUs;
+  for (const SiteRow &row : run.sites)
+    run.memoryBytes = std::max(run.memoryBytes, row.temporaryBytes);
   for (SiteRow &row : run.sites)
     row.share = run.totalUs > 0 ? row.cost.timeUs / run.totalUs : 0;
+  run.fusions = fusions.find(extents, run.skipped);
   run.kernels = usage.listKernels(run.sites);
   return run;
 }
@@ -262,6 +283,32 @@ static std::vector<std::string> listAssumptions(const Model &target,
   return assumptions;
 }
 
+/// What the manifest says of the kernels that run, and what their slow paths
+/// are charged.
+static void addNotes(Venn &venn) {
+  std::map<std::string, NameSet> sites;
+  for (const Run &run : venn.runs) {
+    for (const SiteRow &row : run.sites) {
+      const Finding *running = row.match.getRunning();
+      if (running && !running->point->note.empty())
+        sites[running->point->note].insert(row.name);
+      if (row.temporaryBytes > 0)
+        sites[running->family->id +
+              (running->family->materializes == Temporary::Scores
+                   ? " is charged for building its matrix of scores."
+                   : " is charged for decoding its weights on every call.")]
+            .insert(row.name);
+      if (venn.device->fp8 == Fp8Encoding::Fnuz && usesFp8(row.params))
+        sites["The FP8 of " + venn.device->name +
+              " is E4M3 FNUZ, and that of checkpoints FN: weights must be "
+              "converted, and their scales doubled."]
+            .insert(row.name);
+    }
+  }
+  for (const auto &[note, names] : sites)
+    venn.assumptions.push_back("At " + llvm::join(names, ", ") + ": " + note);
+}
+
 static size_t countUnusedMeasurements(const Venn &venn,
                                       const Matcher &matcher) {
   std::set<const Evidence *> used;
@@ -291,13 +338,17 @@ Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
 
   Footprint footprint = analyzeFootprint(target);
   NameSet skipped;
+  FusionFinder ofMain(target.main, matcher),
+      ofDraft(getSection(target, Mode::Draft), matcher);
   for (Step step : steps) {
-    Run &run =
-        venn.runs.emplace_back(analyzeRun(target, compared, step, matcher));
-    run.memoryBytes = footprint.getBytes(step.sequences, step.context);
+    Run &run = venn.runs.emplace_back(
+        analyzeRun(target, compared, step, matcher,
+                   step.mode == Mode::Draft ? ofDraft : ofMain));
+    run.memoryBytes += footprint.getBytes(step.sequences, step.context);
     skipped.insert(run.skipped.begin(), run.skipped.end());
   }
   venn.assumptions = listAssumptions(target, matcher);
+  addNotes(venn);
   if (!skipped.empty())
     venn.assumptions.push_back(
         matcher.library.name +

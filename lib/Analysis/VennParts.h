@@ -1,4 +1,4 @@
-//===- VennParts.h - What follows from the runs of a Venn -----------------===//
+//===- VennParts.h - The parts of the analysis of a Venn ------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #ifndef RLX_LIB_ANALYSIS_VENNPARTS_H
@@ -7,6 +7,39 @@
 #include "Rlx/Analysis/Venn.h"
 
 namespace rlx {
+
+struct SlowCost {
+  Cost cost;
+  double temporaryBytes = 0;
+};
+/// The bound of an op on a path that writes this to memory.
+SlowCost priceSlowPath(Temporary temporary, mlir::Operation *op,
+                       const SiteKey &site, const Extents &extents,
+                       const Device &device);
+
+/// What ops no longer read and write if they are one kernel.
+double countSavedBytes(ArrayRef<mlir::Operation *> group,
+                       const Extents &extents);
+
+/// Finds the ops of a library's fusions once, and judges them in each run.
+class FusionFinder {
+public:
+  FusionFinder(const Section &section, const Matcher &matcher);
+  /// Largest saving first. The engine runs no kernel at the `skipped` sites.
+  std::vector<FusionRow> find(const Extents &extents,
+                              const NameSet &skipped) const;
+
+private:
+  std::optional<FusionRow> judge(const EngineFusion &fusion,
+                                 ArrayRef<mlir::Operation *> group,
+                                 const Extents &extents,
+                                 const NameSet &skipped) const;
+
+  const Matcher &matcher;
+  llvm::DenseMap<mlir::Operation *, const Site *> sites;
+  std::vector<std::pair<const EngineFusion *, SmallVector<mlir::Operation *>>>
+      occurrences;
+};
 
 std::vector<BatchingFlag> findBatchingFlags(const Venn &venn);
 /// Needs the flags.

@@ -66,7 +66,9 @@ static std::optional<double> findGain(const SiteRow &row) {
   if (!running)
     return std::nullopt;
   if (std::optional<double> percent = running->getPercentOfFloor())
-    return row.cost.timeUs * std::max(100 / *percent - 1, 0.0);
+    return row.boundUs * std::max(100 / *percent - 1, 0.0);
+  if (row.temporaryBytes > 0)
+    return row.cost.timeUs - row.boundUs;
   if (row.match.outcome == Outcome::Padded)
     return row.cost.timeUs * (running->paddingFactor - 1);
   return std::nullopt;

@@ -123,6 +123,19 @@ bool Constraint::accepts(const ParamValue &value) const {
   });
 }
 
+std::optional<int64_t> Constraint::findNext(int64_t size) const {
+  std::optional<int64_t> least;
+  for (const Range &range : ranges) {
+    int64_t next =
+        llvm::divideCeilSigned(std::max(size, range.min.value_or(size)),
+                               range.multipleOf) *
+        range.multipleOf;
+    if (next <= range.max.value_or(next))
+      least = std::min(next, least.value_or(next));
+  }
+  return least;
+}
+
 std::string Constraint::str() const {
   std::vector<std::string> parts;
   parts.reserve(flags.size() + ranges.size() + patterns.size());

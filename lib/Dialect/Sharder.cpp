@@ -66,19 +66,21 @@ static std::string findObstacle(ParamOp param, Parallelism sizes) {
   return {};
 }
 
-Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
-  if (Error error = checkNotFused(module, "shard"))
-    return error;
-  // Layers repeat, so there are few kinds of weight.
-  llvm::MapVector<std::pair<Attribute, Type>, ParamOp> kinds;
-  bool hasExperts = false;
-  module.walk([&](ParamOp param) {
-    if (SplitAttr split = param.getSplitAttr()) {
-      kinds.try_emplace({split, param.getType()}, param);
-      hasExperts |= split.getExperts();
-    }
-  });
-  auto explain = [&](Parallelism tried) -> std::string {
+namespace {
+/// Layers repeat, so there are few kinds of weight.
+class Divisibility {
+public:
+  explicit Divisibility(ModuleOp module) {
+    module.walk([&](ParamOp param) {
+      if (SplitAttr split = param.getSplitAttr()) {
+        kinds.try_emplace({split, param.getType()}, param);
+        hasExperts |= split.getExperts();
+      }
+    });
+  }
+
+  /// Empty if the sizes work.
+  std::string explain(Parallelism tried) const {
     if (tried.ep > 1 && !hasExperts)
       return "the model has no experts";
     if (tried.tp > 1 && kinds.empty())
@@ -90,23 +92,52 @@ Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
       if (std::string obstacle = findObstacle(param, tried); !obstacle.empty())
         return obstacle;
     return {};
-  };
-  std::string cause = explain(sizes);
+  }
+
+  std::vector<int64_t> listWorking(Parallelism tried,
+                                   int64_t Parallelism::*varied) const {
+    std::vector<int64_t> working;
+    for (tried.*varied = 1; tried.*varied <= limits::ranks; ++(tried.*varied))
+      if (explain(tried).empty())
+        working.push_back(tried.*varied);
+    return working;
+  }
+
+  bool hasExperts = false;
+
+private:
+  llvm::MapVector<std::pair<Attribute, Type>, ParamOp> kinds;
+};
+} // namespace
+
+WorkingSizes rlx::listWorkingSizes(ModuleOp module, Parallelism sizes) {
+  if (llvm::errorToBool(checkNotFused(module, "shard")))
+    return {};
+  Divisibility weights(module);
+  return {weights.listWorking(sizes, &Parallelism::tp),
+          weights.listWorking(sizes, &Parallelism::ep)};
+}
+
+Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
+  if (Error error = checkNotFused(module, "shard"))
+    return error;
+  Divisibility weights(module);
+  std::string cause = weights.explain(sizes);
   if (cause.empty())
     return Error::success();
 
-  auto listWorking = [&](int64_t Parallelism::*varied) {
-    std::vector<std::string> working;
-    for (Parallelism tried = sizes;
-         int64_t size : llvm::seq_inclusive<int64_t>(1, limits::ranks))
-      if (tried.*varied = size; explain(tried).empty())
-        working.push_back(std::to_string(size));
-    return working.empty() ? "none" : llvm::join(working, ", ");
+  auto listWorking = [&](int64_t Parallelism::*varied) -> std::string {
+    std::vector<int64_t> working = weights.listWorking(sizes, varied);
+    return working.empty()
+               ? "none"
+               : llvm::formatv("{0}",
+                               llvm::make_range(working.begin(), working.end()))
+                     .str();
   };
   std::string advice =
       llvm::formatv("at ep={0}, the tp sizes that work are: {1}", sizes.ep,
                     listWorking(&Parallelism::tp));
-  if (hasExperts || sizes.ep > 1)
+  if (weights.hasExperts || sizes.ep > 1)
     advice += llvm::formatv("; at tp={0}, the ep sizes that work are: {1}",
                             sizes.tp, listWorking(&Parallelism::ep));
   return inputError(module.getLoc(),

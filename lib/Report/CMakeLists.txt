@@ -4,9 +4,11 @@ add_rlx_layer(Report
   DispatchReport.cpp
   JsonWriter.cpp
   Markdown.cpp
+  MatrixReport.cpp
   ModelParts.cpp
   ModelReport.cpp
   Numbers.cpp
   VennJson.cpp
   VennPage.cpp
+  VennSections.cpp
   VennWording.cpp)

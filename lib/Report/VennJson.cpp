@@ -16,6 +16,7 @@ static void writeDiff(JsonWriter &json, const Diff &diff) {
   json.field("param", diff.param);
   json.field("value", diff.value);
   json.field("accepted", diff.accepted);
+  json.list("accepted_elsewhere", diff.acceptedElsewhere);
   json.field("kind", stringify(diff.kind));
 }
 
@@ -40,6 +41,7 @@ static void writeMatch(JsonWriter &json, const Match &match) {
   json.field("family", family(match.primary));
   json.field("refused_by", family(match.refused));
   json.field("stand_in", family(match.standIn));
+  json.field("next", family(match.next));
 
   Point nowhere;
   Finding nothing{nullptr, &nowhere};
@@ -69,6 +71,8 @@ static void writeSite(JsonWriter &json, const SiteRow &row) {
   json.field("bytes", row.cost.bytes);
   json.field("flops", row.cost.flops);
   json.field("time_us", row.cost.timeUs);
+  json.field("bound_us", row.boundUs);
+  json.field("temporary_bytes", row.temporaryBytes);
   json.field("basis", "bound");
   json.field("share", row.share);
   writeMatch(json, row.match);
@@ -78,7 +82,51 @@ static void writeSite(JsonWriter &json, const SiteRow &row) {
                  json.field("model", usage.model);
                  json.field("site", usage.site);
                });
+  json.objects("remedies", row.remedies,
+               [](JsonWriter &json, const Remedy &remedy) {
+                 json.field("kind", stringify(remedy.kind));
+                 json.field("change", remedy.change);
+                 json.field("family", remedy.family->id);
+               });
   json.field("decision", describeDecision(row).str());
+}
+
+static void writeFusion(JsonWriter &json, const FusionRow &row) {
+  json.field("fusion", row.fusion->id);
+  json.list("sites", row.sites);
+  json.field("count", static_cast<int64_t>(row.groups.size()));
+  json.field("status", stringify(row.status));
+  json.objects("diffs", row.finding.diffs, writeDiff);
+  json.list("source", row.finding.point->sources);
+  json.field("saved_us", row.savedUs);
+}
+
+static void writeKernel(JsonWriter &json, const KernelTime &kernel) {
+  json.field("kernel", kernel.name);
+  json.list("sites", kernel.sites);
+  json.field("target_us", kernel.targetUs);
+  json.field("compared_us", kernel.comparedUs);
+}
+
+static void writeVerdict(JsonWriter &json, StringRef key,
+                         const std::optional<Verdict> &verdict) {
+  if (!verdict)
+    return json.field(key, nullptr);
+  json.attributeObject(key, [&] {
+    json.field("class", stringify(verdict->siteClass));
+    json.field("outcome", stringify(verdict->outcome));
+    json.field("family", verdict->family.empty()
+                             ? std::nullopt
+                             : std::optional(verdict->family));
+    json.field("time_us", verdict->timeUs);
+  });
+}
+
+static void writeChange(JsonWriter &json, const SiteChange &change) {
+  writeStep(json, change.step);
+  json.field("site", change.site);
+  writeVerdict(json, "before", change.before);
+  writeVerdict(json, "after", change.after);
 }
 
 static void writeRun(JsonWriter &json, const Run &run) {
@@ -99,6 +147,8 @@ static void writeRun(JsonWriter &json, const Run &run) {
       }));
   });
   json.objects("sites", run.sites, writeSite);
+  json.objects("kernels", run.kernels, writeKernel);
+  json.objects("fusions", run.fusions, writeFusion);
 }
 
 static void writeFlag(JsonWriter &json, const BatchingFlag &flag) {
@@ -147,6 +197,12 @@ void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
       json.list("enabled", venn.enabled);
     });
     json.list("assumptions", describeAssumptions(venn));
+    json.attributeObject("working_sizes", [&] {
+      json.field("tp", venn.workingSizes.tp);
+      json.field("ep", venn.workingSizes.ep);
+    });
+    if (venn.changes)
+      json.objects("changes", venn.changes->sites, writeChange);
     json.objects("runs", venn.runs, writeRun);
     json.objects("flags", venn.flags, writeFlag);
     json.objects("work", venn.work, writeWork);

@@ -4,15 +4,13 @@
 #include "ModelParts.h"
 #include "Numbers.h"
 #include "Rlx/Report/VennReport.h"
+#include "VennSections.h"
 #include "VennWording.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
 using namespace rlx;
-
-static std::string nameRun(const Step &step) {
-  return stringify(step.mode).str() + " " + std::to_string(step.rows);
-}
 
 static Text describeGain(const WorkItem &item) {
   return withDecimals(item.savedUs) +
@@ -156,6 +154,14 @@ static Table tabulateTarget(const Venn &venn) {
       {"library", venn.library->name + " " + venn.library->version});
   if (!venn.enabled.empty())
     table.rows.push_back({"enabled", llvm::join(venn.enabled, ", ")});
+  for (const auto &[name, sizes] :
+       {std::pair("tp sizes that work", venn.workingSizes.tp),
+        {"ep sizes that work", venn.workingSizes.ep}})
+    if (sizes.size() > 1)
+      table.rows.push_back(
+          {name,
+           llvm::formatv("{0}", llvm::make_range(sizes.begin(), sizes.end()))
+               .str()});
   return table;
 }
 
@@ -306,7 +312,10 @@ static Table tabulateBacklog(const Venn &venn, ArrayRef<SiteClass> classes,
 Page rlx::layOut(const Venn &venn) {
   Page page;
   addAnswer(page, venn);
+  addChanges(page, venn);
+  addGaps(page, venn);
   addInputs(page, venn);
+  addFusions(page, venn);
   addTable(page, 2, "Batching flags", tabulateFlags(venn));
   for (const Run &run : venn.runs)
     addTable(page, 2,

@@ -9,6 +9,8 @@
 
 namespace rlx {
 
+/// Such as "multi_seq 16".
+std::string nameRun(const Step &step);
 /// "head_dim is 96, not 64 or 128 (compile); ..."
 Text describeDiffs(ArrayRef<Diff> diffs);
 /// What to do about a site.

@@ -6,6 +6,7 @@ add_rlx_layer(Transforms
   DispatchSetup.cpp
   FusePass.cpp
   ImportPass.cpp
+  MatrixReportPass.cpp
   ModelReportPass.cpp
   Options.cpp
   PreparedModel.cpp

@@ -64,12 +64,30 @@ Error rlx::prepare(ModuleOp module, const Preparation &preparation) {
 }
 
 Expected<ModuleOp> ModelStore::addTarget(ModuleOp module) {
-  if (preparation.cacheFormat || !preparation.precision.empty() ||
-      !preparation.parallelism.isSingleRank())
-    module = *(clone = module.clone());
-  if (Error error = prepare(module, preparation))
+  whole = module;
+  if (Preparation formats{preparation.cacheFormat, preparation.precision};
+      !formats.isEmpty()) {
+    whole = *clones.emplace_back(module.clone());
+    if (Error error = prepare(whole, formats))
+      return error;
+  }
+  if (preparation.parallelism.isSingleRank())
+    return whole;
+  module = *clones.emplace_back(whole.clone());
+  if (Error error = shard(module, preparation.parallelism))
     return error;
   return module;
+}
+
+const Model *ModelStore::reshard(Parallelism sizes, StringRef target) {
+  auto [entry, isNew] = resharded.try_emplace({sizes.tp, sizes.ep});
+  std::optional<Model> &model = entry->second;
+  if (isNew) {
+    ModuleOp module = *clones.emplace_back(whole.clone());
+    if (!llvm::errorToBool(shard(module, sizes)))
+      model = llvm::expectedToOptional(analyzeTarget(module, target));
+  }
+  return model ? &*model : nullptr;
 }
 
 Expected<Model> ModelStore::addCompared(const ModelInput &input,

@@ -21,6 +21,10 @@ struct Preparation {
   std::optional<NumberFormat> cacheFormat;
   std::vector<PrecisionOverride> precision;
   Parallelism parallelism;
+
+  bool isEmpty() const {
+    return !cacheFormat && precision.empty() && parallelism.isSingleRank();
+  }
 };
 
 Expected<Preparation> parsePreparation(StringRef kvDtype,
@@ -37,6 +41,12 @@ public:
 
   /// Works on a clone if anything is to be rewritten.
   Expected<mlir::ModuleOp> addTarget(mlir::ModuleOp module);
+  /// Of the target, in the formats that were asked for.
+  WorkingSizes listWorkingSizes() const {
+    return rlx::listWorkingSizes(whole, preparation.parallelism);
+  }
+  /// The target at other sizes; null if they do not work.
+  const Model *reshard(Parallelism sizes, StringRef target);
   /// A compared model keeps its precision, and stays whole if it cannot be
   /// sharded like the target.
   Expected<Model> addCompared(const ModelInput &input, mlir::MLIRContext *host);
@@ -44,7 +54,10 @@ public:
 private:
   Preparation preparation;
   std::vector<StandaloneModel> loaded;
-  mlir::OwningOpRef<mlir::ModuleOp> clone;
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> clones;
+  /// The target before it is sharded.
+  mlir::ModuleOp whole;
+  std::map<std::pair<int64_t, int64_t>, std::optional<Model>> resharded;
 };
 
 } // namespace rlx

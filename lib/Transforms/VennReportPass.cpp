@@ -2,9 +2,12 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "ReportPass.h"
+#include "Rlx/Analysis/Baseline.h"
+#include "Rlx/Analysis/Remedies.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Report/VennReport.h"
+#include "Rlx/Support/Document.h"
 #include "Rlx/Transforms/Passes.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -20,9 +23,13 @@ static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
   std::map<StringRef, NameSet> found;
   for (const Run &run : venn.runs)
     for (const SiteRow &row : run.sites)
-      for (StringRef name :
-           {stringify(row.match.getClass()), stringify(row.match.outcome)})
-        if (llvm::is_contained(failOn, name))
+      for (auto [name, isKnown] :
+           {std::pair(stringify(row.match.getClass()),
+                      row.before &&
+                          row.before->siteClass == row.match.getClass()),
+            std::pair(stringify(row.match.outcome),
+                      row.before && row.before->outcome == row.match.outcome)})
+        if (!isKnown && llvm::is_contained(failOn, name))
           found[name].insert(row.name);
   if (found.empty())
     return Error::success();
@@ -31,6 +38,7 @@ static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
   for (const auto &[name, sites] : found)
     findings.push_back(name.str() + ": " + llvm::join(sites, ", "));
   return optionError("fail-on", venn.target.name + " has sites that are " +
+                                    (venn.changes ? "newly " : "") +
                                     llvm::join(findings, "; "));
 }
 
@@ -106,8 +114,8 @@ Error VennReportPass::run() {
   if (Error error = checkOptions())
     return error;
   Expected<ReportSetup> setup =
-      setUp(spellOptions(against, library, enable, evidence, modes, verifyRows,
-                         prefillRows, cost));
+      setUp(spellOptions(against, library, enable, evidence, sourceRoot,
+                         baseline, modes, verifyRows, prefillRows, cost));
   if (!setup)
     return setup.takeError();
   auto &[out, gpu, store, module, model] = *setup;
@@ -145,6 +153,17 @@ Error VennReportPass::run() {
   if (!measured->others.empty())
     venn.assumptions.push_back("These measurements do not count here: " +
                                llvm::join(measured->others, ", ") + ".");
+  venn.workingSizes = store.listWorkingSizes();
+  findRemedies(venn, matcher,
+               [&](Parallelism sizes) { return store.reshard(sizes, target); });
+  if (!baseline.empty()) {
+    out.protect(baseline);
+    Expected<std::unique_ptr<Document>> earlier = Document::readJson(baseline);
+    if (!earlier)
+      return earlier.takeError();
+    if (Error error = compareWithBaseline(venn, **earlier))
+      return error;
+  }
   if (Error error = out.emit(venn))
     return error;
   return checkGate(venn, *failOn);

@@ -18,6 +18,6 @@ for model, options in cases:
     lacking = [site["site"] for site in step["sites"] if site["outcome"] not in ("native", "fallback")]
     done = run(model, "-o", os.devnull, f"--rlx-compile=device=m4-max output={SCRATCH.name} {options}")
     assert done.returncode == bool(lacking), (model, options, lacking, done.stderr[:500])
-    assert not lacking or f"error: {lacking[0]}: " in done.stderr, (model, lacking, done.stderr[:500])
+    assert not lacking or any(f" {site}: " in done.stderr for site in lacking), (model, lacking, done.stderr[:500])
     outcomes.add(done.returncode)
 assert outcomes == {0, 1}

@@ -45,6 +45,9 @@ struct Diff {
   ParamValue value;
   std::string accepted;
   ParamKind kind;
+  /// What the family's other points on this arch accept, with other limits of
+  /// their own.
+  std::vector<std::string> acceptedElsewhere;
 };
 
 /// How a site fares at the nearest point of one family.

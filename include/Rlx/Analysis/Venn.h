@@ -17,6 +17,24 @@ struct Usage {
   std::string site;
 };
 
+/// A change under which a site would be native.
+struct Remedy {
+  enum class Kind : uint8_t { Enable, KvDtype, Shard, Pad };
+  Kind kind;
+  /// An option as it is typed, or the padded sizes.
+  std::string change;
+  const Family *family;
+};
+StringRef stringify(Remedy::Kind kind);
+
+/// What a report says of a site, in short.
+struct Verdict {
+  SiteClass siteClass;
+  Outcome outcome;
+  std::string family;
+  double timeUs;
+};
+
 /// One site in one run.
 struct SiteRow : SiteKey {
   int64_t count = 0;
@@ -25,6 +43,10 @@ struct SiteRow : SiteKey {
   int64_t rows = 1;
   /// Summed over `count`.
   Cost cost;
+  /// The time of a kernel that does nothing but what the op needs.
+  double boundUs = 0;
+  /// What one launch of a slow path keeps in memory.
+  double temporaryBytes = 0;
   double share = 0;
   /// What it would add to launch each row alone.
   double perRowAddedUs = 0;
@@ -33,7 +55,23 @@ struct SiteRow : SiteKey {
   Match match;
   /// Per compared model that runs the same kernel, the site at which it does.
   std::vector<Usage> sharedWith;
+  std::vector<Remedy> remedies;
+  /// In the baseline.
+  std::optional<Verdict> before;
 };
+
+/// Where the ops of one of the library's fusions occur at the same sites.
+struct FusionRow {
+  enum class Status : uint8_t { Applied, Off, Refused };
+  const EngineFusion *fusion;
+  Status status;
+  Finding finding;
+  std::vector<std::string> sites;
+  std::vector<SmallVector<mlir::Operation *>> groups;
+  /// In bytes and launches, if it is applied.
+  double savedUs = 0;
+};
+StringRef stringify(FusionRow::Status status);
 
 /// One kernel, or one op that has none, in the diagram of a run.
 struct KernelTime {
@@ -49,12 +87,15 @@ struct KernelTime {
 struct Run {
   Step step;
   double totalUs = 0;
-  /// Of the weights, caches and state.
+  /// In the baseline.
+  std::optional<double> beforeUs;
+  /// Of the weights, caches and state, and the largest temporary.
   double memoryBytes = 0;
   /// Longest first.
   std::vector<SiteRow> sites;
   /// Longest first, by the target and then by the compared models.
   std::vector<KernelTime> kernels;
+  std::vector<FusionRow> fusions;
   /// Sites that the library does not run at all, and that are left out.
   NameSet skipped;
 
@@ -111,6 +152,18 @@ struct BacklogItem {
   Step step;
 };
 
+struct SiteChange {
+  Step step;
+  std::string site;
+  std::optional<Verdict> before, after;
+};
+
+struct Changes {
+  /// Those of the baseline.
+  std::string model, device, library;
+  std::vector<SiteChange> sites;
+};
+
 /// Points into the library and the device that it was made from.
 struct Venn {
   const Device *device;
@@ -127,6 +180,10 @@ struct Venn {
   std::vector<BatchingFlag> flags;
   std::vector<WorkItem> work;
   std::vector<BacklogItem> backlog;
+
+  // `analyzeVenn` leaves these to its caller.
+  WorkingSizes workingSizes;
+  std::optional<Changes> changes;
 };
 
 Venn analyzeVenn(const Model &target, ArrayRef<Model> compared,

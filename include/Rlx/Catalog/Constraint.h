@@ -26,6 +26,8 @@ public:
   static Constraint readIntegers(const Field &field);
 
   bool accepts(const ParamValue &value) const;
+  /// The least integer from `size` on that a range holds.
+  std::optional<int64_t> findNext(int64_t size) const;
   /// Such as "64, 128 or a multiple of 8 up to 256".
   std::string str() const;
 

@@ -39,6 +39,13 @@ struct Parallelism {
   bool isSingleRank() const { return tp == 1 && ep == 1; }
 };
 
+/// The sizes of each kind that work with the other as it is.
+struct WorkingSizes {
+  std::vector<int64_t> tp, ep;
+};
+/// None for a module that is fused.
+WorkingSizes listWorkingSizes(mlir::ModuleOp module, Parallelism parallelism);
+
 /// Fails, naming the dimension and the sizes that work, if the weights cannot
 /// be divided so.
 Error checkParallelism(mlir::ModuleOp module, Parallelism parallelism);

@@ -50,19 +50,22 @@ defvar DispatchOptions = [
     "Allow calls of a vendor's library">,
 ] # ModeOptions;
 
+defvar OutputOptions = [
+  TextOption<"output", "output",
+    "A file, or - for standard output (default: standard error)">,
+  TextOption<"format", "format",
+    "md, json or html (default: by the extension of the output, else md)">,
+  Option<"check", "check", "bool", "false",
+    "Write nothing; fail unless the output is current">,
+];
+
 class ReportPass<string flag, list<Option> ownOptions>
     : Pass<flag, "::mlir::ModuleOp"> {
   let options = ownOptions # ParallelismOptions # WorkloadOptions # FormatOptions # [
     TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: the device's)">,
     TextOption<"target", "target",
       "The function to report on (default: the only one, or @main)">,
-    TextOption<"output", "output",
-      "A file, or - for standard output (default: standard error)">,
-    TextOption<"format", "format",
-      "md or json (default: by the extension of the output, else md)">,
-    Option<"check", "check", "bool", "false",
-      "Write nothing; fail unless the output is current">,
-  ];
+  ] # OutputOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
@@ -166,6 +169,26 @@ def ModelReportPass : ReportPass<"rlx-model-report", []> {
     Counts parameters and the bytes of weights, caches and state, per site and in
     total. The IR is left as it is.
   }];
+}
+
+def MatrixReportPass : Pass<"rlx-matrix-report", "::mlir::ModuleOp"> {
+  let summary = "Reports on many models and devices at once";
+  let description = [{
+    For each pair, gives the fit, speed, native share and worst gap of the first
+    run that the options describe; then ranks the missing kernels over all of
+    them. The IR is left as it is.
+  }];
+  let options = [
+    TextListOption<"models", "models",
+      "Models, or folders of checkpoints (default: the input)">,
+    TextListOption<"devices", "devices", "Devices (default: all that are built in)">,
+    TextOption<"library", "library", "One library for all (default: each device's)">,
+    TextListOption<"enable", "enable", "Switches to turn on in the libraries that have them">,
+    TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: each device's)">,
+    TextOption<"context", "context", "Tokens in each sequence's cache (default: 4096)">,
+    TextListOption<"rows", "rows", "Sequences per step (default: 1)">,
+  ] # ModeOptions # ParallelismOptions # FormatOptions # OutputOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
 }
 
 def VennReportPass : ReportPass<"venn-report", [

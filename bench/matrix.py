@@ -1,0 +1,35 @@
+"""Time the matrix report of the real configs on every device. Usage: matrix.py BUILD_DIR"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from startup import Case
+
+LIMIT_SECONDS, LIMIT_MB = 10, 1000
+
+
+def main(build: Path, scratch: Path) -> int:
+    configs = Path(os.environ.get("RLX_SHARED_DATA", "../shared/data")) / "configs"
+    if not configs.is_dir():
+        print(f"skipped the matrix: there is no {configs}")
+        return 0
+    missed = False
+    print(f"{'all configs on all devices, best of 3':52}{'s':>7}{'MB':>6}")
+    for name, flags in [("threads", []), ("no threads", ["--mlir-disable-threading"])]:
+        report = f"--rlx-matrix-report=models={configs} format=json output='{scratch / name}'"
+        case = Case(name, [str(build / "bin/rlx-opt"), os.devnull, "-o", os.devnull, report, *flags])
+        for _ in range(3):
+            case.measure()
+        over = min(case.seconds) >= LIMIT_SECONDS or case.megabytes >= LIMIT_MB
+        missed |= over
+        print(f"{name:52}{min(case.seconds):7.2f}{case.megabytes:6.0f}{'  MISSED' if over else ''}")
+    if (scratch / "threads").read_bytes() != (scratch / "no threads").read_bytes():
+        sys.exit("the two reports differ")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(main(Path(sys.argv[1]), Path(folder)))

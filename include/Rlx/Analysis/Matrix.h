@@ -1,0 +1,69 @@
+//===- Matrix.h - Models by devices ---------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_ANALYSIS_MATRIX_H
+#define RLX_ANALYSIS_MATRIX_H
+
+#include "Rlx/Analysis/Venn.h"
+
+namespace rlx {
+
+/// One run of one model on one device.
+struct Cell {
+  std::string model;
+  const Device *device;
+  const Library *library;
+  /// Why there are no figures, if there are none.
+  std::string error;
+  Step step;
+  double totalUs = 0;
+  double memoryBytes = 0;
+  double nativeShare = 0;
+  double unknownShare = 0;
+  /// The site with the largest share that is known not to be native.
+  struct Gap {
+    std::string site;
+    Outcome outcome;
+    double share;
+  };
+  std::optional<Gap> worstGap;
+  std::vector<WorkItem> work;
+  /// Of the importer.
+  std::vector<std::string> warnings;
+
+  /// Unset for a device that does not say how much memory it has.
+  std::optional<bool> fits() const;
+  double getTokensPerSecond() const {
+    return totalUs > 0 ? 1e6 * static_cast<double>(step.rows) / totalUs : 0;
+  }
+};
+
+Cell analyzeCell(const Model &model, Step step, const Matcher &matcher);
+
+/// One job in one library, over all cells.
+struct MatrixJob {
+  const Library *library;
+  /// Its time is summed over the cells.
+  WorkItem item;
+  NameSet models, devices;
+  /// Of a step, in the mean over those cells.
+  double share = 0;
+};
+
+struct ModelMatrix {
+  Step step;
+  Parallelism parallelism;
+  NameSet enabled;
+  size_t devices = 0;
+  /// Model by model.
+  std::vector<Cell> cells;
+  std::vector<MatrixJob> jobs;
+};
+
+/// By how many models each helps, and then by time. A job counts for a model
+/// where it wins back a thousandth of a step.
+std::vector<MatrixJob> rankJobs(ArrayRef<Cell> cells);
+
+} // namespace rlx
+
+#endif // RLX_ANALYSIS_MATRIX_H

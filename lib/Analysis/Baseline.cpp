@@ -1,0 +1,98 @@
+//===- Baseline.cpp - What changed since an earlier report ----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Analysis/Baseline.h"
+
+#include "Rlx/Support/Document.h"
+
+using namespace rlx;
+
+namespace {
+struct OldSite {
+  std::string name;
+  std::map<std::string, std::string> params;
+  Verdict verdict;
+};
+} // namespace
+
+static OldSite readSite(const Field &field) {
+  OldSite site{
+      field["site"].text().str(),
+      {},
+      {static_cast<SiteClass>(field["class"].choice(getClassNames())),
+       static_cast<Outcome>(field["outcome"].choice(getOutcomeNames())),
+       field["family"].textOr("").str(), field["time_us"].number()}};
+  for (StringRef name : field["params"].keys()) {
+    Field value = field["params"][name];
+    site.params[name.str()] =
+        value.isText() ? value.text().str() : value.spelling();
+  }
+  return site;
+}
+
+static bool hasParams(const SiteRow &row, const OldSite &old) {
+  return llvm::all_of(row.params, [&](const auto &param) {
+    // A later release may have more parameters.
+    auto found = old.params.find(param.first);
+    return found == old.params.end() ||
+           found->second == stringify(param.second);
+  });
+}
+
+static void compareRun(Run &run, std::vector<OldSite> old,
+                       std::vector<SiteChange> &changes) {
+  // A site may have several rows. Those of the same shape are paired first.
+  for (bool needsSameParams : {true, false}) {
+    for (SiteRow &row : run.sites) {
+      auto found = llvm::find_if(old, [&](const OldSite &site) {
+        return site.name == row.name &&
+               (!needsSameParams || hasParams(row, site));
+      });
+      if (row.before || found == old.end())
+        continue;
+      row.before = found->verdict;
+      old.erase(found);
+    }
+  }
+  for (const SiteRow &row : run.sites) {
+    Verdict now{row.match.getClass(), row.match.outcome,
+                row.match.primary ? row.match.primary->family->id : "",
+                row.cost.timeUs};
+    const std::optional<Verdict> &then = row.before;
+    if (!then || then->siteClass != now.siteClass ||
+        then->outcome != now.outcome || then->family != now.family ||
+        std::abs(now.timeUs - then->timeUs) > then->timeUs / 100)
+      changes.push_back({run.step, row.name, then, now});
+  }
+  for (const OldSite &site : old)
+    changes.push_back({run.step, site.name, site.verdict, std::nullopt});
+}
+
+Error rlx::compareWithBaseline(Venn &venn, Document &baseline) {
+  Field root = baseline.root();
+  if (root["schema"].text() != "rlx.venn/1")
+    root["schema"].expected("\"rlx.venn/1\", as in a Venn report");
+  if (!root["runs"])
+    root["runs"].expected("a list");
+  Changes &changes = venn.changes.emplace();
+  changes.model = root["target"]["name"].text();
+  changes.device = root["device"]["name"].text();
+  changes.library =
+      (root["library"]["name"].text() + " " + root["library"]["version"].text())
+          .str();
+
+  for (Run &run : venn.runs) {
+    std::vector<OldSite> old;
+    for (const Field &earlier : root["runs"].items()) {
+      if (earlier["mode"].text() != stringify(run.step.mode) ||
+          earlier["rows"].integer(0, INT64_MAX) != run.step.rows ||
+          run.beforeUs)
+        continue;
+      run.beforeUs = earlier["total_us"].number();
+      llvm::transform(earlier["sites"].items(), std::back_inserter(old),
+                      readSite);
+    }
+    compareRun(run, std::move(old), changes.sites);
+  }
+  return baseline.takeError();
+}

@@ -1,0 +1,184 @@
+//===- MatrixReport.cpp - Models by devices, written out ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Report/MatrixReport.h"
+
+#include "JsonWriter.h"
+#include "Numbers.h"
+#include "VennWording.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace rlx;
+
+static Text describeSpeed(const Cell &cell) {
+  double speed = cell.getTokensPerSecond();
+  std::string text = withDecimals(speed, speed < 100 ? 1 : 0);
+  return cell.fits() == false ? "(" + text + ")" : text;
+}
+
+static Table tabulate(const ModelMatrix &matrix,
+                      llvm::function_ref<Text(const Cell &)> describe) {
+  Table table{{"model"}};
+  for (const Cell &cell : ArrayRef(matrix.cells).take_front(matrix.devices))
+    table.columns.push_back(numeric(cell.device->name.c_str()));
+  for (auto [index, cell] : llvm::enumerate(matrix.cells)) {
+    if (index % matrix.devices == 0)
+      table.rows.push_back({cell.model});
+    table.rows.back().push_back(cell.error.empty() ? describe(cell)
+                                                   : "refused");
+  }
+  return table;
+}
+
+/// The devices on which a model has the same worst gap share a row.
+static Table tabulateGaps(const ModelMatrix &matrix) {
+  Table table{
+      {"model", "site", "outcome", numeric("largest share"), "devices"}};
+  for (ArrayRef<Cell> rest = matrix.cells; !rest.empty();
+       rest = rest.drop_front(matrix.devices)) {
+    std::map<std::pair<StringRef, Outcome>,
+             std::pair<double, std::vector<StringRef>>>
+        gaps;
+    for (const Cell &cell : rest.take_front(matrix.devices)) {
+      if (const std::optional<Cell::Gap> &gap = cell.worstGap) {
+        auto &[share, devices] = gaps[{gap->site, gap->outcome}];
+        share = std::max(share, gap->share);
+        devices.emplace_back(cell.device->name);
+      }
+    }
+    for (const auto &[gap, where] : gaps)
+      table.rows.push_back({rest.front().model, code(gap.first),
+                            stringify(gap.second), percent(where.first),
+                            llvm::join(where.second, ", ")});
+  }
+  return table;
+}
+
+static Table tabulateJobs(const ModelMatrix &matrix) {
+  constexpr size_t mostShown = 30;
+  Table table{{"library", "job", numeric("models"), numeric("mean share"),
+               numeric("µs in all"), "gain", "devices"}};
+  for (const MatrixJob &job : ArrayRef(matrix.jobs).take_front(mostShown))
+    table.rows.push_back({job.library->name, describeWork(job.item),
+                          std::to_string(job.models.size()), percent(job.share),
+                          withDecimals(job.item.savedUs),
+                          job.item.gainKnown ? "known" : "at most",
+                          llvm::join(job.devices, ", ")});
+  return table;
+}
+
+static void addCaveats(Page &page, const ModelMatrix &matrix) {
+  List list;
+  NameSet said;
+  for (const Cell &cell : matrix.cells)
+    for (const std::string &text :
+         llvm::concat<const std::string>(ArrayRef(cell.error), cell.warnings))
+      if (!text.empty() && said.insert(cell.model + text).second)
+        list.items.emplace_back(cell.model + ": " + text);
+  if (list.items.empty())
+    return;
+  page.emplace_back(Heading{2, "Refusals and warnings"});
+  page.emplace_back(std::move(list));
+}
+
+Page rlx::layOut(const ModelMatrix &matrix) {
+  auto count = [&](auto holds) {
+    return std::to_string(llvm::count_if(matrix.cells, holds));
+  };
+  Text run = "One step of " + code(stringify(matrix.step.mode)) +
+             " at rows=" + std::to_string(matrix.step.rows) +
+             " context=" + std::to_string(matrix.step.context);
+  if (!matrix.parallelism.isSingleRank())
+    run += " tp=" + std::to_string(matrix.parallelism.tp) +
+           " ep=" + std::to_string(matrix.parallelism.ep);
+  if (!matrix.enabled.empty())
+    run += ", with " + codeList(matrix.enabled);
+  Page page{
+      Heading{1, "Models by devices"},
+      Paragraph{
+          run + ". Of " + std::to_string(matrix.cells.size()) + " pairs, " +
+          count([](const Cell &cell) { return cell.fits() == true; }) +
+          " fit, " +
+          count([](const Cell &cell) { return cell.nativeShare == 1; }) +
+          " are wholly native, and " +
+          count([](const Cell &cell) { return cell.worstGap.has_value(); }) +
+          " have a known gap."}};
+
+  page.emplace_back(Heading{2, "Tokens per second"});
+  page.emplace_back(Paragraph{"Roofline bounds, not measurements. A figure in "
+                              "parentheses does not fit in memory."});
+  page.emplace_back(tabulate(matrix, describeSpeed));
+  page.emplace_back(Heading{2, "Native share of the step"});
+  page.emplace_back(Paragraph{"A question mark says that nothing is known of "
+                              "at least 1% of the step."});
+  page.emplace_back(tabulate(matrix, [](const Cell &cell) -> Text {
+    return percent(cell.nativeShare) + (cell.unknownShare >= 0.01 ? " ?" : "");
+  }));
+  addTable(page, 2, "Kernels to build, by the models that they help",
+           tabulateJobs(matrix));
+  addTable(page, 2, "Worst gaps", tabulateGaps(matrix));
+
+  Table libraries{{"device", "library", "version"}};
+  for (const Cell &cell : ArrayRef(matrix.cells).take_front(matrix.devices))
+    libraries.rows.push_back(
+        {cell.device->name, cell.library->name, cell.library->version});
+  addTable(page, 2, "Libraries", std::move(libraries));
+  addCaveats(page, matrix);
+  return page;
+}
+
+static void writeCell(JsonWriter &json, const Cell &cell) {
+  auto figure = [&](StringRef key, double number) {
+    json.field(key, cell.error.empty() ? std::optional(number) : std::nullopt);
+  };
+  json.field("model", cell.model);
+  json.field("device", cell.device->name);
+  json.field("library", cell.library->name);
+  json.field("error",
+             cell.error.empty() ? std::nullopt : std::optional(cell.error));
+  json.field("fits", cell.fits());
+  figure("memory_bytes", cell.memoryBytes);
+  figure("total_us", cell.totalUs);
+  figure("tokens_per_second", cell.getTokensPerSecond());
+  json.field("basis", "bound");
+  figure("native_share", cell.nativeShare);
+  figure("unknown_share", cell.unknownShare);
+  if (const std::optional<Cell::Gap> &gap = cell.worstGap)
+    json.attributeObject("worst_gap", [&] {
+      json.field("site", gap->site);
+      json.field("outcome", stringify(gap->outcome));
+      json.field("share", gap->share);
+    });
+  else
+    json.field("worst_gap", nullptr);
+  json.list("warnings", cell.warnings);
+}
+
+static void writeJob(JsonWriter &json, const MatrixJob &job) {
+  json.field("library", job.library->name);
+  json.field("kind", stringify(job.item.kind));
+  json.field("subject", job.item.subject);
+  json.field("change", job.item.change);
+  json.list("models", job.models);
+  json.list("devices", job.devices);
+  json.list("sites", job.item.sites);
+  json.field("saved_us", job.item.savedUs);
+  json.field("gain_known", job.item.gainKnown);
+  json.field("share", job.share);
+}
+
+void rlx::writeJson(const ModelMatrix &matrix, llvm::raw_ostream &os) {
+  JsonWriter json(os);
+  json.object([&] {
+    json.field("schema", "rlx.matrix/1");
+    json.field("mode", stringify(matrix.step.mode));
+    json.field("rows", matrix.step.rows);
+    json.field("context", matrix.step.context);
+    json.field("tp", matrix.parallelism.tp);
+    json.field("ep", matrix.parallelism.ep);
+    json.list("enabled", matrix.enabled);
+    json.objects("cells", matrix.cells, writeCell);
+    json.objects("work", matrix.jobs, writeJob);
+  });
+  os << '\n';
+}
