@@ -2,16 +2,18 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxOps.h"
 #include "VennParts.h"
 
 using namespace mlir;
 using namespace rlx;
 using Group = SmallVector<Operation *>;
 
-/// Through views.
+/// Through views, and the choice of rows, which an engine makes where it suits
+/// it.
 static Operation *findProducer(Value value) {
   Operation *op = value.getDefiningOp();
-  return op && getFusionKind(op) == FusionKind::View
+  return op && (getFusionKind(op) == FusionKind::View || isa<LastTokenOp>(op))
              ? findProducer(op->getOperand(0))
              : op;
 }
@@ -103,11 +105,17 @@ std::optional<FusionRow> FusionFinder::judge(const EngineFusion &fusion,
                                              const NameSet &skipped) const {
   FusionRow row{&fusion};
   bool isJudged = false;
+  std::vector<Diff> unmet;
   for (Operation *op : group) {
     const Site &site = *sites.at(op);
     if (skipped.contains(site.name))
       return std::nullopt;
     row.sites.push_back(site.name);
+    if (auto needs = fusion.needs.find(site.op); needs != fusion.needs.end())
+      for (const auto &[name, constraint] : needs->second)
+        if (ParamValue value = site.findParam(name).value_or("none");
+            !constraint.accepts(value))
+          unmet.push_back({name, value, constraint.str(), ParamKind::Policy});
     if (site.op != fusion.op)
       continue;
     int64_t rows = getLaunchRows(op, extents);
@@ -119,6 +127,7 @@ std::optional<FusionRow> FusionFinder::judge(const EngineFusion &fusion,
     if (!std::exchange(isJudged, true) || row.finding.accepts())
       row.finding = std::move(finding);
   }
+  llvm::append_range(row.finding.diffs, unmet);
   using enum FusionRow::Status;
   row.status = !row.finding.accepts() ? Refused
                : matcher.isOn(fusion) ? Applied

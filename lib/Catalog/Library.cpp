@@ -66,11 +66,11 @@ public:
         specs(lookUpOp(field["op"], vocabulary)) {}
 
   Family read();
+  Constraints readConstraints(const Field &table) const;
 
 private:
   const ParamSpec *lookUpParam(const Field &table, StringRef name) const;
   void requireDeclared(const Field &table) const;
-  Constraints readConstraints(const Field &table) const;
   Point readPoint(const Field &entry) const;
   Evidence readEvidence(const Field &entry) const;
 
@@ -92,7 +92,8 @@ const ParamSpec *FamilyReader::lookUpParam(const Field &table,
       return &spec;
     names.push_back(spec.name);
   }
-  table[name].fail(unknownName(family.op + " parameter", name, names));
+  table[name].fail(
+      unknownName((field["op"].text() + " parameter").str(), name, names));
   return nullptr;
 }
 
@@ -204,8 +205,9 @@ Family FamilyReader::read() {
 
 static EngineFusion readFusion(const Field &entry, const Vocabulary &vocabulary,
                                SourceTree &tree) {
-  entry.allowKeys({"id", "op", "chain", "merges", "description", "scope",
-                   "sites", "modes", "rows", "params", "switch", "point"});
+  entry.allowKeys({"id", "op", "chain", "merges", "needs", "description",
+                   "scope", "sites", "modes", "rows", "params", "switch",
+                   "point"});
   EngineFusion fusion{FamilyReader(entry, vocabulary, tree).read()};
   for (const Field &op : entry["chain"].items()) {
     lookUpOp(op, vocabulary);
@@ -213,6 +215,13 @@ static EngineFusion readFusion(const Field &entry, const Vocabulary &vocabulary,
   }
   for (const Field &site : entry["merges"].items())
     fusion.merges.push_back(site.text().str());
+  for (const Field &other : entry["needs"].items()) {
+    other.allowKeys({"op", "where"});
+    if (!llvm::is_contained(fusion.chain, other["op"].text()))
+      other["op"].fail("must be one of the chain");
+    fusion.needs[other["op"].text().str()] =
+        FamilyReader(other, vocabulary, tree).readConstraints(other["where"]);
+  }
   if (fusion.chain.empty() == fusion.merges.empty() ||
       fusion.chain.size() + fusion.merges.size() < 2)
     entry.fail("give either a 'chain' of two or more ops, or as many sites "

@@ -75,7 +75,7 @@ DecodeKernel::DecodeKernel(const Attention &a, int64_t sharers, int64_t splits)
       lanes(static_cast<int64_t>(llvm::bit_ceil<uint64_t>(
           std::max(keys.countLanes(), values.countLanes())))),
       warps(
-          std::clamp<int64_t>(b.target.sharedBytes / (8 * sharers * a.valueDim),
+          std::clamp<int64_t>(llvm::bit_floor<uint64_t>(b.target.sharedBytes / (8 * sharers * a.valueDim)),
                               1, 128 / b.target.warpSize)),
       teams(warps * b.target.warpSize / lanes),
       ahead(sharers * std::max(keys.length, values.length) <= 32 ? 4 : 2),

@@ -16,7 +16,8 @@ static void writeDiff(JsonWriter &json, const Diff &diff) {
   json.field("param", diff.param);
   json.field("value", diff.value);
   json.field("accepted", diff.accepted);
-  json.list("accepted_elsewhere", diff.acceptedElsewhere);
+  if (!diff.acceptedElsewhere.empty())
+    json.list("accepted_elsewhere", diff.acceptedElsewhere);
   json.field("kind", stringify(diff.kind));
 }
 

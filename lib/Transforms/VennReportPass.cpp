@@ -153,7 +153,9 @@ Error VennReportPass::run() {
   if (!measured->others.empty())
     venn.assumptions.push_back("These measurements do not count here: " +
                                llvm::join(measured->others, ", ") + ".");
-  venn.workingSizes = store.listWorkingSizes();
+  // A model that came sharded cannot be sharded again.
+  if (model.info.parallelism.isSingleRank() || !tp.empty() || !ep.empty())
+    venn.workingSizes = store.listWorkingSizes();
   findRemedies(venn, matcher,
                [&](Parallelism sizes) { return store.reshard(sizes, target); });
   if (!baseline.empty()) {

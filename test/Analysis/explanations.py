@@ -54,6 +54,7 @@ point = [{ where = { width = { max = 256 } }, source = "b" }]
 id = "rope_write"
 op = "rlx.rope"
 chain = ["rlx.rope", "rlx.cache_write"]
+needs = [{ op = "rlx.cache_write", where = { kv = "bf16" } }]
 switch = "new"
 point = [{ source = "c" }]
 """,
@@ -117,6 +118,7 @@ assert fusions() == [
     ("rope_write", "attn.kv_write", 2, "off_by_default"),
 ]
 assert [row[3] for row in fusions("enable=new", hidden_size=512)] == ["refused"] * 3 + ["applied"] * 2
+assert fusions("enable=new kv-dtype=fp8")[-1][3] == "refused"
 assert "qkv" not in [row[0] for row in fusions("precision=attn.k:fp8/tensor")]
 
 MODEL = checkpoint(TINY)

@@ -29,7 +29,7 @@ assert 2 * sizes(llama, "tp=2")["parameters"] == 8030261248 + 65 * 4096
 # The pass and the option are one rewrite.
 sharded = checkpoint(TINY) / "sharded.mlir"
 run(llama, "--rlx-shard=tp=16", "-o", sharded, check=True)
-assert venn(sharded) == venn(llama, "tp=16")
+assert venn(sharded) == venn(llama, "tp=16") | {"working_sizes": {"tp": [], "ep": []}}
 assert "sharded already" in refusal(sharded, "--rlx-shard=tp=2")
 
 # Routed and shared experts need one reduction together, and the latent projections are not divided.

@@ -64,6 +64,8 @@ struct Family {
 struct EngineFusion : Family {
   /// Ops that each feed a later one; or else the sites of siblings.
   std::vector<std::string> chain, merges;
+  /// Of the other ops, by name.
+  std::map<std::string, Constraints> needs;
 };
 
 struct PerRowPath {
