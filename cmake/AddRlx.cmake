@@ -55,3 +55,13 @@ function(rlx_embed_data output)
   endforeach()
   file(CONFIGURE OUTPUT ${output} CONTENT "@entries@" @ONLY)
 endfunction()
+
+# Writes each of the files that follow into `folder`/<its name>.inc, as a string literal.
+function(rlx_embed_text folder)
+  foreach(path IN LISTS ARGN)
+    file(READ ${path} text)
+    cmake_path(GET path FILENAME name)
+    file(CONFIGURE OUTPUT ${folder}/${name}.inc CONTENT "R\"rlx(@text@)rlx\"\n" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  endforeach()
+endfunction()

@@ -1,12 +1,22 @@
+rlx_embed_text(${PROJECT_BINARY_DIR}/include/Rlx/Report
+  Assets/Figure.css
+  Assets/Page.css
+  Assets/Page.js)
 add_rlx_layer(Report
   BundleJson.cpp
+  ClassShares.cpp
   ConeReport.cpp
   DispatchReport.cpp
+  Html.cpp
   JsonWriter.cpp
   Markdown.cpp
   ModelParts.cpp
   ModelReport.cpp
   Numbers.cpp
+  Roofline.cpp
+  Svg.cpp
+  VennDiagram.cpp
+  VennFigures.cpp
   VennJson.cpp
   VennPage.cpp
   VennWording.cpp)

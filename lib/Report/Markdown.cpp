@@ -121,9 +121,16 @@ static void write(const Table &table, llvm::raw_ostream &os) {
   }
 }
 
+static void write(const Figure &, llvm::raw_ostream &) {
+  llvm_unreachable("figures are left out");
+}
+
 void rlx::writeMarkdown(const Page &page, llvm::raw_ostream &os) {
+  auto isText = [](const auto &block) {
+    return !std::holds_alternative<Figure>(block);
+  };
   llvm::interleave(
-      page, os,
+      llvm::make_filter_range(page, isText), os,
       [&](const auto &block) {
         std::visit([&](const auto &content) { write(content, os); }, block);
       },

@@ -4,6 +4,7 @@
 #include "ModelParts.h"
 #include "Numbers.h"
 #include "Rlx/Report/VennReport.h"
+#include "VennFigures.h"
 #include "VennWording.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
@@ -268,7 +269,7 @@ static Table tabulateRun(const Run &run) {
         {code(row.name), std::to_string(row.count), describeOp(row),
          withDecimals(row.cost.timeUs), withDecimals(100 * row.share) + "%",
          describeComparison(row), stringify(row.match.getClass()),
-         stringify(row.match.outcome),
+         markOutcome(row.match.outcome),
          subject && !subject->accepts() ? describeDiffs(subject->diffs)
                                         : "none",
          describeEvidence(row.match), describeDecision(row)});
@@ -306,6 +307,7 @@ static Table tabulateBacklog(const Venn &venn, ArrayRef<SiteClass> classes,
 Page rlx::layOut(const Venn &venn) {
   Page page;
   addAnswer(page, venn);
+  addFigures(page, venn);
   addInputs(page, venn);
   addTable(page, 2, "Batching flags", tabulateFlags(venn));
   for (const Run &run : venn.runs)

@@ -24,14 +24,14 @@ Expected<ReportOutput> ReportOutput::get(StringRef output, StringRef format,
     chosen = extension == ".json" || extension == ".html" ? extension.substr(1)
                                                           : "md";
   }
-  if (Error error = checkChoices("format", chosen, {"md", "json"}))
+  if (Error error = checkChoices("format", chosen, {"md", "json", "html"}))
     return error;
   if (check && (output.empty() || output == "-"))
     return optionError("check", "needs a file as the output");
 
   ReportOutput result;
   result.path = output;
-  result.isJson = chosen == "json";
+  result.format = chosen;
   result.check = check;
   return result;
 }

@@ -26,8 +26,10 @@ public:
   Error emit(const Result &result) const {
     std::string text;
     llvm::raw_string_ostream os(text);
-    if (isJson)
+    if (format == "json")
       writeJson(result, os);
+    else if (format == "html")
+      writeHtml(layOut(result), os);
     else
       writeMarkdown(layOut(result), os);
     return check ? compare(text) : write(text);
@@ -38,7 +40,7 @@ private:
   Error write(StringRef text) const;
 
   std::string path;
-  bool isJson = false;
+  std::string format;
   bool check = false;
   std::string command;
   std::vector<std::string> inputs;

@@ -79,7 +79,7 @@ for options, cause in {
     "memory-gb=lots": "expected a number above 0",
     "precision=ffn": "expected SITES:WEIGHT",
     "precision=fnn.*:fp8/tensor": "unknown site 'fnn.*'; choose from: embed.lookup, attn.q",
-    "format=pdf": "choose from: md, json",
+    "format=pdf": "choose from: md, json, html",
 }.items():
     refuses(good, options, f"--venn-report:0:0: error: option '{options.split('=')[0]}'", cause)
 

@@ -4,8 +4,9 @@
 #ifndef RLX_REPORT_PAGE_H
 #define RLX_REPORT_PAGE_H
 
-#include "Rlx/Support/LLVM.h"
+#include "Rlx/Report/Svg.h"
 
+#include <functional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -14,7 +15,8 @@ namespace rlx {
 
 /// A run of text. It is never markup: writers escape all of it.
 struct Span {
-  enum class Style : uint8_t { Plain, Code, Strong };
+  /// The last three are verdicts, which HTML tints and Markdown leaves plain.
+  enum class Style : uint8_t { Plain, Code, Strong, Good, Caution, Bad };
   Style style;
   std::string text;
 };
@@ -85,7 +87,21 @@ struct Table {
 /// A column whose cells are aligned right.
 inline Table::Column numeric(const char *title) { return {title, true}; }
 
-using Page = std::vector<std::variant<Heading, Paragraph, List, Table>>;
+/// A section of pictures, which Markdown leaves out, title and all.
+struct Figure {
+  struct View {
+    std::string name;
+    /// Called only by a writer that shows it, so what it refers to must outlive
+    /// the page.
+    std::function<Svg()> draw;
+  };
+  std::string title;
+  Text caption;
+  /// The reader sees one at a time.
+  std::vector<View> views;
+};
+
+using Page = std::vector<std::variant<Heading, Paragraph, List, Table, Figure>>;
 
 /// A heading, and the table or a word that it is empty.
 inline void addTable(Page &page, unsigned level, Text title, Table table) {
@@ -98,6 +114,8 @@ inline void addTable(Page &page, unsigned level, Text title, Table table) {
 
 /// GitHub-flavoured Markdown.
 void writeMarkdown(const Page &page, llvm::raw_ostream &os);
+/// One file that loads nothing else.
+void writeHtml(const Page &page, llvm::raw_ostream &os);
 
 } // namespace rlx
 

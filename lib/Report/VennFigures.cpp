@@ -1,0 +1,60 @@
+//===- VennFigures.cpp - The pictures of a Venn report --------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "VennFigures.h"
+
+using namespace rlx;
+
+std::string rlx::labelRun(const Run &run) {
+  return stringify(run.step.mode).str() + " " + std::to_string(run.step.rows);
+}
+
+Text rlx::markOutcome(Outcome outcome) {
+  Span::Style style = Span::Style::Caution;
+  if (outcome == Outcome::Native)
+    style = Span::Style::Good;
+  else if (outcome == Outcome::Missing)
+    style = Span::Style::Bad;
+  else if (outcome == Outcome::Unknown)
+    style = Span::Style::Plain;
+  return Span{style, stringify(outcome).str()};
+}
+
+static Text explainDiagram(const Venn &venn) {
+  if (venn.compared.empty())
+    return "Name models that you already serve with " + code("against=") +
+           " to see which of these kernels they run too.";
+  return "Area is time per step. " + strong("Target only") + " and " +
+         strong("Both") + " add up to the target's step. " +
+         strong("Compared only") + " is the " +
+         (venn.compared.size() == 1 ? "compared model's"
+                                    : "compared models' mean") +
+         " time in kernels that the target does not run, so the second circle "
+         "is not a step.";
+}
+
+void rlx::addFigures(Page &page, const Venn &venn) {
+  if (venn.runs.empty())
+    return;
+  auto drawEachRun = [&](Svg (*draw)(const Venn &, const Run &)) {
+    std::vector<Figure::View> views;
+    for (const Run &run : venn.runs)
+      views.push_back(
+          {labelRun(run), [draw, &venn, &run] { return draw(venn, run); }});
+    return views;
+  };
+  page.emplace_back(
+      Figure{"Kernels", explainDiagram(venn), drawEachRun(drawVennDiagram)});
+  page.emplace_back(
+      Figure{"Classes",
+             "The share of each step by the work that its sites need, least "
+             "work first.",
+             {{"", [&venn] { return drawClassShares(venn); }}}});
+  page.emplace_back(
+      Figure{"Roofline",
+             "A marker is a site, and grows with its share of the step; point "
+             "at it for its figures. Sites of one outcome that coincide share "
+             "a label. A bound is computed from the roofs, so it says nothing "
+             "of how good a kernel is.",
+             drawEachRun(drawRoofline)});
+}

@@ -1,0 +1,28 @@
+//===- VennFigures.h - The pictures of a Venn report ----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_REPORT_VENNFIGURES_H
+#define RLX_LIB_REPORT_VENNFIGURES_H
+
+#include "Rlx/Analysis/Venn.h"
+#include "Rlx/Report/Page.h"
+
+namespace rlx {
+
+/// The page then refers to `venn`.
+void addFigures(Page &page, const Venn &venn);
+/// The outcome's name, as a verdict.
+Text markOutcome(Outcome outcome);
+
+/// That of a page's text on a laptop, so that no figure is scaled there.
+inline constexpr double figureWidth = 1180;
+
+/// "decode 1"
+std::string labelRun(const Run &run);
+Svg drawVennDiagram(const Venn &venn, const Run &run);
+Svg drawClassShares(const Venn &venn);
+Svg drawRoofline(const Venn &venn, const Run &run);
+
+} // namespace rlx
+
+#endif // RLX_LIB_REPORT_VENNFIGURES_H
