@@ -11,7 +11,7 @@ namespace {
 struct OldSite {
   std::string name;
   std::map<std::string, std::string> params;
-  Verdict verdict;
+  SiteState verdict;
 };
 } // namespace
 
@@ -55,10 +55,10 @@ static void compareRun(Run &run, std::vector<OldSite> old,
     }
   }
   for (const SiteRow &row : run.sites) {
-    Verdict now{row.match.getClass(), row.match.outcome,
-                row.match.primary ? row.match.primary->family->id : "",
-                row.cost.timeUs};
-    const std::optional<Verdict> &then = row.before;
+    SiteState now{row.match.getClass(), row.match.outcome,
+                  row.match.primary ? row.match.primary->family->id : "",
+                  row.cost.timeUs};
+    const std::optional<SiteState> &then = row.before;
     if (!then || then->siteClass != now.siteClass ||
         then->outcome != now.outcome || then->family != now.family ||
         std::abs(now.timeUs - then->timeUs) > then->timeUs / 100)

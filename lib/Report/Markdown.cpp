@@ -51,10 +51,10 @@ static bool fitsCodeSpan(StringRef text) {
 
 static std::string render(const Text &text) {
   std::string result;
-  for (const Span &span : text.spans) {
-    if (span.style == Span::Style::Code && fitsCodeSpan(span.text))
+  for (const TextSpan &span : text.spans) {
+    if (span.style == TextSpan::Style::Code && fitsCodeSpan(span.text))
       result += "`" + span.text + "`";
-    else if (span.style == Span::Style::Strong)
+    else if (span.style == TextSpan::Style::Strong)
       result += "**" + escape(span.text) + "**";
     else
       result += escape(span.text);
@@ -121,9 +121,16 @@ static void write(const Table &table, llvm::raw_ostream &os) {
   }
 }
 
+static void write(const Figure &, llvm::raw_ostream &) {
+  llvm_unreachable("figures are left out");
+}
+
 void rlx::writeMarkdown(const Page &page, llvm::raw_ostream &os) {
+  auto isText = [](const auto &block) {
+    return !std::holds_alternative<Figure>(block);
+  };
   llvm::interleave(
-      page, os,
+      llvm::make_filter_range(page, isText), os,
       [&](const auto &block) {
         std::visit([&](const auto &content) { write(content, os); }, block);
       },

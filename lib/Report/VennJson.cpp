@@ -109,8 +109,8 @@ static void writeKernel(JsonWriter &json, const KernelTime &kernel) {
   json.field("compared_us", kernel.comparedUs);
 }
 
-static void writeVerdict(JsonWriter &json, StringRef key,
-                         const std::optional<Verdict> &verdict) {
+static void writeState(JsonWriter &json, StringRef key,
+                       const std::optional<SiteState> &verdict) {
   if (!verdict)
     return json.field(key, nullptr);
   json.attributeObject(key, [&] {
@@ -126,8 +126,8 @@ static void writeVerdict(JsonWriter &json, StringRef key,
 static void writeChange(JsonWriter &json, const SiteChange &change) {
   writeStep(json, change.step);
   json.field("site", change.site);
-  writeVerdict(json, "before", change.before);
-  writeVerdict(json, "after", change.after);
+  writeState(json, "before", change.before);
+  writeState(json, "after", change.after);
 }
 
 static void writeRun(JsonWriter &json, const Run &run) {

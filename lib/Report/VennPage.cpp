@@ -4,6 +4,7 @@
 #include "ModelParts.h"
 #include "Numbers.h"
 #include "Rlx/Report/VennReport.h"
+#include "VennFigures.h"
 #include "VennSections.h"
 #include "VennWording.h"
 #include "llvm/ADT/StringExtras.h"
@@ -274,7 +275,7 @@ static Table tabulateRun(const Run &run) {
         {code(row.name), std::to_string(row.count), describeOp(row),
          withDecimals(row.cost.timeUs), withDecimals(100 * row.share) + "%",
          describeComparison(row), stringify(row.match.getClass()),
-         stringify(row.match.outcome),
+         markOutcome(row.match.outcome),
          subject && !subject->accepts() ? describeDiffs(subject->diffs)
                                         : "none",
          describeEvidence(row.match), describeDecision(row)});
@@ -312,6 +313,7 @@ static Table tabulateBacklog(const Venn &venn, ArrayRef<SiteClass> classes,
 Page rlx::layOut(const Venn &venn) {
   Page page;
   addAnswer(page, venn);
+  addFigures(page, venn);
   addChanges(page, venn);
   addGaps(page, venn);
   addInputs(page, venn);

@@ -9,7 +9,7 @@
 
 using namespace rlx;
 
-static Text describe(const std::optional<Verdict> &verdict) {
+static Text describe(const std::optional<SiteState> &verdict) {
   if (!verdict)
     return "absent";
   return Text(stringify(verdict->outcome)) + ", " +
@@ -27,7 +27,7 @@ void rlx::addChanges(Page &page, const Venn &venn) {
       (venn.changes->sites.empty() ? " No site has changed." : "")});
   if (venn.changes->sites.empty())
     return;
-  auto time = [](const std::optional<Verdict> &verdict) {
+  auto time = [](const std::optional<SiteState> &verdict) {
     return verdict ? withDecimals(verdict->timeUs) : "";
   };
   Table totals{{"run", numeric("µs before"), numeric("µs now")}};

@@ -28,7 +28,7 @@ struct Remedy {
 StringRef stringify(Remedy::Kind kind);
 
 /// What a report says of a site, in short.
-struct Verdict {
+struct SiteState {
   SiteClass siteClass;
   Outcome outcome;
   std::string family;
@@ -57,7 +57,7 @@ struct SiteRow : SiteKey {
   std::vector<Usage> sharedWith;
   std::vector<Remedy> remedies;
   /// In the baseline.
-  std::optional<Verdict> before;
+  std::optional<SiteState> before;
 };
 
 /// Where the ops of one of the library's fusions occur at the same sites.
@@ -155,7 +155,7 @@ struct BacklogItem {
 struct SiteChange {
   Step step;
   std::string site;
-  std::optional<Verdict> before, after;
+  std::optional<SiteState> before, after;
 };
 
 struct Changes {
