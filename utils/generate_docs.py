@@ -3,14 +3,25 @@
 A block that follows `<!-- excerpt: COMMAND -->` holds what that rlx-opt command prints before its second heading.
 """
 
+import os
 import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 EXCERPT = re.compile(r"(<!-- excerpt: rlx-opt (.*?) -->\n)(?:>.*\n)*")
+
+
+LLAMA = "examples/llama-3.1-8b"
+GALLERY = {
+    "matmul": (LLAMA, "modes=prefill", "mma_bf16_bf16_4096x14336x4096"),
+    "fused-gemv": (LLAMA, "rows=1", "gemv_bf16_bf16_1x4096x6144_add_norm_rope_cache_write"),
+    "attention": (LLAMA, "modes=prefill", "attention_wmma_bf16_bf16_4096x32x128"),
+    "warp-specialised-gemm": (os.devnull, "spec=examples/specs/warp-specialised-gemm.json", "warp-specialised-gemm"),
+}
 
 
 def quote_excerpt(build: Path, arguments: str) -> str:
@@ -18,6 +29,13 @@ def quote_excerpt(build: Path, arguments: str) -> str:
     report = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
     opening = report.split("\n## ")[0].replace("# ", "### ", 1)
     return "".join(f"> {line}".rstrip() + "\n" for line in opening.splitlines())
+
+
+def draw_kernel(build: Path, model: str, options: str, kernel: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        drawing = f"--rlx-kernel-diagram=output={folder} cache={os.devnull} {options}"
+        subprocess.run([build / "bin/rlx-opt", model, "-o", os.devnull, drawing], cwd=ROOT, check=True)
+        return (Path(folder) / f"{kernel}.svg").read_text()
 
 
 def generate(build: Path) -> dict[Path, str]:
@@ -29,6 +47,8 @@ def generate(build: Path) -> dict[Path, str]:
         text = re.sub(r"\n{3,}", "\n\n", page.read_text().replace("[TOC]", ""))
         pages[ROOT / "docs/reference" / page.name] = text.strip() + "\n"
     pages[ROOT / "data/libraries/rlx.toml"] = subprocess.check_output([build / "bin/rlx-manifest"], text=True)
+    for name, drawing in GALLERY.items():
+        pages[ROOT / f"docs/gallery/{name}.svg"] = draw_kernel(build, *drawing)
     return pages
 
 

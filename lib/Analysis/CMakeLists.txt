@@ -6,18 +6,23 @@ add_rlx_layer(Analysis
   Dataflow.cpp
   Dependences.cpp
   EngineFusions.cpp
+  ExtractSpec.cpp
   Footprint.cpp
   Fusions.cpp
+  KernelSpec.cpp
   Labels.cpp
   Matcher.cpp
   Matrix.cpp
   Model.cpp
   Motifs.cpp
+  ReadKernelSpec.cpp
   RegionSearch.cpp
   Regions.cpp
   Remedies.cpp
   Routes.cpp
   Signatures.cpp
   SlowPaths.cpp
+  SpecOrder.cpp
+  ValidateSpec.cpp
   Venn.cpp
   Work.cpp)

@@ -52,7 +52,10 @@ Expected<TargetInfo> rlx::getTargetInfo(const Device &device) {
                       target["warp"].integer(32, 64),
                       1024 * target["shared_kib"].integer(1, 1024),
                       device.multiprocessors.value_or(usualMultiprocessors),
-                      target["features"].textOr("").str()};
+                      target["features"].textOr("").str(),
+                      target["tensor_kib"]
+                          ? 1024 * target["tensor_kib"].integer(1, 1024)
+                          : 0};
   }
   return llvm::createStringError(
       unknownName("arch", device.arch, listTargetArchs()));

@@ -42,7 +42,8 @@ static Value lower(BlockOp op, ValueRange, KernelBuilder &b) {
 }
 
 static Value lower(SharedOp op, ValueRange, KernelBuilder &b) {
-  return LLVM::AddressOfOp::create(b, op.getType(), sharedName);
+  return b.advance(LLVM::AddressOfOp::create(b, op.getType(), sharedName),
+                   b.integer(static_cast<int64_t>(op.getOffset())));
 }
 
 static Value lower(AdvanceOp op, AdvanceOp::Adaptor in, KernelBuilder &b) {
@@ -166,6 +167,12 @@ static void addLowerings(RewritePatternSet &patterns,
 LogicalResult rlx::lowerKernel(ModuleOp module, int64_t sharedBytes,
                                const TargetInfo &target) {
   MLIRContext *context = module.getContext();
+  module.walk([](Operation *op) {
+    if (isa<PhaseOp, StepOp>(op))
+      op->erase();
+    else
+      op->removeAttr(mainloopMark);
+  });
   PassManager flatten(context);
   flatten.addPass(createSCFToControlFlowPass());
   if (failed(flatten.run(module)))

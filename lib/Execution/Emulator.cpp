@@ -39,8 +39,7 @@ EmulatedKernel::create(orc::ThreadSafeModule module, int64_t warpSize,
   if (Error error = module.withModuleDo([&](llvm::Module &code) -> Error {
         code.setTargetTriple(kernel->jit->getTargetTriple());
         code.setDataLayout(kernel->jit->getDataLayout());
-        if (Error error =
-                instrument(code, kernel->sharedBytes).moveInto(kernel->sites))
+        if (Error error = instrument(code).moveInto(kernel->sites))
           return error;
         // This only splits the coroutine.
         return mlir::makeOptimizingTransformer(0, 0, nullptr)(&code);

@@ -39,7 +39,7 @@ class Instrumenter {
 public:
   explicit Instrumenter(Module &module)
       : module(module), b(module.getContext()) {}
-  Expected<std::vector<EmulatedSite>> run(int64_t &sharedBytes);
+  Expected<std::vector<EmulatedSite>> run();
 
 private:
   template <typename Result, typename... Parameters>
@@ -191,7 +191,7 @@ Error Instrumenter::rewrite(Instruction &instruction) {
   return Error::success();
 }
 
-Expected<std::vector<EmulatedSite>> Instrumenter::run(int64_t &sharedBytes) {
+Expected<std::vector<EmulatedSite>> Instrumenter::run() {
   auto kernels = make_filter_range(
       module, [](Function &function) { return !function.isDeclaration(); });
   if (!hasSingleElement(kernels) ||
@@ -205,12 +205,8 @@ Expected<std::vector<EmulatedSite>> Instrumenter::run(int64_t &sharedBytes) {
     if (global.getAddressSpace() != rlx::gpu::sharedSpace)
       continue;
     global.replaceAllUsesWith(getAddress(nextShared, global.getType()));
-    uint64_t bytes =
-        module.getDataLayout().getTypeAllocSize(global.getValueType());
-    sharedBytes =
-        std::max(sharedBytes,
-                 static_cast<int64_t>(nextShared + bytes - rlx::sharedBase));
-    nextShared += alignTo(bytes, 128);
+    nextShared += alignTo(
+        module.getDataLayout().getTypeAllocSize(global.getValueType()), 128);
     global.eraseFromParent();
   }
 
@@ -226,7 +222,6 @@ Expected<std::vector<EmulatedSite>> Instrumenter::run(int64_t &sharedBytes) {
   return std::move(sites);
 }
 
-Expected<std::vector<EmulatedSite>> rlx::instrument(Module &module,
-                                                    int64_t &sharedBytes) {
-  return Instrumenter(module).run(sharedBytes);
+Expected<std::vector<EmulatedSite>> rlx::instrument(Module &module) {
+  return Instrumenter(module).run();
 }

@@ -14,10 +14,7 @@ namespace rlx {
 
 /// Replaces the module's one function with `ptr @start(ptr thread)`, which runs
 /// a thread to its first collective op, and `void @resume(ptr)`, which goes on.
-/// Raises `sharedBytes` if LLVM has cut shared memory into variables, which are
-/// then kept apart.
-Expected<std::vector<EmulatedSite>> instrument(llvm::Module &module,
-                                               int64_t &sharedBytes);
+Expected<std::vector<EmulatedSite>> instrument(llvm::Module &module);
 
 } // namespace rlx
 

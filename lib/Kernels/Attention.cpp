@@ -96,9 +96,12 @@ static AttentionLaunch emitScalar(const Attention &a) {
   b.ifBelow(place, places, blocksPerRow * threads, [&] {
     Scalar column = place * length;
     Scalar head = column / a.valueDim;
+    b.step("Find the keys");
     Scalar position = a.batch.getPosition(row);
     Values start(length + 2, b.real(0));
     start[0] = b.real(lowestScore);
+    b.enterMainloop("keys");
+    b.step("Score and accumulate");
     Values state = b.loop(
         a.getFirstKey(position), position + 1, 1, start,
         [&](Scalar key, ValueRange carried) {
@@ -124,6 +127,8 @@ static AttentionLaunch emitScalar(const Attention &a) {
                 fma(value, weight, b.wrap(carried[next.size()]) * kept));
           return next;
         });
+    b.enterEpilogue();
+    b.step("Normalise and store");
     Scalar total = a.addSink(b.wrap(state[1]), b.wrap(state[0]), head);
     a.frame.get(a.op.getResult())
         .write(row, column,

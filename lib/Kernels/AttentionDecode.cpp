@@ -74,9 +74,10 @@ DecodeKernel::DecodeKernel(const Attention &a, int64_t sharers, int64_t splits)
       keys(b, a.dim, sharers), values(b, a.valueDim, sharers),
       lanes(static_cast<int64_t>(llvm::bit_ceil<uint64_t>(
           std::max(keys.countLanes(), values.countLanes())))),
-      warps(
-          std::clamp<int64_t>(llvm::bit_floor<uint64_t>(b.target.sharedBytes / (8 * sharers * a.valueDim)),
-                              1, 128 / b.target.warpSize)),
+      warps(std::clamp<int64_t>(
+          llvm::bit_floor<uint64_t>(b.target.sharedBytes /
+                                    (8 * sharers * a.valueDim)),
+          1, 128 / b.target.warpSize)),
       teams(warps * b.target.warpSize / lanes),
       ahead(sharers * std::max(keys.length, values.length) <= 32 ? 4 : 2),
       row(b.block(0) / tiles), firstHead(b.block(0) % tiles * sharers),
@@ -85,6 +86,7 @@ DecodeKernel::DecodeKernel(const Attention &a, int64_t sharers, int64_t splits)
 Values DecodeKernel::takeKeys(Scalar first, Scalar end,
                               ArrayRef<Scalars> queries, ValueRange state) {
   Matrix keyPool = a.getKeys(), valuePool = a.getValues();
+  b.step("Load keys and values");
   Scalars areSeen;
   SmallVector<Matrix::Piece> keyPieces, valuePieces;
   for (int64_t turn = 0; turn < ahead; ++turn) {
@@ -99,6 +101,7 @@ Values DecodeKernel::takeKeys(Scalar first, Scalar end,
         values.length));
   }
 
+  b.step("Score, softmax and accumulate");
   Values next;
   for (const Scalars &query : queries) {
     ValueRange own = state.slice(next.size(), getStateSize());
@@ -131,9 +134,12 @@ Values DecodeKernel::takeKeys(Scalar first, Scalar end,
 
 /// Leaves a row for each warp in shared memory.
 PartialSoftmax DecodeKernel::mergeTeams(ValueRange state) {
+  b.enterEpilogue();
+  b.step("Merge within each warp");
   PartialSoftmax shared{
-      Matrix::reserve(b, {{Element::F32}, warps, sharers * a.valueDim}),
-      Matrix::reserve(b, {{Element::F32}, warps, 2 * sharers})};
+      Matrix::reserve(b, "sums", {{Element::F32}, warps, sharers * a.valueDim}),
+      Matrix::reserve(b, "tops and totals",
+                      {{Element::F32}, warps, 2 * sharers})};
   for (int64_t head = 0; head < sharers; ++head) {
     ValueRange own = state.slice(head * getStateSize(), getStateSize());
     Scalar top =
@@ -157,6 +163,7 @@ PartialSoftmax DecodeKernel::mergeTeams(ValueRange state) {
 
 AttentionLaunch
 DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
+  b.step("Load the queries");
   SmallVector<Scalars> queries;
   Values state;
   for (int64_t head = 0; head < sharers; ++head) {
@@ -176,6 +183,7 @@ DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
       (length - firstKey + (splits * turn - 1)) / (splits * turn) * turn;
   Scalar begin = firstKey + b.block(1) * share;
   Scalar end = min(begin + share, length);
+  b.enterMainloop("runs of keys");
   PartialSoftmax shared = mergeTeams(
       b.loop(begin, end, turn, state, [&](Scalar first, ValueRange carried) {
         return takeKeys(first, end, queries, carried);
@@ -184,6 +192,7 @@ DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
   int64_t threads = warps * b.target.warpSize;
   int64_t width = sharers * a.valueDim;
   if (partials) {
+    b.step("Merge the warps");
     int64_t piece = std::gcd<int64_t>(a.valueDim, 4);
     b.distribute(width / piece, threads, [&](Scalar index) {
       auto [sums, top, total] =

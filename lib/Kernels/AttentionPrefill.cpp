@@ -39,7 +39,7 @@ public:
   AttentionLaunch emit();
 
 private:
-  Tile reserveTile(int64_t rows, int64_t columns);
+  Tile reserveTile(StringRef name, int64_t rows, int64_t columns);
   void stage(const Tile &tile, const Matrix &source, Scalar firstColumn,
              function_ref<Scalar(Scalar)> findRow);
   Value loadFragment(const Tile &tile, Scalar row, int64_t column,
@@ -58,7 +58,7 @@ private:
   Scalar getRow(Scalar slot) {
     return sequenceStart + min(firstQuery + slot, queries - 1);
   }
-  void scaleRows(const Matrix &diagonal, Scalar factor,
+  void scaleRows(StringRef step, const Matrix &diagonal, Scalar factor,
                  MutableArrayRef<Value> sums);
   void finish(ValueRange sums);
 
@@ -88,9 +88,9 @@ PrefillKernel::PrefillKernel(const Attention &a)
       lanesPerRow(b.target.warpSize / side), ownSlot(b.thread() / lanesPerRow),
       ownPart(b.thread() % lanesPerRow) {}
 
-Tile PrefillKernel::reserveTile(int64_t rows, int64_t columns) {
+Tile PrefillKernel::reserveTile(StringRef name, int64_t rows, int64_t columns) {
   auto rowBytes = static_cast<int64_t>(llvm::bit_ceil<uint64_t>(2 * columns));
-  return {b.reserve(rows * rowBytes), rows, columns, rowBytes};
+  return {b.reserve(name, rows * rowBytes), rows, columns, rowBytes};
 }
 
 void PrefillKernel::stage(const Tile &tile, const Matrix &source,
@@ -110,11 +110,12 @@ void PrefillKernel::stage(const Tile &tile, const Matrix &source,
 }
 
 /// A barrier must have passed since the last call.
-void PrefillKernel::scaleRows(const Matrix &diagonal, Scalar factor,
-                              MutableArrayRef<Value> sums) {
+void PrefillKernel::scaleRows(StringRef step, const Matrix &diagonal,
+                              Scalar factor, MutableArrayRef<Value> sums) {
   b.when(ownPart == 0,
          [&] { diagonal.write(ownSlot, ownSlot % side, factor); });
   b.barrier();
+  b.step(step);
   for (Value &sum : sums)
     sum = kernel::ScaleRowsOp::create(
         b, diagonal.locate(b.warp() * side, b.integer(0)), sum);
@@ -126,7 +127,9 @@ void PrefillKernel::finish(ValueRange sums) {
     b.barrier();
     b.reservedBytes = 0;
     // Eight more, so that the rows of a fragment fall in different banks.
-    Matrix window = Matrix::reserve(b, {{Element::F32}, height, chunk + 8});
+    b.step("Lay out O");
+    Matrix window =
+        Matrix::reserve(b, "O", {{Element::F32}, height, chunk + 8});
     for (int64_t at = 0; at < chunk; at += side)
       kernel::StoreFragmentOp::create(
           b, window.locate(b.warp() * side, b.integer(at)),
@@ -151,10 +154,12 @@ void PrefillKernel::finish(ValueRange sums) {
 }
 
 AttentionLaunch PrefillKernel::emit() {
-  Tile queryTile = reserveTile(height, a.dim);
+  b.step("Stage Q");
+  Tile queryTile = reserveTile("Q", height, a.dim);
   stage(queryTile, a.getQueries(), head * a.dim,
         [&](Scalar slot) { return getRow(slot); });
   b.barrier();
+  b.step("Q to registers");
   Values queryFragments;
   for (int64_t at = 0; at < a.dim; at += side)
     queryFragments.push_back(loadFragment(queryTile, b.warp() * side, at));
@@ -162,10 +167,13 @@ AttentionLaunch PrefillKernel::emit() {
 
   b.reservedBytes = 0;
   int64_t step = std::max(a.dim, a.valueDim) > 128 ? 16 : 32;
-  Tile keys = reserveTile(step, a.dim), values = reserveTile(step, a.valueDim),
-       weights = reserveTile(height, step);
-  Matrix scores = Matrix::reserve(b, {{Element::F32}, height, step + 4});
-  Matrix diagonal = Matrix::reserve(b, {{Element::F32}, height, side});
+  Tile keys = reserveTile("K", step, a.dim),
+       values = reserveTile("V", step, a.valueDim),
+       weights = reserveTile("P", height, step);
+  Matrix scores = Matrix::reserve(b, "S", {{Element::F32}, height, step + 4});
+  b.step("Clear");
+  Matrix diagonal =
+      Matrix::reserve(b, "factors", {{Element::F32}, height, side});
   b.distribute(height * side, threads, [&](Scalar index) {
     diagonal.write(index / side, index % side, b.real(0));
   });
@@ -174,6 +182,7 @@ AttentionLaunch PrefillKernel::emit() {
   Scalar end = a.batch.getPosition(getRow(b.integer(height - 1))) + 1;
   Values start(a.valueDim / side, getZeros());
   start.append({b.real(lowestScore), b.real(0)});
+  b.enterMainloop("tiles of keys");
   Values state = b.loop(
       a.getFirstKey(a.batch.getPosition(getRow(b.integer(0)))), end, step,
       start, [&](Scalar first, ValueRange carried) {
@@ -184,9 +193,11 @@ AttentionLaunch PrefillKernel::emit() {
           return a.batch.findToken(sequenceStart, min(first + key, end - 1));
         };
         b.barrier();
+        b.step("Stage K, V");
         stage(keys, a.getKeys(), head / a.group * a.dim, findToken);
         stage(values, a.getValues(), head / a.group * a.valueDim, findToken);
         b.barrier();
+        b.step("Score Q by K");
         for (int64_t key = 0; key < step; key += side) {
           Value products = getZeros();
           for (auto [index, query] : llvm::enumerate(queryFragments))
@@ -202,6 +213,7 @@ AttentionLaunch PrefillKernel::emit() {
         }
         b.barrier();
 
+        b.step("Online softmax");
         int64_t share = step / lanesPerRow;
         Scalars own = scores.read(ownSlot, ownPart * share, share);
         Scalar top = lastTop;
@@ -225,7 +237,7 @@ AttentionLaunch PrefillKernel::emit() {
                                  (ownPart * share + at) * 2, weights.rowBytes),
                   encode(b, ArrayRef(own).slice(at, length), element),
                   2 * length);
-        scaleRows(diagonal, kept, sums);
+        scaleRows("Rescale, O += P V", diagonal, kept, sums);
 
         for (int64_t key = 0; key < step; key += side) {
           Value left = loadFragment(weights, b.warp() * side, key);
@@ -241,11 +253,13 @@ AttentionLaunch PrefillKernel::emit() {
         return sums;
       });
 
+  b.enterEpilogue();
+  b.barrier();
+  b.step("Invert the totals");
   Scalar total =
       b.reduceLanes(Reduction::Sum, b.wrap(state.pop_back_val()), lanesPerRow);
   Scalar top = b.wrap(state.pop_back_val());
-  b.barrier();
-  scaleRows(diagonal, 1 / a.addSink(total, top, head), state);
+  scaleRows("Normalise", diagonal, 1 / a.addSink(total, top, head), state);
   finish(state);
   return {{a.rows / queries * tilesPerSequence * a.heads, 1, 1}, threads};
 }

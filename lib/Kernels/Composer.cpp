@@ -4,7 +4,10 @@
 #include "Composer.h"
 
 #include "Elements.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
@@ -90,7 +93,17 @@ RowOp *Composer::findCode(Value value) const {
   return nullptr;
 }
 
+std::string Composer::listOps() const {
+  llvm::SetVector<StringRef> names;
+  for (const std::unique_ptr<RowOp> &code : codes)
+    if (!isAnchor(getFusionKind(code->op)))
+      names.insert(code->op->getName().stripDialect());
+  return llvm::join(names, ", ");
+}
+
 void Composer::storeResults() {
+  std::string names = listOps();
+  b.step(names.empty() ? "Store the result" : "Store after " + names);
   for (const std::unique_ptr<RowOp> &code : codes)
     for (OpResult result : code->op->getResults())
       if (frame.leaves(result))
@@ -98,9 +111,10 @@ void Composer::storeResults() {
 }
 
 Matrix Composer::keep(Value result) {
-  Matrix shared =
-      Matrix::reserve(b, {frame.getLayout(result).format, countSlots(result),
-                          countColumns(result)});
+  b.step("Compute " + listOps());
+  Matrix shared = Matrix::reserve(b, "input",
+                                  {frame.getLayout(result).format,
+                                   countSlots(result), countColumns(result)});
   findCode(result)->store(*this, cast<OpResult>(result), &shared);
   return shared;
 }
@@ -177,7 +191,7 @@ void Composer::forEachPlace(Value value, function_ref<void(Place)> body,
 
 // A team of lanes takes each group, or one of its parts if there are warps to
 // spare.
-Composer::Statistic Composer::reduce(Value value, int64_t group,
+Composer::Statistic Composer::reduce(StringRef name, Value value, int64_t group,
                                      Reduction reduction,
                                      function_ref<Scalars(Place)> terms,
                                      int64_t columns) {
@@ -192,7 +206,8 @@ Composer::Statistic Composer::reduce(Value value, int64_t group,
   int64_t parts = std::max<int64_t>(
       std::min(teams / (countSlots(value) * groups), places / lanes), 1);
   int64_t tasks = countSlots(value) * groups * parts;
-  Matrix table = Matrix::reserve(b, {{Element::F32}, tasks, 1});
+  b.step("Find the " + name);
+  Matrix table = Matrix::reserve(b, name, {{Element::F32}, tasks, 1});
 
   b.repeat(divideCeilSigned(tasks, teams), {}, [&](Scalar round, ValueRange) {
     Scalar wanted = round * teams + b.thread() / lanes;
@@ -269,6 +284,7 @@ Kernel rlx::buildRowKernel(const KernelSetting &setting, Ops ops,
   if (provide)
     provide(composer);
   composer.add(ops);
+  frame.b.enterMainloop("pieces of the row");
   composer.storeResults();
   return frame.finish(
       family,

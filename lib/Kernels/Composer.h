@@ -86,7 +86,8 @@ public:
   using Statistic = std::function<Scalar(Place)>;
   /// Has the block reduce the `terms` of each `group` columns of the value, or
   /// of as many `columns` if that is given.
-  Statistic reduce(mlir::Value value, int64_t group, Reduction reduction,
+  Statistic reduce(StringRef name, mlir::Value value, int64_t group,
+                   Reduction reduction,
                    llvm::function_ref<Scalars(Place)> terms,
                    int64_t columns = 0);
 
@@ -96,6 +97,8 @@ public:
 
 private:
   Scalar findRow(mlir::Value value, Scalar slot);
+  /// Such as "add, norm".
+  std::string listOps() const;
   RowOp *findCode(mlir::Value value) const;
 
   std::optional<Place> only;

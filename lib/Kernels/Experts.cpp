@@ -52,7 +52,8 @@ Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
     return b.wrap(total) + select(condition, b.integer(1), 0);
   };
 
-  Matrix counts = Matrix::reserve(b, {{Element::I32}, threads, 2});
+  b.step("Count rows");
+  Matrix counts = Matrix::reserve(b, "counts", {{Element::I32}, threads, 2});
   Values own = b.loop(begin, end, 1, {zero, zero},
                       [&](Scalar row, ValueRange sums) -> Values {
                         Scalar other = getExpert(frame, row);
@@ -61,6 +62,7 @@ Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
                       });
   counts.write(b.thread(), zero, {b.wrap(own[0]), b.wrap(own[1])});
   b.barrier();
+  b.step("Add the counts");
   Values totals = b.repeat(
       threads, {zero, zero, zero},
       [&](Scalar thread, ValueRange sums) -> Values {
@@ -76,12 +78,16 @@ Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
     table.write(slot / tileRows, slot % tileRows, row);
   };
   Scalar start = (earlier / tileRows + expert) * tileRows;
+  b.enterMainloop("the thread's rows");
+  b.step("Place own rows");
   b.loop(begin, end, 1, Value(start + ahead),
          [&](Scalar row, ValueRange slot) -> Values {
            Scalar isOwn = getExpert(frame, row) == expert;
            b.when(isOwn, [&] { put(b.wrap(slot[0]), row); });
            return {count(slot[0], isOwn)};
          });
+  b.enterEpilogue();
+  b.step("Pad the last tile");
   Scalar next = ((earlier + chosen) / tileRows + expert + 1) * tileRows;
   b.loop(start + chosen + b.thread(), next, threads, {},
          [&](Scalar slot, ValueRange) {

@@ -4,6 +4,7 @@
 #include "Frame.h"
 
 #include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxTypes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -20,6 +21,15 @@ Frame::Frame(const KernelSetting &setting, SmallVector<Operation *> ops)
   b.setInsertionPointToStart(body);
 }
 
+/// Alike for all sites, so that they can share a kernel.
+static StringRef nameOperand(const Operand &operand) {
+  if (!operand.role.empty())
+    return operand.role.substr(operand.role.rfind('.') + 1);
+  if (operand.layout.format.element == Element::I32)
+    return "ids";
+  return isa<WeightType>(operand.value.getType()) ? "weights" : "activations";
+}
+
 Matrix Frame::get(const Operand &operand) {
   for (auto [known, matrix] : llvm::zip_equal(kernel.operands, matrices))
     if (known.value == operand.value && known.role == operand.role &&
@@ -29,7 +39,8 @@ Matrix Frame::get(const Operand &operand) {
       LLVM::LLVMPointerType::get(b.getContext(), rlx::gpu::globalSpace);
   KernelBuilder::Values buffers(operand.layout.getParts().size());
   for (Value &buffer : buffers)
-    buffer = body->addArgument(pointer, b.getLoc());
+    buffer = body->addArgument(
+        pointer, NameLoc::get(b.getStringAttr(nameOperand(operand))));
   kernel.operands.push_back(operand);
   return matrices.emplace_back(b, operand.layout, buffers);
 }

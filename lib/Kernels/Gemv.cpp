@@ -73,6 +73,8 @@ static void emitPass(KernelBuilder &b, const Product &product,
   // Enough loads in flight to cover the latency, while the code stays short.
   int64_t factor =
       std::clamp<int64_t>(64 / (choice.rows * length * product.m), 1, 4);
+  b.enterMainloop("runs of k");
+  b.step("Stream and multiply");
   Values sums = b.unroll(
       depth / stride, factor, Values(choice.rows * product.m, b.real(0)),
       [&](Scalar step, ValueRange carried) {
@@ -86,6 +88,8 @@ static void emitPass(KernelBuilder &b, const Product &product,
     });
 
   // Each lane finishes one of the sums.
+  b.enterEpilogue();
+  b.step("Sum over the warp");
   Scalar mine = b.real(0);
   for (auto [index, sum] : llvm::enumerate(sums))
     mine = select(b.lane() == index, b.sumOverWarp(b.wrap(sum)), mine);
@@ -123,6 +127,8 @@ static void emitByColumns(KernelBuilder &b, const Product &product,
   Scalar column = min(firstColumn + b.thread() % threadsAcross * length,
                       product.n - length);
 
+  b.enterMainloop("rows of the weight");
+  b.step("Stream and multiply");
   Values sums = b.repeat(
       steps, Values(product.m * length, b.real(0)),
       [&](Scalar step, ValueRange carried) {
@@ -141,12 +147,15 @@ static void emitByColumns(KernelBuilder &b, const Product &product,
         });
       });
 
-  Value table = b.shared(4 * threadsDown * width);
+  b.enterEpilogue();
+  Value table = b.reserve("sums", 4 * threadsDown * width);
   for (int64_t row = 0; row < product.m; ++row) {
+    b.step("Share the sums");
     for (int64_t at = 0; at < length; ++at)
       b.storeFloat(b.advance(table, b.thread() * length + at, 4),
                    b.wrap(sums[row * length + at]));
     b.barrier();
+    b.step("Add the sums");
     b.distribute(width, geometry.threads, [&](Scalar index) {
       Scalar sum = b.real(0);
       for (int64_t down = 0; down < threadsDown; ++down)

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -27,18 +28,35 @@ Scalar KernelBuilder::block(unsigned axis) {
   return wrap(kernel::BlockOp::create(*this, axis));
 }
 
-Value KernelBuilder::shared(int64_t bytes) {
-  sharedBytes =
-      std::max<int64_t>(sharedBytes, llvm::alignTo(reservedBytes + bytes, 16));
-  Value start = kernel::SharedOp::create(
-      *this, LLVM::LLVMPointerType::get(getContext(), kernel::sharedSpace));
-  return advance(start, integer(reservedBytes));
+static Location locate(MLIRContext *context, std::source_location here) {
+  return FileLineColLoc::get(
+      context,
+      ("lib/Kernels/" + llvm::sys::path::filename(here.file_name())).str(),
+      here.line(), 0);
 }
 
-Value KernelBuilder::reserve(int64_t bytes) {
-  Value start = shared(bytes);
+Value KernelBuilder::reserve(StringRef name, int64_t bytes, int64_t stages,
+                             Here here) {
+  Value start = kernel::SharedOp::create(
+      *this, locate(getContext(), here),
+      LLVM::LLVMPointerType::get(getContext(), kernel::sharedSpace), name,
+      reservedBytes, bytes, stages);
   reservedBytes += llvm::divideCeilSigned(bytes, 16) * 16;
+  sharedBytes = std::max(sharedBytes, reservedBytes);
   return start;
+}
+
+void KernelBuilder::step(const Twine &label, Here here) {
+  kernel::StepOp::create(*this, locate(getContext(), here), label.str());
+}
+
+void KernelBuilder::enterMainloop(StringRef over, Here here) {
+  kernel::PhaseOp::create(*this, locate(getContext(), here), "mainloop", over);
+  awaitsMainloop = true;
+}
+
+void KernelBuilder::enterEpilogue() {
+  kernel::PhaseOp::create(*this, "epilogue", "");
 }
 
 void KernelBuilder::barrier() { kernel::BarrierOp::create(*this); }
@@ -111,6 +129,7 @@ Value KernelBuilder::locateInTile(Value tile, Scalar row, Scalar byte,
 
 Values KernelBuilder::repeat(int64_t count, ValueRange carried,
                              function_ref<Values(Scalar, ValueRange)> body) {
+  awaitsMainloop &= count > 1;
   if (count <= 1)
     return count == 1 ? body(integer(0), carried) : Values(carried);
   Scalar begin = integer(0);
@@ -123,6 +142,8 @@ Values KernelBuilder::loop(Scalar begin, Scalar end, int64_t step,
   auto loop =
       scf::ForOp::create(*this, begin, end, integer(step), carried,
                          [](OpBuilder &, Location, Value, ValueRange) {});
+  if (std::exchange(awaitsMainloop, false))
+    loop->setAttr(kernel::mainloopMark, getUnitAttr());
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
   scf::YieldOp::create(

@@ -52,10 +52,12 @@ int64_t MatrixLayout::getPieceLength(int64_t limit) const {
   return std::gcd(std::gcd<int64_t>(128 / format.getBits(), limit), columns);
 }
 
-Matrix Matrix::reserve(KernelBuilder &b, MatrixLayout layout) {
+Matrix Matrix::reserve(KernelBuilder &b, StringRef name, MatrixLayout layout,
+                       KernelBuilder::Here here) {
   KernelBuilder::Values buffers;
   for (const Part &part : layout.getParts())
-    buffers.push_back(b.reserve(part.getBytes()));
+    buffers.push_back(
+        b.reserve((name + part.suffix).str(), part.getBytes(), 1, here));
   return {b, layout, buffers};
 }
 
@@ -203,7 +205,8 @@ void Matrix::stageScales(Scalar firstRow, int64_t rowCount, Scalar firstColumn,
       b->reservedBytes + 16 * pieces * rowCount > b->target.sharedBytes)
     return;
 
-  Window window{b->reserve(16 * pieces * rowCount), firstRow,
+  b->step("Stage the scales");
+  Window window{b->reserve("scales", 16 * pieces * rowCount), firstRow,
                 firstColumn / format.tileColumns, 16 * pieces / entryBytes};
   b->distribute(rowCount * pieces, threads, [&](Scalar index) {
     Value source =

@@ -17,7 +17,9 @@ public:
       : MatrixLayout(layout), b(&b), buffers(buffers) {}
 
   /// A new one in shared memory.
-  static Matrix reserve(KernelBuilder &b, MatrixLayout layout);
+  static Matrix
+  reserve(KernelBuilder &b, StringRef name, MatrixLayout layout,
+          KernelBuilder::Here here = KernelBuilder::Here::current());
 
   /// Where a row really is.
   struct Source {

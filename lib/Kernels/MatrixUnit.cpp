@@ -119,6 +119,9 @@ public:
   Geometry emit();
 
 private:
+  int64_t getStageBytes() const {
+    return (choice.block.m + choice.block.n) * inputs.getRowBytes();
+  }
   Value getInputTile(Scalar step);
   Value getWeightTile(Scalar step);
   Values fillDuring(Scalar step, function_ref<Values()> work);
@@ -133,6 +136,7 @@ private:
   /// The side of a fragment, the results of a warp, and the steps of a block.
   int64_t side, warpM, warpN, steps;
   Scalar warpRow, warpColumn;
+  Value ring;
 };
 } // namespace
 
@@ -165,9 +169,7 @@ MatrixUnitKernel::MatrixUnitKernel(KernelBuilder &b, const Product &product,
       warpColumn(b.warp() % choice.warpsN * warpN) {}
 
 Value MatrixUnitKernel::getInputTile(Scalar step) {
-  int64_t stageBytes = (choice.block.m + choice.block.n) * inputs.getRowBytes();
-  return b.advance(b.shared(choice.stages * stageBytes), step % choice.stages,
-                   stageBytes);
+  return b.advance(ring, step % choice.stages, getStageBytes());
 }
 
 Value MatrixUnitKernel::getWeightTile(Scalar step) {
@@ -177,11 +179,13 @@ Value MatrixUnitKernel::getWeightTile(Scalar step) {
 
 Values MatrixUnitKernel::fillDuring(Scalar step, function_ref<Values()> work) {
   Scalar at = (b.block(2) * steps + step) * choice.block.k;
+  b.step("Fetch tiles");
   auto pendingInputs = inputs.start(getInputTile(step), at);
   auto pendingWeights = weights.start(getWeightTile(step), at);
   if (b.target.hasAsyncCopy())
     kernel::CommitOp::create(b);
   Values result = work();
+  b.step("Stage tiles");
   inputs.finish(getInputTile(step), pendingInputs);
   weights.finish(getWeightTile(step), pendingWeights);
   return result;
@@ -191,6 +195,7 @@ Values MatrixUnitKernel::multiply(Scalar step, ValueRange carried) {
   auto type = b.getType<kernel::FragmentType>(
       getElementType(b.getContext(), inputs.element),
       /*isSum=*/false);
+  b.step("Multiply");
   Values sums(carried);
   for (int64_t at = 0; at < choice.block.k; at += side) {
     auto load = [&](Value tile, Scalar row, bool isWeight) -> Value {
@@ -218,16 +223,18 @@ void MatrixUnitKernel::finish(ValueRange sums) {
   // Eight more, so that the rows of a fragment fall in different banks.
   int64_t rowBytes = 4 * (warpN + 8);
   int64_t warps = choice.warpsM * choice.warpsN;
-  Value strips = b.reserve(warps * side * rowBytes);
+  Value strips = b.reserve("strips", warps * side * rowBytes);
   Value strip = b.advance(strips, b.warp(), side * rowBytes);
   for (int64_t down = 0; down < warpM; down += side) {
     b.barrier();
+    b.step("Lay out sums");
     for (int64_t across = 0; across < warpN; across += side) {
       kernel::StoreFragmentOp::create(b, b.advance(strip, b.integer(across), 4),
                                       sums.front(), rowBytes);
       sums = sums.drop_front();
     }
     b.barrier();
+    b.step("Store the result");
     if (product.finishWindow) {
       auto getRow = [&](Scalar slot) {
         return inputs.first + slot / side * warpM + down + slot % side;
@@ -262,6 +269,8 @@ void MatrixUnitKernel::finish(ValueRange sums) {
 
 Geometry MatrixUnitKernel::emit() {
   int64_t ahead = choice.stages - 1;
+  int64_t reserved = b.reservedBytes;
+  ring = b.reserve("tiles", choice.stages * getStageBytes(), choice.stages);
   auto waitForAllBut = [&](int64_t groups) {
     if (b.target.hasAsyncCopy())
       kernel::WaitOp::create(b, groups);
@@ -270,6 +279,7 @@ Geometry MatrixUnitKernel::emit() {
     fillDuring(b.integer(step), [] { return Values(); });
   Value zeros = kernel::ZerosOp::create(
       b, b.getType<kernel::FragmentType>(b.getF32Type(), /*isSum=*/true));
+  b.enterMainloop("tiles of k");
   Values sums = b.repeat(steps, Values(warpM / side * (warpN / side), zeros),
                          [&](Scalar step, ValueRange carried) {
                            waitForAllBut(ahead - 1);
@@ -278,7 +288,9 @@ Geometry MatrixUnitKernel::emit() {
                              return multiply(step, carried);
                            });
                          });
+  b.enterEpilogue();
   waitForAllBut(0);
+  b.reservedBytes = reserved;
   finish(sums);
   return geometry;
 }

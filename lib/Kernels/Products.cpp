@@ -412,9 +412,11 @@ void ProductKernel::runAfter(Composer &composer) {
 }
 
 void ProductKernel::finishSum(Scalar slot, Scalar column, Scalar sum) {
-  if (p.hasPartials)
+  if (p.hasPartials) {
+    b.step("Store partial sums");
     return frame.get(p.getPartials())
         .write(b.block(2) * p.m + slot, column, sum);
+  }
   Scalar row = getRow(slot);
   for (auto [index, op] : llvm::enumerate(p.ops)) {
     int64_t offset = p.getOffset(index, 1);
@@ -470,7 +472,7 @@ Geometry ProductKernel::emit() {
 
   std::optional<Matrix> tile;
   if (gemv && !isColumnwise)
-    tile = Matrix::reserve(b, {{Element::F32}, p.m, columns.width});
+    tile = Matrix::reserve(b, "sums", {{Element::F32}, p.m, columns.width});
   auto onSum = [&](Scalar row, Scalar column, Scalar sum) {
     tile ? tile->write(row, column % columns.width, sum)
          : finishSum(row, column, sum);
@@ -504,6 +506,7 @@ Geometry ProductKernel::emit() {
 
 Kernel ProductKernel::build() {
   Geometry geometry{};
+  b.step("Find the expert");
   if (p.experts && p.experts->isSorted())
     b.when(-1 < getRow(b.integer(0)), [&] { geometry = emit(); });
   else

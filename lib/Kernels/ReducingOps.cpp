@@ -30,17 +30,18 @@ struct Argmax : RowOpOf<ArgmaxOp> {
     Value input = op.getInput();
     int64_t width = getWidth(input);
     Composer::Statistic top =
-        c.reduce(input, width, Reduction::Max,
+        c.reduce("maximum", input, width, Reduction::Max,
                  [&](Place place) { return c.read(input, place); });
-    distance = c.reduce(input, width, Reduction::Max, [&](Place place) {
-      Scalars values = c.read(input, place);
-      Scalar best = top(place);
-      for (auto [index, x] : llvm::enumerate(values)) {
-        Scalar own = (width - 1 - index - place.column).toFloat();
-        x = select(x == x, select(x == best, own, 0), own);
-      }
-      return values;
-    });
+    distance =
+        c.reduce("first index", input, width, Reduction::Max, [&](Place place) {
+          Scalars values = c.read(input, place);
+          Scalar best = top(place);
+          for (auto [index, x] : llvm::enumerate(values)) {
+            Scalar own = (width - 1 - index - place.column).toFloat();
+            x = select(x == x, select(x == best, own, 0), own);
+          }
+          return values;
+        });
   }
   Scalars compute(Composer &, OpResult, Place place) override {
     return {getWidth(op.getInput()) - 1 - distance(place).toInteger()};
@@ -74,10 +75,10 @@ struct Norm : RowOpOf<NormOp> {
 
   void prepare(Composer &c) override {
     if (op.getKind() == NormKind::Layer)
-      sum = c.reduce(op, op.getGroupWidth(), Reduction::Sum,
+      sum = c.reduce("sum", op, op.getGroupWidth(), Reduction::Sum,
                      [&](Place place) { return readCentred(c, place); });
-    squares =
-        c.reduce(op, op.getGroupWidth(), Reduction::Sum, [&](Place place) {
+    squares = c.reduce(
+        "squares", op, op.getGroupWidth(), Reduction::Sum, [&](Place place) {
           return llvm::map_to_vector(readCentred(c, place),
                                      [](Scalar x) { return x * x; });
         });
@@ -127,15 +128,16 @@ struct Quantize : RowOpOf<QuantizeOp> {
 
   void prepare(Composer &c) override {
     if (getFusionKind(op) == FusionKind::RowReduction) {
-      top = c.reduce(op, getGroupWidth(), Reduction::Max, [&](Place place) {
-        return llvm::map_to_vector(c.read(op.getInput(), place), [](Scalar x) {
-          return x.apply<math::AbsFOp>();
-        });
-      });
+      top = c.reduce("maximum", op, getGroupWidth(), Reduction::Max,
+                     [&](Place place) {
+                       return llvm::map_to_vector(
+                           c.read(op.getInput(), place),
+                           [](Scalar x) { return x.apply<math::AbsFOp>(); });
+                     });
     } else if (getFusionKind(op) == FusionKind::None) {
       Matrix maxima = c.frame.get(getMaximaOperand(op, c.frame.extents));
       top = c.reduce(
-          op, maxima.columns, Reduction::Max,
+          "maximum", op, maxima.columns, Reduction::Max,
           [&](Place place) {
             return maxima.read(c.b.integer(0), place.column, place.length);
           },
@@ -181,10 +183,11 @@ struct TopK : RowOpOf<TopKOp> {
   }
 
   /// Fills a table with a row for each slot, and waits for it.
-  Matrix tabulate(Composer &c, int64_t columns,
+  Matrix tabulate(Composer &c, StringRef name, int64_t columns,
                   function_ref<Scalar(Place)> entry) const {
+    c.b.step("Find the " + name);
     Matrix table =
-        Matrix::reserve(c.b, {{Element::F32}, c.patch.slots, columns});
+        Matrix::reserve(c.b, name, {{Element::F32}, c.patch.slots, columns});
     forEachEntry(c, columns, [&](Place place) {
       table.write(place.slot, place.column, entry(place));
     });
@@ -215,7 +218,7 @@ struct TopK : RowOpOf<TopKOp> {
                         int64_t groups) const {
     KernelBuilder &b = c.b;
     int64_t size = merits.columns / groups;
-    Matrix ofGroups = tabulate(c, groups, [&](Place place) {
+    Matrix ofGroups = tabulate(c, "groups' merits", groups, [&](Place place) {
       Values best =
           b.repeat(size, Values(2, b.real(-HUGE_VAL)),
                    [&](Scalar index, ValueRange two) -> Values {
@@ -227,7 +230,7 @@ struct TopK : RowOpOf<TopKOp> {
       return op.getBias() && size > 1 ? b.wrap(best[0]) + b.wrap(best[1])
                                       : b.wrap(best[0]);
     });
-    return tabulate(c, merits.columns, [&](Place place) {
+    return tabulate(c, "best groups", merits.columns, [&](Place place) {
       Scalar isKept = countAhead(b, ofGroups, place.slot, place.column / size) <
                       op.getTopGroups().value_or(1);
       return select(isKept, merits.readOne(place.slot, place.column),
@@ -239,17 +242,18 @@ struct TopK : RowOpOf<TopKOp> {
     Value logits = op.getLogits();
     int64_t experts = getWidth(logits);
     if (op.getScoring() == Scoring::Softmax) {
-      top = c.reduce(logits, experts, Reduction::Max,
+      top = c.reduce("maximum", logits, experts, Reduction::Max,
                      [&](Place place) { return c.read(logits, place); });
-      total = c.reduce(logits, experts, Reduction::Sum, [&](Place place) {
-        Scalar best = top(place);
-        return llvm::map_to_vector(c.read(logits, place),
-                                   [&](Scalar x) { return exp(x - best); });
-      });
+      total =
+          c.reduce("total", logits, experts, Reduction::Sum, [&](Place place) {
+            Scalar best = top(place);
+            return llvm::map_to_vector(c.read(logits, place),
+                                       [&](Scalar x) { return exp(x - best); });
+          });
     }
     // Logits give the same order as scores, and do not round to ties. A NaN
     // comes last, so that the ids are those of experts whatever happens.
-    Matrix merits = tabulate(c, experts, [&](Place place) {
+    Matrix merits = tabulate(c, "merits", experts, [&](Place place) {
       Scalar merit = op.getBias()
                          ? getScore(c, place, place.column) +
                                c.readVector(op.getBias(), place.column, 1)[0]
@@ -260,8 +264,9 @@ struct TopK : RowOpOf<TopKOp> {
         groups > 1)
       merits = keepBestGroups(c, merits, groups);
 
+    c.b.step("Rank the experts");
     Matrix ids = Matrix::reserve(
-        c.b, {{Element::I32}, c.patch.slots, getWidth(op.getIds())});
+        c.b, "choices", {{Element::I32}, c.patch.slots, getWidth(op.getIds())});
     forEachEntry(c, experts, [&](Place place) {
       Scalar rank = countAhead(c.b, merits, place.slot, place.column);
       c.b.when(rank < ids.columns,

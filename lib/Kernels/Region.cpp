@@ -32,12 +32,14 @@ static Kernel buildMaxima(Operation *op, const KernelSetting &setting) {
                      .getRow = [&](Scalar) { return b.block(0); },
                      .tile = b.integer(0),
                      .choices = countChoices(input)});
-  Composer::Statistic top =
-      c.reduce(input, getWidth(input), Reduction::Max, [&](Place place) {
+  Composer::Statistic top = c.reduce(
+      "maximum", input, getWidth(input), Reduction::Max, [&](Place place) {
         return llvm::map_to_vector(c.read(input, place), [](Scalar x) {
           return x.apply<math::AbsFOp>();
         });
       });
+  b.enterEpilogue();
+  b.step("Store it");
   Matrix maxima = frame.get(getMaximaOperand(op, setting.extents));
   b.when(b.thread() == 0, [&] {
     maxima.write(b.integer(0), b.block(0),

@@ -58,8 +58,8 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
                     divideCeilSigned(product.m, block.m),
                     choice.threadsX * choice.threadsY};
   // Both have k as their rows.
-  Value inputs = b.shared(4 * block.k * (block.m + block.n));
-  Value weights = b.advance(inputs, b.integer(block.k * block.m), 4);
+  Value inputs = b.reserve("input tile", 4 * block.k * block.m);
+  Value weights = b.reserve("weight tile", 4 * block.k * block.n);
   Scalar firstRow = b.block(1) * block.m;
   Scalar firstColumn = b.block(0) * block.n;
   Scalar ownRow = b.thread() / choice.threadsX * choice.threadM;
@@ -75,10 +75,12 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
         next.push_back(fma(input, weight, b.wrap(carried[next.size()])));
     return next;
   };
+  b.enterMainloop("tiles of k");
   Values sums = b.repeat(divideCeilSigned(product.k, block.k),
                          Values(choice.threadM * choice.threadN, b.real(0)),
                          [&](Scalar step, ValueRange carried) {
                            Scalar at = step * block.k;
+                           b.step("Stage both tiles");
                            stage(b, product.input, firstRow, block.m, at,
                                  block.k, true, inputs, geometry.threads);
                            if (product.isWeightByColumns)
@@ -88,6 +90,7 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
                              stage(b, product.weight, firstColumn, block.n, at,
                                    block.k, true, weights, geometry.threads);
                            b.barrier();
+                           b.step("Add outer products");
                            Values next =
                                b.unroll(block.k, geometry.threads > 256 ? 1 : 4,
                                         carried, addOuterProduct);
@@ -95,6 +98,7 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
                            return next;
                          });
 
+  b.enterEpilogue();
   for (int64_t down = 0; down < choice.threadM; ++down) {
     Scalar row = firstRow + ownRow + down;
     b.ifBelow(row, product.m, geometry.blocksY * block.m, [&] {
@@ -125,9 +129,11 @@ Geometry rlx::emitNaive(KernelBuilder &b, const Product &product) {
   };
   b.ifBelow(row, product.m, geometry.blocksY * height, [&] {
     b.ifBelow(column, product.n, geometry.blocksX * width, [&] {
-      product.finish(
-          row, column,
-          b.wrap(b.repeat(product.k, Value(b.real(0)), addProduct)[0]));
+      b.enterMainloop("k");
+      b.step("Load and multiply");
+      Values sum = b.repeat(product.k, Value(b.real(0)), addProduct);
+      b.enterEpilogue();
+      product.finish(row, column, b.wrap(sum[0]));
     });
   });
   return geometry;

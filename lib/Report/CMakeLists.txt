@@ -6,15 +6,18 @@ add_rlx_layer(Report
   BundleJson.cpp
   ClassShares.cpp
   ConeReport.cpp
+  DiagramLayout.cpp
   DispatchReport.cpp
   Html.cpp
   JsonWriter.cpp
+  KernelDiagram.cpp
   Markdown.cpp
   MatrixReport.cpp
   ModelParts.cpp
   ModelReport.cpp
   Numbers.cpp
   Roofline.cpp
+  SpecJson.cpp
   Svg.cpp
   VennDiagram.cpp
   VennFigures.cpp

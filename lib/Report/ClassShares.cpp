@@ -18,7 +18,8 @@ Svg rlx::drawClassShares(const Venn &venn) {
   Svg svg(figureWidth, getY(venn.runs.size()), "Shares of each run by class");
 
   for (auto [row, run] : llvm::enumerate(venn.runs))
-    svg.text({margin, getY(row)}, Font().fit(labelRun(run), left - 2 * margin));
+    svg.text({margin, getY(row)},
+             Font().fit(nameRun(run.step), left - 2 * margin));
   for (auto [column, name, ink] : llvm::enumerate(getClassNames(), classInks)) {
     double x = left + columnWidth * column;
     svg.text({x, top - pitch}, name, {13, Font::Face::Bold, ink});

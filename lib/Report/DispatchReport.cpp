@@ -5,6 +5,7 @@
 
 #include "JsonWriter.h"
 #include "Numbers.h"
+#include "Rlx/Report/KernelDiagram.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -38,6 +39,13 @@ Page rlx::layOut(const Routes &routes) {
                           codeList(route.sites), route.decision.refusal});
   }
   addTable(page, 2, "Routes", std::move(table));
+  Figure figure{"Variants", "The kernel of each variant that is chosen, "
+                            "unfused, at the first shape that takes it."};
+  for (const KernelSpec &spec : routes.specs)
+    figure.views.push_back({spec.configuration.front().value,
+                            [&spec] { return drawKernel(spec); }});
+  if (!figure.views.empty())
+    page.emplace_back(std::move(figure));
   return page;
 }
 

@@ -13,7 +13,9 @@ using namespace rlx;
 static Text describeSpeed(const Cell &cell) {
   double speed = cell.getTokensPerSecond();
   std::string text = withDecimals(speed, speed < 100 ? 1 : 0);
-  return cell.fits() == false ? "(" + text + ")" : text;
+  if (cell.fits() == false)
+    return TextSpan{TextSpan::Style::Bad, "(" + text + ")"};
+  return text;
 }
 
 static Table tabulate(const ModelMatrix &matrix,
@@ -112,7 +114,13 @@ Page rlx::layOut(const ModelMatrix &matrix) {
   page.emplace_back(Paragraph{"A question mark says that nothing is known of "
                               "at least 1% of the step."});
   page.emplace_back(tabulate(matrix, [](const Cell &cell) -> Text {
-    return percent(cell.nativeShare) + (cell.unknownShare >= 0.01 ? " ?" : "");
+    using enum TextSpan::Style;
+    return TextSpan{cell.unknownShare >= 0.01  ? Plain
+                    : cell.nativeShare >= 0.95 ? Good
+                    : cell.nativeShare >= 0.5  ? Caution
+                                               : Bad,
+                    percent(cell.nativeShare) +
+                        (cell.unknownShare >= 0.01 ? " ?" : "")};
   }));
   addTable(page, 2, "Kernels to build, by the models that they help",
            tabulateJobs(matrix));

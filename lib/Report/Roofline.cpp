@@ -310,7 +310,7 @@ static void labelCluster(Svg &svg, const Cluster &cluster, Obstacles &taken) {
 }
 
 Svg rlx::drawRoofline(const Venn &venn, const Run &run) {
-  Svg svg(figureWidth, height, "Roofline plot of " + labelRun(run));
+  Svg svg(figureWidth, height, "Roofline plot of " + nameRun(run.step));
   Axes axes = chooseAxes(venn);
   Obstacles taken;
   drawAxes(svg, axes);

@@ -110,7 +110,8 @@ static std::string listSpots(ArrayRef<Spot> spots) {
 // The classes of Figure.css, in the order of the enums.
 static constexpr StringRef inkNames[] = {"ink",   "muted", "rule", "blue",
                                          "green", "amber", "red",  "purple"};
-static constexpr StringRef finishNames[] = {"solid", "wash", "line"};
+static constexpr StringRef finishNames[] = {"solid", "wash", "line",
+                                            "line dashed", "band"};
 static constexpr StringRef faceNames[] = {"regular", "bold", "mono"};
 
 static std::string getClasses(Paint paint) {
@@ -128,12 +129,24 @@ Svg::Svg(double width, double height, StringRef description) {
       pixels(width), pixels(height), escapeXml(description), styles);
 }
 
-void Svg::rect(Box box, Paint paint) {
-  markup += formatv(R"(<rect class="{}" x="{}" y="{}" width="{}" height="{}"/>)"
-                    "\n",
-                    getClasses(paint), pixels(box.x), pixels(box.y),
-                    pixels(box.width), pixels(box.height));
+void Svg::describe(StringRef title, StringRef description) {
+  markup += formatv("<title>{}</title>\n<desc>{}</desc>\n", escapeXml(title),
+                    escapeXml(description));
 }
+
+static std::string spellRect(StringRef classes, Box box, double radius) {
+  return formatv(R"(<rect class="{}" x="{}" y="{}" width="{}" height="{}"{}/>)"
+                 "\n",
+                 classes, pixels(box.x), pixels(box.y), pixels(box.width),
+                 pixels(box.height),
+                 radius == 0 ? "" : " rx=\"" + pixels(radius) + "\"");
+}
+
+void Svg::rect(Box box, Paint paint, double radius) {
+  markup += spellRect(getClasses(paint), box, radius);
+}
+
+void Svg::blank(Box box) { markup += spellRect("paper", box, 0); }
 
 void Svg::circle(Spot centre, double radius, Paint paint) {
   markup += formatv(R"(<circle class="{}" cx="{}" cy="{}" r="{}"/>)"
@@ -147,9 +160,9 @@ void Svg::polygon(ArrayRef<Spot> corners, Paint paint) {
                     getClasses(paint), listSpots(corners));
 }
 
-void Svg::line(ArrayRef<Spot> spots, Ink ink) {
+void Svg::line(ArrayRef<Spot> spots, Paint paint) {
   markup += formatv("<polyline class=\"{}\" points=\"{}\"/>\n",
-                    getClasses(stroke(ink)), listSpots(spots));
+                    getClasses(paint), listSpots(spots));
 }
 
 void Svg::text(Spot at, StringRef text, Font font, Align align) {
@@ -169,6 +182,16 @@ void Svg::text(Spot at, StringRef text, Font font, Align align) {
 
 void Svg::group(StringRef tooltip, llvm::function_ref<void()> draw) {
   markup += "<g><title>" + escapeXml(tooltip) + "</title>\n";
+  draw();
+  markup += "</g>\n";
+}
+
+void Svg::item(StringRef scope, StringRef kind, StringRef id, StringRef tooltip,
+               llvm::function_ref<void()> draw) {
+  markup +=
+      formatv(R"(<g id="{0}.{1}.{2}" data-{1}-id="{2}"><title>{3}</title>)"
+              "\n",
+              escapeXml(scope), kind, escapeXml(id), escapeXml(tooltip));
   draw();
   markup += "</g>\n";
 }

@@ -274,7 +274,7 @@ Svg rlx::drawVennDiagram(const Venn &venn, const Run &run) {
       placeCircles(regions[0].timeUs, regions[1].timeUs, regions[2].timeUs);
 
   Svg svg(figureWidth, height,
-          "Venn diagram of the kernels of " + labelRun(run));
+          "Venn diagram of the kernels of " + nameRun(run.step));
   nameModels(svg, venn);
   svg.group(venn.target.name, [&] {
     svg.circle(circles.target.centre, circles.target.radius, wash(targetInk));

@@ -5,10 +5,6 @@
 
 using namespace rlx;
 
-std::string rlx::labelRun(const Run &run) {
-  return stringify(run.step.mode).str() + " " + std::to_string(run.step.rows);
-}
-
 Text rlx::markOutcome(Outcome outcome) {
   TextSpan::Style style = TextSpan::Style::Caution;
   if (outcome == Outcome::Native)
@@ -40,7 +36,7 @@ void rlx::addFigures(Page &page, const Venn &venn) {
     std::vector<Figure::View> views;
     for (const Run &run : venn.runs)
       views.push_back(
-          {labelRun(run), [draw, &venn, &run] { return draw(venn, run); }});
+          {nameRun(run.step), [draw, &venn, &run] { return draw(venn, run); }});
     return views;
   };
   page.emplace_back(

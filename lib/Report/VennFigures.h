@@ -6,6 +6,7 @@
 
 #include "Rlx/Analysis/Venn.h"
 #include "Rlx/Report/Page.h"
+#include "VennWording.h"
 
 namespace rlx {
 
@@ -17,8 +18,6 @@ Text markOutcome(Outcome outcome);
 /// That of a page's text on a laptop, so that no figure is scaled there.
 inline constexpr double figureWidth = 1180;
 
-/// "decode 1"
-std::string labelRun(const Run &run);
 Svg drawVennDiagram(const Venn &venn, const Run &run);
 Svg drawClassShares(const Venn &venn);
 Svg drawRoofline(const Venn &venn, const Run &run);

@@ -4,7 +4,7 @@
 #include "VennSections.h"
 
 #include "Numbers.h"
-#include "VennWording.h"
+#include "VennFigures.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;
@@ -123,7 +123,7 @@ void rlx::addGaps(Page &page, const Venn &venn) {
       if (match.next)
         line += ", then " + code(match.next->family->id);
       gaps.add(run.step,
-               {code(row.name), stringify(match.outcome), explain(row),
+               {code(row.name), markOutcome(match.outcome), explain(row),
                 match.getSubject()
                     ? code(match.getSubject()->point->sources.front())
                     : "",

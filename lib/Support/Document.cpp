@@ -135,7 +135,10 @@ Error Document::takeError() {
     return Error::success();
   auto [path, cause] = std::move(*firstError);
   firstError.reset();
+  return errorAt(path, cause);
+}
 
+Error Document::errorAt(StringRef path, const Twine &cause) const {
   // An absent key is reported at the nearest table around it.
   std::optional<Position> position;
   for (StringRef place = path; !position && !place.empty();) {
@@ -144,5 +147,5 @@ Error Document::takeError() {
     place = place.take_front(last == StringRef::npos ? 0 : last);
   }
   return errorAt(file, position.value_or(Position{1, 1}),
-                 path.empty() ? cause : abbreviate(path) + ": " + cause);
+                 (path.empty() ? "" : abbreviate(path) + ": ") + cause);
 }

@@ -15,6 +15,7 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace rlx;
 
@@ -110,8 +111,13 @@ rlx::buildLlvmModule(const Program &program, size_t index,
   makeEntryPoint(*module->getFunction(kernel.name), kernel.threads,
                  program.target);
   markCollectives(*module);
+  // Or else LLVM may cut shared memory into variables, and change its size.
+  llvm::GlobalVariable *shared = module->getNamedGlobal("shared");
+  if (shared)
+    llvm::appendToCompilerUsed(*module, shared);
   if (Error error = optimize(*module, program.target))
     return error;
+  llvm::removeFromUsedLists(*module, [](llvm::Constant *) { return true; });
   return module;
 }
 

@@ -109,7 +109,7 @@ static StringRef findPattern(Operation *op) {
       .Case("math.sqrt", "sqrt({0})")
       .Case("math.fma", "fma({0}, {1}, {2})")
       .Case("rlx_gpu.thread", "index")
-      .Case("rlx_gpu.shared", "shared")
+
       .Case("rlx_gpu.zeros", "make_filled_simdgroup_matrix<float, 8, 8>(0.0f)")
       .Default("");
 }
@@ -161,6 +161,9 @@ std::string Printer::express(Operation *op) {
       })
       .Case([&](vector::FromElementsOp) {
         return "{" + llvm::join(in, ", ") + "}";
+      })
+      .Case([&](SharedOp shared) {
+        return "shared + " + std::to_string(shared.getOffset()) + "u";
       })
       .Case([&](BlockOp block) {
         return std::string("block.") + "xyz"[block.getAxis()];
@@ -230,6 +233,8 @@ void Printer::print(Operation *op) {
                      spell(store.getValue().getType()),
                      name(store.getAddress()), name(store.getValue())));
       })
+      .Case([&](PhaseOp phase) { line("// The " + phase.getName() + "."); })
+      .Case([&](StepOp step) { line("// " + step.getLabel()); })
       .Case([&](BarrierOp) {
         line("threadgroup_barrier(mem_flags::mem_threadgroup);");
       })

@@ -4,7 +4,7 @@
 #include "DispatchingPass.h"
 #include "PreparedModel.h"
 #include "Rlx/Dialect/RlxDialect.h"
-#include "Rlx/Transforms/Fuse.h"
+
 #include "Rlx/Transforms/Passes.h"
 #include "TuningBundle.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -26,16 +26,11 @@ struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
     if (output.empty())
       return optionError("output", "name the folder of the bundle");
     OwningOpRef<ModuleOp> module = getOperation().clone();
-    Expected<Preparation> preparation =
-        parsePreparation(kvDtype, *precision, tp, ep);
-    if (!preparation)
-      return preparation.takeError();
-    if (Error error = prepare(*module, *preparation))
-      return error;
-    Expected<FunctionOpInterface> function = findTarget(*module, target);
+    Expected<FunctionOpInterface> function =
+        prepareToCompile(*module, parsePreparation(kvDtype, *precision, tp, ep),
+                         target, {gpu, step});
     if (!function)
       return function.takeError();
-    fuseAll(*function, {gpu, step});
     routes.add(*function, step);
     Expected<Program> program =
         convertToKernels(*function, step, *routes.table);

@@ -2,7 +2,9 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "DispatchingPass.h"
+#include "KernelSpecs.h"
 #include "ReportPass.h"
+#include "Rlx/Analysis/Cost.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Report/DispatchReport.h"
 #include "Rlx/Transforms/Passes.h"
@@ -65,6 +67,7 @@ struct DispatchReportPass
     if (!steps)
       return steps.takeError();
     Routes routes{&*table};
+    std::set<std::string> drawn;
     for (Step step : *steps) {
       // Rows that are asked for are the runs that are meant.
       if (modes.empty() && !rows.empty() && step.mode != Mode::Decode &&
@@ -76,8 +79,20 @@ struct DispatchReportPass
           selectRoots(setup->module, target, step.mode);
       if (!roots)
         return roots.takeError();
+      auto draw = [&](Operation *op, const Route &route) {
+        auto function = op->getParentOfType<FunctionOpInterface>();
+        if (!setup->output.showsFigures() || !function ||
+            !drawn
+                 .insert(route.workload.getOpToken() +
+                         route.decision.choice.str())
+                 .second)
+          return;
+        if (std::optional<KernelSpec> spec =
+                findVariantSpec(op, analyzeExtents(function, step), *table))
+          routes.specs.push_back(std::move(*spec));
+      };
       for (Operation *root : *roots)
-        routes.add(root, step);
+        routes.add(root, step, draw);
     }
     warnOfRefusedPins(routes, loc);
     return setup->output.emit(routes);

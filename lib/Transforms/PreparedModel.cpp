@@ -63,6 +63,19 @@ Error rlx::prepare(ModuleOp module, const Preparation &preparation) {
   return shard(module, preparation.parallelism);
 }
 
+Expected<FunctionOpInterface>
+rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
+                      StringRef target, const FusionPrices &prices) {
+  if (!preparation)
+    return preparation.takeError();
+  if (Error error = prepare(module, *preparation))
+    return error;
+  Expected<FunctionOpInterface> function = findTarget(module, target);
+  if (function)
+    fuseAll(*function, prices);
+  return function;
+}
+
 Expected<ModuleOp> ModelStore::addTarget(ModuleOp module) {
   whole = module;
   if (Preparation formats{preparation.cacheFormat, preparation.precision};

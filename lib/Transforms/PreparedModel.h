@@ -7,6 +7,7 @@
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Support/Step.h"
+#include "Rlx/Transforms/Fuse.h"
 
 namespace rlx {
 
@@ -32,6 +33,11 @@ Expected<Preparation> parsePreparation(StringRef kvDtype,
                                        StringRef tp, StringRef ep);
 /// May leave the module half rewritten.
 Error prepare(mlir::ModuleOp module, const Preparation &preparation);
+
+/// Also fuses the target, and returns it.
+Expected<mlir::FunctionOpInterface>
+prepareToCompile(mlir::ModuleOp module, Expected<Preparation> preparation,
+                 StringRef target, const FusionPrices &prices);
 
 /// Prepares and analyses models, and owns the IR that the results point into.
 class ModelStore {

@@ -18,6 +18,8 @@ public:
   /// Remembers the command that a failed check suggests.
   void setCommand(mlir::ModuleOp input, StringRef pass,
                   ArrayRef<std::string> options);
+  bool showsFigures() const { return format == "html"; }
+
   /// Names a file that the report must not replace.
   void protect(StringRef input) { inputs.push_back(input.str()); }
 

@@ -11,6 +11,7 @@ OPTIONS = f"against={EXAMPLES}/llama-3.1-8b library={EXAMPLES}/libraries/in-hous
 VENN = html(MODEL, OPTIONS)
 OTHERS = [html(MODEL, name=f"rlx-{name}-report") for name in ["model", "cone", "dispatch"]]
 OTHERS += [html(EXAMPLES / "deepseek-v3", f"against={MODEL} device=mi300x")]
+OTHERS += [html(os.devnull, f"models={EXAMPLES}", "rlx-matrix-report")]
 OTHERS += [html(EXAMPLES / "nemotron-3.5-lightning", OPTIONS)]
 
 # By extension, and with the same bytes again.
@@ -48,7 +49,9 @@ WORST_CONTRAST = """() => {
 
 def check_layout(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert page.locator(".table").evaluate_all("all => all.every(table => table.scrollWidth <= table.clientWidth)")
+    assert page.locator(".table:not(.wide)").evaluate_all(
+        "all => all.every(table => table.scrollWidth <= table.clientWidth)"
+    )
     assert page.locator("h1").inner_text() == page.title()
     for link in page.locator("nav a").all():
         assert page.locator(link.get_attribute("href")).inner_text().startswith(link.inner_text())

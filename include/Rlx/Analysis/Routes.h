@@ -4,6 +4,7 @@
 #ifndef RLX_ANALYSIS_ROUTES_H
 #define RLX_ANALYSIS_ROUTES_H
 
+#include "Rlx/Analysis/KernelSpec.h"
 #include "Rlx/Dialect/Extents.h"
 #include "Rlx/Dispatch/Table.h"
 
@@ -26,6 +27,8 @@ struct Routes {
   const DispatchTable *table;
   /// In order of first appearance.
   std::vector<Route> routes;
+  /// Of one kernel of each variant, if they are to be drawn.
+  std::vector<KernelSpec> specs;
 
   /// Adds the ops within `root`, and calls `visit` with each.
   void

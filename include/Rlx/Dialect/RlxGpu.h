@@ -23,6 +23,8 @@ namespace rlx::gpu {
 inline constexpr unsigned globalSpace = 1;
 inline constexpr unsigned sharedSpace = 3;
 
+inline constexpr llvm::StringLiteral mainloopMark = "rlx_gpu.mainloop";
+
 inline bool isShared(mlir::Value pointer) {
   return mlir::cast<mlir::LLVM::LLVMPointerType>(pointer.getType())
              .getAddressSpace() == sharedSpace;

@@ -49,8 +49,23 @@ def RlxGpu_BlockOp : RlxGpu_Op<"block", [Pure]> {
 }
 
 def RlxGpu_SharedOp : RlxGpu_Op<"shared", [Pure]> {
-  let summary = "The start of the block's shared memory (address space 3)";
+  let summary = "The start of a named part of shared memory (address space 3)";
+  let arguments = (ins StrAttr:$name, I64Attr:$offset, I64Attr:$bytes, I64Attr:$stages);
   let results = (outs LLVM_AnyPointer:$result);
+}
+
+def RlxGpu_PhaseOp : RlxGpu_Op<"phase"> {
+  let summary = "Starts the `mainloop` or the `epilogue`, for diagrams";
+  let description = [{
+    The mainloop runs `over` something, in the loop that is marked `rlx_gpu.mainloop`.
+  }];
+  let arguments = (ins StrAttr:$name, StrAttr:$over);
+}
+
+def RlxGpu_StepOp : RlxGpu_Op<"step"> {
+  let summary = "Names the code that follows, for diagrams";
+  let description = [{Its location is that of the generator.}];
+  let arguments = (ins StrAttr:$label);
 }
 
 def RlxGpu_AdvanceOp : RlxGpu_Op<"advance", [Pure, AllTypesMatch<["base", "result"]>]> {

@@ -29,6 +29,8 @@ struct TargetInfo {
   int64_t multiprocessors;
   /// For LLVM.
   std::string features;
+  /// Which our own kernels do not use.
+  int64_t tensorBytes = 0;
 
   /// The side of the square that one matrix instruction takes.
   int64_t getFragmentSize() const {

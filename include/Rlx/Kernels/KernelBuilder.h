@@ -8,6 +8,8 @@
 #include "Rlx/Dialect/Scalar.h"
 #include "Rlx/Dispatch/TargetInfo.h"
 
+#include <source_location>
+
 namespace rlx {
 
 enum class Reduction : uint8_t { Sum, Max };
@@ -34,12 +36,18 @@ public:
   Scalar lane() { return thread() % target.warpSize; }
   Scalar warp() { return thread() / target.warpSize; }
   Scalar block(unsigned axis);
-  /// The start of the shared memory that is not reserved, of which the kernel
-  /// then has at least `bytes`.
-  mlir::Value shared(int64_t bytes);
-  /// The same, but later calls get other bytes until `reservedBytes` is set
+  using Here = std::source_location;
+  /// Shared memory, which later calls leave alone until `reservedBytes` is set
   /// back.
-  mlir::Value reserve(int64_t bytes);
+  mlir::Value reserve(StringRef name, int64_t bytes, int64_t stages = 1,
+                      Here here = Here::current());
+
+  // These only tell diagrams what the code that follows is.
+  void step(const Twine &label, Here here = Here::current());
+  /// The next loop runs `over` something.
+  void enterMainloop(StringRef over, Here here = Here::current());
+  void enterEpilogue();
+
   void barrier();
   /// The sum over the warp, in every lane.
   Scalar sumOverWarp(Scalar value) {
@@ -88,6 +96,9 @@ public:
   const TargetInfo &target;
   int64_t sharedBytes = 0;
   int64_t reservedBytes = 0;
+
+private:
+  bool awaitsMainloop = false;
 };
 
 } // namespace rlx

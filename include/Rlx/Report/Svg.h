@@ -51,7 +51,7 @@ enum class Ink : uint8_t {
 
 struct Paint {
   /// A wash is an outline with a fill so pale that text can lie on it.
-  enum class Finish : uint8_t { Solid, Wash, Line };
+  enum class Finish : uint8_t { Solid, Wash, Line, Dashed, Band };
   Ink ink;
   Finish finish;
 };
@@ -59,6 +59,10 @@ struct Paint {
 inline Paint solid(Ink ink) { return {ink, Paint::Finish::Solid}; }
 inline Paint wash(Ink ink) { return {ink, Paint::Finish::Wash}; }
 inline Paint stroke(Ink ink) { return {ink, Paint::Finish::Line}; }
+
+inline Paint dashed(Ink ink) { return {ink, Paint::Finish::Dashed}; }
+/// Barely darker than the paper.
+inline Paint band() { return {Ink::Muted, Paint::Finish::Band}; }
 
 struct Font {
   enum class Face : uint8_t { Regular, Bold, Mono };
@@ -81,14 +85,25 @@ public:
   /// `description` stands for the picture in a screen reader.
   Svg(double width, double height, StringRef description);
 
-  void rect(Box box, Paint paint);
+  /// For a picture that is a file of its own.
+  void describe(StringRef title, StringRef description);
+
+  void rect(Box box, Paint paint, double radius = 0);
+  /// Covers what is there with paper.
+  void blank(Box box);
   void circle(Spot centre, double radius, Paint paint);
   void polygon(ArrayRef<Spot> corners, Paint paint);
-  void line(ArrayRef<Spot> spots, Ink ink);
+  void line(ArrayRef<Spot> spots, Paint paint);
+  void line(ArrayRef<Spot> spots, Ink ink) { line(spots, stroke(ink)); }
   /// One line, whose middle is at the height of `at`.
   void text(Spot at, StringRef text, Font font = {}, Align align = Align::Left);
   /// Gives a tooltip to all that `draw` adds.
   void group(StringRef tooltip, llvm::function_ref<void()> draw);
+
+  /// A group with `data-KIND-id="ID"`, and an id that `scope` makes unique in a
+  /// page.
+  void item(StringRef scope, StringRef kind, StringRef id, StringRef tooltip,
+            llvm::function_ref<void()> draw);
 
   /// An element that is also a whole file: it brings its own styles.
   void write(llvm::raw_ostream &os) const;

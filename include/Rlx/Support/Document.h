@@ -92,6 +92,8 @@ public:
   Field root() { return {*this, &value, ""}; }
   bool hasError() const { return firstError.has_value(); }
   Error takeError();
+  /// For a reader that reports several faults.
+  Error errorAt(StringRef path, const Twine &cause) const;
 
 private:
   friend class Field;

@@ -24,6 +24,9 @@ inline constexpr int64_t dumpBytes = int64_t{256} << 20;
 inline constexpr int64_t coneDepth = 1024;
 /// In a larger graph, fusions are mined only on request.
 inline constexpr int64_t nodesForFusions = 250000;
+/// Of each list in the spec of a kernel, and of all its accesses.
+inline constexpr int64_t specParts = 256;
+inline constexpr int64_t specStages = 16;
 inline constexpr int64_t rows = int64_t{1} << 24;
 inline constexpr int64_t context = int64_t{1} << 30;
 } // namespace rlx::limits

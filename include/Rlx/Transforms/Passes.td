@@ -148,6 +148,21 @@ def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
 }
 
+def DiagramPass : Pass<"rlx-kernel-diagram", "::mlir::ModuleOp"> {
+  let summary = "Draws who does what when in each kernel";
+  let description = [{
+    Writes a validated spec and an SVG of each kernel that `rlx-compile` would
+    make with these options, or else of each `spec`. The IR is left as it is.
+  }];
+  let options = [
+    TextOption<"output", "output", "The folder of the diagrams">,
+    TextListOption<"spec", "spec", "Specs of your own kernels, in JSON">,
+    TextOption<"target", "target",
+      "The function to compile (default: the only one, or @main)">,
+  ] # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
 def ConeReportPass : ReportPass<"rlx-cone-report", [
     TextOption<"minDepth", "min-depth", "The least depth of a cone (default: 2)">,
     TextOption<"maxDepth", "max-depth", "The greatest depth of a cone (default: 6)">,

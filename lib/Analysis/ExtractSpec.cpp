@@ -1,0 +1,431 @@
+//===- ExtractSpec.cpp - The spec of one of our kernels -------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Analysis/ExtractSpec.h"
+
+#include "Rlx/Dialect/RlxGpu.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace rlx;
+using namespace rlx::gpu;
+using Spec = KernelSpec;
+using Kind = Spec::Operation::Kind;
+
+static std::string getEvidence(Operation *op) {
+  auto place = cast<FileLineColLoc>(op->getLoc());
+  return (place.getFilename().getValue() + ":" + Twine(place.getLine())).str();
+}
+
+/// From the label, and unlike that of any of `parts`.
+template <typename Part>
+static std::string makeId(StringRef label, const std::vector<Part> &parts) {
+  std::string stem;
+  for (char c : label)
+    if (llvm::isAlnum(c) || (!stem.empty() && stem.back() != '-'))
+      stem += llvm::isAlnum(c) ? llvm::toLower(c) : '-';
+  std::string id = stem;
+  for (unsigned count = 2; Spec::find(parts, id) < parts.size(); ++count)
+    id = stem + "-" + std::to_string(count);
+  return id;
+}
+
+/// Of `(iteration + stage) % stages`, or of a constant.
+static int64_t findStage(Value index) {
+  if (auto remainder = index.getDefiningOp<arith::RemUIOp>())
+    index = remainder.getLhs();
+  if (auto sum = index.getDefiningOp<arith::AddIOp>())
+    index = sum.getRhs();
+  return getConstantIntValue(index).value_or(0);
+}
+
+template <typename T>
+static void addOnce(std::vector<T> &items, T item) {
+  if (!llvm::is_contained(items, item))
+    items.push_back(std::move(item));
+}
+
+namespace {
+class Extractor {
+public:
+  Extractor(Spec &spec, const TargetInfo &target)
+      : spec(spec), target(target) {}
+  void visit(Operation *op);
+  void finish(const Bundle::Kernel &kernel);
+
+private:
+  /// The part of the present step that this role does.
+  Spec::Operation &getPart(StringRef role, Kind kind);
+  void touch(Spec::Operation &part, Value address, bool isWrite);
+  const std::string &addResource(SharedOp op);
+  void addAlone(Kind kind, StringRef label);
+
+  void foldRepeats();
+  void addRoles(const Bundle::Kernel &kernel);
+  void addHandoff(bool isRelease, Spec::Turn from, Spec::Turn to,
+                  std::string mechanism, std::string via);
+  std::vector<std::optional<size_t>> addWaits(ArrayRef<Spec::Turn> turns);
+  void addBarrierHandoffs(ArrayRef<Spec::Turn> turns,
+                          ArrayRef<std::optional<size_t>> waits);
+  void addLifetimes();
+  void addAllocations(int64_t bytes);
+
+  Spec &spec;
+  const TargetInfo &target;
+  Spec::Phase phase = Spec::Phase::Prologue;
+  std::string label, evidence;
+  /// The first operation of the present step, since the last barrier.
+  size_t stepStart = 0;
+  bool hasSeenLoop = false, hasArithmetic = false;
+  /// By operation: the groups of copies committed after it, and those that it
+  /// leaves pending.
+  std::map<size_t, int64_t> commits, pending;
+};
+} // namespace
+
+Spec::Operation &Extractor::getPart(StringRef role, Kind kind) {
+  for (Spec::Operation &part : llvm::drop_begin(spec.operations, stepStart))
+    if (part.role == role)
+      return part;
+  return spec.operations.emplace_back(Spec::Operation{.label = label,
+                                                      .role = role.str(),
+                                                      .kind = kind,
+                                                      .phase = phase,
+                                                      .evidence = evidence});
+}
+
+const std::string &Extractor::addResource(SharedOp op) {
+  Spec::Resource own{.id = makeId(op.getName(), spec.resources),
+                     .label = op.getName().str(),
+                     .offset = static_cast<int64_t>(op.getOffset()),
+                     .bytes = static_cast<int64_t>(op.getBytes()),
+                     .stages = static_cast<int64_t>(op.getStages()),
+                     .evidence = getEvidence(op)};
+  for (const Spec::Resource &known : spec.resources)
+    if (known.label == own.label && known.offset == own.offset &&
+        known.bytes == own.bytes)
+      return known.id;
+  return spec.resources.emplace_back(own).id;
+}
+
+void Extractor::touch(Spec::Operation &part, Value address, bool isWrite) {
+  AdvanceOp first;
+  while (!isa<BlockArgument>(address) && !address.getDefiningOp<SharedOp>()) {
+    first = address.getDefiningOp<AdvanceOp>();
+    address = first ? first.getBase()
+                    : address.getDefiningOp<arith::SelectOp>().getTrueValue();
+  }
+  auto shared = address.getDefiningOp<SharedOp>();
+  if (!shared)
+    return addOnce(isWrite ? part.stores : part.loads,
+                   cast<NameLoc>(address.getLoc()).getName().str());
+  Spec::Access access{addResource(shared)};
+  if (shared.getStages() > 1)
+    access.stage =
+        first && first.getStride() * shared.getStages() == shared.getBytes()
+            ? findStage(first.getIndex())
+            : 0;
+  addOnce(isWrite ? part.writes : part.reads, access);
+}
+
+void Extractor::addAlone(Kind kind, StringRef own) {
+  spec.operations.push_back({.label = own.str(),
+
+                             .role = "warps",
+                             .kind = kind,
+                             .phase = phase,
+                             .evidence = evidence});
+  stepStart = spec.operations.size();
+  hasArithmetic = false;
+}
+
+void Extractor::visit(Operation *op) {
+  auto access = [&](Value address, bool isWrite) {
+    Spec::Operation &part = getPart("warps", Kind::Transfer);
+    touch(part, address, isWrite);
+    part.kind = !part.stores.empty() ? Kind::Store
+                : hasArithmetic      ? Kind::Compute
+                : part.loads.empty() ? Kind::Transfer
+                                     : Kind::Load;
+  };
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](PhaseOp mark) {
+        phase = static_cast<Spec::Phase>(
+            llvm::find(Spec::phaseNames, mark.getName()) - Spec::phaseNames);
+        if (phase == Spec::Phase::Mainloop)
+          spec.loop = {mark.getOver().str(), 1, getEvidence(mark)};
+      })
+      .Case([&](StepOp mark) {
+        // A step that has only read so far goes on under the same label.
+        if (label == mark.getLabel() &&
+            stepStart + 1 == spec.operations.size() &&
+            spec.operations.back().writes.empty() &&
+            spec.operations.back().stores.empty())
+          return;
+        label = mark.getLabel();
+        evidence = getEvidence(mark);
+        stepStart = spec.operations.size();
+        hasArithmetic = false;
+      })
+      .Case([&](scf::ForOp loop) {
+        if (spec.loop && phase == Spec::Phase::Mainloop &&
+            loop->hasAttr(mainloopMark) && !std::exchange(hasSeenLoop, true))
+          spec.loop->trips = loop.getStaticTripCount()
+                                 ? std::optional(loop.getStaticTripCount()
+                                                     .value_or(APInt())
+                                                     .getSExtValue())
+                                 : std::nullopt;
+      })
+      .Case([&](LoadOp load) { access(load.getAddress(), false); })
+      .Case([&](StoreOp store) { access(store.getAddress(), true); })
+      .Case([&](ShuffleOp) {
+        hasArithmetic = true;
+        getPart("warps", Kind::Compute).kind = Kind::Compute;
+      })
+      .Case<math::FmaOp, arith::AddFOp, arith::DivFOp>([&](auto) {
+        hasArithmetic = true;
+        if (Spec::Operation &part = getPart("warps", Kind::Compute);
+            part.kind != Kind::Store)
+          part.kind = Kind::Compute;
+      })
+      .Case([&](CopyOp copy) {
+        touch(getPart("copy", Kind::Load), copy.getSource(), false);
+        touch(getPart("copy", Kind::Load), copy.getTarget(), true);
+      })
+      .Case([&](LoadFragmentOp load) {
+        touch(getPart("matrix", Kind::Transfer), load.getTile(), false);
+      })
+      .Case([&](ScaleRowsOp scale) {
+        touch(getPart("matrix", Kind::Mma), scale.getDiagonal(), false);
+      })
+      .Case([&](MultiplyOp) { getPart("matrix", Kind::Mma).kind = Kind::Mma; })
+      .Case([&](StoreFragmentOp store) {
+        touch(getPart("matrix", Kind::Transfer), store.getAddress(), true);
+      })
+      .Case([&](BarrierOp) { addAlone(Kind::Barrier, "barrier"); })
+      .Case([&](CommitOp) { ++commits[spec.operations.size() - 1]; })
+      .Case([&](WaitOp wait) {
+        // It waits for nothing where there are no copies.
+        if (llvm::none_of(spec.operations, [](const Spec::Operation &part) {
+              return part.role == "copy";
+            }))
+          return;
+        pending[spec.operations.size()] = wait.getPending();
+        addAlone(Kind::Wait, "wait_group " + std::to_string(wait.getPending()));
+      });
+}
+
+/// Only after the last wait, so that no index of `commits` or `pending` moves.
+void Extractor::foldRepeats() {
+  std::vector<Spec::Operation> &all = spec.operations;
+  for (size_t first = pending.empty() ? 0 : pending.rbegin()->first + 1;
+       first < all.size(); ++first) {
+    auto repeats = [&](size_t period) {
+      ArrayRef rest = ArrayRef(all).drop_front(first);
+      return 2 * period <= rest.size() &&
+             llvm::equal(rest.take_front(period), rest.slice(period, period),
+                         [](Spec::Operation a, Spec::Operation b) {
+                           a.repeats = b.repeats;
+                           // A barrier has the evidence of the step before it.
+                           return a == b || (a.kind == Kind::Barrier &&
+                                             b.kind == Kind::Barrier &&
+                                             a.phase == b.phase);
+                         });
+    };
+    for (size_t period = 1; first + 2 * period <= all.size(); ++period) {
+      if (!repeats(period))
+        continue;
+      while (repeats(period)) {
+        for (Spec::Operation &part : MutableArrayRef(all).slice(first, period))
+          ++part.repeats;
+        auto next = all.begin() + static_cast<ptrdiff_t>(first + period);
+        all.erase(next, next + static_cast<ptrdiff_t>(period));
+      }
+      first += period - 1;
+      break;
+    }
+  }
+}
+
+void Extractor::addRoles(const Bundle::Kernel &kernel) {
+  static constexpr StringRef units[] = {"mma.sync", "MFMA", "WMMA",
+                                        "simdgroup_matrix"};
+  using enum Spec::Role::Kind;
+  for (const Spec::Role &role :
+       {Spec::Role{"copy", "Copy engine", "cp.async", Copy, "warps",
+                   /*isAsync=*/true},
+        {"warps", "Warps", std::to_string(kernel.threads) + " threads", Warps},
+        {"matrix", "Matrix unit",
+         units[llvm::to_underlying(target.matrixUnit)].str(), Matrix, "warps"}})
+    if (role.kind == Warps ||
+        llvm::any_of(spec.operations, [&](const Spec::Operation &part) {
+          return part.role == role.id;
+        }))
+      spec.roles.push_back(role);
+}
+
+void Extractor::addHandoff(bool isRelease, Spec::Turn from, Spec::Turn to,
+                           std::string mechanism, std::string via) {
+  const Spec::Operation &source = spec.operations[from.operation],
+                        &sink = spec.operations[to.operation];
+  bool isAcrossRounds = source.phase == sink.phase &&
+                        from.iteration == to.iteration &&
+                        from.operation > to.operation;
+  if (source.role == sink.role || isAcrossRounds ||
+      llvm::any_of(spec.handoffs, [&](const Spec::Handoff &known) {
+        return known.from == source.id && known.to == sink.id;
+      }))
+    return;
+  bool isPerThread = via.empty();
+  spec.handoffs.push_back(
+      {source.id + "-to-" + sink.id, isRelease, source.id, sink.id,
+       sink.phase == Spec::Phase::Mainloop ? to.iteration - from.iteration : 0,
+       std::move(mechanism), std::move(via), isPerThread});
+}
+
+/// For each turn of a copy, the turn that first waits for it.
+std::vector<std::optional<size_t>>
+Extractor::addWaits(ArrayRef<Spec::Turn> turns) {
+  std::vector<std::optional<size_t>> waits(turns.size());
+  for (auto [index, copy] : llvm::enumerate(turns)) {
+    int64_t groups = 0;
+    for (size_t later = index; spec.operations[copy.operation].role == "copy" &&
+                               !waits[index] && later < turns.size();
+         ++later) {
+      if (auto wait = pending.find(turns[later].operation);
+          wait != pending.end() && groups > wait->second) {
+        waits[index] = later;
+        addHandoff(/*isRelease=*/false, copy, turns[later],
+                   spec.operations[wait->first].label, "");
+      }
+      groups += commits[turns[later].operation];
+    }
+  }
+  return waits;
+}
+
+/// From the last write to each read, and from the last read to each write,
+/// where a barrier lies between.
+void Extractor::addBarrierHandoffs(ArrayRef<Spec::Turn> turns,
+                                   ArrayRef<std::optional<size_t>> waits) {
+  auto get = [&](size_t turn) -> const Spec::Operation & {
+    return spec.operations[turns[turn].operation];
+  };
+  auto link = [&](size_t turn, const Spec::Access &access, bool isWrite) {
+    for (size_t earlier : llvm::reverse(llvm::seq(turn))) {
+      if (llvm::none_of(isWrite ? get(earlier).reads : get(earlier).writes,
+                        [&](const Spec::Access &own) {
+                          return own.resource == access.resource &&
+                                 spec.collide(own, turns[earlier], access,
+                                              turns[turn]);
+                        }))
+        continue;
+      size_t source = waits[earlier].value_or(earlier);
+      for (size_t between = source + 1; between < turn; ++between)
+        if (get(between).kind == Kind::Barrier)
+          return addHandoff(isWrite, turns[source], turns[turn], "barrier",
+                            get(between).id);
+      return;
+    }
+  };
+  for (size_t turn : llvm::seq(turns.size())) {
+    for (const Spec::Access &access : get(turn).reads)
+      link(turn, access, /*isWrite=*/false);
+    for (const Spec::Access &access : get(turn).writes)
+      link(turn, access, /*isWrite=*/true);
+  }
+}
+
+void Extractor::addLifetimes() {
+  std::set<size_t> loop;
+  for (auto [index, part] : llvm::enumerate(spec.operations))
+    if (part.phase == Spec::Phase::Mainloop)
+      loop.insert(index);
+  for (Spec::Resource &resource : spec.resources) {
+    std::set<size_t> uses;
+    bool isUsedInLoop = false, isWrittenInLoop = false;
+    auto isOwn = [&](const Spec::Access &access) {
+      return access.resource == resource.id;
+    };
+    for (auto [index, part] : llvm::enumerate(spec.operations)) {
+      bool writes = llvm::any_of(part.writes, isOwn);
+      if (!writes && llvm::none_of(part.reads, isOwn))
+        continue;
+      uses.insert(index);
+      isUsedInLoop |= loop.contains(index);
+      isWrittenInLoop |= writes && loop.contains(index);
+      // A copy may land as late as it is waited for.
+      for (const Spec::Handoff &handoff : spec.handoffs)
+        if (handoff.from == part.id && handoff.isPerThread)
+          uses.insert(Spec::find(spec.operations, handoff.to));
+    }
+    if (isUsedInLoop &&
+        !(loop.contains(*uses.begin()) && loop.contains(*uses.rbegin()))) {
+      uses.insert({*loop.begin(), *loop.rbegin()});
+      resource.residency = isWrittenInLoop
+                               ? Spec::Resource::Residency::Carried
+                               : Spec::Resource::Residency::Resident;
+    }
+    resource.from = spec.operations[*uses.begin()].id;
+    resource.until = spec.operations[*uses.rbegin()].id;
+  }
+}
+
+/// Resources that overlap are one allocation, which has the padding up to the
+/// next.
+void Extractor::addAllocations(int64_t bytes) {
+  llvm::stable_sort(spec.resources,
+                    [](const Spec::Resource &a, const Spec::Resource &b) {
+                      return a.offset < b.offset;
+                    });
+  int64_t start = 0, end = 0;
+  for (Spec::Resource &resource : spec.resources) {
+    if (resource.offset >= end) {
+      if (!spec.allocations.empty())
+        spec.allocations.back().bytes =
+            resource.offset - std::exchange(start, resource.offset);
+      spec.allocations.push_back({"at-" + std::to_string(start),
+                                  /*isTensorMemory=*/false, bytes - start});
+    } else {
+      spec.allocations.back().isReused = true;
+      spec.allocations.back().evidence = resource.evidence;
+    }
+    end = std::max(end, resource.offset + resource.bytes);
+    resource.allocation = spec.allocations.back().id;
+    resource.offset -= start;
+  }
+}
+
+void Extractor::finish(const Bundle::Kernel &kernel) {
+  foldRepeats();
+  for (Spec::Operation &part : spec.operations) {
+    part.id = makeId(part.label, spec.operations);
+    addOnce(spec.sources, StringRef(part.evidence).rsplit(':').first.str());
+  }
+  llvm::erase(spec.sources, "");
+  addRoles(kernel);
+  for (Spec::Resource &resource : spec.resources)
+    resource.allocation = "all";
+  std::vector<Spec::Turn> turns = spec.unroll();
+  addBarrierHandoffs(turns, addWaits(turns));
+  addLifetimes();
+  addAllocations(kernel.sharedBytes);
+}
+
+KernelSpec rlx::extractSpec(ModuleOp module, const Bundle::Kernel &kernel,
+                            const TargetInfo &target) {
+  Spec spec{.id = kernel.name, .title = kernel.name, .arch = target.arch};
+  if (!kernel.variant.empty())
+    spec.configuration.push_back({"variant", kernel.variant});
+  Extractor extractor(spec, target);
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) { extractor.visit(op); });
+  extractor.finish(kernel);
+  return spec;
+}

@@ -1,0 +1,113 @@
+# RUN: %python %s
+"""Each rule of a kernel's spec catches a fault that is planted for it, at its place."""
+
+import copy
+import json
+import os
+import re
+
+from drawing import draw
+from harness import EXAMPLES, SCRATCH, refusal, run, saved, validate
+from products import linear, module
+
+PATH = EXAMPLES / "specs/warp-specialised-gemm.json"
+GEMM, STARTER = (validate(json.loads(path.read_text())) for path in (PATH, EXAMPLES / "specs/starter.json"))
+((OURS, _),) = draw(module(linear(4096, 4096, 4096)))
+OUTPUT = f"{SCRATCH.name}/out"
+
+
+def faults(spec, *edits):
+    """The (path, rule) of each error. An edit is a path and a new value; None deletes."""
+    spec = copy.deepcopy(spec)
+    for path, value in edits:
+        *steps, last = (int(step) if step.isdigit() else step for step in path.split("."))
+        parent = spec
+        for step in steps:
+            parent = parent[step]
+        parent.__delitem__(last) if value is None else parent.__setitem__(last, value)
+    file = saved(json.dumps(spec, indent=1), "spec.json")
+    done = run(os.devnull, "-o", os.devnull, f"--rlx-kernel-diagram=spec={file} output={OUTPUT}")
+    found = re.findall(r"spec.json:\d+:\d+: error: (\S+): .* \[([\w-]+)\]$", done.stderr, re.MULTILINE)
+    assert done.returncode == bool(found), done.stderr
+    return set(found)
+
+
+def find(spec, label, skip=0):
+    return [index for index, part in enumerate(spec["operations"]) if part["label"] == label][skip]
+
+
+BACK = {"id": "back", "kind": "ready", "from": "store", "to": "multiply", "mechanism": "m"}
+PLANTED = [
+    ("id", "id", ("id", "../up")),
+    ("id", "handoffs[1].id", ("handoffs.1.id", "full")),
+    ("reference", "operations[3].role", ("operations.3.role", "nobody")),
+    ("reference", "operations[5].reads[0]", ("operations.5.reads.0", "nothing")),
+    ("reference", "handoffs[0].to", ("handoffs.0.to", "nothing")),
+    ("reference", "resources[0].allocation", ("resources.0.allocation", "nothing")),
+    ("evidence", "sources", ("sources", None)),
+    ("evidence", "loop", ("loop.evidence", None)),
+    ("evidence", "allocations[0]", ("allocations.0.evidence", None)),
+    ("evidence", "resources[2].residency", ("resources.2.evidence", None)),
+    ("evidence", "relations[0]", ("relations.0.evidence", None)),
+    ("issuer", "roles[0]", ("roles.0.async", True)),
+    ("phase", "operations[3].phase", ("operations.0.phase", "epilogue")),
+    ("loop", "operations[3].phase", ("loop", None)),
+    ("loop", "handoffs[2].lag", ("handoffs.2.lag", 1)),
+    ("stage", "operations[3].writes[0]", ("operations.3.writes.0.stage", 4)),
+    ("stage", "handoffs[1].lag", ("handoffs.1.lag", 5)),
+    ("stage", "resources[0].stages", ("resources.0.stages", 5)),
+    ("roles", "handoffs[3]", ("handoffs.3.from", "fetch")),
+    ("backwards", "handoffs[3]", ("handoffs.3", BACK)),
+    ("deadlock", "handoffs[1]", ("handoffs.1.lag", 0)),
+    ("lifetime", "resources[1].until", ("resources.1.until", "clear")),
+    ("lifetime", "operations[5].reads[0]", ("resources.2.until", "multiply")),
+    ("residency", "resources[0].residency", ("resources.0.until", "fetch")),
+    ("residency", "resources[2].residency", ("operations.4.writes", [])),
+    ("empty", "allocations[1]", ("resources.2.allocation", "ring")),
+    ("reuse", "allocations[0]", ("allocations.0.reused", False)),
+    ("reuse", "resources[1]", ("resources.1.from", "describe")),
+    ("relation", "relations[0]", ("relations.0.kind", "distinct")),
+    ("relation", "relations[0]", ("relations.0.resources.1", "sums")),
+    ("relation", "relations[0].when[0]", ("configuration.1.value", "3")),
+    ("capacity", "resources[1].bytes", ("resources.1.offset", 140000)),
+    ("capacity", "allocations", ("allocations.0.bytes", 227 * 1024 + 1)),
+    ("capacity", "allocations", ("arch", "sm_90")),
+    ("read-before-write", "operations[4].reads[0]", ("operations.4.reads.0.stage", 1)),
+    ("read-before-write", "operations[6].reads[0]", ("operations.5.writes", [])),
+    ("missing-barrier", "operations[3].writes[0]", ("handoffs.1", None)),
+    ("missing-barrier", "operations[4].reads[0]", ("handoffs.0.per_thread", True)),
+    ("missing-barrier", "handoffs[3].via", ("handoffs.3.via", "convert")),
+]
+for rule, path, edit in PLANTED:
+    assert (path, rule) in faults(GEMM, edit), (rule, path, faults(GEMM, edit))
+assert not os.path.exists(OUTPUT)
+assert not faults(GEMM) | faults(STARTER) | faults(OURS) | faults(GEMM, ("allocations.0.bytes", 227 * 1024))
+
+assert faults(STARTER, ("operations.1", None)) == {("operations[1].reads[0]", "missing-barrier")}
+assert faults(STARTER, ("operations.3", None)) == {("operations[0].writes[0]", "missing-barrier")}
+several = faults(GEMM, ("sources", None), ("handoffs.1", None), ("allocations.1.bytes", 2**20))
+assert {rule for _, rule in several} == {"evidence", "missing-barrier", "capacity"}
+
+# Our own spec holds only by its barriers and waits: not without one, nor with a wait that is an iteration late.
+multiply = (f"operations[{find(OURS, 'Multiply')}].reads[0]", "missing-barrier")
+assert multiply in faults(OURS, (f"operations.{find(OURS, 'barrier')}.kind", "compute"))
+late = next(i for i, handoff in enumerate(OURS["handoffs"]) if handoff["per_thread"] and handoff["lag"] == 2)
+assert multiply in faults(OURS, (f"handoffs.{late}.lag", 3))
+
+for edit, message in [
+    ({"schema": "rlx.spec/2"}, "rlx.spec/1"),
+    ({"arch": "sm_1"}, "unknown arch"),
+    ({"operations": []}, "at least one operation"),
+    ({"operation": []}, "operation"),
+    ({"notes": ["x"] * 257}, "limit of 256"),
+]:
+    file = saved(json.dumps(STARTER | edit), "spec.json")
+    assert message in refusal(os.devnull, f"--rlx-kernel-diagram=spec={file} output={OUTPUT}"), edit
+
+TEXT = '<script>&"|`\n'
+file = saved(json.dumps(STARTER | {"title": TEXT, "notes": [TEXT]}), "starter.json")
+((spec, picture),) = draw(os.devnull, f"spec={file}")
+assert spec["title"] == TEXT and "<script" not in picture.read_text()
+before = file.read_text()
+run(os.devnull, "-o", os.devnull, f"--rlx-kernel-diagram=spec={file} output={file.parent}", check=True)
+assert file.read_text() == before and file.with_suffix(".svg").exists()

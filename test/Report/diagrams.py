@@ -1,0 +1,103 @@
+# RUN: %python %s
+"""The diagram of every family on every target, as Chromium lays it out. Drawing one also validates it."""
+
+import os
+import struct
+import xml.etree.ElementTree as ElementTree
+from itertools import combinations
+
+from browser import chromium, figures, html
+from drawing import CASES, draw
+from harness import EXAMPLES, report
+from products import AMD, NVIDIA, linear, module
+
+MEASURE = """(text) => {
+  document.body.innerHTML = text;
+  const box = (node) => { const {x, y, width, height} = node.getBBox(); return [x, y, x + width, y + height]; };
+  const svg = document.querySelector("svg");
+  return {
+    canvas: [0, 0, svg.width.baseVal.value, svg.height.baseVal.value],
+    texts: [...svg.querySelectorAll("text")].map(box),
+    items: [...svg.querySelectorAll("g[id]")].map((group) => ({
+      name: Object.entries(group.dataset)[0],
+      box: group.querySelector("rect") && box(group.querySelector("rect")),
+      texts: [...group.querySelectorAll("text")].map(box),
+      path: [...(group.querySelector("polyline")?.points ?? [])].map(({x, y}) => [x, y]),
+    })),
+  };
+}"""
+
+
+def overlap(a, b, slack=0.5):
+    return a[0] < b[2] - slack and b[0] < a[2] - slack and a[1] < b[3] - slack and b[1] < a[3] - slack
+
+
+def inside(a, b):
+    return b[0] - 0.5 <= a[0] and a[2] <= b[2] + 0.5 and b[1] - 0.5 <= a[1] and a[3] <= b[3] + 0.5
+
+
+def check(page, spec, path):
+    root = ElementTree.parse(path).getroot()
+    assert root.get("role") == "img" and root.find("{*}title").text == spec["title"] and root.find("{*}desc").text
+    seen = page.evaluate(MEASURE, path.read_text())
+    assert list(struct.unpack(">II", path.with_suffix(".png").read_bytes()[16:24])) == seen["canvas"][2:]
+
+    kinds = ["role", "operation", "handoff", "allocation", "resource"]
+    wanted = [(f"{kind}Id", part["id"]) for kind in kinds for part in spec[f"{kind}s"]]
+    wanted += [("labelId", part["id"]) for part in spec["handoffs"]]
+    wanted += [("phaseId", name) for name in ("prologue", "mainloop", "epilogue")]
+    assert sorted(tuple(item["name"]) for item in seen["items"]) == sorted(wanted)
+    items = {tuple(item["name"]): item for item in seen["items"]}
+
+    for name, item in items.items():
+        assert not item["box"] or inside(item["box"], seen["canvas"]), name
+        assert all(inside(text, item["box"]) for text in item["texts"]), name
+    solid = [item for (kind, _), item in items.items() if kind in ("operationId", "resourceId", "labelId", "phaseId")]
+    for a, b in combinations(solid, 2):
+        assert not overlap(a["box"], b["box"]), (a["name"], b["name"])
+    assert all(inside(text, seen["canvas"]) for text in seen["texts"])
+    assert not any(overlap(a, b, 1) for a, b in combinations(seen["texts"], 2))
+
+    boxes = {name: item["box"] for (kind, name), item in items.items() if kind == "operationId"}
+    for operation in spec["operations"]:
+        box, phase = boxes[operation["id"]], items["phaseId", operation["phase"]]["box"]
+        assert inside(box, items["roleId", operation["role"]]["box"]) and phase[0] <= box[0] and box[2] <= phase[2]
+    for resource in spec["resources"]:
+        bar = items["resourceId", resource["id"]]["box"]
+        assert abs(bar[0] - boxes[resource["from"]][0]) + abs(bar[2] - boxes[resource["until"]][2]) < 0.1
+    for handoff in spec["handoffs"]:
+        spots = items["handoffId", handoff["id"]]["path"]
+        for (x, y), box in [(spots[0], boxes[handoff["from"]]), (spots[-1], boxes[handoff["to"]])]:
+            assert box[0] < x < box[2] and min(abs(y - box[1]), abs(y - box[3])) < 0.1, handoff["id"]
+        for (x, y), (u, v) in zip(spots, spots[1:], strict=False):
+            segment = [min(x, u) - 1, min(y, v), max(x, u) + 1, max(y, v)]
+            assert not any(overlap(segment, box) for box in boxes.values()), handoff["id"]
+
+
+drawn = draw(os.devnull, f"spec={','.join(map(str, (EXAMPLES / 'specs').iterdir()))}")
+# One target of each kind has every case, and the rest have a whole model.
+for arch in ["sm_90", "gfx942", "gfx1100", "metal-m4"]:
+    drawn += [kernel for model, options in CASES for kernel in draw(model, f"device={arch} {options}")]
+for arch in {*NVIDIA, *AMD, "metal-m1", "metal-m2", "metal-m3"} - {"sm_90", "gfx942", "gfx1100"}:
+    drawn += draw(EXAMPLES / "llama-3.1-8b", f"device={arch} modes=prefill")
+families = {"gemv", "mma", "tiled", "naive", "rows", "finish", "sort", "maxima", "attention"}
+assert {spec["id"].split("_")[0] for spec, _ in drawn} >= families
+with chromium() as browser:
+    page = browser.new_page()
+    for spec, path in drawn:
+        print(spec["arch"], spec["id"])
+        check(page, spec, path)
+
+# The picture follows the kernel: a stage holds 32 columns of 2 bytes for each row of both tiles.
+for tile, stages, kib in [("64x64", 2, 8), ("64x64", 5, 8), ("128x64", 3, 12)]:
+    ((spec, path),) = draw(module(linear(4096, 4096, 4096)), f"variant=matmul_mma:{tile}x32_w2x2_s{stages}")
+    text = path.read_text()
+    assert [f"stage {stage} · {kib} KiB" in text for stage in range(6)] == [stage < stages for stage in range(6)]
+    assert sum(part["phase"] == "prologue" for part in spec["operations"]) == stages - 1
+    assert f">wait_group {stages - 2}<" in text and f">done, at j+{stages - 1}<" in text
+    assert spec["loop"]["trips"] == 4096 // 32
+
+LLAMA = EXAMPLES / "llama-3.1-8b"
+variants = {route["choice"] for route in report("rlx-dispatch-report", LLAMA, "")["routes"]}
+pictures = ["".join(figure.itertext()) for figure in figures(html(LLAMA, name="rlx-dispatch-report"))]
+assert len(pictures) == len(variants) > 3 and all(any(f"variant: {v}" in p for p in pictures) for v in variants)
