@@ -15,6 +15,10 @@ target_link_libraries(rlx-tune PRIVATE RlxWithoutMlir
   $<TARGET_FILE:LLVMSupport> $<TARGET_FILE:LLVMDemangle> ${CMAKE_DL_LIBS})
 target_link_options(rlx-tune PRIVATE LINKER:--gc-sections)
 
+add_executable(rlx-calibrate rlx-calibrate/Fitting.cpp rlx-calibrate/Solver.cpp
+  rlx-calibrate/Tables.cpp rlx-calibrate/rlx-calibrate.cpp)
+target_link_libraries(rlx-calibrate PRIVATE RlxCalibration RlxCatalog RlxDispatch RlxSupport LLVM Eigen3::Eigen)
+
 add_library(RlxPlugin MODULE rlx-plugin/rlx-plugin.cpp)
 set_target_properties(RlxPlugin PROPERTIES PREFIX "")
 target_compile_definitions(RlxPlugin PRIVATE RLX_VERSION="${PROJECT_VERSION}")

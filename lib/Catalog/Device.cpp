@@ -38,19 +38,22 @@ static Expected<Device> readDevice(TextFile file) {
     return document.takeError();
   Field root = (*document)->root();
   root.allowKeys({"schema", "name", "description", "arch", "stands_for_arch",
-                  "library", "bandwidth_gbps", "link_gbps", "links",
-                  "launch_us", "memory_gb", "multiprocessors", "shared_kib",
-                  "peak_tflops", "fp8", "unverified", "sources"});
+                  "library", "calibration", "bandwidth_gbps", "link_gbps",
+                  "links", "launch_us", "memory_gb", "multiprocessors",
+                  "shared_kib", "peak_tflops", "fp8", "unverified", "sources"});
 
   Device device;
   device.name = root["name"].text();
   device.description = root["description"].textOr("");
   device.arch = root["arch"].text();
   device.standsForArch = root["stands_for_arch"].booleanOr(false);
-  device.library = root["library"].textOr("");
-  if (namesFile(device.library) && !folder.empty() &&
-      llvm::sys::path::is_relative(device.library))
-    device.library = folder + "/" + device.library;
+  auto readReference = [&](StringRef key) {
+    std::string name = root[key].textOr("").str();
+    bool isRelative = namesFile(name) && llvm::sys::path::is_relative(name);
+    return isRelative && !folder.empty() ? folder + "/" + name : name;
+  };
+  device.library = readReference("library");
+  device.calibration = readReference("calibration");
 
   device.bandwidthGBps = readRate(root["bandwidth_gbps"]);
   if (Field field = root["link_gbps"])

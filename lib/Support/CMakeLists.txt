@@ -7,6 +7,7 @@ add_rlx_layer(Support NO_MLIR
   Json.cpp
   KernelParam.cpp
   NumberFormat.cpp
+  PortableMath.cpp
   Step.cpp
   Toml.cpp)
 target_include_directories(RlxSupport SYSTEM PRIVATE

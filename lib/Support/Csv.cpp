@@ -70,17 +70,36 @@ static Expected<std::vector<Row>> readBody(const TextFile &file, size_t at,
   return rows;
 }
 
-Expected<std::vector<Row>> rlx::readCsv(const TextFile &file,
-                                        ArrayRef<StringRef> columns) {
-  for (char separator : {',', ';', '\t'}) {
-    for (size_t at = 0; at < file.text.size();) {
-      std::optional<Row> row = takeRow(file.text, at, separator);
+/// Leaves `at` below the header, and `separator` at the one that it uses.
+static std::optional<Row> takeHeader(StringRef text,
+                                     ArrayRef<StringRef> columns, size_t &at,
+                                     char &separator) {
+  for (char candidate : {',', ';', '\t'}) {
+    separator = candidate;
+    for (at = 0; at < text.size();) {
+      std::optional<Row> row = takeRow(text, at, separator);
       if (row && llvm::all_of(columns, [&](StringRef name) {
             return llvm::any_of(*row, isNamed(name));
           }))
-        return readBody(file, at, separator, *row, columns);
+        return row;
     }
   }
+  return std::nullopt;
+}
+
+std::optional<Row> rlx::findCsvHeader(const TextFile &file,
+                                      ArrayRef<StringRef> columns) {
+  size_t at = 0;
+  char separator = 0;
+  return takeHeader(file.text, columns, at, separator);
+}
+
+Expected<std::vector<Row>> rlx::readCsv(const TextFile &file,
+                                        ArrayRef<StringRef> columns) {
+  size_t at = 0;
+  char separator = 0;
+  if (std::optional<Row> header = takeHeader(file.text, columns, at, separator))
+    return readBody(file, at, separator, *header, columns);
   return inputError(file.path, Position{1, 1},
                     "expected a header with the columns " +
                         llvm::join(columns, ", "));

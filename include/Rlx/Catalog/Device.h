@@ -22,6 +22,8 @@ struct Device {
   std::string arch;
   /// The default kernel library; may be empty.
   std::string library;
+  /// A built-in name or a path; may be empty.
+  std::string calibration;
   /// Whether `device=<arch>` means this device.
   bool standsForArch = false;
 

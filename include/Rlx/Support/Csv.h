@@ -6,6 +6,7 @@
 
 #include "Rlx/Support/Files.h"
 
+#include <optional>
 #include <vector>
 
 namespace rlx {
@@ -16,6 +17,10 @@ struct CsvCell {
   /// Into the file.
   size_t offset;
 };
+
+/// The whole header that `readCsv` would find, if any.
+std::optional<std::vector<CsvCell>> findCsvHeader(const TextFile &file,
+                                                  ArrayRef<StringRef> columns);
 
 /// For each row below the header that is not blank, its cells under `columns`.
 /// The header is the first row that has them all, in any case and order,

@@ -1,0 +1,52 @@
+"""What the scripts on measured timings share."""
+
+import csv
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("RLX_SHARED_DATA", ROOT.parent / "shared/data"))
+CONFIGS, TIMINGS = SHARED / "configs", SHARED / "timings"
+# The release of vLLM that each device's tables time.
+MEASURED = {"a100-sxm": "0.14.0", "h100-sxm": "0.24.0", "h200-sxm": "0.24.0", "b200": "0.24.0", "l40s": "0.24.0"}
+
+Row = dict[str, str]
+
+
+def read(path: Path) -> list[Row]:
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t" if path.suffix == ".tsv" else ","))
+
+
+def fit(build: Path, device: str) -> subprocess.CompletedProcess[str]:
+    """The calibration is its output, and the held-out errors are its log."""
+    source = f"the vLLM {MEASURED[device]} tables of ai-dynamo/aiconfigurator@095f58a51c"
+    tables = sorted((TIMINGS / device).glob("*.csv"))
+    command = [str(build / "bin/rlx-calibrate"), "fit", f"--device={device}", f"--source={source}", *map(str, tables)]
+    return subprocess.run(command, check=True, capture_output=True, text=True)
+
+
+def estimate_step_us(build: Path, model: Path, options: str) -> float:
+    """The options describe one run."""
+    report = f"--venn-report=format=json output=- {options}"
+    command = [str(build / "bin/rlx-opt"), str(model), "-o", os.devnull, report]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{model} {options}: {done.stderr}")
+    [run] = json.loads(done.stdout)["runs"]
+    return float(run["total_us"])
+
+
+def decode(sequences: int, context: int) -> str:
+    return f"modes={'decode' if sequences == 1 else 'multi_seq'} rows={sequences} context={context}"
+
+
+def summarize(ratios: Sequence[float]) -> tuple[float, float]:
+    """The median and the 90th percentile of the errors of estimates over measurements."""
+    errors = [abs(ratio - 1) for ratio in ratios]
+    return statistics.median(errors), statistics.quantiles(errors, n=10, method="inclusive")[-1]

@@ -1,0 +1,7 @@
+add_rlx_layer(Calibration NO_MLIR
+  Calibration.cpp
+  CalibrationFile.cpp
+  ExpertLoad.cpp
+  Formula.cpp
+  OpFormulas.cpp
+  Problem.cpp)

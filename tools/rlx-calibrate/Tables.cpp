@@ -1,0 +1,266 @@
+//===- Tables.cpp - Reading timing tables ---------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Tables.h"
+
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Regex.h"
+
+#include <cmath>
+
+using namespace rlx;
+
+static SmallVector<StringRef> getColumns(TimedOp op) {
+  switch (op) {
+  case TimedOp::Gemm:
+    return {"dtype", "m", "n", "k"};
+  case TimedOp::Decode:
+    return {"batch",  "q_heads",  "kv_heads", "head_dim",
+            "window", "kv_dtype", "kv_len"};
+  case TimedOp::Prefill:
+    return {"batch",    "seq_len", "q_heads", "kv_heads",
+            "head_dim", "window",  "kv_dtype"};
+  case TimedOp::Experts:
+    return {"dtype",   "tokens", "hidden", "inter",  "top_k",
+            "experts", "tp",     "ep",     "routing"};
+  }
+  llvm_unreachable("every op has columns");
+}
+
+namespace {
+/// As with a `Field`, a read that fails records the first error and returns a
+/// harmless value.
+class RowReader {
+public:
+  RowReader(const TextFile &file, ArrayRef<std::string> header)
+      : file(file), header(header) {}
+
+  bool has(StringRef column) const { return find(column) < header.size(); }
+  void moveTo(ArrayRef<CsvCell> row) { cells = row; }
+  Problem readProblem(TimedOp op);
+  double readNumber(StringRef column);
+  void expected(StringRef column, const Twine &what);
+  Error takeError() const;
+
+private:
+  size_t find(StringRef column) const;
+  double readSize(StringRef column, int64_t min = 1,
+                  int64_t max = limits::dimension);
+  size_t readChoice(StringRef column, ArrayRef<StringRef> names);
+  /// One of the first `count` formats.
+  Operands readFormat(StringRef column, size_t count = SIZE_MAX);
+  AttentionShape readAttention(StringRef lengthColumn);
+  ExpertsShape readExperts();
+
+  const TextFile &file;
+  ArrayRef<std::string> header;
+  ArrayRef<CsvCell> cells;
+  /// Offset and cause.
+  std::optional<std::pair<size_t, std::string>> firstError;
+  llvm::Regex grouped{"^[1-9][0-9]{0,2}([, '][0-9]{3})+(\\.[0-9]*)?$"};
+};
+} // namespace
+
+size_t RowReader::find(StringRef column) const {
+  return llvm::find_if(
+             header,
+             [&](StringRef name) { return name.equals_insensitive(column); }) -
+         header.begin();
+}
+
+void RowReader::expected(StringRef column, const Twine &what) {
+  const CsvCell &cell = cells[find(column)];
+  if (!firstError)
+    firstError = {cell.offset, (column + ": expected " + what + ", not '" +
+                                abbreviate(cell.text) + "'")
+                                   .str()};
+}
+
+Error RowReader::takeError() const {
+  return firstError ? inputError(file.path, file.positionOf(firstError->first),
+                                 firstError->second)
+                    : Error::success();
+}
+
+double RowReader::readNumber(StringRef column) {
+  std::string text = cells[find(column)].text;
+  bool isTime = column.starts_with("latency");
+  // As a time, 1,234 may be either of two numbers.
+  bool isAmbiguous =
+      isTime && llvm::count(text, ',') == 1 && !llvm::is_contained(text, '.');
+  if (text.find_first_of(", '") != std::string::npos && !isAmbiguous &&
+      grouped.match(text))
+    llvm::erase_if(text, [](char c) { return StringRef(", '").contains(c); });
+  double number = 0;
+  // As a size, 4.000 may be too.
+  if (!isTime && StringRef(text).rsplit('.').second.size() == 3)
+    expected(column, "a whole number without a point");
+  else if (StringRef(text).getAsDouble(number) || !std::isfinite(number))
+    expected(
+        column,
+        llvm::is_contained(text, ',')
+            ? "a number with a decimal point, since this comma could be one"
+            : "a number");
+  return firstError ? 1 : number;
+}
+
+double RowReader::readSize(StringRef column, int64_t min, int64_t max) {
+  double size = readNumber(column);
+  if (size == std::floor(size) && size >= min && size <= max)
+    return size;
+  expected(column, "a whole number from " + Twine(min) + " to " + Twine(max));
+  return 1;
+}
+
+size_t RowReader::readChoice(StringRef column, ArrayRef<StringRef> names) {
+  for (auto [index, name] : llvm::enumerate(names))
+    if (name.equals_insensitive(cells[find(column)].text))
+      return index;
+  expected(column, "one of " + llvm::join(names, ", "));
+  return 0;
+}
+
+Operands RowReader::readFormat(StringRef column, size_t count) {
+  ArrayRef<Operands> formats = getTableFormats().take_front(count);
+  return formats[readChoice(
+      column, llvm::map_to_vector<8>(formats, [](const Operands &format) {
+        return format.name;
+      }))];
+}
+
+AttentionShape RowReader::readAttention(StringRef lengthColumn) {
+  AttentionShape shape{
+      readSize("batch"),    readSize(lengthColumn, 1, limits::context),
+      readSize("q_heads"),  readSize("kv_heads"),
+      readSize("head_dim"), readSize("window", 0, limits::context)};
+  if (shape.kvHeads > shape.heads)
+    expected("kv_heads", "at most q_heads");
+  return shape;
+}
+
+ExpertsShape RowReader::readExperts() {
+  ExpertsShape shape{readSize("tokens"),
+                     readSize("hidden"),
+                     readSize("inter"),
+                     readSize("top_k"),
+                     readSize("experts", 1, limits::experts),
+                     readSize("ep", 1, limits::ranks),
+                     static_cast<Routing>(readChoice("routing", routingNames))};
+  shape.inter /= readSize("tp", 1, limits::ranks);
+  if (shape.topK > shape.experts)
+    expected("top_k", "at most experts");
+  if (shape.ranks > shape.experts)
+    expected("ep", "at most experts");
+  return shape;
+}
+
+Problem RowReader::readProblem(TimedOp op) {
+  constexpr size_t cacheFormats = 2;
+  switch (op) {
+  case TimedOp::Gemm:
+    return {GemmShape{readSize("m"), readSize("n"), readSize("k")},
+            readFormat("dtype")};
+  case TimedOp::Decode:
+    return {DecodeShape{readAttention("kv_len")},
+            readFormat("kv_dtype", cacheFormats)};
+  case TimedOp::Prefill:
+    return {PrefillShape{readAttention("seq_len")},
+            readFormat("kv_dtype", cacheFormats)};
+  case TimedOp::Experts:
+    return {readExperts(), readFormat("dtype")};
+  }
+  llvm_unreachable("every op has a shape");
+}
+
+/// Sets the header, and returns the op whose columns it has.
+static Expected<TimedOp> recognise(const TextFile &file, TimingTable &table) {
+  std::vector<std::string> kinds;
+  for (size_t index : llvm::seq(std::size(timedOpNames))) {
+    auto op = static_cast<TimedOp>(index);
+    if (std::optional<std::vector<CsvCell>> header =
+            findCsvHeader(file, getColumns(op))) {
+      for (const CsvCell &cell : *header)
+        if (!cell.text.empty())
+          table.header.push_back(cell.text);
+      return op;
+    }
+    kinds.push_back(stringify(op).str() + " (" +
+                    llvm::join(getColumns(op), ", ") + ")");
+  }
+  return inputError(file.path, Position{1, 1},
+                    "expected a header with the columns of one of: " +
+                        llvm::join(kinds, "; "));
+}
+
+static Error readTimes(const TextFile &file, TimingTable &table,
+                       const Device &device) {
+  static constexpr std::pair<StringRef, double> units[] = {{"latency_us", 1},
+                                                           {"latency_ns", 1e-3},
+                                                           {"latency_ms", 1e3},
+                                                           {"latency_s", 1e6}};
+  RowReader reader(file, table.header);
+  const auto *unit =
+      llvm::find_if(units, [&](auto &unit) { return reader.has(unit.first); });
+  if (unit == std::end(units))
+    return inputError(file.path,
+                      "a fit needs a column " +
+                          llvm::join(llvm::make_first_range(units), " or "));
+  if (table.timings.empty())
+    return inputError(file.path, "the table has no rows");
+  auto [column, scale] = *unit;
+  bool isAnyNear = false;
+  for (auto [cells, timing] : llvm::zip_equal(table.cells, table.timings)) {
+    reader.moveTo(cells);
+    timing.us = scale * reader.readNumber(column);
+    double boundUs = Formula::get(timing.problem, device).getBoundUs();
+    // A cache can beat the bound, but not tenfold.
+    if (timing.us < boundUs / 10 || timing.us > 1e9 * (boundUs + 1))
+      reader.expected(
+          column,
+          llvm::formatv("a time near the bound on {0}, which is {1:F3} us",
+                        device.name, boundUs));
+    isAnyNear |= timing.us < 100 * (boundUs + device.getLaunchUs());
+  }
+  if (Error error = reader.takeError())
+    return error;
+  if (!isAnyNear)
+    return inputError(file.path, "every time is over 100 times its bound on " +
+                                     device.name + "; is " + column +
+                                     " in another unit?");
+  return Error::success();
+}
+
+/// With the times, if there is a device to check them against.
+static Expected<TimingTable> readTable(StringRef path, const Device *device) {
+  Expected<TextFile> file = readTextFile(path);
+  if (!file)
+    return file.takeError();
+  TimingTable table;
+  Expected<TimedOp> op = recognise(*file, table);
+  if (!op)
+    return op.takeError();
+  if (Error error = readCsv(*file, llvm::to_vector_of<StringRef>(table.header))
+                        .moveInto(table.cells))
+    return error;
+  RowReader reader(*file, table.header);
+  for (ArrayRef<CsvCell> cells : table.cells) {
+    reader.moveTo(cells);
+    table.timings.push_back({reader.readProblem(*op)});
+  }
+  if (Error error = reader.takeError())
+    return error;
+  if (Error error =
+          device ? readTimes(*file, table, *device) : Error::success())
+    return error;
+  return table;
+}
+
+Expected<TimingTable> rlx::readShapes(StringRef path) {
+  return readTable(path, nullptr);
+}
+
+Expected<TimingTable> rlx::readTimings(StringRef path, const Device &device) {
+  return readTable(path, &device);
+}

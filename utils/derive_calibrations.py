@@ -1,0 +1,27 @@
+"""Write the calibrations of the devices that have timing tables. Usage: derive_calibrations.py BUILD_DIR"""
+
+import sys
+from pathlib import Path
+
+import serving
+from measured import MEASURED, ROOT, fit, summarize
+
+CREDIT = """\
+# Written by `./dev calibrate`. Fitted to measurements from ai-dynamo/aiconfigurator, copyright NVIDIA Corporation &
+# Affiliates, Apache-2.0. The error of a step is against its serving runs, to which nothing was fitted.
+"""
+
+
+def main(build: Path) -> None:
+    for device in MEASURED:
+        path = ROOT / f"data/calibrations/{device}.toml"
+        text = CREDIT + fit(build, device).stdout
+        path.write_text(text)
+        if ratios := [serving.compare(build, row, f"calibration='{path}'") for row in serving.select(device)]:
+            median, p90 = summarize(ratios)
+            step = f"\nerror.step = {{ median = {median:.3f}, p90 = {p90:.3f} }}"
+            path.write_text(text.replace("\nerror.", f"{step}\nerror.", 1))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
