@@ -80,6 +80,10 @@ Error rlx::compareWithBaseline(Venn &venn, Document &baseline) {
   changes.library =
       (root["library"]["name"].text() + " " + root["library"]["version"].text())
           .str();
+  if (StringRef basis = root["cost"]["basis"].textOr("bound");
+      basis != stringify(venn.pricing.getBasis()))
+    venn.assumptions.push_back("The baseline has cost=" + abbreviate(basis) +
+                               ", so its times differ for that alone.");
 
   for (Run &run : venn.runs) {
     std::vector<OldSite> old;

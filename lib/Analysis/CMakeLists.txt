@@ -1,11 +1,13 @@
 add_rlx_layer(Analysis
   Baseline.cpp
   BatchingFlags.cpp
+  Calibrate.cpp
   Cones.cpp
   Cost.cpp
   Dataflow.cpp
   Dependences.cpp
   EngineFusions.cpp
+  Estimator.cpp
   ExtractSpec.cpp
   Footprint.cpp
   Fusions.cpp
@@ -15,6 +17,7 @@ add_rlx_layer(Analysis
   Matrix.cpp
   Model.cpp
   Motifs.cpp
+  PriceRun.cpp
   ReadKernelSpec.cpp
   RegionSearch.cpp
   Regions.cpp

@@ -276,16 +276,31 @@ MeasuredEvidence::MeasuredEvidence(const Measurement &measurement)
                .percentOfFloor =
                    100 * measurement.floorUs / measurement.measuredUs,
                .source = measurement.source},
-      op(measurement) {}
+      op(measurement), measuredUs(measurement.measuredUs) {}
+
+SmallVector<const MeasuredEvidence *>
+Matcher::findMeasurements(const SiteKey &site, const Step &step,
+                          int64_t rows) const {
+  SmallVector<const MeasuredEvidence *> found;
+  // The time of an op alone says little about a kernel that does more.
+  for (const MeasuredEvidence &record : measured)
+    if (site.launch.empty() &&
+        record.op.describes(site.op, site.params, rows, step))
+      found.push_back(&record);
+  return found;
+}
 
 void Matcher::addEvidence(Match &match, const SiteKey &site, const Step &step,
                           int64_t rows) const {
-  // The time of an op alone says little about a kernel that does more.
-  if (!match.getRunning() || !site.launch.empty())
+  for (std::optional<Finding> *finding : {&match.primary, &match.standIn})
+    if (*finding)
+      llvm::erase_if((*finding)->evidence, [&](const Evidence *record) {
+        return !record->modes.accepts(stringify(step.mode).str()) ||
+               !record->context.accepts(step.context);
+      });
+  if (!match.getRunning())
     return;
   Finding &running =
       match.outcome == Outcome::OffByDefault ? *match.standIn : *match.primary;
-  for (const MeasuredEvidence &record : measured)
-    if (record.op.describes(site.op, site.params, rows, step))
-      running.evidence.push_back(&record);
+  llvm::append_range(running.evidence, findMeasurements(site, step, rows));
 }

@@ -11,8 +11,9 @@ std::optional<bool> Cell::fits() const {
              : std::nullopt;
 }
 
-Cell rlx::analyzeCell(const Model &model, Step step, const Matcher &matcher) {
-  Venn venn = analyzeVenn(model, {}, step, matcher);
+Cell rlx::analyzeCell(const Model &model, Step step, const Matcher &matcher,
+                      Pricing pricing) {
+  Venn venn = analyzeVenn(model, {}, step, matcher, pricing);
   const Run &run = venn.runs.front();
   auto sumShares = [&](Outcome outcome) {
     return run.sumShares(
@@ -22,6 +23,7 @@ Cell rlx::analyzeCell(const Model &model, Step step, const Matcher &matcher) {
             .device = &matcher.device,
             .library = &matcher.library,
             .step = step,
+            .pricing = pricing,
             .totalUs = run.totalUs,
             .memoryBytes = run.memoryBytes,
             .nativeShare = sumShares(Outcome::Native),

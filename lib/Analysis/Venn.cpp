@@ -39,7 +39,8 @@ namespace {
 /// The kernels that the compared models run in one step.
 class KernelUsage {
 public:
-  KernelUsage(ArrayRef<Model> models, Step step, const Matcher &matcher);
+  KernelUsage(ArrayRef<Model> models, Step step, const Matcher &matcher,
+              Pricing pricing);
 
   const std::set<const Family *> &getFamilies() const { return families; }
   std::vector<Usage> findUsers(const SiteKey &site, const Match &match) const;
@@ -102,29 +103,24 @@ std::vector<KernelTime> KernelUsage::listKernels(ArrayRef<SiteRow> rows) const {
 }
 
 KernelUsage::KernelUsage(ArrayRef<Model> models, Step step,
-                         const Matcher &matcher) {
+                         const Matcher &matcher, Pricing pricing) {
   for (auto [index, model] : llvm::enumerate(models)) {
     const Section &section = getSection(model, step.mode);
-    Extents extents = analyzeExtents(section.function, step);
-    for (const Site &site : section.sites) {
-      if (isFree(site.ops.front(), extents))
-        continue;
-      int64_t rows = getLaunchRows(site.ops.front(), extents);
-      Match match = matcher.match(site, step.mode, rows);
-      auto kernel = identify(site, match);
+    for (const SiteRow &row : priceRun(section, step, matcher, pricing,
+                                       FusionFinder(section, matcher))
+                                  .sites) {
+      auto kernel = identify(row, row.match);
       if (!kernel)
         continue;
       families.insert(std::get<0>(*kernel));
-      users[*kernel][index].push_back({model.info.name, site.name});
-      if (match.getRunning() && match.getRunning()->family->skipped)
-        continue;
+      users[*kernel][index].push_back({model.info.name, row.name});
       KernelTime &time = times[*kernel];
-      time.name = name(site, match);
-      time.sites.insert(site.name);
-      for (Operation *op : site.ops)
-        time.comparedUs = time.comparedUs.value_or(0) +
-                          getBound(op, extents, matcher.device).timeUs /
-                              static_cast<double>(models.size());
+      time.name = name(row, row.match);
+      time.sites.insert(row.name);
+      time.comparedUs =
+          time.comparedUs.value_or(0) +
+          (row.basis == Basis::Bound ? row.boundUs : row.cost.timeUs) /
+              static_cast<double>(models.size());
     }
   }
 }
@@ -145,70 +141,14 @@ std::vector<Usage> KernelUsage::findUsers(const SiteKey &site,
   return result;
 }
 
-/// One row for each launch size among the site's ops.
-static std::map<int64_t, SiteRow>
-price(const Site &site, const Extents &extents, const Extents &singleRow,
-      const Matcher &matcher, const KernelUsage &usage) {
-  const Device &device = matcher.device;
-  std::map<int64_t, SiteRow> rows;
-  for (Operation *op : site.ops) {
-    if (isFree(op, extents))
-      continue;
-    int64_t launchRows = getLaunchRows(op, extents);
-    SiteRow &row = rows[launchRows];
-    if (row.count++ == 0) {
-      static_cast<SiteKey &>(row) = site;
-      row.rows = launchRows;
-      row.match = matcher.match(site, extents.getStep().mode, launchRows,
-                                usage.getFamilies());
-    }
-    if (std::optional<int64_t> layer = getLayer(op))
-      row.layers.push_back(*layer);
-    Cost cost = getBound(op, extents, device);
-    row.boundUs += cost.timeUs;
-    const Finding *running = row.match.getRunning();
-    SlowCost slow = running && running->family->materializes != Temporary::None
-                        ? priceSlowPath(running->family->materializes, op, site,
-                                        extents, device)
-                        : SlowCost{cost};
-    row.cost += slow.cost;
-    row.temporaryBytes = slow.temporaryBytes;
-    if (launchRows > 1)
-      row.perRowAddedUs +=
-          std::max(0.0, static_cast<double>(launchRows) *
-                                getBound(op, singleRow, device).timeUs -
-                            cost.timeUs);
-  }
-  return rows;
-}
-
 static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
-                      const Matcher &matcher, const FusionFinder &fusions) {
-  const Section &section = getSection(target, step.mode);
-  Extents extents = analyzeExtents(section.function, step);
-  Extents singleRow = extents.getSingleRow();
-  KernelUsage usage(compared, step, matcher);
-
-  Run run{step};
-  for (const Site &site : section.sites) {
-    for (auto &[rows, row] : price(site, extents, singleRow, matcher, usage)) {
-      llvm::sort(row.layers);
-      row.layers.erase(llvm::unique(row.layers), row.layers.end());
-      matcher.addEvidence(row.match, site, step, rows);
-      row.sharedWith = usage.findUsers(site, row.match);
-      const Finding *running = row.match.getRunning();
-      if (running && running->family->skipped) {
-        run.skipped.insert(row.name);
-        continue;
-      }
-      if (Match alone = running || rows == 1
-                            ? Match()
-                            : matcher.match(site, step.mode, 1);
-          alone.getRunning())
-        row.perRowFamily = alone.getRunning()->family;
-      run.sites.push_back(std::move(row));
-    }
-  }
+                      const Matcher &matcher, Pricing pricing,
+                      const FusionFinder &fusions) {
+  KernelUsage usage(compared, step, matcher, pricing);
+  Run run = priceRun(getSection(target, step.mode), step, matcher, pricing,
+                     fusions, usage.getFamilies());
+  for (SiteRow &row : run.sites)
+    row.sharedWith = usage.findUsers(row, row.match);
   llvm::stable_sort(run.sites, [](const SiteRow &a, const SiteRow &b) {
     return std::tie(b.cost.timeUs, a.name) < std::tie(a.cost.timeUs, b.name);
   });
@@ -219,7 +159,6 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
     run.memoryBytes = std::max(run.memoryBytes, row.temporaryBytes);
   for (SiteRow &row : run.sites)
     row.share = run.totalUs > 0 ? row.cost.timeUs / run.totalUs : 0;
-  run.fusions = fusions.find(extents, run.skipped);
   run.kernels = usage.listKernels(run.sites);
   return run;
 }
@@ -232,8 +171,8 @@ static std::vector<const Site *> getAllSites(const Model &model) {
   return sites;
 }
 
-static std::vector<std::string> listAssumptions(const Model &target,
-                                                const Matcher &matcher) {
+static std::vector<std::string>
+listAssumptions(const Model &target, const Matcher &matcher, Pricing pricing) {
   const Device &device = matcher.device;
   std::set<ComputeClass> absentUnits;
   NameSet unpricedOps;
@@ -273,9 +212,11 @@ static std::vector<std::string> listAssumptions(const Model &target,
     assumptions.push_back("Evidence from other devices does not count: " +
                           llvm::join(otherDevices, ", ") + ".");
   if (!target.info.parallelism.isSingleRank())
-    assumptions.emplace_back(
+    assumptions.push_back(llvm::formatv(
         "Figures are per rank. Collectives are rings at the device's link "
-        "bandwidth, with no latency and no slower links between nodes.");
+        "bandwidth, with {0} and no slower links between nodes.",
+        pricing.calibration ? "a launch for each doubling of the ranks"
+                            : "no latency"));
   if (!device.unverified.empty())
     assumptions.push_back(
         llvm::formatv("No source confirms these figures of {0}: {1}.",
@@ -311,19 +252,21 @@ static void addNotes(Venn &venn) {
 
 static size_t countUnusedMeasurements(const Venn &venn,
                                       const Matcher &matcher) {
-  std::set<const Evidence *> used;
+  llvm::SmallPtrSet<const Evidence *, 8> used;
   for (const Run &run : venn.runs)
     for (const SiteRow &row : run.sites)
-      if (const Finding *running = row.match.getRunning())
-        used.insert(running->evidence.begin(), running->evidence.end());
+      if (row.match.getRunning() || row.basis == Basis::Measured)
+        used.insert_range(matcher.findMeasurements(row, run.step, row.rows));
   return llvm::count_if(matcher.measured, [&](const Evidence &record) {
     return !used.contains(&record);
   });
 }
 
 Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
-                      ArrayRef<Step> steps, const Matcher &matcher) {
-  Venn venn{&matcher.device, &matcher.library, matcher.enabled, target.info};
+                      ArrayRef<Step> steps, const Matcher &matcher,
+                      Pricing pricing) {
+  Venn venn{&matcher.device, &matcher.library, matcher.enabled, target.info,
+            pricing};
   for (const Model &model : compared)
     venn.compared.push_back(model.info);
   auto hasStorage = [](const Site &site) {
@@ -342,12 +285,12 @@ Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
       ofDraft(getSection(target, Mode::Draft), matcher);
   for (Step step : steps) {
     Run &run = venn.runs.emplace_back(
-        analyzeRun(target, compared, step, matcher,
+        analyzeRun(target, compared, step, matcher, pricing,
                    step.mode == Mode::Draft ? ofDraft : ofMain));
     run.memoryBytes += footprint.getBytes(step.sequences, step.context);
     skipped.insert(run.skipped.begin(), run.skipped.end());
   }
-  venn.assumptions = listAssumptions(target, matcher);
+  venn.assumptions = listAssumptions(target, matcher, pricing);
   addNotes(venn);
   if (!skipped.empty())
     venn.assumptions.push_back(

@@ -41,6 +41,14 @@ private:
       occurrences;
 };
 
+/// The sites in the section's order, without shares or compared models.
+Run priceRun(const Section &section, Step step, const Matcher &matcher,
+             Pricing pricing, const FusionFinder &fusions,
+             const std::set<const Family *> &familiar = {});
+/// Replaces the bounds of the run's sites, after applying its fusions.
+void calibrateRun(Run &run, const Extents &extents, const Device &device,
+                  const Calibration &calibration);
+
 std::vector<BatchingFlag> findBatchingFlags(const Venn &venn);
 /// Needs the flags.
 std::vector<WorkItem> rankWork(const Venn &venn);

@@ -65,10 +65,12 @@ static std::optional<double> findGain(const SiteRow &row) {
   const Finding *running = row.match.getRunning();
   if (!running)
     return std::nullopt;
+  if (row.basis == Basis::Measured)
+    return std::max(row.cost.timeUs - row.nativeUs, 0.0);
   if (std::optional<double> percent = running->getPercentOfFloor())
-    return row.boundUs * std::max(100 / *percent - 1, 0.0);
+    return std::max(row.boundUs * 100 / *percent - row.nativeUs, 0.0);
   if (row.temporaryBytes > 0)
-    return row.cost.timeUs - row.boundUs;
+    return row.cost.timeUs - row.nativeUs;
   if (row.match.outcome == Outcome::Padded)
     return row.cost.timeUs * (running->paddingFactor - 1);
   return std::nullopt;
@@ -91,6 +93,10 @@ static std::vector<WorkItem> listWork(const Run &run, const Venn &venn) {
     // A loop that the manifest declares is a job already.
     if (!kind || (kind == WorkKind::Batch && declared.contains(row.name)))
       continue;
+    std::optional<double> gain = findGain(row);
+    // Far from the floor, but as fast as kernels of its size get.
+    if (kind == WorkKind::Tune && gain == 0 && row.basis != Basis::Bound)
+      continue;
     auto [subject, change] = describeNeed(row);
     if (kind == WorkKind::Batch)
       std::tie(subject, change) = std::pair(row.perRowFamily->id, "");
@@ -100,7 +106,6 @@ static std::vector<WorkItem> listWork(const Run &run, const Venn &venn) {
         jobs.try_emplace({*kind, subject, change},
                          WorkItem{run.step, *kind, subject, change})
             .first->second;
-    std::optional<double> gain = findGain(row);
     item.sites.insert(row.name);
     item.savedUs += gain.value_or(row.cost.timeUs);
     item.gainKnown &= gain.has_value();

@@ -140,13 +140,16 @@ Point FamilyReader::readPoint(const Field &entry) const {
 }
 
 Evidence FamilyReader::readEvidence(const Field &entry) const {
-  entry.allowKeys({"device", "rows", "where", "percent_of_floor", "source"});
+  entry.allowKeys({"device", "rows", "modes", "context", "where",
+                   "percent_of_floor", "source"});
   Evidence evidence;
   evidence.device = entry["device"].text();
   evidence.source = entry["source"].text();
   if (!entry["rows"])
     entry["rows"].expected("the row counts that were measured");
   evidence.rows = Constraint::readIntegers(entry["rows"]);
+  evidence.modes = readModes(entry["modes"]);
+  evidence.context = Constraint::readIntegers(entry["context"]);
 
   evidence.where = readConstraints(entry["where"]);
   for (const auto &[name, kind] : family.params)

@@ -6,6 +6,7 @@ add_rlx_layer(Report
   BundleJson.cpp
   ClassShares.cpp
   ConeReport.cpp
+  CostWording.cpp
   DiagramLayout.cpp
   DispatchReport.cpp
   Html.cpp

@@ -3,9 +3,11 @@
 
 #include "Rlx/Report/MatrixReport.h"
 
+#include "CostWording.h"
 #include "JsonWriter.h"
 #include "Numbers.h"
 #include "VennWording.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;
@@ -69,6 +71,19 @@ static Table tabulateJobs(const ModelMatrix &matrix) {
   return table;
 }
 
+/// The devices whose times are of one kind share an item.
+static List listBases(const ModelMatrix &matrix) {
+  llvm::MapVector<std::string, std::vector<StringRef>,
+                  std::map<std::string, unsigned>>
+      devices;
+  for (const Cell &cell : ArrayRef(matrix.cells).take_front(matrix.devices))
+    devices[describeTimes(cell.pricing)].emplace_back(cell.device->name);
+  List list;
+  for (const auto &[sentence, names] : devices)
+    list.items.push_back(codeList(names) + ": " + sentence);
+  return list;
+}
+
 static void addCaveats(Page &page, const ModelMatrix &matrix) {
   List list;
   NameSet said;
@@ -107,9 +122,10 @@ Page rlx::layOut(const ModelMatrix &matrix) {
           " have a known gap."}};
 
   page.emplace_back(Heading{2, "Tokens per second"});
-  page.emplace_back(Paragraph{"Roofline bounds, not measurements. A figure in "
-                              "parentheses does not fit in memory."});
+  page.emplace_back(
+      Paragraph{"A figure in parentheses does not fit in memory."});
   page.emplace_back(tabulate(matrix, describeSpeed));
+  page.emplace_back(listBases(matrix));
   page.emplace_back(Heading{2, "Native share of the step"});
   page.emplace_back(Paragraph{"A question mark says that nothing is known of "
                               "at least 1% of the step."});
@@ -148,7 +164,8 @@ static void writeCell(JsonWriter &json, const Cell &cell) {
   figure("memory_bytes", cell.memoryBytes);
   figure("total_us", cell.totalUs);
   figure("tokens_per_second", cell.getTokensPerSecond());
-  json.field("basis", "bound");
+  json.field("basis", stringify(cell.pricing.getBasis()));
+  writePricing(json, cell.pricing);
   figure("native_share", cell.nativeShare);
   figure("unknown_share", cell.unknownShare);
   if (const std::optional<Cell::Gap> &gap = cell.worstGap)

@@ -1,6 +1,7 @@
 //===- VennJson.cpp - The Venn as JSON ------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CostWording.h"
 #include "ModelParts.h"
 #include "Rlx/Report/VennReport.h"
 #include "VennWording.h"
@@ -74,7 +75,7 @@ static void writeSite(JsonWriter &json, const SiteRow &row) {
   json.field("time_us", row.cost.timeUs);
   json.field("bound_us", row.boundUs);
   json.field("temporary_bytes", row.temporaryBytes);
-  json.field("basis", "bound");
+  json.field("basis", stringify(row.basis));
   json.field("share", row.share);
   writeMatch(json, row.match);
   json.field("region", row.sharedWith.empty() ? "target_only" : "both");
@@ -197,6 +198,7 @@ void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
       json.field("version", venn.library->version);
       json.list("enabled", venn.enabled);
     });
+    writePricing(json, venn.pricing);
     json.list("assumptions", describeAssumptions(venn));
     json.attributeObject("working_sizes", [&] {
       json.field("tp", venn.workingSizes.tp);

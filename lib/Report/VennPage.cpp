@@ -1,6 +1,7 @@
 //===- VennPage.cpp - The Venn as a page ----------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CostWording.h"
 #include "ModelParts.h"
 #include "Numbers.h"
 #include "Rlx/Report/VennReport.h"
@@ -109,9 +110,15 @@ static void addAnswer(Page &page, const Venn &venn) {
     title += (&model == &venn.compared.front() ? " against " : ", ") +
              Text(model.name);
   page.emplace_back(Heading{1, title});
-  page.emplace_back(Paragraph{
-      "On " + code(venn.device->name) + " with " + code(venn.library->name) +
-      ". Times are roofline bounds, not measurements."});
+  page.emplace_back(Paragraph{"On " + code(venn.device->name) + " with " +
+                              code(venn.library->name) + ". " +
+                              describeTimes(venn.pricing)});
+  if (Text measured = listSites(
+          venn,
+          [](const SiteRow &row) { return row.basis == Basis::Measured; });
+      !measured.spans.empty())
+    page.emplace_back(Paragraph{strong("Measured") +
+                                " instead, where marked: " + measured + "."});
   addWarnings(page, venn.target);
   page.emplace_back(tabulateCoverage(venn));
   addMisfits(page, venn);
@@ -273,9 +280,10 @@ static Table tabulateRun(const Run &run) {
     const Finding *subject = row.match.getSubject();
     table.rows.push_back(
         {code(row.name), std::to_string(row.count), describeOp(row),
-         withDecimals(row.cost.timeUs), withDecimals(100 * row.share) + "%",
-         describeComparison(row), stringify(row.match.getClass()),
-         markOutcome(row.match.outcome),
+         withDecimals(row.cost.timeUs) +
+             (row.basis == Basis::Measured ? " (measured)" : ""),
+         withDecimals(100 * row.share) + "%", describeComparison(row),
+         stringify(row.match.getClass()), markOutcome(row.match.outcome),
          subject && !subject->accepts() ? describeDiffs(subject->diffs)
                                         : "none",
          describeEvidence(row.match), describeDecision(row)});

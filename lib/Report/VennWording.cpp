@@ -3,6 +3,7 @@
 
 #include "VennWording.h"
 
+#include "CostWording.h"
 #include "Numbers.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -114,18 +115,7 @@ std::vector<std::string> rlx::describeAssumptions(const Venn &venn) {
   std::vector<std::string> all = venn.target.warnings;
   llvm::append_range(all, venn.target.assumptions);
   llvm::append_range(all, venn.assumptions);
-
-  std::vector<std::string> peaks;
-  for (auto [unit, peak] : venn.device->peakTflops)
-    peaks.push_back(stringify(unit).str() + " " + shortest(peak));
-  all.push_back(
-      "Each op takes the longer of its bytes at " +
-      shortest(venn.device->bandwidthGBps) +
-      " GB/s and its FLOPs at the peak of its operands' format (TFLOPS: " +
-      llvm::join(peaks, ", ") + "). A step is the sum of its ops.");
-  all.emplace_back("Nothing is fused, cached or overlapped, and launches are "
-                   "free. Real steps take longer, small ops many times so: "
-                   "prefer a profile once the model serves.");
+  llvm::append_range(all, describeMethod(venn.pricing, *venn.device));
   all.emplace_back(
       "Attention is causal and reads each visible key and value "
       "once. Recurrent state is read and written once per sequence. "

@@ -2,6 +2,7 @@ add_rlx_layer(Transforms
   BundleFiles.cpp
   CompilePass.cpp
   ConeReportPass.cpp
+  CostOptions.cpp
   DiagramPass.cpp
   DispatchPasses.cpp
   DispatchSetup.cpp

@@ -1,6 +1,7 @@
 //===- MatrixReportPass.cpp - rlx-matrix-report ---------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CostOptions.h"
 #include "Options.h"
 #include "PreparedModel.h"
 #include "ReportOutput.h"
@@ -46,6 +47,7 @@ struct Columns {
   std::vector<Device> devices;
   std::map<std::string, Library> libraries;
   std::vector<Matcher> matchers;
+  CostModels costs;
 };
 
 struct MatrixReportPass : rlx::impl::MatrixReportPassBase<MatrixReportPass> {
@@ -76,6 +78,9 @@ Error MatrixReportPass::loadColumns(Columns &columns, ReportOutput &out) {
                           .moveInto(columns.devices.emplace_back()))
       return error;
   }
+  if (Error error = CostModels::load(cost, *calibration, columns.devices, out)
+                        .moveInto(columns.costs))
+    return error;
   Vocabulary vocabulary = getVocabulary(&getContext());
   std::set<StringRef> switches;
   for (const Device &device : columns.devices) {
@@ -122,15 +127,16 @@ MatrixReportPass::analyzeRow(ModuleOp module, const Preparation &preparation,
     refusal = "its shapes are static, at " + std::to_string(*fixed) + " rows";
 
   std::vector<Cell> cells;
-  for (const Matcher &matcher : columns.matchers) {
+  for (auto [index, matcher] : llvm::enumerate(columns.matchers)) {
+    Pricing pricing = columns.costs.getPricing(index);
     std::string own = refusal;
     if (own.empty() && !model->info.parallelism.isSingleRank() &&
         !matcher.device.linkGBps)
       own = matcher.device.name +
             " has no link_gbps, by which to price collectives";
-    cells.push_back(
-        own.empty() ? analyzeCell(*model, step, matcher)
-                    : Cell{name, &matcher.device, &matcher.library, own, step});
+    cells.push_back(own.empty() ? analyzeCell(*model, step, matcher, pricing)
+                                : Cell{name, &matcher.device, &matcher.library,
+                                       own, step, pricing});
   }
   return cells;
 }
@@ -182,7 +188,8 @@ Error MatrixReportPass::run() {
   out->setCommand(getOperation(), getArgument(),
                   spellOptions(models, devices, library, enable, modes, rows,
                                verifyRows, prefillRows, context, kvDtype,
-                               precision, tp, ep, memoryGb, format, output));
+                               precision, tp, ep, memoryGb, cost, calibration,
+                               format, output));
   Expected<Preparation> preparation =
       parsePreparation(kvDtype, *precision, tp, ep);
   if (!preparation)

@@ -1,6 +1,7 @@
 //===- VennReportPass.cpp - venn-report -----------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CostOptions.h"
 #include "ReportPass.h"
 #include "Rlx/Analysis/Baseline.h"
 #include "Rlx/Analysis/Remedies.h"
@@ -82,11 +83,6 @@ struct VennReportPass
 } // namespace
 
 Error VennReportPass::checkOptions() {
-  if (cost == "calibrated")
-    return optionError("cost", "the device has no calibration; use 'bound'");
-  if (!cost.empty())
-    if (Error error = checkChoices("cost", cost.getValue(), {"bound"}))
-      return error;
   SmallVector<StringRef> findings(getClassNames().drop_back());
   llvm::append_range(findings, getOutcomeNames());
   return checkChoices("fail-on", *failOn, findings);
@@ -113,9 +109,9 @@ Expected<Library> VennReportPass::loadChosenLibrary(const Device &gpu,
 Error VennReportPass::run() {
   if (Error error = checkOptions())
     return error;
-  Expected<ReportSetup> setup =
-      setUp(spellOptions(against, library, enable, evidence, sourceRoot,
-                         baseline, modes, verifyRows, prefillRows, cost));
+  Expected<ReportSetup> setup = setUp(
+      spellOptions(against, library, enable, evidence, sourceRoot, baseline,
+                   modes, verifyRows, prefillRows, cost, calibration));
   if (!setup)
     return setup.takeError();
   auto &[out, gpu, store, module, model] = *setup;
@@ -126,6 +122,9 @@ Error VennReportPass::run() {
   Expected<Library> kernels = loadChosenLibrary(gpu, out);
   if (!kernels)
     return kernels.takeError();
+  Expected<CostModels> costs = CostModels::load(cost, *calibration, gpu, out);
+  if (!costs)
+    return costs.takeError();
 
   std::vector<Model> compared;
   for (const std::string &path : against) {
@@ -149,7 +148,8 @@ Error VennReportPass::run() {
     return measured.takeError();
   Matcher matcher{
       *kernels, gpu, {enable.begin(), enable.end()}, measured->records};
-  Venn venn = analyzeVenn(model, compared, *steps, matcher);
+  Venn venn =
+      analyzeVenn(model, compared, *steps, matcher, costs->getPricing(0));
   if (!measured->others.empty())
     venn.assumptions.push_back("These measurements do not count here: " +
                                llvm::join(measured->others, ", ") + ".");

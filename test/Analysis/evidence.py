@@ -6,14 +6,15 @@ import json
 from harness import TINY, assert_near, checkpoint, refusal, run, saved, sites, validate, venn
 
 MODEL = checkpoint(TINY)
-OPTIONS = "rows=1 modes=decode context=512"
+# The manifest has no evidence of its own for this device.
+OPTIONS = "device=rtx-4090 cost=bound rows=1 modes=decode context=512"
 BEFORE = sites(venn(MODEL, OPTIONS)["runs"][0])
 
 
 def evidence(site, **changes):
     own = BEFORE[site]
     floor = own["time_us"] / own["count"]
-    measurement = {"device": "h100-sxm", "library": "vllm-cuda", "op": own["op"], "params": own["params"], "rows": 1}
+    measurement = {"device": "rtx-4090", "library": "vllm-cuda", "op": own["op"], "params": own["params"], "rows": 1}
     measurement |= {"measured_us": floor * changes.pop("slowdown", 1.25), "floor_us": floor, "source": "a run"}
     return saved(json.dumps({"schema": "rlx.evidence/1", "measurements": [measurement | changes]}, indent=1), "e.json")
 
@@ -38,7 +39,7 @@ assert_near(job["saved_us"], 3 * BEFORE["ffn.down"]["time_us"], 1e-4)
 
 for changes, note in [
     ({"device": "h200-sxm"}, "do not count here: vllm-cuda on h200-sxm"),
-    ({"library": "rlx"}, "do not count here: rlx on h100-sxm"),
+    ({"library": "rlx"}, "do not count here: rlx on rtx-4090"),
     ({"op": "rlx.expert_linear"}, "1 of 1"),
     ({"params": BEFORE["ffn.down"]["params"] | {"k": 513}}, "1 of 1"),
     ({"params": {}}, "1 of 1"),

@@ -90,7 +90,7 @@ for model in (windowed, *(path.parent for path in sorted(EXAMPLES.glob("*/config
     assert run(fused, "--rlx-fuse").stdout == run(fused).stdout
     before, after = sizes(model), sizes(fused)
     assert all(before[key] == after[key] for key in before if key != "sites"), model
-    for apart, together in zip(venn(model)["runs"], venn(fused)["runs"], strict=True):
+    for apart, together in zip(venn(model, "cost=bound")["runs"], venn(fused, "cost=bound")["runs"], strict=True):
         assert together["total_us"] < apart["total_us"]
         for key in ("flops", "count"):
             assert_near(*(sum(site[key] for site in one["sites"]) for one in (together, apart)), 1e-12, key)

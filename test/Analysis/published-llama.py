@@ -33,5 +33,5 @@ assert_near(verify["total_us"], 4648, 0.01, "verify")
 assert_near(prefill["total_us"], 74500 - 4349 - 314 + 314, 0.01, "prefill")
 
 for device, rates in TOKENS_PER_SECOND.items():
-    for run, rate in zip(venn(model, f"device={device} modes=decode,multi_seq")["runs"], rates, strict=True):
+    for run, rate in zip(venn(model, f"device={device} modes=decode,multi_seq cost=bound")["runs"], rates, strict=True):
         assert_near(1e6 * run["rows"] / run["total_us"], rate, 0.01, device)

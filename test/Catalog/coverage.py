@@ -27,7 +27,7 @@ assert len(folders) >= 69
 for setting, unread in SETTINGS:
     shares, occurring, covered = [], set(), set()
     for folder in folders:
-        for step in venn(folder, f"rows=1 {setting}")["runs"]:
+        for step in venn(folder, f"rows=1 cost=bound {setting}")["runs"]:
             share = step["share_by_outcome"]["unknown"]
             assert folder.name in unread or share < MOST_UNKNOWN_IN_A_RUN, (setting, folder.name, step["mode"], share)
             shares.append(share)

@@ -11,7 +11,7 @@ GBPS = {
 
 model = EXAMPLES / "llama-3.1-8b"
 for device, gbps in GBPS.items():
-    (run,) = validate(venn(model, f"device={device} modes=decode"))["runs"]
+    (run,) = validate(venn(model, f"device={device} modes=decode cost=bound"))["runs"]
     assert_near(sites(run)["head.lm_head"]["time_us"], 2 * 4096 * 128256 / (gbps * 1e3), 0.001, device)
     assert {site["outcome"] for site in run["sites"]} == {"native"}, device
 

@@ -5,7 +5,7 @@ from harness import EXAMPLES, TINY, assert_near, checkpoint, refusal, run, sites
 
 
 def decode(model, options):
-    return sites(venn(model, f"modes=decode {options}")["runs"][0])
+    return sites(venn(model, f"modes=decode cost=bound {options}")["runs"][0])
 
 
 def params(found, name, *keys):

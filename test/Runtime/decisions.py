@@ -64,7 +64,7 @@ assert_near(measured()["measured_us"], 8, 1e-5)
 assert_near(measured()["floor_us"], FLOOR, 1e-9)
 report = venn(module(FUNCTION), f"evidence={EVIDENCE} rows=1")
 assert "These measurements do not count here: rlx on h100-sxm." in json.dumps(report)
-assert all(site["class"] != "shared" for site in sites(report["runs"][0]).values())
+assert sites(report["runs"][0]) == sites(venn(module(FUNCTION), "rows=1")["runs"][0])
 
 # The samples alternate in order, and rotate over several times the mock's 1 MiB of cache.
 timed = [line.split()[1:] for line in won.log if line.startswith("timed")]

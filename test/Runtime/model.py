@@ -37,7 +37,8 @@ assert compile_variants() == WINNERS
 
 
 def report(context):
-    found = venn(MODEL, f"library=rlx modes=decode rows=1 context={context} evidence={FOLDER / 'evidence.json'}")
+    options = f"library=rlx modes=decode rows=1 context={context} cost=bound"
+    found = venn(MODEL, f"{options} evidence={FOLDER / 'evidence.json'}")
     shared = {name for name, site in sites(found["runs"][0]).items() if site["class"] == "shared"}
     return shared, {site for item in found["work"] if item["kind"] == "tune" for site in item["sites"]}
 

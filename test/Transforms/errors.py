@@ -74,7 +74,7 @@ for options, cause in {
     "kv-dtype=fp7": "unknown number format 'fp7'",
     "enable=aiter": "unknown value 'aiter'",
     "fail-on=bad": "choose from: shared,",
-    "cost=calibrated": "no calibration",
+    "cost=measured": "choose from: bound, calibrated",
     "tp=0": "expected an integer from 1 to 1024",
     "memory-gb=lots": "expected a number above 0",
     "precision=ffn": "expected SITES:WEIGHT",

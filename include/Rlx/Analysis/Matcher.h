@@ -106,6 +106,7 @@ struct MeasuredEvidence : Evidence {
   explicit MeasuredEvidence(const Measurement &measurement);
 
   MeasuredOp op;
+  double measuredUs;
 };
 
 /// A library on a device, with some of its switches on.
@@ -127,7 +128,11 @@ struct Matcher {
   /// Takes only families that fuse as the site's launch does.
   Match matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
                      const std::set<const Family *> &familiar) const;
-  /// Gives the kernel that runs the site what was measured of that very launch.
+  /// What was measured of that very launch.
+  SmallVector<const MeasuredEvidence *>
+  findMeasurements(const SiteKey &site, const Step &step, int64_t rows) const;
+  /// Gives those to the kernel that runs the site, and takes from it the
+  /// manifest's evidence for other modes and contexts.
   void addEvidence(Match &match, const SiteKey &site, const Step &step,
                    int64_t rows) const;
 };

@@ -16,6 +16,7 @@ struct Cell {
   /// Why there are no figures, if there are none.
   std::string error;
   Step step;
+  Pricing pricing;
   double totalUs = 0;
   double memoryBytes = 0;
   double nativeShare = 0;
@@ -38,7 +39,8 @@ struct Cell {
   }
 };
 
-Cell analyzeCell(const Model &model, Step step, const Matcher &matcher);
+Cell analyzeCell(const Model &model, Step step, const Matcher &matcher,
+                 Pricing pricing);
 
 /// One job in one library, over all cells.
 struct MatrixJob {

@@ -6,6 +6,7 @@
 
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Matcher.h"
+#include "Rlx/Analysis/Pricing.h"
 
 namespace rlx {
 
@@ -41,8 +42,12 @@ struct SiteRow : SiteKey {
   std::vector<int64_t> layers;
   /// Of one launch.
   int64_t rows = 1;
-  /// Summed over `count`.
+  std::vector<mlir::Operation *> ops;
+  /// Summed over `count`. The bytes are those of the ops as they stand.
   Cost cost;
+  Basis basis = Basis::Bound;
+  /// The estimate for a fast kernel, whatever runs the site or was measured.
+  double nativeUs = 0;
   /// The time of a kernel that does nothing but what the op needs.
   double boundUs = 0;
   /// What one launch of a slow path keeps in memory.
@@ -170,6 +175,7 @@ struct Venn {
   const Library *library;
   NameSet enabled;
   ModelInfo target;
+  Pricing pricing;
   std::vector<ModelInfo> compared;
   /// The target's sites that have a weight or a cache.
   std::vector<SiteKey> precision, draftPrecision;
@@ -187,7 +193,8 @@ struct Venn {
 };
 
 Venn analyzeVenn(const Model &target, ArrayRef<Model> compared,
-                 ArrayRef<Step> steps, const Matcher &matcher);
+                 ArrayRef<Step> steps, const Matcher &matcher,
+                 Pricing pricing = {});
 
 } // namespace rlx
 

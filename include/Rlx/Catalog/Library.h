@@ -37,6 +37,8 @@ struct Point {
 struct Evidence {
   std::string device;
   Constraint rows;
+  Constraint modes;
+  Constraint context;
   Constraints where;
   std::optional<double> percentOfFloor;
   std::string source;

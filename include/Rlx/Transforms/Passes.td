@@ -43,6 +43,13 @@ defvar ModeOptions = [
     "Tokens of one prompt (default: 4096)">,
 ];
 
+defvar CostOptions = [
+  TextOption<"cost", "cost",
+    "calibrated or bound (default: calibrated, if the device has a calibration)">,
+  TextListOption<"calibration", "calibration",
+    "Files that rlx-calibrate wrote, each for the device that it names">,
+];
+
 defvar DispatchOptions = [
   TextOption<"cache", "cache", "The tuning cache (default: the user's)">,
   TextListOption<"variant", "variant", "Variants to use wherever they are legal">,
@@ -202,7 +209,7 @@ def MatrixReportPass : Pass<"rlx-matrix-report", "::mlir::ModuleOp"> {
     TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: each device's)">,
     TextOption<"context", "context", "Tokens in each sequence's cache (default: 4096)">,
     TextListOption<"rows", "rows", "Sequences per step (default: 1)">,
-  ] # ModeOptions # ParallelismOptions # FormatOptions # OutputOptions;
+  ] # CostOptions # ModeOptions # ParallelismOptions # FormatOptions # OutputOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
@@ -216,10 +223,9 @@ def VennReportPass : ReportPass<"venn-report", [
       "A checkout in which the manifest's sources must still be as it cites them">,
     TextOption<"baseline", "baseline",
       "An earlier JSON report: show what changed, and fail only on that">,
-    TextOption<"cost", "cost", "The cost model: bound">,
     TextListOption<"failOn", "fail-on",
       "Classes and outcomes that fail the pass, once the report is written">,
-  ] # ModeOptions> {
+  ] # CostOptions # ModeOptions> {
   let summary = "Reports which kernels a model has, lacks, and should get first";
   let description = [{
     Matches each op against a kernel library, prices it on a device, and ranks

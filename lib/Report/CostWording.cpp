@@ -1,0 +1,98 @@
+//===- CostWording.cpp - What reports say of their times ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "CostWording.h"
+
+#include "Numbers.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace rlx;
+
+static std::string describeErrors(ArrayRef<ExpectedError> errors) {
+  if (errors.empty())
+    return "Their error was not measured.";
+  std::vector<std::string> parts;
+  for (const ExpectedError &error : errors) {
+    std::string subject = error.of == "step"   ? "a whole step"
+                          : error.of == "gemm" ? "GEMM"
+                                               : error.of;
+    llvm::replace(subject, '_', ' ');
+    parts.push_back(subject + " " + withDecimals(100 * error.median, 0) +
+                    "% (" + withDecimals(100 * error.p90, 0) + "%)");
+  }
+  return "Expected error, as median (p90): " + llvm::join(parts, ", ") + ".";
+}
+
+std::string rlx::describeTimes(Pricing pricing) {
+  const Calibration *calibration = pricing.calibration;
+  if (!calibration)
+    return "Times are roofline bounds, not measurements.";
+  return (calibration->isCoarse()
+              ? "Times are coarse estimates: no kernel was timed on this "
+                "device. "
+              : "Times are estimates, calibrated on timed kernels. ") +
+         describeErrors(calibration->errors);
+}
+
+std::vector<std::string> rlx::describeMethod(Pricing pricing,
+                                             const Device &device) {
+  std::vector<std::string> peaks;
+  for (auto [unit, peak] : device.peakTflops)
+    peaks.push_back(stringify(unit).str() + " " + shortest(peak));
+  std::string roofline =
+      "the longer of its bytes at " + shortest(device.bandwidthGBps) +
+      " GB/s and its FLOPs at the peak of its operands' format (TFLOPS: " +
+      llvm::join(peaks, ", ") + ").";
+  const Calibration *calibration = pricing.calibration;
+  if (!calibration)
+    return {
+        "Each op takes " + roofline + " A step is the sum of its ops.",
+        "Nothing is fused, cached or overlapped, and launches are free. Real "
+        "steps take longer, small ops many times so: prefer a profile once "
+        "the model serves."};
+
+  std::vector<std::string> sentences{
+      "An op's bound is " + roofline,
+      "The library's fusions are applied, and a step is the sum of its "
+      "kernels, "
+      "with no time on the host. A kernel that is missing, or a fallback that "
+      "is "
+      "not charged otherwise, is priced as a fast one.",
+      "The calibration is that of " + calibration->device + ", from " +
+          calibration->source + "."};
+  std::map<TimedOp, std::vector<StringRef>> formats;
+  for (const KernelFit &fit : calibration->fits)
+    formats[fit.op].push_back(fit.operands.name);
+  std::vector<std::string> fits;
+  for (const auto &[op, names] : formats)
+    fits.push_back(stringify(op).str() + " (" + llvm::join(names, ", ") + ")");
+  if (!fits.empty())
+    sentences.push_back(
+        "It has fits of " + llvm::join(fits, ", ") +
+        ", to which the expected errors of ops apply. Another format "
+        "borrows the nearest fit, with an error that was not measured.");
+  sentences.push_back(
+      "A kernel without a fit takes " + shortest(calibration->launchUs) +
+      " µs to launch, and then reaches " +
+      percent(calibration->memoryEfficiency) + " of the bandwidth or " +
+      percent(calibration->computeEfficiency) + " of the peak.");
+  return sentences;
+}
+
+void rlx::writePricing(JsonWriter &json, Pricing pricing) {
+  const Calibration *calibration = pricing.calibration;
+  json.attributeObject("cost", [&] {
+    json.field("basis", stringify(pricing.getBasis()));
+    json.field("coarse", calibration && calibration->isCoarse());
+    json.field("source",
+               calibration ? std::optional(calibration->source) : std::nullopt);
+    json.objects("expected_error",
+                 calibration ? ArrayRef(calibration->errors)
+                             : ArrayRef<ExpectedError>(),
+                 [](JsonWriter &json, const ExpectedError &error) {
+                   json.field("of", error.of);
+                   json.field("median", error.median);
+                   json.field("p90", error.p90);
+                 });
+  });
+}

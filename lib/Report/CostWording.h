@@ -1,0 +1,21 @@
+//===- CostWording.h - What reports say of their times --------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_REPORT_COSTWORDING_H
+#define RLX_LIB_REPORT_COSTWORDING_H
+
+#include "JsonWriter.h"
+#include "Rlx/Analysis/Pricing.h"
+
+namespace rlx {
+
+/// What kind of figure the times are, and how far off to expect them.
+std::string describeTimes(Pricing pricing);
+/// How they come about.
+std::vector<std::string> describeMethod(Pricing pricing, const Device &device);
+/// The same as the `cost` object.
+void writePricing(JsonWriter &json, Pricing pricing);
+
+} // namespace rlx
+
+#endif // RLX_LIB_REPORT_COSTWORDING_H

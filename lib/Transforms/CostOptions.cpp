@@ -1,0 +1,62 @@
+//===- CostOptions.cpp - The options `cost` and `calibration` -------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "CostOptions.h"
+
+#include "Options.h"
+#include "Rlx/Support/Error.h"
+
+using namespace rlx;
+
+static Expected<Calibration> loadProtected(StringRef name, ReportOutput &out) {
+  out.protect(name);
+  Expected<Calibration> calibration = loadCalibration(name);
+  if (!calibration)
+    return inOption("calibration", calibration.takeError());
+  return calibration;
+}
+
+Expected<CostModels> CostModels::load(StringRef cost,
+                                      ArrayRef<std::string> paths,
+                                      ArrayRef<Device> devices,
+                                      ReportOutput &out) {
+  if (!cost.empty())
+    if (Error error = checkChoices("cost", cost.str(), {"bound", "calibrated"}))
+      return error;
+  CostModels models;
+  models.calibrations.resize(devices.size());
+  models.isBoundOnly = cost == "bound";
+  if (models.isBoundOnly && !paths.empty())
+    return optionError("calibration", "it has no effect with cost=bound");
+  if (models.isBoundOnly)
+    return models;
+
+  for (const std::string &path : paths) {
+    Expected<Calibration> given = loadProtected(path, out);
+    if (!given)
+      return given.takeError();
+    bool isUsed = false;
+    for (auto [device, chosen] :
+         llvm::zip_equal(devices, models.calibrations)) {
+      if (device.name != given->device)
+        continue;
+      if (chosen)
+        return inputError(path,
+                          "an earlier file calibrates " + device.name + " too");
+      chosen = *given;
+      isUsed = true;
+    }
+    if (!isUsed)
+      return inputError(path, "it calibrates " + given->device +
+                                  ", which is no device of this report");
+  }
+  for (auto [device, chosen] : llvm::zip_equal(devices, models.calibrations)) {
+    StringRef name = device.calibration;
+    if (name.empty() && cost == "calibrated")
+      name = genericCalibration;
+    if (!chosen && !name.empty())
+      if (Error error = loadProtected(name, out).moveInto(chosen))
+        return error;
+  }
+  return models;
+}

@@ -1,0 +1,73 @@
+# RUN: %python %s
+"""The shipped fits are small, and stay near the roofline and in order far outside the measured shapes."""
+
+import itertools
+import tomllib
+
+from calibrating import DECODE, EXPERTS, GEMM, PREFILL, predict
+from harness import ROOT
+
+# Bytes of a weight and of an input, without scales, and the unit.
+FORMATS = {"bf16": (2, 2, "bf16"), "fp8": (1, 1, "fp8"), "nvfp4": (0.5, 0.5, "fp4"), "int4_wo": (0.5, 2, "bf16")}
+SIZES = [2**power for power in range(23)]
+
+
+def gemm(dtype, m, n, k):
+    return dtype, FORMATS[dtype][0] * n * k + FORMATS[dtype][1] * m * k + 2 * m * n, 2 * m * n * k
+
+
+def decode(batch, heads, kv_heads, dim, window, dtype, length):
+    keys = batch * dim * min(length, window or length)
+    return dtype, 2 * keys * kv_heads * FORMATS[dtype][0] + 4 * batch * heads * dim, 4 * keys * heads
+
+
+def prefill(batch, length, heads, kv_heads, dim, window, dtype):
+    width = batch * length * dim
+    return dtype, width * (4 * heads + 2 * kv_heads * FORMATS[dtype][0]), 2 * width * heads * length
+
+
+def experts(dtype, tokens, hidden, inter, top_k, count, tp, ep, routing):
+    weights = 3 * hidden * inter / tp
+    return dtype, min(count, tokens * top_k) / ep * weights * FORMATS[dtype][0], 2 * weights * tokens * top_k / ep
+
+
+def sweeps(*axes):
+    """Rows in which the axis that is None runs through the sizes."""
+    return [[size if cell is None else cell for cell in row] for row in itertools.product(*axes) for size in SIZES]
+
+
+CACHES, GROWS = ["bf16", "fp8"], [None]
+CASES = [
+    (GEMM, gemm, sweeps(FORMATS, GROWS, [1000, 4096, 2**20], [1000, 14336, 2**20])),
+    (GEMM, gemm, sweeps(FORMATS, [1, 100, 10**6], GROWS, [1000, 14336])),
+    (GEMM, gemm, sweeps(FORMATS, [1, 100, 10**6], [1000, 14336], GROWS)),
+    (DECODE, decode, sweeps([1, 64, 10**5], [32, 128], [8], [64, 128], [0, 4096], CACHES, GROWS)),
+    (DECODE, decode, sweeps(GROWS, [32], [4, 32], [96, 128], [0], CACHES, [1000, 10**7])),
+    (PREFILL, prefill, sweeps([1, 1000], GROWS, [32, 256], [8], [64, 128], [0], CACHES)),
+    (EXPERTS, experts, sweeps(FORMATS, GROWS, [2048, 32768], [768, 14336], [8], [64, 2048], [1], [1, 8], ["balanced"])),
+]
+
+devices = {path.stem: tomllib.loads(path.read_text()) for path in (ROOT / "data/devices").glob("*.toml")}
+fitted, faults = set(), []
+for name, device in devices.items():
+    calibration = tomllib.loads((ROOT / f"data/calibrations/{device['calibration']}.toml").read_text())
+    assert calibration["device"] in (name, "generic") and calibration["error"], name
+    if "fit" not in calibration:
+        continue
+    fitted.add(name)
+    for fit in calibration["fit"]:
+        assert sum(map(len, fit["terms"].values())) + len(["replay", "launch", "memory", "compute"]) <= 64
+    for header, count, rows in CASES:
+        times = predict(name, header, rows)
+        for index, (row, time) in enumerate(zip(rows, times, strict=True)):
+            dtype, size, flops = count(*row)
+            peak = device["peak_tflops"].get(FORMATS[dtype][2], device["peak_tflops"]["bf16"])
+            bound = max(size / device["bandwidth_gbps"] / 1e3, flops / peak / 1e6)
+            # A thin product or a lone sequence leaves most of a GPU idle, so only the end of a sweep is held close.
+            is_far = index % len(SIZES) == len(SIZES) - 1
+            # The B200's table has FP8 products that take three times as long at one row as at two.
+            shrinks = index % len(SIZES) > 1 and time < 2 / 3 * times[index - 1]
+            if time < bound or time < 1 or shrinks or (is_far and time > 100 + 25 * bound):
+                faults.append((name, row, time, times[index - 1], bound))
+assert not faults, "\n".join(map(str, faults))
+assert fitted == {"a100-sxm", "h100-sxm", "h200-sxm", "b200", "l40s"}
