@@ -21,6 +21,8 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22 OR NOT TARGET MLIR OR NOT TARGET LLVM)
     "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR to <prefix>/lib/cmake/mlir.")
 endif()
 find_package(tomlplusplus 3.3 REQUIRED CONFIG)
+find_package(simdjson REQUIRED CONFIG)
+find_package(ZLIB REQUIRED)
 
 list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR} ${PROJECT_SOURCE_DIR}/cmake)
 include(TableGen)

@@ -19,4 +19,16 @@ add_rlx_layer(Import
   ReadQuantization.cpp
   ReadRecurrent.cpp
   ReadRope.cpp
-  TensorList.cpp)
+  TensorList.cpp
+  Trace.cpp
+  TraceKineto.cpp
+  TraceStream.cpp
+  TraceTables.cpp
+  TraceVcd.cpp)
+# Not their targets, whose compiler flags would differ from the precompiled header's.
+target_include_directories(RlxImport SYSTEM PRIVATE
+  $<TARGET_PROPERTY:simdjson::simdjson,INTERFACE_INCLUDE_DIRECTORIES> ${ZLIB_INCLUDE_DIRS})
+set_source_files_properties(TraceKineto.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_DEFINITIONS $<TARGET_PROPERTY:simdjson::simdjson,INTERFACE_COMPILE_DEFINITIONS>)
+target_link_libraries(Rlx PRIVATE simdjson::simdjson ZLIB::ZLIB)

@@ -6,6 +6,7 @@ add_rlx_layer(Runtime NO_MLIR
   ImportedTimings.cpp
   LoadedBundle.cpp
   Measurements.cpp
+  Metadata.cpp
   SampleData.cpp
   ScratchPlan.cpp
   Tuner.cpp

@@ -78,8 +78,7 @@ Expected<std::vector<Measurement>> rlx::readMeasurements(StringRef path) {
   });
 }
 
-Error rlx::writeMeasurements(StringRef path,
-                             ArrayRef<Measurement> measurements) {
+std::string rlx::printMeasurements(ArrayRef<Measurement> measurements) {
   std::string text;
   llvm::raw_string_ostream os(text);
   json::OStream json(os, /*IndentSize=*/2);
@@ -98,5 +97,10 @@ Error rlx::writeMeasurements(StringRef path,
         json.object([&] { write(measurement); });
     });
   });
-  return writeAtomically(path, text + "\n");
+  return text + "\n";
+}
+
+Error rlx::writeMeasurements(StringRef path,
+                             ArrayRef<Measurement> measurements) {
+  return writeAtomically(path, printMeasurements(measurements));
 }
