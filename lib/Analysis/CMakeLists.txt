@@ -1,4 +1,6 @@
 add_rlx_layer(Analysis
+  AttributeByMetadata.cpp
+  AttributeByNames.cpp
   Baseline.cpp
   BatchingFlags.cpp
   Cones.cpp
@@ -9,15 +11,19 @@ add_rlx_layer(Analysis
   Footprint.cpp
   Fusions.cpp
   Labels.cpp
+  LaunchOrders.cpp
   Matcher.cpp
   Matrix.cpp
   Model.cpp
   Motifs.cpp
+  Profile.cpp
   RegionSearch.cpp
   Regions.cpp
   Remedies.cpp
   Routes.cpp
   Signatures.cpp
   SlowPaths.cpp
+  StepPlan.cpp
+  TimeSweep.cpp
   Venn.cpp
   Work.cpp)

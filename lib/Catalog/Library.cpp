@@ -257,6 +257,34 @@ static PerRowPath readPerRowPath(const Field &entry, SourceTree &tree) {
   return path;
 }
 
+static NameRule readNameRule(const Field &entry, const Vocabulary &vocabulary) {
+  entry.allowKeys({"contains", "op", "fuses", "extra"});
+  auto readOps = [&](const Field &field) {
+    std::vector<std::string> ops;
+    for (const Field &op : field.oneOrMany()) {
+      lookUpOp(op, vocabulary);
+      ops.push_back(op.text().str());
+    }
+    return ops;
+  };
+  NameRule rule{.ops = readOps(entry["op"]),
+                .fuses = readOps(entry["fuses"]),
+                .isExtra = entry["extra"].booleanOr(false)};
+  for (const Field &text : entry["contains"].oneOrMany())
+    rule.contains.push_back(text.text().lower());
+  if (rule.contains.empty() || llvm::is_contained(rule.contains, ""))
+    entry["contains"].expected("parts of the names of kernels");
+  return rule;
+}
+
+static EarlyLaunch readEarlyLaunch(const Field &entry) {
+  entry.allowKeys({"sites", "before"});
+  if (!entry["sites"])
+    entry["sites"].expected("site patterns, such as \"moe.shared_*\"");
+  return {Constraint::readPatterns(entry["sites"]),
+          entry["before"].text().str()};
+}
+
 static std::optional<Constraint> readCompleteOps(const Field &field,
                                                  const Vocabulary &vocabulary) {
   if (!field.isList())
@@ -275,7 +303,7 @@ static Expected<Library> parseLibrary(TextFile file,
   Field root = (*document)->root();
   root.allowKeys({"schema", "name", "version", "description", "source", "archs",
                   "complete", "ordered", "family", "fusion", "per_row",
-                  "extends", "removes"});
+                  "extends", "removes", "kernel", "early"});
 
   Library base;
   if (Field name = root["extends"]) {
@@ -314,6 +342,10 @@ static Expected<Library> parseLibrary(TextFile file,
   }
   for (const Field &entry : root["per_row"].items())
     library.perRowPaths.push_back(readPerRowPath(entry, tree));
+  for (const Field &entry : root["kernel"].items())
+    library.nameRules.push_back(readNameRule(entry, vocabulary));
+  for (const Field &entry : root["early"].items())
+    library.earlyLaunches.push_back(readEarlyLaunch(entry));
 
   for (const Field &id : root["removes"].items()) {
     auto isNamed = [&](const Family &family) { return family.id == id.text(); };
@@ -325,6 +357,8 @@ static Expected<Library> parseLibrary(TextFile file,
   inherit(library.families, base.families, ids);
   inherit(library.fusions, base.fusions, ids);
   llvm::append_range(library.perRowPaths, base.perRowPaths);
+  llvm::append_range(library.nameRules, base.nameRules);
+  llvm::append_range(library.earlyLaunches, base.earlyLaunches);
   if (!base.name.empty())
     library.version += ", on " + base.name + " " + base.version;
 

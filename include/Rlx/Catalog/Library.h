@@ -77,6 +77,22 @@ struct PerRowPath {
   std::string note;
 };
 
+/// What the kernels of a trace do, going by their names.
+struct NameRule {
+  /// In lower case.
+  std::vector<std::string> contains;
+  /// Alternatives; none for a kernel that may do any small op.
+  std::vector<std::string> ops;
+  std::vector<std::string> fuses;
+  bool isExtra = false;
+};
+
+/// Sites that the engine may launch earlier than the graph has them.
+struct EarlyLaunch {
+  Constraint sites;
+  std::string before;
+};
+
 struct Library {
   std::string name;
   std::string version;
@@ -87,6 +103,8 @@ struct Library {
   std::vector<Family> families;
   std::vector<EngineFusion> fusions;
   std::vector<PerRowPath> perRowPaths;
+  std::vector<NameRule> nameRules;
+  std::vector<EarlyLaunch> earlyLaunches;
 
   /// Sorted, without repeats.
   std::vector<StringRef> getSwitches() const;
