@@ -252,12 +252,15 @@ Error Planner::addLaunch(const Built &built, size_t index,
     return failAt(own.ops[0],
                   kernel.name + " would need more blocks than a grid has");
 
+  Operation *origin = nullptr;
   for (auto [model, op] : llvm::zip_equal(built.signature.ops, own.ops)) {
     if (!llvm::is_contained(kernel.ops, model))
       continue;
     bool isAnchorOp = isAnchor(getFusionKind(op));
     if (auto costed = dyn_cast<CostOpInterface>(op); costed && kernel.isAnchor)
       launch.flops += costed.getFlops(extents);
+    if (isAnchorOp || !origin)
+      origin = op;
     if (isAnchorOp || !launch.layer)
       launch.layer = getLayer(op);
     if (getFusionKind(op) != FusionKind::View || kernel.ops.size() == 1)
@@ -275,6 +278,7 @@ Error Planner::addLaunch(const Built &built, size_t index,
       launch.arguments.push_back(placement->buffer + part);
   }
   program.bundle.launches.push_back(std::move(launch));
+  program.origins.push_back(origin ? origin : own.ops[0]);
   return Error::success();
 }
 

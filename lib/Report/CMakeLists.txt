@@ -14,6 +14,10 @@ add_rlx_layer(Report
   ModelParts.cpp
   ModelReport.cpp
   Numbers.cpp
+  ProfileExports.cpp
+  ProfileFigures.cpp
+  ProfileJson.cpp
+  ProfilePage.cpp
   Roofline.cpp
   Svg.cpp
   VennDiagram.cpp

@@ -3,7 +3,9 @@
 
 #include "BundleFiles.h"
 
+#include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Report/DispatchReport.h"
+#include "Rlx/Report/ProfileReport.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Target/Emit.h"
 #include "llvm/IR/Module.h"
@@ -42,6 +44,27 @@ Expected<Files> rlx::emitBundle(const Program &program, bool keepsIr) {
   llvm::raw_string_ostream os(files.emplace_back("bundle.json", "").second);
   writeJson(program.bundle, os);
   return files;
+}
+
+std::string rlx::printMetadata(const Program &program,
+                               mlir::FunctionOpInterface function) {
+  const Bundle &bundle = program.bundle;
+  TraceMetadata metadata{.step = bundle.step};
+  if (auto model = llvm::expectedToOptional(analyzeModel(function)))
+    metadata.fingerprint = getFingerprint(model->main);
+  for (auto [launch, origin] :
+       llvm::zip_equal(bundle.launches, program.origins)) {
+    const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
+    SiteKey site{nameSite(origin)};
+    metadata.launches.push_back(
+        {{launch.sites.empty() ? std::vector{site.name} : launch.sites,
+          launch.layer, site.getBlock().str(), spellPlace(origin->getLoc())},
+         kernel.file.empty() ? "" : kernel.name});
+  }
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  writeJson(metadata, os);
+  return text;
 }
 
 Error rlx::writeFiles(StringRef folder, const Files &files) {

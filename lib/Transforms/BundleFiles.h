@@ -14,6 +14,10 @@ using Files = std::vector<std::pair<std::string, std::string>>;
 /// Compiles the kernels. `bundle.json` comes last.
 Expected<Files> emitBundle(const Program &program, bool keepsIr);
 
+/// What ties a trace of the bundle to the sites of `function`.
+std::string printMetadata(const Program &program,
+                          mlir::FunctionOpInterface function);
+
 /// In order, making folders as needed.
 Error writeFiles(StringRef folder, const Files &files);
 

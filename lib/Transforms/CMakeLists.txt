@@ -10,6 +10,7 @@ add_rlx_layer(Transforms
   ModelReportPass.cpp
   Options.cpp
   PreparedModel.cpp
+  ProfileReportPass.cpp
   Registration.cpp
   ReportOutput.cpp
   ShardPass.cpp

@@ -45,6 +45,8 @@ struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
     Expected<Files> files = emitBundle(*program, keepIr);
     if (!files)
       return files.takeError();
+    files->emplace(files->begin(), "metadata.json",
+                   printMetadata(*program, *function));
     if (candidates) {
       Expected<Files> more =
           emitCandidates(*function, step, *routes.table, gpu, keepIr);

@@ -35,6 +35,13 @@ public:
     return check ? compare(text) : write(text);
   }
 
+  /// Writes or checks a further file, under the same rules as the report.
+  Error emitBeside(StringRef otherPath, StringRef text) const {
+    ReportOutput other = *this;
+    other.path = otherPath;
+    return check ? other.compare(text) : other.write(text);
+  }
+
 private:
   Error compare(StringRef text) const;
   Error write(StringRef text) const;

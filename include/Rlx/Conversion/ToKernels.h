@@ -28,6 +28,8 @@ struct Program {
   };
   /// By the function's argument, param or result, and the role of the matrix.
   llvm::DenseMap<std::pair<mlir::Value, StringRef>, Placement> placements{};
+  /// For each launch, its anchor, or else its first op.
+  std::vector<mlir::Operation *> origins{};
 
   /// Null if no kernel takes it.
   const Placement *find(mlir::Value value, StringRef role = "") const {

@@ -171,6 +171,28 @@ def ModelReportPass : ReportPass<"rlx-model-report", []> {
   }];
 }
 
+def ProfileReportPass : ReportPass<"rlx-profile-report", [
+    TextOption<"trace", "trace",
+      "PyTorch profiler JSON, nsys or rocprofv3 CSV, or VCD (default: the estimate)">,
+    TextOption<"metadata", "metadata", "The metadata.json of a bundle or a circuit">,
+    TextOption<"library", "library",
+      "A built-in name or a TOML file (default: the device's, or rlx with metadata)">,
+    TextListOption<"enable", "enable", "Library switches to turn on">,
+    TextOption<"flame", "flame", "Write a flame graph of the work, as SVG">,
+    TextOption<"folded", "folded", "Write its folded stacks">,
+    TextOption<"scaledFlame", "scaled-flame", "Write a flame graph of elapsed time">,
+    TextOption<"scaledFolded", "scaled-folded", "Write its folded stacks">,
+    TextOption<"perfetto", "perfetto", "Write a timeline that Perfetto opens">,
+    TextOption<"evidence", "evidence", "Write measurements for venn-report">,
+  ] # ModeOptions> {
+  let summary = "Reports where the time of a trace went, site by site";
+  let description = [{
+    Attributes the kernels of a trace to the model's sites, and compares each
+    with its floor in the first run that the options describe. The IR is left
+    as it is.
+  }];
+}
+
 def MatrixReportPass : Pass<"rlx-matrix-report", "::mlir::ModuleOp"> {
   let summary = "Reports on many models and devices at once";
   let description = [{

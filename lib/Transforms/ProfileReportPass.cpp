@@ -1,0 +1,168 @@
+//===- ProfileReportPass.cpp - rlx-profile-report -------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "ReportPass.h"
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Dialect/RlxInterfaces.h"
+#include "Rlx/Report/ProfileReport.h"
+#include "Rlx/Support/Files.h"
+#include "Rlx/Transforms/Passes.h"
+#include "llvm/Support/Path.h"
+
+namespace rlx {
+#define GEN_PASS_DEF_PROFILEREPORTPASS
+#include "Rlx/Transforms/Passes.h.inc"
+} // namespace rlx
+
+using namespace mlir;
+using namespace rlx;
+
+namespace {
+struct ProfileReportPass
+    : ReportPass<rlx::impl::ProfileReportPassBase<ProfileReportPass>> {
+  using ReportPass::ReportPass;
+
+  Expected<Step> chooseStep(const Model &model, const TraceMetadata *recorded);
+  Expected<Profile> profileModel(ReportSetup &setup,
+                                 std::optional<Trace> traced,
+                                 const TraceMetadata *recorded);
+  Expected<Profile> analyze(ReportSetup &setup);
+  Error emitExtras(const Profile &profile, const ReportOutput &out);
+  Error run() override;
+};
+} // namespace
+
+Expected<Step> ProfileReportPass::chooseStep(const Model &model,
+                                             const TraceMetadata *recorded) {
+  StepOptions options{*modes, *rows, *verifyRows, *prefillRows, context};
+  Location loc = getOptionsLoc(*this, &getContext());
+  if (model.staticRows) {
+    Expected<std::vector<Step>> steps = planSteps(options, model, loc);
+    return steps ? Expected<Step>(steps->front()) : steps.takeError();
+  }
+  Expected<Step> step = planOneStep(options, loc);
+  if (step && step->mode == Mode::Draft && !model.draft)
+    return optionError("modes", model.info.name + " has no draft section");
+  if (!step || !recorded || !recorded->step)
+    return step;
+
+  // A bundle has fixed rows, but runs at any context up to its own.
+  Step compiled = *recorded->step;
+  bool isNamed = !modes.empty() || !rows.empty() || !verifyRows.empty() ||
+                 !prefillRows.empty();
+  if (isNamed && (step->mode != compiled.mode || step->rows != compiled.rows))
+    return optionError("rows", "the bundle was compiled for " +
+                                   stringify(compiled.mode) + " at " +
+                                   Twine(compiled.rows) + " rows");
+  if (!context.empty() && compiled.mode != Mode::Prefill)
+    compiled.context = step->context;
+  return compiled;
+}
+
+Expected<Profile>
+ProfileReportPass::profileModel(ReportSetup &setup, std::optional<Trace> traced,
+                                const TraceMetadata *recorded) {
+  Expected<Model> model = analyzeTarget(setup.module, target);
+  if (!model)
+    return model.takeError();
+  Expected<Step> step = chooseStep(*model, recorded);
+  if (!step)
+    return step.takeError();
+  std::string name = !library.empty() ? library.getValue()
+                     : recorded       ? "rlx"
+                                      : setup.device.library;
+  if (name.empty())
+    return optionError("library",
+                       "needed, since " + setup.device.name + " names none");
+  setup.output.protect(name);
+  Expected<Library> kernels = loadLibrary(name, getVocabulary(&getContext()));
+  if (!kernels)
+    return inOption("library", kernels.takeError());
+  if (Error error = checkChoices("enable", *enable, kernels->getSwitches()))
+    return error;
+
+  Matcher matcher{*kernels, setup.device, {enable.begin(), enable.end()}};
+  Profile profile = traced ? profileTrace(std::move(*traced), recorded, *model,
+                                          *step, matcher)
+                           : profileEstimate(*model, *step, matcher);
+  llvm::append_range(profile.warnings, model->info.warnings);
+  return profile;
+}
+
+Expected<Profile> ProfileReportPass::analyze(ReportSetup &setup) {
+  std::optional<TraceMetadata> recorded;
+  if (!metadata.empty())
+    if (Error error = readMetadata(metadata).moveInto(recorded))
+      return error;
+  if (trace.empty() && recorded)
+    return optionError("metadata", "needs a trace");
+  if (trace.empty())
+    return profileModel(setup, std::nullopt, nullptr);
+
+  const Circuit *circuit =
+      recorded && recorded->circuit ? &*recorded->circuit : nullptr;
+  Expected<Trace> traced = readTrace(trace, circuit);
+  if (!traced)
+    return traced.takeError();
+  if (traced->format == TraceFormat::Vcd)
+    return profileCircuit(std::move(*traced), *circuit);
+  if (traced->totals.empty())
+    return inputError(trace, "the trace has no kernels; record the GPU's "
+                             "activity too");
+  return profileModel(setup, std::move(*traced),
+                      recorded ? &*recorded : nullptr);
+}
+
+Error ProfileReportPass::emitExtras(const Profile &profile,
+                                    const ReportOutput &out) {
+  using enum Weighting;
+  using Stream = llvm::raw_ostream;
+  std::pair<StringRef, std::function<void(Stream &)>> extras[] = {
+      {flame, [&](Stream &os) { drawFlameGraph(profile, Flat).write(os); }},
+      {scaledFlame,
+       [&](Stream &os) { drawFlameGraph(profile, Scaled).write(os); }},
+      {folded, [&](Stream &os) { writeFolded(profile, Flat, os); }},
+      {scaledFolded, [&](Stream &os) { writeFolded(profile, Scaled, os); }},
+      {perfetto, [&](Stream &os) { writeTimeline(profile, os); }},
+      {evidence,
+       [&](Stream &os) { os << printMeasurements(profile.measurements); }}};
+  for (const auto &[path, write] : extras) {
+    if (path.empty())
+      continue;
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    write(os);
+    if (Error error = out.emitBeside(path, text))
+      return error;
+  }
+  return Error::success();
+}
+
+Error ProfileReportPass::run() {
+  Expected<ReportSetup> setup = setUpModule(spellOptions(
+      trace, metadata, library, enable, flame, folded, scaledFlame,
+      scaledFolded, perfetto, evidence, modes, verifyRows, prefillRows));
+  if (!setup)
+    return setup.takeError();
+  setup->output.protect(trace);
+  setup->output.protect(metadata);
+  Expected<Profile> profile = analyze(*setup);
+  if (!profile)
+    return profile.takeError();
+  for (const std::string &warning : profile->warnings)
+    emitWarning(getOptionsLoc(*this, &getContext())) << warning;
+
+  if (profile->trace.isSummary())
+    for (const auto *option : {&scaledFlame, &scaledFolded, &perfetto})
+      if (!option->empty())
+        return optionError(
+            option->getArgStr(),
+            "needs the times of launches, which a summary lacks");
+  if (!evidence.empty() && !profile->objection.empty())
+    return optionError("evidence", "not written. " + profile->objection);
+  for (Measurement &measurement : profile->measurements)
+    measurement.source = llvm::sys::path::filename(trace.getValue());
+  if (Error error = setup->output.emit(*profile))
+    return error;
+  return emitExtras(*profile, setup->output);
+}
