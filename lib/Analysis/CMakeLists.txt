@@ -8,8 +8,10 @@ add_rlx_layer(Analysis
   Dataflow.cpp
   Dependences.cpp
   EngineFusions.cpp
+  ExtractSpec.cpp
   Footprint.cpp
   Fusions.cpp
+  KernelSpec.cpp
   Labels.cpp
   LaunchOrders.cpp
   Matcher.cpp
@@ -17,13 +19,16 @@ add_rlx_layer(Analysis
   Model.cpp
   Motifs.cpp
   Profile.cpp
-  RegionSearch.cpp
+  ReadKernelSpec.cpp
   Regions.cpp
+  RegionSearch.cpp
   Remedies.cpp
   Routes.cpp
   Signatures.cpp
   SlowPaths.cpp
+  SpecOrder.cpp
   StepPlan.cpp
   TimeSweep.cpp
+  ValidateSpec.cpp
   Venn.cpp
   Work.cpp)

@@ -6,9 +6,11 @@ add_rlx_layer(Report
   BundleJson.cpp
   ClassShares.cpp
   ConeReport.cpp
+  DiagramLayout.cpp
   DispatchReport.cpp
   Html.cpp
   JsonWriter.cpp
+  KernelDiagram.cpp
   Markdown.cpp
   MatrixReport.cpp
   ModelParts.cpp
@@ -19,6 +21,7 @@ add_rlx_layer(Report
   ProfileJson.cpp
   ProfilePage.cpp
   Roofline.cpp
+  SpecJson.cpp
   Svg.cpp
   VennDiagram.cpp
   VennFigures.cpp
