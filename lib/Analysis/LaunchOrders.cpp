@@ -130,7 +130,7 @@ FoundSteps rlx::findSteps(ArrayRef<StringRef> seen, const LaunchOrder &order) {
   for (const LaunchOrder::Landmark &landmark : order.landmarks)
     ops.push_back(landmark.op);
   ArrayRef<StringRef> step = ops;
-  auto countStrays = [&](auto range) {
+  auto countStrays = [&](const auto &range) {
     size_t count = 0;
     for (auto at = range.begin();
          at != range.end() && *at == productOp && count < mostStrays; ++at)

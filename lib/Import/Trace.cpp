@@ -23,6 +23,12 @@ uint32_t TraceBuilder::addName(StringRef name) {
 }
 
 uint32_t TraceBuilder::addTrack(StringRef device, StringRef stream) {
+  if (!trace.events.empty()) {
+    uint32_t last = trace.events.back().track;
+    if (trace.tracks[last].device == device &&
+        trace.tracks[last].stream == stream)
+      return last;
+  }
   auto [entry, isNew] =
       tracks.try_emplace({device.str(), stream.str()}, tracks.size());
   if (isNew)
@@ -59,14 +65,19 @@ Trace TraceBuilder::finish() {
   return std::move(trace);
 }
 
+static StringRef takeDigits(StringRef &text) {
+  StringRef digits = text.take_front(
+      llvm::find_if_not(text, [](char c) { return llvm::isDigit(c); }) -
+      text.begin());
+  text = text.drop_front(digits.size());
+  return digits;
+}
+
 std::optional<int64_t> rlx::parseScaled(StringRef text, int exponent) {
-  StringRef whole = text.take_while(llvm::isDigit), fraction;
-  text = text.drop_front(whole.size());
-  if (text.consume_front("."))
-    fraction = text.take_while(llvm::isDigit);
-  text = text.drop_front(fraction.size());
+  StringRef whole = takeDigits(text);
+  StringRef fraction = text.consume_front(".") ? takeDigits(text) : "";
   int8_t power = 0;
-  if (text.consume_front_insensitive("e")) {
+  if (!text.empty() && text.consume_front_insensitive("e")) {
     text.consume_front("+");
     if (text.consumeInteger(10, power))
       return std::nullopt;
@@ -74,20 +85,21 @@ std::optional<int64_t> rlx::parseScaled(StringRef text, int exponent) {
   if (!text.empty() || (whole.empty() && fraction.empty()))
     return std::nullopt;
 
-  auto getDigit = [&](int64_t index) {
-    if (index < 0 || index >= std::ssize(whole) + std::ssize(fraction))
-      return 0;
-    return (index < std::ssize(whole) ? whole[index]
-                                      : fraction[index - whole.size()]) -
-           '0';
-  };
-  int64_t value = 0, digits = std::ssize(whole) + exponent + power;
-  for (int64_t index = 0; index < digits; ++index) {
+  // `left` digits are still to come before the scaled number's point.
+  int64_t value = 0, left = std::ssize(whole) + exponent + power;
+  for (StringRef digits : {whole, fraction}) {
+    for (char digit : digits) {
+      if (left-- <= 0)
+        return value + (left == -1 && digit >= '5');
+      if (value > limits::traceTime / 10)
+        return std::nullopt;
+      value = 10 * value + (digit - '0');
+    }
+  }
+  for (; left > 0; --left, value *= 10)
     if (value > limits::traceTime / 10)
       return std::nullopt;
-    value = 10 * value + getDigit(index);
-  }
-  return value + (getDigit(digits) >= 5);
+  return value;
 }
 
 Expected<Trace> rlx::readTrace(StringRef path, const Circuit *circuit) {

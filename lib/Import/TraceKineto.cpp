@@ -21,7 +21,7 @@ namespace {
 struct RawEvent {
   StringRef phase, category, name, start, duration, device, stream;
   std::optional<int64_t> correlation, externalId;
-  /// The last two matrices among an op's inputs.
+  /// The matrices among an op's inputs.
   SmallVector<std::array<int64_t, 2>> matrices;
 };
 
@@ -212,8 +212,12 @@ static error_code forEachField(simdjson::simdjson_result<od::object> object,
   return simdjson::SUCCESS;
 }
 
+/// Without quotes. `StringRef::trim` here would take a sixth of the reading.
 static StringRef getToken(od::value &value) {
-  return StringRef(value.raw_json_token()).rtrim().trim('"');
+  StringRef token = value.raw_json_token();
+  while (!token.empty() && (llvm::isSpace(token.back()) || token.back() == '"'))
+    token = token.drop_back();
+  return token.starts_with('"') ? token.drop_front() : token;
 }
 
 static error_code readText(od::value &value, StringRef &text) {

@@ -32,6 +32,7 @@ for form in [
     text.encode("utf-16"),
     gzip.compress(text[:99].encode()) + gzip.compress(text[99:].encode()),
     text.replace("1234.567", "1.234567E+3").replace('"kernel"', '"Kernel"'),
+    text.replace("1234.567", "1234.5665").replace("2.001", "2001.4e-3"),
     # More digits than a double holds.
     text.replace('"ts": 1000.0', '"ts": 1700000000001000.001')
     .replace('"ts": 25', '"ts": 17000000000025')
