@@ -46,8 +46,8 @@ def generate(template: str) -> Iterator[str]:
     yield '  {"ph": "i", "name": "Record Window End"}\n]}\n'
 
 
-def measure(build: Path, trace: Path) -> tuple[float, float, int]:
-    """The seconds and megabytes of a whole process, and the kernels that it attributed."""
+def measure(build: Path, trace: Path) -> tuple[float, float, float, int]:
+    """The elapsed and CPU seconds and the megabytes of a whole process, and the kernels that it attributed."""
     output = trace.with_name("report.json")
     flag = f"--rlx-profile-report=trace={trace} output={output}"
     start = time.perf_counter()
@@ -56,17 +56,17 @@ def measure(build: Path, trace: Path) -> tuple[float, float, int]:
     report = json.loads(output.read_text()) if status == 0 else {}
     if status or report["unattributed_us"] or report["step_kernels"] != report["kernels"]:
         sys.exit(f"failed: {flag}")
-    return seconds, usage.ru_maxrss * 1024 / 1e6, report["kernels"]
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, report["kernels"]
 
 
 def main(build: Path, trace: Path) -> None:
-    print(f"{'1 GB of JSON, best of 3':24}{'kernels':>9}{'s':>7}{'MB/s':>7}{'MB':>6}")
+    print(f"{'1 GB of JSON, best of 3':24}{'kernels':>9}{'MB/s':>7}{'MB/CPU s':>10}{'MB':>6}")
     for title, template in [("eager", HOST + KERNEL), ("kernels alone", KERNEL)]:
         with trace.open("w") as file:
             file.writelines(generate(template))
-        seconds, megabytes, kernels = min(measure(build, trace) for _ in range(3))
-        speed = trace.stat().st_size / 1e6 / seconds
-        print(f"{title:24}{kernels:9}{seconds:7.2f}{speed:7.0f}{megabytes:6.0f}", flush=True)
+        seconds, busy, megabytes, kernels = min(measure(build, trace) for _ in range(3))
+        size = trace.stat().st_size / 1e6
+        print(f"{title:24}{kernels:9}{size / seconds:7.0f}{size / busy:10.0f}{megabytes:6.0f}", flush=True)
 
 
 if __name__ == "__main__":
