@@ -9,7 +9,7 @@
 #include <memory>
 #include <optional>
 
-struct gzFile_s;
+struct gzFile_s; // NOLINT(readability-identifier-naming): zlib's name.
 
 namespace rlx {
 

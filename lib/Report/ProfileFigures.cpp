@@ -89,6 +89,7 @@ void FlamePainter::paint(FlameFrame &frame, Spot at, std::optional<Ink> ink,
     return;
   std::string time = printWithUnit(profile, frame.weight);
   std::string share = percent(std::min(frame.weight / total, 1.0));
+  std::string both = time + " · " + share;
   svg.group(frame.name + "\n" + time + ", " + share, [&] {
     double gap = std::min(3.0, width / 2), room = width - 12;
     svg.rect({at.x + gap / 2, at.y, width - gap, rowHeight - 4},
@@ -97,7 +98,7 @@ void FlamePainter::paint(FlameFrame &frame, Spot at, std::optional<Ink> ink,
     std::string label = dropBlock(frame.name, parent);
     if (room >= std::min(28.0, name.measure(label)))
       svg.text({at.x + 6, at.y + 13}, name.fit(label, room), name);
-    for (const std::string &text : {time + " · " + share, share}) {
+    for (const std::string &text : {both, share}) {
       if (figure.measure(text) > room)
         continue;
       svg.text({at.x + 6, at.y + 29}, text, figure);
