@@ -1,4 +1,6 @@
 add_rlx_layer(Analysis
+  AttributeByMetadata.cpp
+  AttributeByNames.cpp
   Baseline.cpp
   BatchingFlags.cpp
   Calibrate.cpp
@@ -13,19 +15,23 @@ add_rlx_layer(Analysis
   Fusions.cpp
   KernelSpec.cpp
   Labels.cpp
+  LaunchOrders.cpp
   Matcher.cpp
   Matrix.cpp
   Model.cpp
   Motifs.cpp
   PriceRun.cpp
+  Profile.cpp
   ReadKernelSpec.cpp
-  RegionSearch.cpp
   Regions.cpp
+  RegionSearch.cpp
   Remedies.cpp
   Routes.cpp
   Signatures.cpp
   SlowPaths.cpp
   SpecOrder.cpp
+  StepPlan.cpp
+  TimeSweep.cpp
   ValidateSpec.cpp
   Venn.cpp
   Work.cpp)

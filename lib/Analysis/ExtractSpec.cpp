@@ -231,7 +231,7 @@ void Extractor::foldRepeats() {
       ArrayRef rest = ArrayRef(all).drop_front(first);
       return 2 * period <= rest.size() &&
              llvm::equal(rest.take_front(period), rest.slice(period, period),
-                         [](Spec::Operation a, Spec::Operation b) {
+                         [](Spec::Operation a, const Spec::Operation &b) {
                            a.repeats = b.repeats;
                            // A barrier has the evidence of the step before it.
                            return a == b || (a.kind == Kind::Barrier &&

@@ -17,6 +17,10 @@ add_rlx_layer(Report
   ModelParts.cpp
   ModelReport.cpp
   Numbers.cpp
+  ProfileExports.cpp
+  ProfileFigures.cpp
+  ProfileJson.cpp
+  ProfilePage.cpp
   Roofline.cpp
   SpecJson.cpp
   Svg.cpp

@@ -12,6 +12,7 @@ add_rlx_layer(Transforms
   ModelReportPass.cpp
   Options.cpp
   PreparedModel.cpp
+  ProfileReportPass.cpp
   Registration.cpp
   ReportOutput.cpp
   ShardPass.cpp
