@@ -400,13 +400,14 @@ Profile rlx::profileTrace(Trace traced, const TraceMetadata *metadata,
 }
 
 Profile rlx::profileEstimate(const Model &model, Step step,
-                             const Matcher &matcher) {
+                             const Matcher &matcher, Pricing pricing) {
   Profile profile{model.info.name, matcher.device.name, matcher.library.name,
                   step};
+  profile.pricing = pricing;
   profile.attributedBy = AttributedBy::Estimate;
   profile.steps = 1;
   profile.objection = "An estimate is not a measurement; give a trace.";
-  StepPlan plan(model, step, matcher);
+  StepPlan plan(model, step, matcher, pricing);
   std::vector<PlannedOps> launches;
   for (unsigned op : llvm::seq<unsigned>(plan.ops.size()))
     launches.push_back({op});

@@ -25,7 +25,8 @@ using PlannedOps = SmallVector<unsigned, 4>;
 
 /// One step, as the model and the library say that it runs.
 struct StepPlan {
-  StepPlan(const Model &model, Step step, const Matcher &matcher);
+  StepPlan(const Model &model, Step step, const Matcher &matcher,
+           Pricing pricing = {});
   StepPlan(const StepPlan &) = delete;
 
   struct Fused {

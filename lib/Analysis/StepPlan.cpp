@@ -25,9 +25,11 @@ std::string rlx::getFingerprint(const Section &section) {
   return llvm::utohexstr(sum, /*LowerCase=*/true, /*Width=*/16);
 }
 
-StepPlan::StepPlan(const Model &model, Step step, const Matcher &matcher)
+StepPlan::StepPlan(const Model &model, Step step, const Matcher &matcher,
+                   Pricing pricing)
     : library(matcher.library),
-      run(std::move(analyzeVenn(model, {}, step, matcher).runs.front())) {
+      run(std::move(
+          analyzeVenn(model, {}, step, matcher, pricing).runs.front())) {
   const Section &section =
       step.mode == Mode::Draft && model.draft ? *model.draft : model.main;
   fingerprint = getFingerprint(section);

@@ -1,6 +1,7 @@
 //===- ProfileJson.cpp - A profile and a bundle's metadata as JSON --------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CostWording.h"
 #include "JsonWriter.h"
 #include "Rlx/Report/ProfileReport.h"
 
@@ -83,6 +84,8 @@ void rlx::writeJson(const Profile &profile, llvm::raw_ostream &os) {
                              : std::optional(stringify(profile.trace.format)));
     json.field("attributed_by",
                methods[llvm::to_underlying(profile.attributedBy)]);
+    if (profile.isEstimate())
+      writePricing(json, profile.pricing);
     json.list("warnings", profile.warnings);
     json.list("notes", profile.notes);
     json.field("steps", profile.steps);

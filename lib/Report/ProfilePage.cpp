@@ -1,6 +1,7 @@
 //===- ProfilePage.cpp - A profile, as a page -----------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CostWording.h"
 #include "ProfileWording.h"
 
 using namespace rlx;
@@ -47,7 +48,7 @@ Text ProfilePage::describeSource() const {
   Text run = "On " + code(profile.device) + " with " + code(profile.library) +
              ", " + describeRun(profile) + ". ";
   if (profile.isEstimate())
-    return run + "There is no trace: times are estimates, not measurements.";
+    return run + "There is no trace. " + describeTimes(profile.pricing);
   return run + "Times are measured, from " + source + ", and attributed by " +
          (profile.attributedBy == AttributedBy::Metadata
               ? "the bundle's metadata"
@@ -140,7 +141,7 @@ void ProfilePage::addSites() {
     llvm::append_range(table.rows.back(), rest);
   };
   for (const ProfiledSite &site : profile.sites) {
-    // An estimate's launches are rounded to nanoseconds.
+    // An estimate of a fused launch may be below the floors of its parts.
     double excessUs = profile.isEstimate() ? std::max(site.getExcessUs(), 0.0)
                                            : site.getExcessUs();
     if (cycles)

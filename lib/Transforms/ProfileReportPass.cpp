@@ -1,6 +1,7 @@
 //===- ProfileReportPass.cpp - rlx-profile-report -------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CostOptions.h"
 #include "ReportPass.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxInterfaces.h"
@@ -29,6 +30,8 @@ struct ProfileReportPass
   Expected<Profile> analyze(ReportSetup &setup);
   Error emitExtras(const Profile &profile, const ReportOutput &out);
   Error run() override;
+
+  CostModels costs;
 };
 } // namespace
 
@@ -82,9 +85,10 @@ ProfileReportPass::profileModel(ReportSetup &setup, std::optional<Trace> traced,
     return error;
 
   Matcher matcher{*kernels, setup.device, {enable.begin(), enable.end()}};
-  Profile profile = traced ? profileTrace(std::move(*traced), recorded, *model,
-                                          *step, matcher)
-                           : profileEstimate(*model, *step, matcher);
+  Profile profile =
+      traced
+          ? profileTrace(std::move(*traced), recorded, *model, *step, matcher)
+          : profileEstimate(*model, *step, matcher, costs.getPricing(0));
   llvm::append_range(profile.warnings, model->info.warnings);
   return profile;
 }
@@ -139,11 +143,20 @@ Error ProfileReportPass::emitExtras(const Profile &profile,
 }
 
 Error ProfileReportPass::run() {
-  Expected<ReportSetup> setup = setUpModule(spellOptions(
-      trace, metadata, library, enable, flame, folded, scaledFlame,
-      scaledFolded, perfetto, evidence, modes, verifyRows, prefillRows));
+  Expected<ReportSetup> setup = setUpModule(
+      spellOptions(trace, metadata, library, enable, flame, folded, scaledFlame,
+                   scaledFolded, perfetto, evidence, modes, verifyRows,
+                   prefillRows, cost, calibration));
   if (!setup)
     return setup.takeError();
+  if (!trace.empty() && !(cost.empty() && calibration.empty()))
+    return optionError(
+        cost.empty() ? "calibration" : "cost",
+        "it has no effect with a trace, whose floors are bounds");
+  if (Error error =
+          CostModels::load(cost, *calibration, setup->device, setup->output)
+              .moveInto(costs))
+    return error;
   setup->output.protect(trace);
   setup->output.protect(metadata);
   Expected<Profile> profile = analyze(*setup);

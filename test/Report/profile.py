@@ -55,4 +55,8 @@ assert found["attributed_by"] == "estimate" and not any("measured_us" in site fo
 assert_near(sum(read_folded(folder / "folded").values()) / 1000, total_us, 1e-6)
 assert_near(sum(s["dur"] for s in slices()[1:]), total_us, 1e-6)
 assert [s["args"]["layer"] for s in slices() if s["name"] == "ffn.gate+ffn.up"] == list(range(32))
+bound = report("rlx-profile-report", LLAMA, "rows=16 cost=bound")
+assert (found["cost"]["basis"], bound["cost"]["basis"]) == ("calibrated", "bound")
+assert_near(sum(site["estimated_us"] for site in bound["sites"]), 7104, 0.01)  # As Metrale publishes it.
+assert "no effect with a trace" in refused(trace, "cost=bound")
 assert "not a measurement" in refusal(LLAMA, f"--rlx-profile-report=evidence={folder}/evidence")

@@ -5,6 +5,7 @@
 #define RLX_ANALYSIS_PROFILE_H
 
 #include "Rlx/Analysis/Matcher.h"
+#include "Rlx/Analysis/Pricing.h"
 #include "Rlx/Import/Trace.h"
 
 namespace rlx {
@@ -55,6 +56,8 @@ struct Profile {
   /// For an estimate, made up of its launches, end to end.
   Trace trace;
   AttributedBy attributedBy = AttributedBy::Nothing;
+  /// Of an estimate.
+  Pricing pricing;
   /// 0 if none could be told.
   int64_t steps = 0;
   Durations whole, counted, unattributed;
@@ -85,7 +88,8 @@ struct Profile {
 /// `metadata` may be null.
 Profile profileTrace(Trace trace, const TraceMetadata *metadata,
                      const Model &model, Step step, const Matcher &matcher);
-Profile profileEstimate(const Model &model, Step step, const Matcher &matcher);
+Profile profileEstimate(const Model &model, Step step, const Matcher &matcher,
+                        Pricing pricing);
 Profile profileCircuit(Trace trace, const Circuit &circuit);
 
 /// Tells models apart by their sites and parameters, fused or not.

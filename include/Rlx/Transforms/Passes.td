@@ -206,7 +206,7 @@ def ProfileReportPass : ReportPass<"rlx-profile-report", [
     TextOption<"scaledFolded", "scaled-folded", "Write its folded stacks">,
     TextOption<"perfetto", "perfetto", "Write a timeline that Perfetto opens">,
     TextOption<"evidence", "evidence", "Write measurements for venn-report">,
-  ] # ModeOptions> {
+  ] # CostOptions # ModeOptions> {
   let summary = "Reports where the time of a trace went, site by site";
   let description = [{
     Attributes the kernels of a trace to the model's sites, and compares each
