@@ -47,7 +47,7 @@ assert all(path.read_bytes() == (again / path.name).read_bytes() for path in fol
 
 folder, bundle = compile_bundle("metal-m4", matmul(512, 512, 512, start=0.0), "library-calls")
 assert [(k["variant"], k["file"]) for k in bundle["kernels"]] == [("metal_sgemm:mps", None)]
-assert [path.name for path in folder.iterdir()] == ["bundle.json"]
+assert {path.name for path in folder.iterdir()} == {"bundle.json", "metadata.json"}
 
 TILE = "matmul_tiled:32x32x16_t4x4_b8x8"
 cache = saved(f"sm_90\tmatmul\t6.6.6\t{TILE}\n")

@@ -14,7 +14,9 @@ for device in ("h100-sxm", "mi300x", "rx-7900-xtx", "m4-max"):
     folder, bundle = compile_bundle(device, LLAMA, "rows=1")
     launches, buffers = bundle["launches"], bundle["buffers"]
     assert len(launches) <= 8 * 32 and max(Counter(launch["layer"] for launch in launches).values()) <= 8
-    assert len(bundle["kernels"]) <= 12 and len(list(folder.iterdir())) == len(bundle["kernels"]) + 1
+    assert len(bundle["kernels"]) <= 12 and len({*folder.iterdir()} - {*folder.glob("*.json")}) == len(
+        bundle["kernels"]
+    )
     assert {site for launch in launches for site in launch["sites"]} == set(sites(bound))
     assert sum(launch["flops"] for launch in launches) == sum(site["flops"] for site in bound["sites"])
     # 7.5 billion weights, without the embeddings, and 4,096 tokens of 128 KiB.
