@@ -224,7 +224,12 @@ int main() {
     } else if (op == NormOp::getOperationName()) {
       writeFamily(id, op, R"( ranks = "policy" )");
       writePoint(" ranks = 1 ");
-    } else if (!llvm::is_contained<StringRef>({LinearOp::getOperationName(), ExpertLinearOp::getOperationName(), AttentionOp::getOperationName(), SplitOp::getOperationName()}, op)) {
+    } else if (!llvm::is_contained<StringRef>(
+                   {LinearOp::getOperationName(),
+                    ExpertLinearOp::getOperationName(),
+                    AttentionOp::getOperationName(),
+                    SplitOp::getOperationName()},
+                   op)) {
       writeFamily(id, op, "");
       writePoint("");
     }
