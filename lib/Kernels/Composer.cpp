@@ -167,7 +167,7 @@ void Composer::forEachPlace(Value value, function_ref<void(Place)> body,
     return body(*only);
   int64_t width = countColumns(value) / patch.tiles;
   int64_t slots = countSlots(value);
-  auto fold = patch.folds.find(value);
+  const auto *fold = patch.folds.find(value);
   int64_t length = fold != patch.folds.end()
                        ? 1
                        : std::gcd(std::gcd(width, grain), longestPlace);

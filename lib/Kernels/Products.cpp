@@ -306,7 +306,7 @@ Matrix Products::getWeight(Frame &frame, const Columns &columns) const {
       Value result = ops[sibling]->getResult(0);
       Scalar index = row / columns.width * (getWidth(result) / columns.tiles) +
                      within - getOffset(sibling, columns.tiles);
-      auto fold = columns.folds.find(result);
+      const auto *fold = columns.folds.find(result);
       return weights[sibling].find(
           fold == columns.folds.end() ? index : fold->second.getColumn(index));
     };
@@ -445,7 +445,7 @@ void ProductKernel::finishWindow(const Window &window, int64_t threads) {
   for (auto [index, op] : llvm::enumerate(p.ops)) {
     composer.provide(op, [&, op, offset = p.getOffset(index, columns.tiles)](
                              Place place) {
-      auto fold = columns.folds.find(op->getResult(0));
+      auto *fold = columns.folds.find(op->getResult(0));
       Scalars sums;
       for (int64_t at = 0; at < place.length; ++at) {
         Scalar column = fold == columns.folds.end()
