@@ -2,7 +2,6 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "DispatchingPass.h"
-#include "PreparedModel.h"
 #include "Rlx/Dialect/RlxDialect.h"
 
 #include "Rlx/Transforms/Passes.h"
@@ -25,26 +24,19 @@ struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
     markAllAnalysesPreserved();
     if (output.empty())
       return optionError("output", "name the folder of the bundle");
-    OwningOpRef<ModuleOp> module = getOperation().clone();
-    Expected<FunctionOpInterface> function =
-        prepareToCompile(*module, parsePreparation(kvDtype, *precision, tp, ep),
-                         target, {gpu, step});
-    if (!function)
-      return function.takeError();
-    routes.add(*function, step);
-    Expected<Program> program =
-        convertToKernels(*function, step, *routes.table);
-    if (!program)
-      return program.takeError();
+    Expected<Compiled> compiled = compileTarget(gpu, routes, step);
+    if (!compiled)
+      return compiled.takeError();
+    auto &[module, function, program] = *compiled;
     // Nothing is written until all has compiled.
-    Expected<Files> files = emitBundle(*program, keepIr);
+    Expected<Files> files = emitBundle(program, keepIr);
     if (!files)
       return files.takeError();
     files->emplace(files->begin(), "metadata.json",
-                   printMetadata(*program, *function));
+                   printMetadata(program, function));
     if (candidates) {
       Expected<Files> more =
-          emitCandidates(*function, step, *routes.table, gpu, keepIr);
+          emitCandidates(function, step, *routes.table, gpu, keepIr);
       if (!more)
         return more.takeError();
       llvm::move(*more, std::back_inserter(*files));

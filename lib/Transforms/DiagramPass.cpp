@@ -4,7 +4,6 @@
 #include "BundleFiles.h"
 #include "DispatchingPass.h"
 #include "KernelSpecs.h"
-#include "PreparedModel.h"
 #include "Rlx/Analysis/ExtractSpec.h"
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dialect/RlxDialect.h"
@@ -121,16 +120,8 @@ struct DiagramPass : DispatchingPass<rlx::impl::DiagramPassBase<DiagramPass>> {
 
   Expected<std::vector<KernelSpec>> compileSpecs(const Device &gpu,
                                                  Routes &routes, Step step) {
-    OwningOpRef<ModuleOp> module = getOperation().clone();
-    Expected<FunctionOpInterface> function =
-        prepareToCompile(*module, parsePreparation(kvDtype, *precision, tp, ep),
-                         target, {gpu, step});
-    if (!function)
-      return function.takeError();
-    routes.add(*function, step);
-    Expected<Program> program =
-        convertToKernels(*function, step, *routes.table);
-    return program ? extractSpecs(*program) : program.takeError();
+    Expected<Compiled> compiled = compileTarget(gpu, routes, step);
+    return compiled ? extractSpecs(compiled->program) : compiled.takeError();
   }
 
   Error run(const Device &gpu, Routes &routes, Step step) override {

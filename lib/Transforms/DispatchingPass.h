@@ -5,6 +5,8 @@
 #define RLX_LIB_TRANSFORMS_DISPATCHINGPASS_H
 
 #include "Options.h"
+#include "PreparedModel.h"
+#include "Rlx/Conversion/ToKernels.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Transforms/DispatchSetup.h"
 
@@ -19,6 +21,29 @@ public:
 protected:
   /// Adds to `routes` what it dispatches.
   virtual Error run(const Device &gpu, Routes &routes, Step step) = 0;
+
+  struct Compiled {
+    mlir::OwningOpRef<mlir::ModuleOp> module;
+    mlir::FunctionOpInterface function;
+    Program program;
+  };
+  /// Works on a clone. For passes that also have the options of a preparation.
+  Expected<Compiled> compileTarget(const Device &gpu, Routes &routes,
+                                   Step step) {
+    mlir::OwningOpRef<mlir::ModuleOp> module = this->getOperation().clone();
+    Expected<mlir::FunctionOpInterface> function = prepareToCompile(
+        *module,
+        parsePreparation(this->kvDtype, *this->precision, this->tp, this->ep),
+        this->target, {gpu, step});
+    if (!function)
+      return function.takeError();
+    routes.add(*function, step);
+    Expected<Program> program =
+        convertToKernels(*function, step, *routes.table);
+    if (!program)
+      return program.takeError();
+    return Compiled{std::move(module), *function, std::move(*program)};
+  }
 
   void runOnOperation() final {
     mlir::Location loc = getOptionsLoc(*this, &this->getContext());
