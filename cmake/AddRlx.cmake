@@ -26,6 +26,8 @@ endif()
 if(RLX_SANITIZERS)
   add_compile_options(-fsanitize=${RLX_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${RLX_SANITIZERS})
+  # What guides the fuzzers.
+  set(RLX_COVERAGE $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
 endif()
 
 # Adds the sources of one layer to libRlx, unless it is SEPARATE. NO_MLIR layers need only LLVMSupport.
@@ -40,6 +42,7 @@ function(add_rlx_layer name)
   endif()
   if(NOT ARG_SEPARATE)
     target_sources(Rlx PRIVATE $<TARGET_OBJECTS:Rlx${name}>)
+    target_compile_options(Rlx${name} PRIVATE ${RLX_COVERAGE})
   endif()
 endfunction()
 

@@ -19,3 +19,5 @@ add_rlx_layer(Execution SEPARATE
   Trial.cpp
   Unpack.cpp
   Weights.cpp)
+# The rest is not fuzzed, and the emulator would crawl.
+set_source_files_properties(Safetensors.cpp Unpack.cpp Weights.cpp PROPERTIES COMPILE_OPTIONS "${RLX_COVERAGE}")
