@@ -7,6 +7,7 @@ target_link_options(Rlx PRIVATE LINKER:-Bsymbolic-functions)
 if(RLX_PCH)
   file(CONFIGURE OUTPUT Pch.cpp CONTENT "")
   add_library(RlxPch OBJECT ${CMAKE_CURRENT_BINARY_DIR}/Pch.cpp)
+  target_compile_options(RlxPch PRIVATE ${RLX_COVERAGE})
   target_precompile_headers(RlxPch PRIVATE
     <llvm/ADT/TypeSwitch.h>
     <llvm/Support/FormatVariadic.h>
