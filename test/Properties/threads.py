@@ -1,0 +1,42 @@
+# RUN: %python %s
+"""Reports and bundles have the same bytes without a pool of threads, with one of one, and with one for each core."""
+
+import os
+
+from harness import run, saved
+from products import linear, module
+from random_models import DEVICES, draw_models, draw_sizes, spell
+
+CORES = os.sched_getaffinity(0)
+REPORTS = ["venn-report", *(f"rlx-{name}-report" for name in ["model", "cone", "dispatch", "profile"])]
+
+
+def check(model, *passes):
+    """`passes` write into the folder {}."""
+    results = []
+    for flags, cores in [(["--mlir-disable-threading"], CORES), ([], {min(CORES)}), ([], CORES), ([], CORES)]:
+        folder = saved("").with_name("outputs")
+        folder.mkdir()
+        # LLVM sizes its pool by the cores that the process may use.
+        os.sched_setaffinity(0, cores)
+        done = run(model, *flags, *(word.format(folder) for word in passes))
+        assert done.returncode == 0, done.stderr
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        assert len(files) >= len(passes)
+        results.append(files | {"stdout": done.stdout, "stderr": done.stderr})
+    for result in results[1:]:
+        assert not (changed := [name for name in result | results[0] if result.get(name) != results[0].get(name)]), (
+            changed
+        )
+
+
+drawn = list(draw_models(12))
+for model, rng in drawn[:4]:
+    options = f"device={rng.choice(DEVICES)} rows={draw_sizes(rng, 1, 512)[0]}"
+    check(model, *(f"--{name}={options} output={{}}/{name}.{rng.choice(['md', 'json', 'html'])}" for name in REPORTS))
+
+options = f"models={spell(model for model, _ in drawn)} devices={spell(rng.sample(DEVICES, 4))}"
+check(model, *(f"--rlx-matrix-report={options} output={{}}/matrix.{name}" for name in ["json", "html"]))
+product = module(linear(rng.randint(1, 8), 32 * rng.randint(1, 9), rng.randint(1, 99)))
+for device in ["h100-sxm", "m4-max"]:
+    check(product, f"--rlx-compile=device={device} candidates=true output={{}}")
