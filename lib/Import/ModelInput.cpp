@@ -6,6 +6,7 @@
 #include "GraphDump.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Support/Files.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -82,6 +83,42 @@ static ModelInput::Kind recognize(StringRef file, StringRef bytes) {
                                : ModelInput::Kind::Mlir;
 }
 
+/// Before LLVM reads it, which may be into memory. MLIR has no limit, since it
+/// may hold weights.
+static Error checkSize(StringRef file) {
+  uint64_t size = 0;
+  if (fs::file_size(file, size) || size <= limits::dumpBytes)
+    return Error::success();
+  Expected<std::string> start = readBytes(file, 1 << 16);
+  if (!start)
+    return start.takeError();
+  ModelInput::Kind kind = recognize(file, *start);
+  if (kind == ModelInput::Kind::Mlir)
+    return Error::success();
+  return tooLarge(file, kind == ModelInput::Kind::Config ? limits::fileBytes
+                                                         : limits::dumpBytes);
+}
+
+static Expected<std::unique_ptr<llvm::MemoryBuffer>> readModel(StringRef file) {
+  if (file != "-" && fs::is_regular_file(file)) {
+    if (Error error = checkSize(file))
+      return error;
+    auto buffer = llvm::MemoryBuffer::getFile(file);
+    if (!buffer)
+      return inputError(file, "cannot read: " + buffer.getError().message());
+    return std::move(*buffer);
+  }
+  StringRef name = file == "-" ? "<stdin>" : file;
+  Expected<std::string> bytes = readBytes(file, limits::pipedBytes);
+  if (!bytes)
+    return bytes.takeError();
+  if (std::ssize(*bytes) > limits::pipedBytes)
+    return inputError(name, "a model from a pipe is larger than the limit of " +
+                                Twine(limits::pipedBytes >> 20) +
+                                " MiB; give it as a file");
+  return llvm::MemoryBuffer::getMemBufferCopy(*bytes, name);
+}
+
 Expected<ModelInput> rlx::openModel(StringRef name) {
   llvm::SmallString<256> file(name);
   if (name != "-" && !fs::exists(name)) {
@@ -98,9 +135,9 @@ Expected<ModelInput> rlx::openModel(StringRef name) {
     path::append(file, isAdapter ? "adapter_config.json" : "config.json");
   }
 
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(file);
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> buffer = readModel(file);
   if (!buffer)
-    return inputError(file, "cannot read: " + buffer.getError().message());
+    return buffer.takeError();
   return ModelInput{recognize(file, (*buffer)->getBuffer()),
                     nameCheckpoint(file), std::move(*buffer)};
 }

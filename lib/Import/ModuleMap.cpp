@@ -37,6 +37,35 @@ static std::string translateRegex(StringRef python) {
   return "^(" + posix + ")";
 }
 
+/// Why LLVM's engine would run out of memory, stack or time on an expression;
+/// empty if it would not.
+static std::string findHazard(StringRef python) {
+  uint64_t size = python.size();
+  int64_t depth = 0;
+  while (!python.empty()) {
+    char c = python.front();
+    python = python.drop_front();
+    if (c == '\\' && !python.empty() && llvm::isDigit(python.front()))
+      return "back-references are not supported";
+    if (c == '\\')
+      python = python.substr(1);
+    depth = std::max<int64_t>(depth + (c == '(') - (c == ')'), 0);
+    if (depth > limits::nesting)
+      return "nested deeper than the limit of " +
+             std::to_string(limits::nesting);
+    // The engine writes out each repetition.
+    uint64_t least = 0, most = 0;
+    if (c == '{' && !python.consumeInteger(10, least) &&
+        python.consume_front(","))
+      python.consumeInteger(10, most);
+    size = llvm::SaturatingMultiply(size, std::max<uint64_t>({least, most, 1}));
+  }
+  if (size > limits::expressionSize)
+    return "its length times its counts is above the limit of " +
+           std::to_string(limits::expressionSize);
+  return "";
+}
+
 /// Removes a leading negative lookahead, and returns its expression.
 static StringRef consumeLookahead(StringRef &python) {
   python.consume_front("^");
@@ -78,6 +107,8 @@ void ModuleMap::add(StringRef entry, const Field &place, unsigned value) {
   Pattern pattern{.text = std::make_unique<std::string>(entry), .value = value};
   StringRef digits = findLayerDigits(entry);
   if (isRegex) {
+    if (std::string hazard = findHazard(entry); !hazard.empty())
+      return place.fail("cannot read this regular expression: " + hazard);
     StringRef wanted = entry;
     if (StringRef unwanted = consumeLookahead(wanted); !unwanted.empty())
       pattern.exception.emplace(translateRegex(unwanted));

@@ -6,9 +6,9 @@
 using namespace rlx;
 
 static ConvSpec readConv(Config &config, StringRef sizeKey, bool bias) {
-  constexpr int64_t longestKernel = 1024;
-  ConvSpec conv{
-      config.record(sizeKey, config[sizeKey].integer(2, longestKernel)), bias};
+  ConvSpec conv{config.record(sizeKey, config[sizeKey].integer(
+                                           2, limits::convolutionWidth)),
+                bias};
   ActivationSpec activation = readActivation(
       config, config["mamba_hidden_act"] ? "mamba_hidden_act" : "hidden_act");
   conv.activation = activation.kind.value_or(ActivationKind::Silu);

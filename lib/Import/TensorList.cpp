@@ -38,10 +38,12 @@ static Error readHeader(StringRef path, TensorList &tensors) {
       fileSize < sizeBytes
           ? 0
           : llvm::support::endian::read64le((*start)->getBufferStart());
-  if (size == 0 || size > fileSize - sizeBytes ||
-      size > limits::tensorListBytes)
+  if (size == 0 || size > fileSize - sizeBytes)
     return inputError(path,
                       "not a safetensors file, or cut off within its header");
+  if (size > limits::tensorListBytes)
+    return inputError(path, "the header is larger than the limit of " +
+                                Twine(limits::tensorListBytes >> 20) + " MiB");
 
   auto header = llvm::MemoryBuffer::getFileSlice(path, size, sizeBytes);
   if (!header)

@@ -44,9 +44,11 @@ bool TraceBuilder::addTotal(uint32_t name, const Durations &durations) {
 }
 
 bool TraceBuilder::addEvent(const TraceEvent &event) {
+  // First, or one event too many would double the memory.
+  if (std::ssize(trace.events) == limits::traceEvents)
+    return false;
   trace.events.push_back(event);
-  return addTotal(event.name, Durations::of(event.duration)) &&
-         calls <= limits::traceEvents;
+  return addTotal(event.name, Durations::of(event.duration));
 }
 
 std::string TraceBuilder::describeLimits() {
@@ -87,10 +89,13 @@ std::optional<int64_t> rlx::parseScaled(StringRef text, int exponent) {
 
   // `left` digits are still to come before the scaled number's point.
   int64_t value = 0, left = std::ssize(whole) + exponent + power;
+  auto ifInRange = [](int64_t time) {
+    return time <= limits::traceTime ? std::optional(time) : std::nullopt;
+  };
   for (StringRef digits : {whole, fraction}) {
     for (char digit : digits) {
       if (left-- <= 0)
-        return value + (left == -1 && digit >= '5');
+        return ifInRange(value + (left == -1 && digit >= '5'));
       if (value > limits::traceTime / 10)
         return std::nullopt;
       value = 10 * value + (digit - '0');
@@ -99,7 +104,7 @@ std::optional<int64_t> rlx::parseScaled(StringRef text, int exponent) {
   for (; left > 0; --left, value *= 10)
     if (value > limits::traceTime / 10)
       return std::nullopt;
-  return value;
+  return ifInRange(value);
 }
 
 Expected<Trace> rlx::readTrace(StringRef path, const Circuit *circuit) {

@@ -8,8 +8,6 @@
 
 using namespace rlx;
 
-static constexpr int64_t mostBytes = int64_t{1} << 50;
-
 static std::array<int64_t, 3> readTriple(const Field &field, int64_t min,
                                          int64_t max) {
   std::array<int64_t, 3> triple{};
@@ -25,11 +23,11 @@ static Bundle::Buffer readBuffer(const Field &field, int64_t scratchBytes) {
       .name = field["name"].text().str(),
       .kind = static_cast<Bundle::Kind>(field["kind"].choice(bufferKindNames)),
       .type = field["type"].text().str(),
-      .bytes = field["bytes"].integer(0, mostBytes)};
+      .bytes = field["bytes"].integer(0, limits::bufferBytes)};
   for (const Field &size : readList(field["shape"]))
-    buffer.shape.push_back(size.integer(0, mostBytes));
+    buffer.shape.push_back(size.integer(0, limits::bufferBytes));
   if (buffer.kind == Bundle::Kind::Scratch) {
-    buffer.offset = field["offset"].integer(0, mostBytes);
+    buffer.offset = field["offset"].integer(0, limits::bufferBytes);
     if (buffer.offset + buffer.bytes > scratchBytes)
       field["offset"].fail("the buffer ends beyond scratch_bytes");
   }
@@ -99,7 +97,7 @@ static Bundle readRoot(const Field &root) {
                  root["rows"].integer(1, limits::rows),
                  root["sequences"].integer(1, limits::rows),
                  root["context"].integer(1, limits::context)},
-                root["scratch_bytes"].integer(0, mostBytes)};
+                root["scratch_bytes"].integer(0, limits::bufferBytes)};
   if (bundle.step.rows % bundle.step.sequences != 0)
     root["sequences"].expected("a divisor of the rows");
   root["page_tokens"].integer(pageTokens, pageTokens);

@@ -4,7 +4,7 @@
 #include "Rlx/Runtime/TuningRecord.h"
 
 #include "Rlx/Dispatch/CacheFile.h"
-#include "Rlx/Support/Error.h"
+#include "Rlx/Support/Files.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
@@ -24,21 +24,24 @@ static Error appendToJournal(StringRef cachePath, std::string lines) {
   std::error_code code;
   if (StringRef folder = llvm::sys::path::parent_path(path); !folder.empty())
     code = fs::create_directories(folder);
-  if (uint64_t size = 0; fs::file_size(path, size) || size == 0)
+  uint64_t size = 0;
+  if (fs::file_size(path, size) || size == 0)
     lines.insert(0, "# rlx gpu dispatch decision journal v1 (append-only)\n"
                     "# unix_s\tarch\top\tbucket\toutcome\tchoice\tspeedup\t"
                     "shape|detail\n");
-  if (!code) {
-    llvm::raw_fd_ostream os(path, code, fs::OF_Append);
-    if (!code) {
-      os.SetUnbuffered();
-      os << lines;
-      code = os.error();
-      os.clear_error();
-    }
-  }
-  return code ? inputError(path, "cannot write: " + code.message())
-              : Error::success();
+  int descriptor = -1;
+  if (!code)
+    code = fs::openFileForWrite(path, descriptor, fs::CD_OpenAlways,
+                                fs::OF_Append);
+  if (code)
+    return inputError(path, "cannot write: " + code.message());
+  llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true,
+                          /*unbuffered=*/true);
+  os << lines;
+  // Half a line would spoil the next one.
+  if (os.has_error())
+    (void)fs::resize_file(descriptor, size);
+  return takeWriteError(os, path);
 }
 
 /// The variant that the cache gives the case now; empty if none.

@@ -9,6 +9,7 @@ add_rlx_layer(Support NO_MLIR
   NumberFormat.cpp
   PortableMath.cpp
   Step.cpp
-  Toml.cpp)
+  Toml.cpp
+  Tool.cpp)
 target_include_directories(RlxSupport SYSTEM PRIVATE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -7,6 +7,7 @@ using namespace rlx;
 using Row = std::vector<CsvCell>;
 
 /// Reads the row at `at`, and moves past it. Unset if a quote never closes.
+/// All that is beyond the limit of columns becomes one cell.
 static std::optional<Row> takeRow(StringRef text, size_t &at, char separator) {
   Row row{{"", at}};
   bool isQuoted = false;
@@ -17,7 +18,8 @@ static std::optional<Row> takeRow(StringRef text, size_t &at, char separator) {
       cell += text[at++];
     else if (c == '"' && (isQuoted || StringRef(cell).trim().empty()))
       isQuoted = !isQuoted;
-    else if (!isQuoted && c == separator)
+    else if (!isQuoted && c == separator &&
+             std::ssize(row) <= limits::csvColumns)
       row.push_back({"", at});
     else if (!isQuoted && (c == '\n' || c == '\r'))
       break;
@@ -44,6 +46,12 @@ static Expected<std::vector<Row>> readBody(const TextFile &file, size_t at,
   auto fail = [&](size_t offset, const Twine &cause) {
     return inputError(file.path, file.positionOf(offset), cause);
   };
+  auto failAsTooWide = [&](const Row &row) {
+    return fail(row.front().offset, "this row is wider than the limit of " +
+                                        Twine(limits::csvColumns) + " cells");
+  };
+  if (std::ssize(header) > limits::csvColumns)
+    return failAsTooWide(header);
   SmallVector<size_t> indices;
   for (StringRef name : columns) {
     if (llvm::count_if(header, isNamed(name)) > 1)
@@ -56,6 +64,8 @@ static Expected<std::vector<Row>> readBody(const TextFile &file, size_t at,
     std::optional<Row> row = takeRow(file.text, at, separator);
     if (!row)
       return fail(start, "a quote is never closed");
+    if (std::ssize(*row) > limits::csvColumns)
+      return failAsTooWide(*row);
     if (isBlank(*row))
       continue;
     if (row->size() <= *llvm::max_element(indices) ||

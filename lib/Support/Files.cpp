@@ -8,8 +8,10 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Signals.h"
 
 #include <array>
+#include <cerrno>
 #include <unistd.h>
 
 using namespace rlx;
@@ -29,11 +31,15 @@ StringRef TextFile::lineFrom(Position position) const {
   return rest.split('\n').first.substr(position.column - 1);
 }
 
+Error rlx::tooLarge(StringRef path, int64_t limit) {
+  return inputError(path, "the file is larger than the limit of " +
+                              Twine(limit >> 20) + " MiB");
+}
+
 Expected<TextFile> rlx::decodeText(StringRef path, StringRef bytes,
                                    int64_t limit) {
   if (static_cast<int64_t>(bytes.size()) > limit)
-    return inputError(path, "the file is larger than the limit of " +
-                                Twine(limit >> 20) + " MiB");
+    return tooLarge(path, limit);
 
   TextFile file{path.str(), {}};
   if (llvm::hasUTF16ByteOrderMark(ArrayRef(bytes.data(), bytes.size()))) {
@@ -63,16 +69,20 @@ Expected<TextFile> rlx::decodeText(StringRef path, StringRef bytes,
   return file;
 }
 
-Expected<TextFile> rlx::readTextFile(StringRef path, int64_t limit) {
+Expected<std::string> rlx::readBytes(StringRef path, int64_t limit) {
   auto cannotRead = [&](Error error) {
     return inputError(path, "cannot read: " + toString(std::move(error)));
   };
-  Expected<fs::file_t> file = fs::openNativeFileForRead(path);
+  bool isStdin = path == "-";
+  Expected<fs::file_t> file =
+      isStdin ? fs::getStdinHandle() : fs::openNativeFileForRead(path);
   if (!file)
     return cannotRead(file.takeError());
-  llvm::scope_exit close([&] { (void)fs::closeFile(*file); });
+  llvm::scope_exit close([&] {
+    if (!isStdin)
+      (void)fs::closeFile(*file);
+  });
 
-  // In pieces, so that an endless pipe stops at the limit too.
   std::string bytes;
   std::array<char, 16384> piece;
   while (static_cast<int64_t>(bytes.size()) <= limit) {
@@ -83,54 +93,97 @@ Expected<TextFile> rlx::readTextFile(StringRef path, int64_t limit) {
       break;
     bytes.append(piece.data(), *size);
   }
-  return decodeText(path, bytes, limit);
+  return bytes;
 }
 
-static Error writeAll(llvm::raw_fd_ostream &os, StringRef contents) {
+Expected<TextFile> rlx::readTextFile(StringRef path, int64_t limit) {
+  Expected<std::string> bytes = readBytes(path, limit);
+  return bytes ? decodeText(path, *bytes, limit) : bytes.takeError();
+}
+
+static std::error_code writeAll(llvm::raw_fd_ostream &os, StringRef contents) {
   os << contents;
   os.flush();
   std::error_code code = os.error();
   os.clear_error();
-  return llvm::errorCodeToError(code);
+  return code;
 }
 
-static Error writeInPlace(StringRef path, StringRef contents) {
+static std::error_code writeInPlace(StringRef path, StringRef contents) {
   std::error_code code;
   llvm::raw_fd_ostream os(path, code);
-  return code ? llvm::errorCodeToError(code) : writeAll(os, contents);
+  return code ? code : writeAll(os, contents);
 }
 
-static Error replace(StringRef path, StringRef contents,
-                     std::optional<fs::perms> permissions) {
-  Expected<fs::TempFile> temporary = fs::TempFile::create(path + ".%%%%%%.tmp");
-  if (!temporary)
-    return temporary.takeError();
-  if (permissions)
-    (void)fs::setPermissions(temporary->FD, *permissions);
-  llvm::raw_fd_ostream os(temporary->FD, /*shouldClose=*/false);
-  if (Error error = writeAll(os, contents))
-    return llvm::joinErrors(std::move(error), temporary->discard());
-  // Or a power cut could leave the new name on an empty file.
-  (void)fsync(temporary->FD);
-  return temporary->keep(path);
+namespace {
+/// The next contents of a file, beside it until they are committed.
+/// llvm::writeToOutput would rename over a link, a device or a read-only file,
+/// and a bundle has more files than fs::TempFile could keep open.
+class Replacement {
+public:
+  Replacement() = default;
+  Replacement(const Replacement &) = delete;
+  ~Replacement();
+
+  /// What cannot be replaced is written at once.
+  std::error_code stage(StringRef path, StringRef contents);
+  std::error_code commit() {
+    return temporary.empty() ? std::error_code()
+                             : fs::rename(temporary, destination);
+  }
+
+private:
+  llvm::SmallString<0> temporary, destination;
+};
+} // namespace
+
+Replacement::~Replacement() {
+  if (temporary.empty())
+    return;
+  (void)fs::remove(temporary);
+  llvm::sys::DontRemoveFileOnSignal(temporary);
 }
 
-// llvm::writeToOutput would rename over a link, a device or a read-only file.
-static Error write(StringRef path, StringRef contents) {
-  if (path == "-")
-    return writeInPlace(path, contents);
+std::error_code Replacement::stage(StringRef path, StringRef contents) {
   fs::file_status status;
-  if (fs::status(path, status))
-    return replace(path, contents, std::nullopt);
-  if (!fs::is_regular_file(status))
+  bool exists = !fs::status(path, status);
+  if (path == "-" || (exists && !fs::is_regular_file(status)))
     return writeInPlace(path, contents);
+  destination = path;
+  if (exists) {
+    if (std::error_code code = fs::real_path(path, destination))
+      return code;
+    if (std::error_code code = fs::access(destination, fs::AccessMode::Write))
+      return code;
+  }
 
-  llvm::SmallString<256> resolved;
-  if (std::error_code code = fs::real_path(path, resolved))
-    return llvm::errorCodeToError(code);
-  if (std::error_code code = fs::access(resolved, fs::AccessMode::Write))
-    return llvm::errorCodeToError(code);
-  return replace(resolved, contents, status.permissions());
+  int descriptor = -1;
+  llvm::SmallString<0> name;
+  if (std::error_code code =
+          fs::createUniqueFile(destination + ".%%%%%%.tmp", descriptor, name))
+    return code;
+  temporary = std::move(name);
+  llvm::sys::RemoveFileOnSignal(temporary);
+  if (exists)
+    (void)fs::setPermissions(descriptor, status.permissions());
+  llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true);
+  if (std::error_code code = writeAll(os, contents))
+    return code;
+  // Or a power cut could leave the new name on an empty file. A network's file
+  // system may say only now that it is full; some cannot sync at all.
+  if (fsync(descriptor) != 0 && errno != EINVAL && errno != ENOTSUP)
+    return llvm::errnoAsErrorCode();
+  return {};
+}
+
+static Error cannotWrite(StringRef path, std::error_code code) {
+  return inputError(path == "-" ? "standard output" : path,
+                    "cannot write: " + code.message());
+}
+
+Error rlx::takeWriteError(llvm::raw_fd_ostream &os, StringRef name) {
+  std::error_code code = writeAll(os, "");
+  return code ? cannotWrite(name, code) : Error::success();
 }
 
 Error rlx::checkWritable(StringRef path) {
@@ -143,12 +196,20 @@ Error rlx::checkWritable(StringRef path) {
                       : folder.empty() ? "."
                                        : folder,
                       fs::AccessMode::Write);
-  return code ? inputError(path, "cannot write: " + code.message())
-              : Error::success();
+  return code ? cannotWrite(path, code) : Error::success();
+}
+
+Error rlx::writeTogether(ArrayRef<std::pair<StringRef, StringRef>> files) {
+  std::vector<Replacement> replacements(files.size());
+  for (auto [file, replacement] : llvm::zip_equal(files, replacements))
+    if (std::error_code code = replacement.stage(file.first, file.second))
+      return cannotWrite(file.first, code);
+  for (auto [file, replacement] : llvm::zip_equal(files, replacements))
+    if (std::error_code code = replacement.commit())
+      return cannotWrite(file.first, code);
+  return Error::success();
 }
 
 Error rlx::writeAtomically(StringRef path, StringRef contents) {
-  if (Error error = write(path, contents))
-    return inputError(path, "cannot write: " + toString(std::move(error)));
-  return Error::success();
+  return writeTogether({{path, contents}});
 }

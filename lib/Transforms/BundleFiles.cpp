@@ -11,6 +11,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/StringSaver.h"
 
 using namespace rlx;
 
@@ -68,13 +69,14 @@ std::string rlx::printMetadata(const Program &program,
 }
 
 Error rlx::writeFiles(StringRef folder, const Files &files) {
+  llvm::BumpPtrAllocator arena;
+  llvm::StringSaver paths(arena);
+  std::vector<std::pair<StringRef, StringRef>> placed;
   for (const auto &[name, contents] : files) {
-    std::string path = (folder + "/" + name).str();
-    StringRef parent = llvm::sys::path::parent_path(path);
+    placed.emplace_back(paths.save(folder + "/" + name), contents);
+    StringRef parent = llvm::sys::path::parent_path(placed.back().first);
     if (std::error_code code = llvm::sys::fs::create_directories(parent))
       return inputError(parent, "cannot write: " + code.message());
-    if (Error error = writeAtomically(path, contents))
-      return error;
   }
-  return Error::success();
+  return writeTogether(placed);
 }

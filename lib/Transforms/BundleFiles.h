@@ -18,7 +18,7 @@ Expected<Files> emitBundle(const Program &program, bool keepsIr);
 std::string printMetadata(const Program &program,
                           mlir::FunctionOpInterface function);
 
-/// In order, making folders as needed.
+/// All or none, making folders as needed.
 Error writeFiles(StringRef folder, const Files &files);
 
 } // namespace rlx

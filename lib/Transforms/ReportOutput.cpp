@@ -11,6 +11,7 @@
 #include "llvm/Support/Path.h"
 
 #include <mutex>
+#include <set>
 
 using namespace mlir;
 using namespace rlx;
@@ -85,7 +86,7 @@ namespace {
 /// write to one file share not even a context.
 struct WrittenReports {
   std::recursive_mutex mutex;
-  std::vector<std::string> paths;
+  std::set<std::string> paths;
 };
 } // namespace
 
@@ -94,7 +95,7 @@ static WrittenReports &getWrittenReports() {
   return reports;
 }
 
-static bool isAmong(StringRef path, ArrayRef<std::string> others) {
+static bool isAmong(StringRef path, const auto &others) {
   return llvm::any_of(others, [&](const std::string &other) {
     return fs::equivalent(path, other);
   });
@@ -112,7 +113,7 @@ Error rlx::checkHoldsNoReport(StringRef path) {
 Error ReportOutput::write(StringRef text) const {
   if (path.empty()) {
     llvm::errs() << text;
-    return Error::success();
+    return takeWriteError(llvm::errs(), "standard error");
   }
   if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path)))
     return writeAtomically(path, text);
@@ -126,6 +127,6 @@ Error ReportOutput::write(StringRef text) const {
     return error;
   if (Error error = writeAtomically(path, text))
     return error;
-  written.paths.push_back(path);
+  written.paths.insert(path);
   return Error::success();
 }

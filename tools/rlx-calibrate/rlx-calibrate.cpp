@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Fitting.h"
+#include "Rlx/Support/Tool.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
@@ -141,16 +142,12 @@ static Error run(const Options &options) {
 }
 
 int main(int argc, char **argv) {
+  blockWriteSignals();
   Options options;
   for (cl::SubCommand *command :
        {&cl::SubCommand::getTopLevel(), &options.fit, &options.predict})
     cl::HideUnrelatedOptions(options.category, *command);
   cl::ParseCommandLineOptions(
       argc, argv, "Fits kernel times to measurements, and predicts them\n");
-  Error error = run(options);
-  if (!error)
-    return EXIT_SUCCESS;
-  llvm::WithColor::error(llvm::errs(), "rlx-calibrate")
-      << toString(std::move(error)) << '\n';
-  return EXIT_FAILURE;
+  return finishTool("rlx-calibrate", run(options));
 }

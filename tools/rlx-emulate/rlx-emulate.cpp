@@ -6,6 +6,7 @@
 #include "Rlx/Execution/Reference.h"
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Support/Limits.h"
+#include "Rlx/Support/Tool.h"
 #include "Rlx/Transforms/DispatchSetup.h"
 #include "Rlx/Transforms/Fuse.h"
 #include "llvm/ADT/StringExtras.h"
@@ -149,15 +150,11 @@ static Error run(const Options &options) {
 }
 
 int main(int argc, char **argv) {
+  blockWriteSignals();
   llvm::InitLLVM init(argc, argv);
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(
       argc, argv, "Emulates kernels, and checks them against the CPU\n");
-  Error error = run(options);
-  if (!error)
-    return EXIT_SUCCESS;
-  llvm::WithColor::error(llvm::errs(), "rlx-emulate")
-      << toString(std::move(error)) << '\n';
-  return EXIT_FAILURE;
+  return finishTool("rlx-emulate", run(options));
 }

@@ -9,6 +9,7 @@
 #include "Rlx/Execution/Reference.h"
 #include "Rlx/Runtime/Cuda.h"
 #include "Rlx/Support/Files.h"
+#include "Rlx/Support/Tool.h"
 #include "Rlx/Target/Emit.h"
 #include "Rlx/Transforms/DispatchSetup.h"
 #include "llvm/Support/CommandLine.h"
@@ -235,16 +236,13 @@ static Error run(const Options &options) {
 }
 
 int main(int argc, char **argv) {
+  blockWriteSignals();
   llvm::InitLLVM init(argc, argv);
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv,
                               "Runs a checkpoint as RLX understands it\n");
   Error error = run(options);
-  if (!error)
-    return EXIT_SUCCESS;
   showProgress("");
-  llvm::WithColor::error(llvm::errs(), "rlx-run")
-      << toString(std::move(error)) << '\n';
-  return EXIT_FAILURE;
+  return finishTool("rlx-run", std::move(error));
 }

@@ -5,6 +5,7 @@
 #include "Rlx/Runtime/Cuda.h"
 #include "Rlx/Runtime/TuningRecord.h"
 #include "Rlx/Support/Files.h"
+#include "Rlx/Support/Tool.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
@@ -130,16 +131,11 @@ static Error run(Options &options) {
 }
 
 int main(int argc, char **argv) {
+  blockWriteSignals();
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv,
                               "Checks and times the variants of each kernel, "
                               "and saves the winners\n");
-  Error error = run(options);
-  if (!error)
-    return EXIT_SUCCESS;
-  llvm::outs().flush();
-  llvm::WithColor::error(llvm::errs(), "rlx-tune")
-      << toString(std::move(error)) << '\n';
-  return EXIT_FAILURE;
+  return finishTool("rlx-tune", run(options));
 }

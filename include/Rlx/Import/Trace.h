@@ -5,22 +5,11 @@
 #define RLX_IMPORT_TRACE_H
 
 #include "Rlx/Runtime/Metadata.h"
+#include "Rlx/Support/Limits.h"
 
 #include <array>
 
 namespace rlx {
-
-namespace limits {
-/// Unpacked.
-inline constexpr int64_t traceBytes = int64_t{16} << 30;
-/// Of what is read whole: a CSV file, or one value of a JSON file.
-inline constexpr int64_t traceTextBytes = int64_t{256} << 20;
-inline constexpr int64_t traceEvents = int64_t{1} << 25;
-/// Of a gzip file. Real traces pack about 20 to 1.
-inline constexpr int64_t packingRatio = 500;
-/// Of a time stamp or a sum of durations, so that two can be added.
-inline constexpr int64_t traceTime = int64_t{1} << 61;
-} // namespace limits
 
 enum class TraceFormat : uint8_t {
   Kineto,

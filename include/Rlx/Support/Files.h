@@ -31,14 +31,23 @@ inline StringRef takeLine(StringRef &text) {
   return line;
 }
 
+Error tooLarge(StringRef path, int64_t limit);
+
 /// Accepts UTF-8 and UTF-16. Names the cause when the bytes are a Git LFS
 /// pointer or a web page, which is what a failed download leaves behind.
 Expected<TextFile> decodeText(StringRef path, StringRef bytes,
                               int64_t limit = limits::fileBytes);
 
+/// Stops soon after `limit` bytes, so that an endless pipe ends too. "-" is
+/// stdin.
+Expected<std::string> readBytes(StringRef path, int64_t limit);
+
 /// Reads and decodes a file of at most `limit` bytes.
 Expected<TextFile> readTextFile(StringRef path,
                                 int64_t limit = limits::fileBytes);
+
+/// Flushes `os`, and returns what went wrong since it was last asked.
+Error takeWriteError(llvm::raw_fd_ostream &os, StringRef name);
 
 /// Fails if it is plain already that `writeAtomically` would.
 Error checkWritable(StringRef path);
@@ -46,6 +55,10 @@ Error checkWritable(StringRef path);
 /// Replaces `path` with `contents`, or fails and leaves it as it was. A link
 /// is followed; a device or a pipe is written in place; "-" is stdout.
 Error writeAtomically(StringRef path, StringRef contents);
+
+/// The same for paths and their contents, in order. None is replaced until all
+/// are on the disk.
+Error writeTogether(ArrayRef<std::pair<StringRef, StringRef>> files);
 
 } // namespace rlx
 

@@ -9,14 +9,22 @@
 /// Each is far above real use, and stated in docs/limits.md.
 namespace rlx::limits {
 inline constexpr int64_t fileBytes = int64_t{16} << 20;
+/// Of a model that is not in a file, and so cannot be mapped.
+inline constexpr int64_t pipedBytes = int64_t{256} << 20;
 inline constexpr int64_t nesting = 64;
+inline constexpr int64_t csvColumns = 4096;
 /// Of the braces in one glob.
 inline constexpr int64_t globExpansions = 256;
+/// Of a regular expression: its length times each of its counts, such as {3}.
+inline constexpr int64_t expressionSize = 65536;
 inline constexpr int64_t layers = 2048;
 inline constexpr int64_t experts = 16384;
+inline constexpr int64_t convolutionWidth = 1024;
 inline constexpr int64_t dimension = int64_t{1} << 24;
 /// Keeps every byte count exact in a double.
 inline constexpr int64_t weightElements = int64_t{1} << 48;
+/// Of a buffer of a bundle.
+inline constexpr int64_t bufferBytes = int64_t{1} << 50;
 inline constexpr int64_t ranks = 1024;
 /// Of a safetensors header or index.
 inline constexpr int64_t tensorListBytes = int64_t{100} << 20;
@@ -29,6 +37,15 @@ inline constexpr int64_t specParts = 256;
 inline constexpr int64_t specStages = 16;
 inline constexpr int64_t rows = int64_t{1} << 24;
 inline constexpr int64_t context = int64_t{1} << 30;
+/// Of an unpacked trace.
+inline constexpr int64_t traceBytes = int64_t{16} << 30;
+/// Of what is read whole: a CSV file, or one value of a JSON file.
+inline constexpr int64_t traceTextBytes = int64_t{256} << 20;
+inline constexpr int64_t traceEvents = int64_t{1} << 25;
+/// Of a gzip file. Real traces pack about 20 to 1.
+inline constexpr int64_t packingRatio = 500;
+/// Of a time stamp or a sum of durations, so that two can be added.
+inline constexpr int64_t traceTime = int64_t{1} << 61;
 } // namespace rlx::limits
 
 #endif // RLX_SUPPORT_LIMITS_H

@@ -1,0 +1,33 @@
+//===- Tool.cpp - How every tool starts and ends --------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Support/Tool.h"
+
+#include "Rlx/Support/Files.h"
+#include "llvm/Support/WithColor.h"
+
+#include <csignal>
+
+using namespace rlx;
+
+// To ignore them would not last, since LLVM installs handlers of its own.
+void rlx::blockWriteSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  sigaddset(&signals, SIGXFSZ);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+}
+
+int rlx::finishTool(StringRef name, Error error) {
+  // First, so that the message comes after the output.
+  Error unwritten = takeWriteError(llvm::outs(), "standard output");
+  error = llvm::joinErrors(std::move(error), std::move(unwritten));
+  bool hasFailed = static_cast<bool>(error);
+  if (hasFailed)
+    llvm::WithColor::error(llvm::errs(), name)
+        << toString(std::move(error)) << '\n';
+  hasFailed |=
+      llvm::errorToBool(takeWriteError(llvm::errs(), "standard error"));
+  return hasFailed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
