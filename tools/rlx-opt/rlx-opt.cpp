@@ -3,6 +3,7 @@
 
 #include "ModelPipeline.h"
 #include "Rlx/Support/Files.h"
+#include "Rlx/Support/Tool.h"
 #include "Rlx/Transforms/Passes.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -45,6 +46,7 @@ importAsText(const ModelInput &input) {
 }
 
 int main(int argc, char **argv) {
+  blockWriteSignals();
   DialectRegistry registry;
   registerAllDialects(registry);
   registerAllExtensions(registry);
@@ -96,7 +98,5 @@ int main(int argc, char **argv) {
     return EXIT_FAILURE;
   if (Error error = checkHoldsNoReport(outputPath))
     return fail(toString(std::move(error)));
-  if (Error error = writeAtomically(outputPath, result))
-    return fail(toString(std::move(error)));
-  return EXIT_SUCCESS;
+  return finishTool("rlx-opt", writeAtomically(outputPath, result));
 }
