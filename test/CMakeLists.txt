@@ -14,3 +14,7 @@ add_library(MockCuda SHARED tools/MockCuda.cpp)
 set_target_properties(MockCuda PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
 target_link_libraries(MockCuda PRIVATE RlxExecution Rlx)
+# Like the real driver, it has types of its own behind the handles.
+target_compile_options(MockCuda PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+
+add_subdirectory(fuzz)

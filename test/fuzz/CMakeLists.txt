@@ -1,0 +1,16 @@
+include(CheckCXXSourceCompiles)
+block()
+  set(CMAKE_REQUIRED_FLAGS -fsanitize=fuzzer)
+  check_cxx_source_compiles(
+    "extern \"C\" int LLVMFuzzerTestOneInput(const char *, unsigned long) { return 0; }" RLX_HAS_LIBFUZZER)
+endblock()
+if(NOT RLX_HAS_LIBFUZZER)
+  return()
+endif()
+
+set(tables ${PROJECT_SOURCE_DIR}/tools/rlx-calibrate/Tables.cpp)
+add_executable(rlx-fuzz ModelTargets.cpp Mutator.cpp PlainTargets.cpp Scratch.cpp rlx-fuzz.cpp ${tables})
+set_source_files_properties(${tables} PROPERTIES COMPILE_OPTIONS "${RLX_COVERAGE}")
+target_include_directories(rlx-fuzz PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(rlx-fuzz PRIVATE RlxExecution Rlx)
+target_link_options(rlx-fuzz PRIVATE -fsanitize=fuzzer)
