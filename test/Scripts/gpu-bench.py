@@ -1,4 +1,6 @@
 # REQUIRES: oracle
+# Python cannot load a mock that needs the runtime of a sanitizer.
+# UNSUPPORTED: sanitizers
 # RUN: %python %s %oracle
 """bench/gpu, with PyTorch on the CPU and a driver that emulates. Only its CUDA graphs and events are left out."""
 
