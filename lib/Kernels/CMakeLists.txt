@@ -13,6 +13,7 @@ add_rlx_layer(Kernels
   MatrixUnit.cpp
   Obstacles.cpp
   PagedCache.cpp
+  ProductWriter.cpp
   Products.cpp
   ReducingOps.cpp
   Region.cpp

@@ -1,17 +1,12 @@
 //===- Products.cpp - Contractions as the anchor of a kernel --------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-// The families see one weight, whose rows are those of all siblings: either one
-// after the other, or such that each block gets a tile of every one.
+#include "Products.h"
 
-#include "Anchor.h"
-#include "Experts.h"
-#include "Families.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 #include <numeric>
 
@@ -37,102 +32,8 @@ static Choice expand(const Choice &choice) {
 static Matmul getMatmul(Operation *op) {
   if (auto experts = dyn_cast<ExpertLinearOp>(op))
     return {experts.getInput(), experts.getWeight(), experts.getBias()};
-  return cast<MatmulOpInterface>(op).getMatmul().value_or(Matmul());
+  return findMatmul(op).value_or(Matmul());
 }
-
-namespace {
-/// The rows of the one weight: `tiles` runs of `width`, with padding at the end
-/// of each.
-struct Columns {
-  int64_t tiles, width;
-  Folds folds;
-};
-
-class ProductKernel;
-
-class Products : public Anchor {
-public:
-  Products(Ops ops, const Choice &choice, const KernelSetting &setting);
-
-  std::optional<Kernel> buildSetUp() override {
-    return experts && experts->isSorted()
-               ? std::optional(experts->buildSort(setting))
-               : std::nullopt;
-  }
-  std::optional<Kernel> build(Ops before, Ops after) override;
-  bool isSplit() const override { return hasPartials; }
-  void finish(Composer &composer) override;
-
-private:
-  /// The rows and columns of the result that a block computes.
-  std::pair<int64_t, int64_t> getBlock() const;
-  int64_t countSplits() const;
-  std::optional<Columns> cutColumns(const Tiling &tiling, int64_t passes) const;
-  /// The columns that the siblings before this one have in a tile.
-  int64_t getOffset(size_t sibling, int64_t tiles) const;
-  Operand getPartials() const {
-    return {ops[0]->getResult(0), ".partials", {{Element::F32}, splits * m, n}};
-  }
-  std::string describe() const {
-    return llvm::formatv("{0}_{1}_{2}x{3}x{4}", workload.activation.str(),
-                         workload.weight.str(), m, k, n);
-  }
-  Kernel describeLibraryCall() const;
-
-  Scalars addBias(Frame &frame, Operation *op, Place place, Scalars sums) const;
-  Matrix getInput(Frame &frame) const;
-  Matrix getWeight(Frame &frame, const Columns &columns) const;
-  Geometry emitFamily(KernelBuilder &b, const Product &product) const;
-  friend class ProductKernel;
-
-  SmallVector<Operation *> ops;
-  const KernelSetting &setting;
-  Choice choice, settings;
-  /// Of the first sibling.
-  Matmul matmul;
-  Workload workload;
-  /// With experts, m is the rows of one.
-  int64_t m, k, n;
-  std::optional<ExpertRows> experts;
-  int64_t splits = 1;
-  bool hasPartials = false;
-};
-
-/// Writes one attempt at the main kernel.
-class ProductKernel {
-public:
-  ProductKernel(const Products &p, Ops before, Ops after, Columns columns,
-                int64_t passes, bool isColumnwise)
-      : p(p), before(before), after(after), columns(std::move(columns)),
-        passes(passes), isColumnwise(isColumnwise),
-        frame(p.setting, llvm::to_vector(llvm::concat<Operation *const>(
-                             before, p.ops, after))),
-        b(frame.b) {}
-  Kernel build();
-
-private:
-  Scalar getRow(Scalar row) {
-    return p.experts ? p.experts->getRow(frame, row) : row;
-  }
-  Patch getPatch(int64_t threads, int64_t slots,
-                 std::function<Scalar(Scalar)> getOwnRow);
-  void runBefore(int64_t threads);
-  void runAfter(Composer &composer);
-  void finishSum(Scalar row, Scalar column, Scalar sum);
-  void finishWindow(const Window &window, int64_t threads);
-  Geometry emit();
-
-  const Products &p;
-  Ops before, after;
-  Columns columns;
-  int64_t passes;
-  bool isColumnwise;
-  Frame frame;
-  KernelBuilder &b;
-  /// What the ops before the anchor leave in shared memory.
-  llvm::MapVector<Value, Matrix> kept;
-};
-} // namespace
 
 Products::Products(Ops ops, const Choice &choice, const KernelSetting &setting)
     : ops(ops), setting(setting), choice(choice), settings(expand(choice)),
@@ -335,6 +236,11 @@ Geometry Products::emitFamily(KernelBuilder &b, const Product &product) const {
   return emitNaive(b, product);
 }
 
+std::string Products::describe() const {
+  return llvm::formatv("{0}_{1}_{2}x{3}x{4}", workload.activation.str(),
+                       workload.weight.str(), m, k, n);
+}
+
 Kernel Products::describeLibraryCall() const {
   auto getOwn = [&](Value value) {
     return getOperands(value, setting.extents)[0];
@@ -374,150 +280,7 @@ std::optional<Kernel> Products::build(Ops before, Ops after) {
     return std::nullopt;
   if (!tiling.isColumnwise)
     passes = columns->width / getBlock().second;
-  return ProductKernel(*this, before, after, *columns, passes,
-                       tiling.isColumnwise)
-      .build();
-}
-
-Patch ProductKernel::getPatch(int64_t threads, int64_t slots,
-                              std::function<Scalar(Scalar)> getOwnRow) {
-  return {.threads = threads,
-          .slots = slots,
-          .getRow = [this, getOwnRow = std::move(getOwnRow)](
-                        Scalar slot) { return getRow(getOwnRow(slot)); },
-          .tile = b.integer(0),
-          .isRagged =
-              p.experts ? p.experts->isSorted() : p.m % p.getBlock().first != 0,
-          .choices = countChoices(p.ops[0]->getResult(0))};
-}
-
-void ProductKernel::runBefore(int64_t threads) {
-  Composer composer(frame,
-                    getPatch(threads, p.m, [](Scalar slot) { return slot; }));
-  composer.add(before);
-  for (Operation *op : llvm::concat<Operation *const>(p.ops, after))
-    for (Value operand : op->getOperands())
-      if (llvm::is_contained(before, operand.getDefiningOp()) &&
-          !kept.contains(operand))
-        kept.try_emplace(operand, composer.keep(operand));
-  b.when((b.block(0) | b.block(2)) == 0, [&] { composer.storeResults(); });
-  b.barrier();
-}
-
-void ProductKernel::runAfter(Composer &composer) {
-  for (const auto &[value, shared] : kept)
-    composer.adopt(value, shared);
-  composer.add(after);
-  composer.storeResults();
-}
-
-void ProductKernel::finishSum(Scalar slot, Scalar column, Scalar sum) {
-  if (p.hasPartials) {
-    b.step("Store partial sums");
-    return frame.get(p.getPartials())
-        .write(b.block(2) * p.m + slot, column, sum);
-  }
-  Scalar row = getRow(slot);
-  for (auto [index, op] : llvm::enumerate(p.ops)) {
-    int64_t offset = p.getOffset(index, 1);
-    auto run = [&] {
-      Composer composer(frame, Place{slot, row, column - offset, 1});
-      composer.provide(
-          op, [&](Place place) { return p.addBias(frame, op, place, {sum}); });
-      runAfter(composer);
-    };
-    if (p.ops.size() == 1 && !p.experts)
-      run();
-    else
-      b.when((-1 < row) & (offset - 1 < column) &
-                 (column < p.getOffset(index + 1, 1)),
-             run);
-  }
-}
-
-void ProductKernel::finishWindow(const Window &window, int64_t threads) {
-  Patch patch = getPatch(threads, window.slots, window.getRow);
-  patch.tile = b.block(0);
-  patch.tiles = columns.tiles;
-  patch.folds = columns.folds;
-  llvm::SaveAndRestore reserved(b.reservedBytes);
-  Composer composer(frame, patch);
-  for (auto [index, op] : llvm::enumerate(p.ops)) {
-    composer.provide(op, [&, op, offset = p.getOffset(index, columns.tiles)](
-                             Place place) {
-      auto *fold = columns.folds.find(op->getResult(0));
-      Scalars sums;
-      for (int64_t at = 0; at < place.length; ++at) {
-        Scalar column = fold == columns.folds.end()
-                            ? place.column + at
-                            : fold->second.getIndex(place.column + at);
-        sums.push_back(window.read(
-            place.slot,
-            column % (getWidth(op->getResult(0)) / columns.tiles) + offset));
-      }
-      return p.addBias(frame, op, place, sums);
-    });
-  }
-  runAfter(composer);
-}
-
-Geometry ProductKernel::emit() {
-  const auto *gemv = std::get_if<GemvChoice>(&p.settings);
-  const auto *mma = std::get_if<MmaChoice>(&p.settings);
-  int64_t threads = b.target.warpSize * (gemv  ? gemv->warps
-                                         : mma ? mma->warpsM * mma->warpsN
-                                               : 0);
-  if (!before.empty())
-    runBefore(threads);
-
-  std::optional<Matrix> tile;
-  if (gemv && !isColumnwise)
-    tile = Matrix::reserve(b, "sums", {{Element::F32}, p.m, columns.width});
-  auto onSum = [&](Scalar row, Scalar column, Scalar sum) {
-    tile ? tile->write(row, column % columns.width, sum)
-         : finishSum(row, column, sum);
-  };
-  auto onWindow = [&](const Window &window) { finishWindow(window, threads); };
-
-  auto *shared = kept.find(p.matmul.input);
-  Matrix input = shared != kept.end() ? shared->second : p.getInput(frame);
-  Product product{gemv ? p.m : input.rows,
-                  p.k,
-                  columns.tiles * columns.width,
-                  input,
-                  p.getWeight(frame, columns),
-                  p.matmul.isWeightByColumns,
-                  p.splits,
-                  onSum,
-                  {},
-                  passes};
-  if (!isColumnwise)
-    product.finishWindow = onWindow;
-  Geometry geometry = p.emitFamily(b, product);
-  if (tile) {
-    b.barrier();
-    onWindow({p.m, [](Scalar slot) { return slot; },
-              [&](Scalar slot, Scalar column) {
-                return tile->readOne(slot, column);
-              }});
-  }
-  return geometry;
-}
-
-Kernel ProductKernel::build() {
-  Geometry geometry{};
-  b.step("Find the expert");
-  if (p.experts && p.experts->isSorted())
-    b.when(-1 < getRow(b.integer(0)), [&] { geometry = emit(); });
-  else
-    geometry = emit();
-  static constexpr StringRef families[] = {"tiled", "gemv", "mma", "naive"};
-  return frame.finish(families[p.settings.index()],
-                      (p.experts ? "experts_" : "") + p.describe(),
-                      {geometry.blocksX,
-                       p.experts ? p.experts->countTiles() : geometry.blocksY,
-                       p.splits},
-                      geometry.threads);
+  return write(before, after, *columns, passes, tiling.isColumnwise);
 }
 
 std::unique_ptr<Anchor> rlx::createProducts(Ops ops, const Choice &choice,

@@ -1,0 +1,75 @@
+//===- Products.h - Sibling matrix products, as one anchor ----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_KERNELS_PRODUCTS_H
+#define RLX_LIB_KERNELS_PRODUCTS_H
+
+// The families see one weight, whose rows are those of all siblings: either one
+// after the other, or such that each block gets a tile of every one.
+
+#include "Anchor.h"
+#include "Experts.h"
+#include "Families.h"
+
+namespace rlx {
+
+/// The rows of the one weight: `tiles` runs of `width`, with padding at the end
+/// of each.
+struct Columns {
+  int64_t tiles, width;
+  Folds folds;
+};
+
+class Products : public Anchor {
+public:
+  Products(Ops ops, const Choice &choice, const KernelSetting &setting);
+
+  std::optional<Kernel> buildSetUp() override {
+    return experts && experts->isSorted()
+               ? std::optional(experts->buildSort(setting))
+               : std::nullopt;
+  }
+  std::optional<Kernel> build(Ops before, Ops after) override;
+  bool isSplit() const override { return hasPartials; }
+  void finish(Composer &composer) override;
+
+private:
+  /// The rows and columns of the result that a block computes.
+  std::pair<int64_t, int64_t> getBlock() const;
+  int64_t countSplits() const;
+  std::optional<Columns> cutColumns(const Tiling &tiling, int64_t passes) const;
+  /// The columns that the siblings before this one have in a tile.
+  int64_t getOffset(size_t sibling, int64_t tiles) const;
+  Operand getPartials() const {
+    return {ops[0]->getResult(0), ".partials", {{Element::F32}, splits * m, n}};
+  }
+  std::string describe() const;
+  Kernel describeLibraryCall() const;
+
+  KernelBuilder::Scalars addBias(Frame &frame, mlir::Operation *op, Place place,
+                                 KernelBuilder::Scalars sums) const;
+  Matrix getInput(Frame &frame) const;
+  Matrix getWeight(Frame &frame, const Columns &columns) const;
+  Geometry emitFamily(KernelBuilder &b, const Product &product) const;
+
+  /// Writes one attempt at the main kernel.
+  class Writer;
+  Kernel write(Ops before, Ops after, Columns columns, int64_t passes,
+               bool isColumnwise) const;
+
+  SmallVector<mlir::Operation *> ops;
+  const KernelSetting &setting;
+  Choice choice, settings;
+  /// Of the first sibling.
+  Matmul matmul;
+  Workload workload;
+  /// With experts, m is the rows of one.
+  int64_t m, k, n;
+  std::optional<ExpertRows> experts;
+  int64_t splits = 1;
+  bool hasPartials = false;
+};
+
+} // namespace rlx
+
+#endif // RLX_LIB_KERNELS_PRODUCTS_H
