@@ -4,11 +4,46 @@
 #include "Rlx/Analysis/Cost.h"
 
 #include "Rlx/Dialect/RlxOps.h"
+#include "mlir/Interfaces/InferIntRangeInterface.h"
+#include "mlir/Interfaces/ShapedOpInterfaces.h"
 
 using namespace mlir;
 using namespace rlx;
 
+/// Front ends compute the rows of a new tensor from those of another.
+static void bindSizes(Operation *op, Extents &extents) {
+  if (auto dim = dyn_cast<ShapedDimOpInterface>(op)) {
+    ArrayRef<int64_t> shape = getShape(dim.getShapedValue().getType());
+    int64_t axis = extents.findSize(dim.getDimension()).value_or(-1);
+    if (axis == 0 && !shape.empty())
+      extents.bindSize(op->getResult(0), extents.getRows(dim.getShapedValue()));
+    else if (axis > 0 && axis < std::ssize(shape) && shape[axis] >= 0)
+      extents.bindSize(op->getResult(0), shape[axis]);
+    return;
+  }
+  auto arithmetic = dyn_cast<InferIntRangeInterface>(op);
+  if (!arithmetic)
+    return;
+  SmallVector<ConstantIntRanges> operands;
+  for (Value operand : op->getOperands()) {
+    std::optional<int64_t> size = extents.findSize(operand);
+    if (!size || !operand.getType().isIntOrIndex())
+      return;
+    operands.push_back(ConstantIntRanges::constant(
+        APInt(ConstantIntRanges::getStorageBitwidth(operand.getType()), *size,
+              /*isSigned=*/true, /*implicitTrunc=*/true)));
+  }
+  arithmetic.inferResultRanges(
+      operands, [&](Value result, const ConstantIntRanges &range) {
+        if (std::optional<APInt> size = range.getConstantValue();
+            size && size->getBitWidth() != 0 && size->getBitWidth() <= 64)
+          extents.bindSize(result, size->getSExtValue());
+      });
+}
+
 void rlx::bindResults(Operation *op, Extents &extents) {
+  if (op->getNumResults() == 1 && op->getResult(0).getType().isIntOrIndex())
+    return bindSizes(op, extents);
   if (auto fused = dyn_cast<FusedOp>(op)) {
     auto pass = [&](ValueRange from, ValueRange to) {
       for (auto [source, target] : llvm::zip(from, to))
@@ -96,10 +131,8 @@ Cost rlx::getBound(Operation *op, const Extents &extents,
 }
 
 int64_t rlx::getLaunchRows(Operation *op, const Extents &extents) {
-  for (Value result : op->getResults())
-    if (!getShape(result.getType()).empty())
-      return extents.getRows(result);
-  return extents.getInputRows(op);
+  auto costed = dyn_cast<CostOpInterface>(op);
+  return costed ? costed.getLaunchRows(extents) : extents.getOutputRows(op);
 }
 
 bool rlx::isFree(Operation *op, const Extents &extents) {

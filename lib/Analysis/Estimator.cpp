@@ -36,10 +36,9 @@ static std::optional<Tabled> describeGemm(ArrayRef<Operation *> ops,
   std::optional<Matmul> first;
   double flops = 0;
   for (Operation *op : ops) {
-    auto product = dyn_cast<MatmulOpInterface>(op);
+
     auto costed = dyn_cast<CostOpInterface>(op);
-    if (std::optional<Matmul> matmul =
-            product && costed ? product.getMatmul() : std::nullopt) {
+    if (std::optional<Matmul> matmul = findMatmul(op); matmul && costed) {
       first = first.value_or(*matmul);
       flops += costed.getFlops(extents);
     }

@@ -5,6 +5,7 @@
 
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <cmath>
@@ -72,6 +73,7 @@ public:
 
 private:
   void addWeight(OpOperand &operand, Sizes &sizes);
+  void addConstant(Value tensor, Sizes &sizes);
   void addState(Value state, SequenceStateType type, Sizes &sizes);
 
   llvm::DenseSet<Value> values;
@@ -99,6 +101,19 @@ void Counter::addWeight(OpOperand &operand, Sizes &sizes) {
       std::round(elements * (costed ? costed.getActiveShare(operand) : 1));
 }
 
+/// Front ends embed weights so. A splat is a scalar that was broadcast.
+void Counter::addConstant(Value tensor, Sizes &sizes) {
+  tensor = getPassedValue(tensor);
+  ElementsAttr elements;
+  if (!matchPattern(tensor, m_Constant(&elements)) || elements.isSplat() ||
+      !values.insert(tensor).second)
+    return;
+  auto count = static_cast<double>(elements.getNumElements());
+  sizes.weightBytes += Extents(Step()).getBytes(tensor);
+  sizes.parameters += count;
+  sizes.activeParameters += count;
+}
+
 void Counter::addState(Value state, SequenceStateType type, Sizes &sizes) {
   if (!isa<BlockArgument>(state) || !values.insert(state).second)
     return;
@@ -122,6 +137,8 @@ std::vector<SiteSizes> Counter::count(const Section &section) {
       for (OpOperand &operand : op->getOpOperands()) {
         if (isa<WeightType>(operand.get().getType()))
           addWeight(operand, sizes);
+        else if (isa<RankedTensorType>(operand.get().getType()))
+          addConstant(operand.get(), sizes);
         else if (auto type =
                      dyn_cast<SequenceStateType>(operand.get().getType()))
           addState(getPassedValue(operand.get()), type, sizes);

@@ -166,7 +166,7 @@ static bool fusesAlike(const Family &family, const SiteKey &site) {
 
 bool rlx::isInScope(const Family &family, const SiteKey &site, Mode mode,
                     int64_t rows) {
-  return family.op == site.op && family.rows.accepts(rows) &&
+  return site.isServedAs(family.op) && family.rows.accepts(rows) &&
          family.modes.accepts(stringify(mode).str()) &&
          family.sites.accepts(site.name) &&
          satisfies(site.params, family.scope);
@@ -229,12 +229,14 @@ Match Matcher::match(const SiteKey &site, Mode mode, int64_t rows,
   for (const SiteKey &lead : site.launch) {
     if (!tried.insert(lead.op).second)
       continue;
-    Match whole = matchAsGiven({lead.name, lead.op, lead.params, site.launch},
-                               mode, rows, familiar);
+    Match whole = matchAsGiven(
+        {lead.name, lead.op, lead.params, site.launch, lead.standardOp}, mode,
+        rows, familiar);
     if (whole.getRunning())
       return whole;
   }
-  return matchAsGiven({site.name, site.op, site.params}, mode, rows, familiar);
+  return matchAsGiven({site.name, site.op, site.params, {}, site.standardOp},
+                      mode, rows, familiar);
 }
 
 Match Matcher::matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
@@ -250,8 +252,10 @@ Match Matcher::matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
     (finding.accepts() ? accepting : refusing).push_back(std::move(finding));
   }
   if (accepting.empty() && refusing.empty()) {
-    bool isComplete =
-        library.completeOps && library.completeOps->accepts(site.op);
+    bool isComplete = library.completeOps &&
+                      (library.completeOps->accepts(site.op) ||
+                       (!site.standardOp.empty() &&
+                        library.completeOps->accepts(site.standardOp)));
     return {isComplete ? Outcome::Missing : Outcome::Unknown};
   }
 

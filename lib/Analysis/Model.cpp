@@ -55,18 +55,44 @@ std::string rlx::nameSite(Operation *op) {
   if (auto name = op->getLoc()->findInstanceOf<NameLoc>())
     return name.getName().str();
   std::string place = spellPlace(op->getLoc());
+  // Every linear layer is the same line of its framework.
+  if (auto call = dyn_cast<CallSiteLoc>(op->getLoc()))
+    if (std::string caller = spellPlace(call.getCaller());
+        !caller.empty() && caller != place)
+      place += " from " + caller;
   return place.empty() ? op->getName().getStringRef().str() : place;
+}
+
+static ParamValues getLinearParams(Operation *op, const Matmul &matmul) {
+  return {{"weight", getFormat(matmul.weight).str()},
+          {"activation", getFormat(matmul.input).str()},
+          {"output", getFormat(op->getResult(0)).str()},
+          {"n", getWidth(op->getResult(0))},
+          {"k", getWidth(matmul.input)},
+          {"bias", false},
+          {"zero_point", getZeroPointNames().front().str()}};
+}
+
+static StringRef getStandardOp(Operation *op) {
+  if (auto kernel = dyn_cast<KernelOpInterface>(op))
+    return kernel.getStandardOp();
+  return findMatmul(op) ? LinearOp::getOperationName() : StringRef();
 }
 
 ParamValues rlx::getParams(Operation *op) {
   if (auto kernel = dyn_cast<KernelOpInterface>(op))
     return kernel.getParamValues();
+  if (std::optional<Matmul> matmul = findMatmul(op))
+    return getLinearParams(op, *matmul);
   // Nothing better tells two such ops apart.
   ParamValues params{
       {"operands",
        llvm::formatv("{0}", llvm::make_range(op->operand_type_begin(),
                                              op->operand_type_end()))
            .str()}};
+  if (auto role = dyn_cast<RoleOpInterface>(op))
+    if (std::string variant = role.getVariant(); !variant.empty())
+      params["variant"] = std::move(variant);
   if (auto opaque = dyn_cast<OpaqueOp>(op))
     params["what"] = opaque.getWhat().str();
   return params;
@@ -96,7 +122,9 @@ static Error checkPriceable(Operation *op) {
   if (Type type = findUnsizedType(op))
     return inputError(
         op->getLoc(),
-        llvm::formatv("cannot size {0}: only rows may be dynamic", type));
+        llvm::formatv("cannot size {0}: only rows may be dynamic; bind the "
+                      "rest with the option dims",
+                      type));
   return Error::success();
 }
 
@@ -106,9 +134,11 @@ identifyOps(Operation *outer) {
   SmallVector<std::pair<Operation *, SiteKey>> ops;
   auto add = [&](Operation *op) {
     if (mayNeedKernel(op))
-      ops.emplace_back(op,
-                       SiteKey{nameSite(op), op->getName().getStringRef().str(),
-                               getParams(op)});
+      ops.emplace_back(op, SiteKey{nameSite(op),
+                                   op->getName().getStringRef().str(),
+                                   getParams(op),
+                                   {},
+                                   getStandardOp(op).str()});
   };
   auto fused = dyn_cast<FusedOp>(outer);
   if (!fused) {
@@ -174,6 +204,12 @@ static ModelInfo describe(const Section &section) {
           getDialect(function)->getParallelismAttrHelper().getAttr(function))
     info.parallelism = {sizes.getTp(), sizes.getEp()};
 
+  if (function.front().getOps<ParamOp>().empty() &&
+      llvm::none_of(function.getArgumentTypes(), llvm::IsaPred<WeightType>))
+    info.assumptions.emplace_back(
+        "The weights are the function's constant tensors. Its arguments do not "
+        "count towards parameters or memory.");
+
   llvm::MapVector<StringRef, std::set<int64_t>> layers;
   for (const Site &site : section.sites)
     for (Operation *op : site.ops)
@@ -184,9 +220,10 @@ static ModelInfo describe(const Section &section) {
   return info;
 }
 
-/// The rows of the first op with a cost model, unless some op leaves them open.
+/// The rows of the first op of ours or foreign matmul, or else of the first op
+/// with a cost model; unset if some op leaves them open.
 static std::optional<int64_t> findStaticRows(const Section &section) {
-  Operation *first = nullptr;
+  Operation *first = nullptr, *known = nullptr;
   for (const Site &site : section.sites) {
     for (Operation *op : site.ops)
       if (llvm::any_of(op->getOperandTypes(), [](Type type) {
@@ -194,13 +231,17 @@ static std::optional<int64_t> findStaticRows(const Section &section) {
           }))
         return std::nullopt;
     Operation *op = site.ops.front();
+    if (!known && (isa<KernelOpInterface>(op) || findMatmul(op)))
+      known = op;
     // Not one that only prepares a weight or an output.
     if (!first && isa<CostOpInterface>(op) && op->getNumOperands() != 0 &&
-        (isa<KernelOpInterface>(op) || readsByRow(op->getOpOperand(0))))
+        readsByRow(op->getOpOperand(0)))
       first = op;
   }
-  int64_t rows = Extents(Step()).getInputRows(
-      first ? first : section.sites.front().ops.front());
+  Extents extents{Step()};
+  int64_t rows = known ? getLaunchRows(known, extents)
+                       : extents.getInputRows(
+                             first ? first : section.sites.front().ops.front());
   return std::clamp<int64_t>(rows, 1, limits::context);
 }
 
@@ -213,6 +254,10 @@ Expected<Model> rlx::analyzeModel(FunctionOpInterface function) {
                       "@" + function.getName() + " has no op to report on");
   model.info = describe(model.main);
   model.staticRows = findStaticRows(model.main);
+  model.isPrompt = llvm::any_of(model.main.sites, [](const Site &site) {
+    auto attention = dyn_cast<DenseAttentionOp>(site.ops.front());
+    return attention && attention.countQueries() > 1;
+  });
 
   for (auto peer : function->getBlock()->getOps<FunctionOpInterface>()) {
     FlatSymbolRefAttr drafted = getDraftOf(peer);

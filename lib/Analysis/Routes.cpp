@@ -21,12 +21,11 @@ std::optional<Workload> rlx::getWorkload(Operation *op,
                     getFormat(attention.getCache()),
                     {attention.getCache().getType().getDim(),
                      attention.getCache().getType().getValueDim()}};
-  auto product = dyn_cast<MatmulOpInterface>(op);
-  std::optional<Matmul> matmul = product ? product.getMatmul() : std::nullopt;
+  std::optional<Matmul> matmul = findMatmul(op);
   if (!matmul)
     return std::nullopt;
   return Workload{Workload::Kind::Matmul,
-                  {extents.getRows(matmul->input), getWidth(matmul->input),
+                  {getLaunchRows(op, extents), getWidth(matmul->input),
                    getWidth(op->getResult(0))},
                   getFormat(matmul->input),
                   getFormat(matmul->weight)};

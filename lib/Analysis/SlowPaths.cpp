@@ -17,6 +17,14 @@ static int64_t getSize(const SiteKey &site, StringRef param) {
 /// the softmax, and read again.
 static double addScores(Cost &cost, Operation *op, const SiteKey &site,
                         const Extents &extents) {
+  if (auto dense = dyn_cast<DenseAttentionOp>(op)) {
+    // It is priced for every pair already.
+    double bytes = extents.getBytes(dense.getQuery()) *
+                   static_cast<double>(dense.countKeys()) /
+                   static_cast<double>(getWidth(dense.getQuery()));
+    cost.bytes += 4 * bytes;
+    return bytes;
+  }
   const Step &step = extents.getStep();
   std::optional<int64_t> reach = cast<CostOpInterface>(op).getCacheReach();
   int64_t queries = step.rows / step.sequences;

@@ -4,8 +4,7 @@
 #include "Rlx/Analysis/Venn.h"
 
 #include "Rlx/Analysis/Footprint.h"
-#include "Rlx/Dialect/RlxDialect.h"
-#include "Rlx/Dialect/RlxInterfaces.h"
+#include "Rlx/Dialect/RlxOps.h"
 #include "VennParts.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -171,17 +170,25 @@ static std::vector<const Site *> getAllSites(const Model &model) {
   return sites;
 }
 
+static std::map<std::string, int64_t> countUnpricedOps(const Model &target) {
+  std::map<std::string, int64_t> counts;
+  for (const Site *site : getAllSites(target))
+    if (!isa<CostOpInterface>(site->ops.front()))
+      counts[site->op] += std::ssize(site->ops);
+  return counts;
+}
+
 static std::vector<std::string>
-listAssumptions(const Model &target, const Matcher &matcher, Pricing pricing) {
+listAssumptions(const Model &target, const Matcher &matcher, const Venn &venn) {
   const Device &device = matcher.device;
   std::set<ComputeClass> absentUnits;
-  NameSet unpricedOps;
+  NameSet denseSites;
   for (const Site *site : getAllSites(target)) {
     auto costed = dyn_cast<CostOpInterface>(site->ops.front());
-    if (!costed)
-      unpricedOps.insert(site->op);
-    else if (!device.peakTflops.contains(costed.getComputeClass()) &&
-             costed.getFlops(Extents(Step())) > 0)
+    if (isa<DenseAttentionOp>(site->ops.front()))
+      denseSites.insert(site->name);
+    if (costed && !device.peakTflops.contains(costed.getComputeClass()) &&
+        costed.getFlops(Extents(Step())) > 0)
       absentUnits.insert(costed.getComputeClass());
   }
 
@@ -190,10 +197,18 @@ listAssumptions(const Model &target, const Matcher &matcher, Pricing pricing) {
     assumptions.push_back(llvm::formatv(
         "{0} describes {1}, not {2}, so every site is unknown.",
         matcher.library.name, matcher.library.archs.str(), device.arch));
+  std::vector<std::string> unpricedOps;
+  for (const auto &[op, count] : venn.unpriced)
+    unpricedOps.push_back(llvm::formatv("{0} ({1})", op, count));
   if (!unpricedOps.empty())
     assumptions.push_back("These ops have no cost model, and are charged only "
                           "for their operands and results: " +
                           llvm::join(unpricedOps, ", ") + ".");
+  if (!denseSites.empty())
+    assumptions.push_back(
+        "At " + llvm::join(denseSites, ", ") +
+        ": attention is priced for every pair of query and key, and classified "
+        "as causal attention over a cache, whatever its mask holds.");
   for (ComputeClass unit : absentUnits)
     assumptions.push_back(llvm::formatv(
         "{0} has no {1} rate, so {1} arithmetic is priced as {2}.", device.name,
@@ -215,8 +230,8 @@ listAssumptions(const Model &target, const Matcher &matcher, Pricing pricing) {
     assumptions.push_back(llvm::formatv(
         "Figures are per rank. Collectives are rings at the device's link "
         "bandwidth, with {0} and no slower links between nodes.",
-        pricing.calibration ? "a launch for each doubling of the ranks"
-                            : "no latency"));
+        venn.pricing.calibration ? "a launch for each doubling of the ranks"
+                                 : "no latency"));
   if (!device.unverified.empty())
     assumptions.push_back(
         llvm::formatv("No source confirms these figures of {0}: {1}.",
@@ -290,7 +305,8 @@ Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
     run.memoryBytes += footprint.getBytes(step.sequences, step.context);
     skipped.insert(run.skipped.begin(), run.skipped.end());
   }
-  venn.assumptions = listAssumptions(target, matcher, pricing);
+  venn.unpriced = countUnpricedOps(target);
+  venn.assumptions = listAssumptions(target, matcher, venn);
   addNotes(venn);
   if (!skipped.empty())
     venn.assumptions.push_back(

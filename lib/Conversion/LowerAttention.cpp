@@ -4,6 +4,7 @@
 #include "Lowering.h"
 #include "Rlx/Dialect/Rope.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 
@@ -146,6 +147,33 @@ Lowered lower(AttentionOp op, Lowering &b) {
     return b.contract("hgt,thv->hgv", b.softmax(scores, sinks),
                       getHistory(b, cache[1], batch, row, first));
   })};
+}
+
+Lowered lower(DenseAttentionOp op, Lowering &b) {
+  Value queries = b.split(b[op.getQuery()], 1, op.getKvHeads());
+  Value mask = b[op.getMask()];
+  auto adjust = [&](ArrayRef<Scalar> x) {
+    Scalar score = x[0] * op.getScale().convertToDouble();
+    if (FloatAttr cap = op.getSoftcapAttr())
+      score = softcap(score, cap.getValueAsDouble());
+    if (!mask)
+      return score;
+    Scalar head = b.loop('h') * (op.getHeads() / op.getKvHeads()) + b.loop('g');
+    SmallVector<Scalar> place{b.loop('r'), head, b.loop('s'), b.loop('t')};
+    for (auto [index, size] : llvm::zip_equal(place, getShape(mask.getType())))
+      if (size == 1)
+        index = b.index(0);
+    return score + b.at(mask, place);
+  };
+  Value scores =
+      b.map("rhgst->rhgst",
+            b.contract("rhgsd,rhtd->rhgst", queries, b[op.getKey()]), adjust);
+  Value mixed =
+      b.contract("rhgst,rhtv->rhgsv", b.softmax(scores), b[op.getValue()]);
+  return {b.convert(
+      tensor::CollapseShapeOp::create(
+          b, mixed, ArrayRef<ReassociationIndices>{{0}, {1, 2}, {3}, {4}}),
+      op.getType())};
 }
 
 Lowered lower(LatentAttentionOp op, Lowering &b) {

@@ -32,9 +32,13 @@ Lowered lower(LinearOp op, Lowering &b) {
   Value weight = b[op.getWeight()];
   Value zeros =
       b.fill(b.emptyRows(input, op.getType().clone(b.getF32Type())), 0);
-  Value product = linalg::MatmulTransposeBOp::create(
-                      b, b.getLoc(), zeros.getType(), {input, weight}, zeros)
-                      .getResult(0);
+  Value product =
+      op.getTransposed()
+          ? linalg::MatmulOp::create(b, zeros.getType(), {input, weight}, zeros)
+                .getResult(0)
+          : linalg::MatmulTransposeBOp::create(b, b.getLoc(), zeros.getType(),
+                                               {input, weight}, zeros)
+                .getResult(0);
   if (!op.getBias())
     return {b.convert(product, op.getType())};
   return {b.map("rn,n->rn", {product, b[op.getBias()]},

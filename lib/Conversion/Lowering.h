@@ -68,6 +68,7 @@ Lowered lower(BlendOp op, Lowering &b);
 Lowered lower(CacheWriteOp op, Lowering &b);
 Lowered lower(ConcatOp op, Lowering &b);
 Lowered lower(ConvOp op, Lowering &b);
+Lowered lower(DenseAttentionOp op, Lowering &b);
 Lowered lower(EmbedOp op, Lowering &b);
 Lowered lower(ExpertLinearOp op, Lowering &b);
 Lowered lower(GatedDeltaOp op, Lowering &b);

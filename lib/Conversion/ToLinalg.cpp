@@ -135,11 +135,12 @@ static LogicalResult convertOps(ModuleOp module) {
 
   RewritePatternSet patterns(module.getContext());
   addLowerings<ActivationOp, AddOp, AllGatherOp, AllReduceOp, ArgmaxOp,
-               AttentionOp, BlendOp, CacheWriteOp, ConcatOp, ConvOp, EmbedOp,
-               ExpertLinearOp, GatedDeltaOp, IndexSelectOp, LastTokenOp,
-               LatentAttentionOp, LatentWriteOp, LinearOp, NormOp,
-               PositionScaleOp, PositionsOp, QuantizeOp, RopeOp, ScaleOp,
-               SoftcapOp, SplitOp, SsmOp, TopKOp>(patterns, types);
+               AttentionOp, BlendOp, CacheWriteOp, ConcatOp, ConvOp,
+               DenseAttentionOp, EmbedOp, ExpertLinearOp, GatedDeltaOp,
+               IndexSelectOp, LastTokenOp, LatentAttentionOp, LatentWriteOp,
+               LinearOp, NormOp, PositionScaleOp, PositionsOp, QuantizeOp,
+               RopeOp, ScaleOp, SoftcapOp, SplitOp, SsmOp, TopKOp>(patterns,
+                                                                   types);
   populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
                                                                  types);
   populateCallOpTypeConversionPattern(patterns, types);

@@ -21,4 +21,6 @@ add_rlx_layer(Dialect
   Rope.cpp
   Scalar.cpp
   Sharder.cpp
+  TensorModels.cpp
+  TosaModels.cpp
   UpstreamModels.cpp)

@@ -4,6 +4,7 @@
 #include "Rlx/Dialect/Extents.h"
 
 #include "Rlx/Dialect/RlxTypes.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Operation.h"
 
 using namespace mlir;
@@ -26,6 +27,13 @@ void Extents::bindRows(Value value, int64_t rows) {
     boundRows[value] = rows;
 }
 
+std::optional<int64_t> Extents::findSize(OpFoldResult size) const {
+  if (auto found = boundSizes.find(dyn_cast<Value>(size));
+      found != boundSizes.end())
+    return found->second;
+  return getConstantIntValue(size);
+}
+
 int64_t Extents::getRows(Value value) const {
   int64_t rows = getShape(value.getType()).front();
   if (isSingleRow && !isFloatVector(value.getType()))
@@ -35,11 +43,32 @@ int64_t Extents::getRows(Value value) const {
 }
 
 int64_t Extents::getInputRows(Operation *op) const {
-  for (Value operand : op->getOperands())
-    if (!isa<WeightType>(operand.getType()) &&
-        !getShape(operand.getType()).empty())
+  Value first;
+  for (Value operand : op->getOperands()) {
+    ArrayRef<int64_t> shape = getShape(operand.getType());
+    if (isa<WeightType>(operand.getType()) || shape.empty())
+      continue;
+    if (ShapedType::isDynamic(shape.front()))
       return getRows(operand);
-  return step.rows;
+    first = first ? first : operand;
+  }
+  return first ? getRows(first) : step.rows;
+}
+
+int64_t Extents::getOutputRows(Operation *op) const {
+  for (Value result : op->getResults())
+    if (!getShape(result.getType()).empty())
+      return getRows(result);
+  return getInputRows(op);
+}
+
+int64_t Extents::getReshapedRows(Value source, Value result) const {
+  ArrayRef<int64_t> from = getShape(source.getType()),
+                    to = getShape(result.getType());
+  if (!hasStaticWidths(from) || !hasStaticWidths(to))
+    return step.rows;
+  return static_cast<int64_t>(std::min(
+      countElements(source) / rlx::countElements(to.drop_front()), 0x1p62));
 }
 
 double Extents::countElements(Value value) const {

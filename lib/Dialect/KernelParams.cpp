@@ -197,6 +197,30 @@ ArrayRef<KernelParam> AttentionOp::getKernelParams() {
   return params;
 }
 
+StringRef DenseAttentionOp::getStandardOp() {
+  return AttentionOp::getOperationName();
+}
+
+ArrayRef<KernelParam> DenseAttentionOp::getKernelParams() {
+  using Op = DenseAttentionOp;
+  static const KernelParam params[] = {
+      activation<Op>(),
+      param("kv", [](Op op) { return getFormat(op.getKey()); }),
+      param("heads", [](Op op) { return op.getHeads(); }),
+      param("kv_heads", [](Op op) { return op.getKvHeads(); }),
+      param("gqa_ratio", [](Op op) { return op.getHeads() / op.getKvHeads(); }),
+      param("head_dim", [](Op op) { return getWidth(op.getKey()); }),
+      param("value_dim", [](Op op) { return getWidth(op.getValue()); }),
+      param("queries", [](Op op) { return op.countQueries(); }),
+      param("keys", [](Op op) { return op.countKeys(); }),
+      param("masked", [](Op op) { return op.getMask() != nullptr; }),
+      param("window", [](Op) { return 0; }),
+      param("chunk", [](Op) { return 0; }),
+      param("softcap", [](Op op) { return op.getSoftcap().has_value(); }),
+      param("sinks", [](Op) { return false; })};
+  return params;
+}
+
 ArrayRef<KernelParam> LatentWriteOp::getKernelParams() {
   using Op = LatentWriteOp;
   static const KernelParam params[] = {

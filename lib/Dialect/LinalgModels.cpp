@@ -3,11 +3,13 @@
 
 // Structured ops are judged by their maps and bodies, so one model serves all.
 
-#include "LinalgModels.h"
+#include "ExternalModels.h"
 
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Dialect/RlxTypes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -19,6 +21,30 @@ static bool isContraction(LinalgOp op) {
   return linalg::isaContractionOpInterface(op) &&
          op.getNumReductionLoops() > 0 &&
          op.getIndexingMapsArray()[0] != op.getIndexingMapsArray()[1];
+}
+
+/// True of contractions and convolutions, also where the body decodes their
+/// operands first, but not of a pooling or a sum of squares.
+static bool isSumOfProducts(LinalgOp op) {
+  if (op.getNumReductionLoops() == 0 || op.getNumDpsInits() != 1)
+    return false;
+  Block *body = op.getBlock();
+  auto isOfFactors = [&](Operation *product) {
+    return product->getOperand(0) != product->getOperand(1) &&
+           product->getOperand(0).getParentBlock() == body &&
+           product->getOperand(1).getParentBlock() == body;
+  };
+  Operation *sum = body->getTerminator()->getOperand(0).getDefiningOp();
+  if (isa_and_present<math::FmaOp>(sum))
+    return isOfFactors(sum);
+  return isa_and_present<arith::AddFOp, arith::AddIOp>(sum) &&
+         llvm::any_of(sum->getOperands(), [&](Value term) {
+           while (auto conversion = term.getDefiningOp<CastOpInterface>())
+             term = conversion->getOperand(0);
+           Operation *product = term.getDefiningOp();
+           return isa_and_present<arith::MulFOp, arith::MulIOp>(product) &&
+                  isOfFactors(product);
+         });
 }
 
 /// The indices of an operand, without those at the end that are reduced or
@@ -61,6 +87,24 @@ static double getLoopSize(LinalgOp op, unsigned loop, const Extents &extents) {
   return dims.empty() ? 1 : static_cast<double>(extents.getRows(dims[0].first));
 }
 
+static Value getOutput(LinalgOp op) {
+  return op->getNumResults() != 0 ? op->getResult(0) : op.getDpsInits().front();
+}
+
+/// What the body reads of tensors that are no operands, as a gather does.
+static double getExtractedBytes(LinalgOp op, const Extents &extents) {
+  double bytes = 0;
+  for (auto extract : op.getBlock()->getOps<tensor::ExtractOp>()) {
+    Value source = extract.getTensor();
+    if (!hasStaticWidths(getShape(source.getType())))
+      continue;
+    double elements = extents.countElements(source);
+    bytes += extents.getBytes(source) / elements *
+             std::min(elements, extents.countElements(getOutput(op)));
+  }
+  return bytes;
+}
+
 /// The ops of the body that do more than convert or name a value.
 static SmallVector<Operation *> getArithmetic(LinalgOp op) {
   SmallVector<Operation *> ops;
@@ -75,9 +119,9 @@ namespace {
 struct CostModel : CostOpInterface::ExternalModel<CostModel, LinalgOp> {
   double getFlops(Operation *raw, const Extents &extents) const {
     auto op = cast<LinalgOp>(raw);
-    if (!isContraction(op) && !linalg::isaConvolutionOpInterface(op))
+    if (!isSumOfProducts(op))
       return 0;
-    double flops = 2 * extents.countElements(op.getDpsInits().front());
+    double flops = 2 * extents.countElements(getOutput(op));
     SmallVector<unsigned> reduced;
     op.getReductionDims(reduced);
     for (unsigned loop : reduced)
@@ -95,14 +139,22 @@ struct CostModel : CostOpInterface::ExternalModel<CostModel, LinalgOp> {
     double bytes =
         (isWhole ? Extents(Step()) : extents).getBytes(operand.get());
     bool isWritten = op.isDpsInit(&operand) && isa<MemRefType>(type);
+    bool isFirstInit =
+        std::cmp_equal(operand.getOperandNumber(), op.getNumDpsInputs());
     return (op.payloadUsesValueFromOperand(&operand) ? bytes : 0) +
-           (isWritten ? bytes : 0);
+           (isWritten ? bytes : 0) +
+           (isFirstInit ? getExtractedBytes(op, extents) : 0);
   }
 
   int64_t getResultRows(Operation *raw, const Extents &extents) const {
-    for (OpOperand *input : cast<LinalgOp>(raw).getDpsInputOperands())
-      if (isReadByRow(cast<LinalgOp>(raw), *input))
+    auto op = cast<LinalgOp>(raw);
+    for (OpOperand *input : op.getDpsInputOperands())
+      if (isReadByRow(op, *input) &&
+          ShapedType::isDynamic(op.getShape(input).front()))
         return extents.getRows(input->get());
+    for (Value init : op.getDpsInits())
+      if (!getShape(init.getType()).empty())
+        return extents.getRows(init);
     return extents.getStep().rows;
   }
 };

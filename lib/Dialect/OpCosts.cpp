@@ -4,6 +4,7 @@
 // Only the departures from the defaults in RlxInterfaces.td stand here.
 
 #include "Rlx/Dialect/RlxOps.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -35,7 +36,7 @@ double EmbedOp::getOperandBytes(OpOperand &operand, const Extents &extents) {
 }
 
 std::optional<Matmul> LinearOp::getMatmul() {
-  return Matmul{getInput(), getWeight(), getBias()};
+  return Matmul{getInput(), getWeight(), getBias(), getTransposed()};
 }
 
 double LinearOp::getFlops(const Extents &extents) {
@@ -91,6 +92,32 @@ double AttentionOp::getOperandBytes(OpOperand &operand,
     return extents.getBytes(operand.get());
   return extents.getStep().countVisibleKeys(getCacheReach()) *
          getCache().getType().getBytesPerToken();
+}
+
+double DenseAttentionOp::getFlops(const Extents &extents) {
+  return 2 * extents.getShareOf(countQueries()) *
+         static_cast<double>(countKeys()) *
+         (extents.countElements(getQuery()) +
+          extents.countElements(getResult()));
+}
+
+double DenseAttentionOp::getOperandBytes(OpOperand &operand,
+                                         const Extents &extents) {
+  bool isOfKeys =
+      &operand == &getKeyMutable() || &operand == &getValueMutable();
+  return extents.getBytes(operand.get()) *
+         extents.getShareOf(isOfKeys ? 1
+                                     : getShape(operand.get().getType())[2]);
+}
+
+double DenseAttentionOp::getResultBytes(OpResult result,
+                                        const Extents &extents) {
+  return extents.getShareOf(countQueries()) * extents.getBytes(result);
+}
+
+int64_t DenseAttentionOp::getLaunchRows(const Extents &extents) {
+  return llvm::checkedMul(extents.getRows(getQuery()), countQueries())
+      .value_or(INT64_MAX);
 }
 
 double LatentWriteOp::getOperandBytes(OpOperand &operand,

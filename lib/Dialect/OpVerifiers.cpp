@@ -118,7 +118,10 @@ LogicalResult LinearOp::verify() {
   int64_t k = getWidth(getInput());
   return Rules(*this)
       .shape("an input", getInput(), {rowsOf(getResult()), k})
-      .shape("a weight", getWeight(), {n, k})
+      .shape("a weight", getWeight(),
+             {getTransposed() ? k : n, getTransposed() ? n : k})
+      .require(!getTransposed() || !isa<WeightType>(getWeight().getType()),
+               "expects a plain tensor as a transposed weight")
       .shape("a bias", getBias(), {n})
       .precision(getPrecisionAttr(), getInput(), getWeight());
 }
@@ -215,6 +218,24 @@ LogicalResult AttentionOp::verify() {
              {rowsOf(getQuery()), times(getHeads(), cache.getValueDim())})
       .shape("sinks", getSinks(), {getHeads()})
       .require(!getWindow() || !getChunk(), "has both a window and a chunk");
+}
+
+LogicalResult DenseAttentionOp::verify() {
+  int64_t sequences = rowsOf(getQuery());
+  int64_t width = getWidth(getValue());
+  SmallVector<int64_t> mask{sequences, getHeads(), countQueries(), countKeys()};
+  if (getMask())
+    for (auto [size, own] : llvm::zip_equal(mask, shapeOf(getMask())))
+      size = own == 1 ? 1 : size;
+  return Rules(*this)
+      .multiple("query head count", getHeads(), "key heads", getKvHeads())
+      .shape("a key", getKey(),
+             {sequences, getKvHeads(), countKeys(), getWidth(getQuery())})
+      .shape("a value", getValue(),
+             {sequences, getKvHeads(), countKeys(), width})
+      .shape("a mask", getMask(), mask)
+      .shape("a result", getResult(),
+             {sequences, getHeads(), countQueries(), width});
 }
 
 LogicalResult LatentWriteOp::verify() {

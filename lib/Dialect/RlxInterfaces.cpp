@@ -26,10 +26,27 @@ Vocabulary rlx::getVocabulary(MLIRContext *context) {
   return vocabulary;
 }
 
+std::optional<Matmul> rlx::findMatmul(Operation *op) {
+  auto product = dyn_cast<MatmulOpInterface>(op);
+  return product ? product.getMatmul() : std::nullopt;
+}
+
+static ComputeClass getElementClass(Type element) {
+  unsigned bits = element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64;
+  if (element.isInteger())
+    return bits <= 8 ? ComputeClass::Int8 : ComputeClass::F32;
+  if (bits <= 8)
+    return bits <= 4 ? ComputeClass::FP4 : ComputeClass::FP8;
+  return bits == 16 ? ComputeClass::BF16 : ComputeClass::F32;
+}
+
 ComputeClass rlx::detail::getInputComputeClass(Operation *op) {
-  for (Type type : op->getOperandTypes())
+  for (Type type : op->getOperandTypes()) {
     if (std::optional<NumberFormat> format = findFormat(type))
       return getComputeClass(*format, *format);
+    if (auto shaped = dyn_cast<ShapedType>(type))
+      return getElementClass(shaped.getElementType());
+  }
   return ComputeClass::F32;
 }
 

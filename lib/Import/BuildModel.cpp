@@ -105,7 +105,8 @@ static SmallVector<Value> buildHead(GraphBuilder &b, Value table, Value x) {
   Value logits =
       model.tiedEmbeddings
           ? LinearOp::create(b, b.rows(model.vocab), x, table, /*bias=*/Value(),
-                             /*precision=*/nullptr, b.site("lm_head"))
+                             /*precision=*/nullptr, /*transposed=*/false,
+                             b.site("lm_head"))
           : b.linear({.role = "lm_head",
                       .outputs = {vocabulary(model.vocab)},
                       .kind = ModuleKind::Head},

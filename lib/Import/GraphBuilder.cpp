@@ -311,7 +311,7 @@ Value GraphBuilder::linear(const Projection &projection, Value input) {
   int64_t width = getShape(operands.weight.getType()).front();
   return LinearOp::create(*this, rows(width, projection.result), operands.input,
                           operands.weight, operands.bias, operands.precision,
-                          site(projection.role));
+                          /*transposed=*/false, site(projection.role));
 }
 
 Value GraphBuilder::expertLinear(const Projection &projection, Value input,

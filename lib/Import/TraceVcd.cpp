@@ -108,8 +108,13 @@ Error VcdReader::readDeclarations() {
           words->size() > 4 && !StringRef((*words)[4]).contains(':')
               ? (*words)[4]
               : "";
-      declared[llvm::join(scopes, "") + name.str() + bit] = {(*words)[2],
-                                                             width};
+      // Each signal has a copy of its scopes' names.
+      constexpr size_t longestName = 4096;
+      std::string fullName = llvm::join(scopes, "") + name.str() + bit;
+      if (fullName.size() > longestName)
+        return stream.fail("a signal's name is longer than the limit of " +
+                           Twine(longestName) + " characters");
+      declared[fullName] = {(*words)[2], width};
     }
   }
   return Error::success();

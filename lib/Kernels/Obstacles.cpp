@@ -138,12 +138,11 @@ static std::string findRowObstacle(Operation *op, const Extents &extents) {
 
 std::string rlx::findObstacle(Operation *op, const Extents &extents) {
   StringRef name = op->getName().getStringRef();
-  auto product = dyn_cast<MatmulOpInterface>(op);
-  std::optional<Matmul> matmul = product ? product.getMatmul() : std::nullopt;
-  if (!matmul && !llvm::is_contained(getOpsWithKernels(), name))
+  std::optional<Matmul> matmul = findMatmul(op);
+  bool isOfMatrices = matmul && getShape(matmul->input.getType()).size() == 2;
+  if (!isOfMatrices && !llvm::is_contained(getOpsWithKernels(), name))
     return ("there is no kernel for this " + name +
-            (isa<linalg::LinalgOp>(op) &&
-                     getFusionKind(op) == FusionKind::Contraction
+            (getFusionKind(op) == FusionKind::Contraction
                  ? "; one must be on matrices of f32, f16 or bf16, with an "
                    "input of m x k, and only m dynamic"
                  : ""))

@@ -28,5 +28,6 @@ add_rlx_layer(Report
   VennFigures.cpp
   VennJson.cpp
   VennPage.cpp
+  VennRemarks.cpp
   VennSections.cpp
   VennWording.cpp)

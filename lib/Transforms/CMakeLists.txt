@@ -6,6 +6,7 @@ add_rlx_layer(Transforms
   DiagramPass.cpp
   DispatchPasses.cpp
   DispatchSetup.cpp
+  ForeignPasses.cpp
   FusePass.cpp
   ImportPass.cpp
   MatrixReportPass.cpp

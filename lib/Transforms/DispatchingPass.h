@@ -18,6 +18,13 @@ class DispatchingPass : public GeneratedBase {
 public:
   using GeneratedBase::GeneratedBase;
 
+  void getDependentDialects(mlir::DialectRegistry &registry) const override {
+    GeneratedBase::getDependentDialects(registry);
+    if constexpr (requires { this->dims; })
+      if (!this->dims.empty())
+        addDialectsOfDims(registry);
+  }
+
 protected:
   /// Adds to `routes` what it dispatches.
   virtual Error run(const Device &gpu, Routes &routes, Step step) = 0;
@@ -33,8 +40,9 @@ protected:
     mlir::OwningOpRef<mlir::ModuleOp> module = this->getOperation().clone();
     Expected<mlir::FunctionOpInterface> function = prepareToCompile(
         *module,
-        parsePreparation(this->kvDtype, *this->precision, this->tp, this->ep),
-        this->target, {gpu, step});
+        parsePreparation(this->kvDtype, *this->precision, this->tp, this->ep,
+                         this->target, *this->dims),
+        {gpu, step});
     if (!function)
       return function.takeError();
     routes.add(*function, step);

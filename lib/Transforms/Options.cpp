@@ -130,6 +130,8 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
 
   if (std::optional<int64_t> fixed = model.staticRows) {
     Mode mode = *fixed == 1 ? Mode::Decode : Mode::MultiSeq;
+    if (model.isPrompt)
+      mode = Mode::Prefill;
     if (modes.size() == 1 && modes.front() != Mode::Decode &&
         modes.front() != Mode::MultiSeq)
       mode = modes.front();

@@ -6,6 +6,8 @@
 #include "Options.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Foreign/BindDims.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -40,8 +42,10 @@ rlx::selectRoots(ModuleOp module, StringRef target, Mode mode) {
 
 Expected<Preparation> rlx::parsePreparation(StringRef kvDtype,
                                             ArrayRef<std::string> precision,
-                                            StringRef tp, StringRef ep) {
-  Preparation preparation;
+                                            StringRef tp, StringRef ep,
+                                            StringRef target,
+                                            ArrayRef<std::string> dims) {
+  Preparation preparation{.dims = dims, .target = target};
   if (Error error = parseCacheFormat(kvDtype).moveInto(preparation.cacheFormat))
     return error;
   if (Error error = parseParallelism(tp, ep).moveInto(preparation.parallelism))
@@ -53,7 +57,19 @@ Expected<Preparation> rlx::parsePreparation(StringRef kvDtype,
   return preparation;
 }
 
+void rlx::addDialectsOfDims(DialectRegistry &registry) {
+  registry.insert<tensor::TensorDialect>();
+}
+
 Error rlx::prepare(ModuleOp module, const Preparation &preparation) {
+  if (!preparation.dims.empty()) {
+    Expected<FunctionOpInterface> function =
+        findTarget(module, preparation.target);
+    if (!function)
+      return function.takeError();
+    if (Error error = bindDims(*function, preparation.dims))
+      return inOption("dims", std::move(error));
+  }
   if (preparation.cacheFormat)
     if (Error error = setCacheFormat(module, *preparation.cacheFormat))
       return inOption("kv-dtype", std::move(error));
@@ -65,12 +81,13 @@ Error rlx::prepare(ModuleOp module, const Preparation &preparation) {
 
 Expected<FunctionOpInterface>
 rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
-                      StringRef target, const FusionPrices &prices) {
+                      const FusionPrices &prices) {
   if (!preparation)
     return preparation.takeError();
   if (Error error = prepare(module, *preparation))
     return error;
-  Expected<FunctionOpInterface> function = findTarget(module, target);
+  Expected<FunctionOpInterface> function =
+      findTarget(module, preparation->target);
   if (function)
     fuseAll(*function, prices);
   return function;
@@ -78,8 +95,9 @@ rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
 
 Expected<ModuleOp> ModelStore::addTarget(ModuleOp module) {
   whole = module;
-  if (Preparation formats{preparation.cacheFormat, preparation.precision};
-      !formats.isEmpty()) {
+  Preparation formats = preparation;
+  formats.parallelism = {};
+  if (!formats.isEmpty()) {
     whole = *clones.emplace_back(module.clone());
     if (Error error = prepare(whole, formats))
       return error;

@@ -22,22 +22,30 @@ struct Preparation {
   std::optional<NumberFormat> cacheFormat;
   std::vector<PrecisionOverride> precision;
   Parallelism parallelism;
+  /// For the function that is named `target`.
+  ArrayRef<std::string> dims;
+  StringRef target;
 
   bool isEmpty() const {
-    return !cacheFormat && precision.empty() && parallelism.isSingleRank();
+    return !cacheFormat && precision.empty() && parallelism.isSingleRank() &&
+           dims.empty();
   }
 };
 
 Expected<Preparation> parsePreparation(StringRef kvDtype,
                                        ArrayRef<std::string> precision,
-                                       StringRef tp, StringRef ep);
+                                       StringRef tp, StringRef ep,
+                                       StringRef target = {},
+                                       ArrayRef<std::string> dims = {});
+/// Added only where `dims` is given, since other reports would wait for them.
+void addDialectsOfDims(mlir::DialectRegistry &registry);
 /// May leave the module half rewritten.
 Error prepare(mlir::ModuleOp module, const Preparation &preparation);
 
 /// Also fuses the target, and returns it.
 Expected<mlir::FunctionOpInterface>
 prepareToCompile(mlir::ModuleOp module, Expected<Preparation> preparation,
-                 StringRef target, const FusionPrices &prices);
+                 const FusionPrices &prices);
 
 /// Prepares and analyses models, and owns the IR that the results point into.
 class ModelStore {

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Dialect/RlxGpu.h"
 #include "Rlx/Dialect/UpstreamModels.h"
 #include "Rlx/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -12,7 +13,7 @@ namespace rlx {
 } // namespace rlx
 
 void rlx::registerRlx(mlir::DialectRegistry &registry) {
-  registry.insert<RlxDialect, mlir::func::FuncDialect>();
+  registry.insert<RlxDialect, gpu::RlxGpuDialect, mlir::func::FuncDialect>();
   registerUpstreamModels(registry);
   registerRlxPasses();
 }

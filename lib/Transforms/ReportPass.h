@@ -27,6 +27,12 @@ class ReportPass : public GeneratedBase {
 public:
   using GeneratedBase::GeneratedBase;
 
+  void getDependentDialects(mlir::DialectRegistry &registry) const override {
+    GeneratedBase::getDependentDialects(registry);
+    if (!this->dims.empty())
+      addDialectsOfDims(registry);
+  }
+
 protected:
   virtual Error run() = 0;
 
@@ -44,9 +50,9 @@ protected:
       return out.takeError();
     llvm::append_range(
         ownOptions,
-        spellOptions(this->target, this->device, this->rows, this->context,
-                     this->kvDtype, this->precision, this->tp, this->ep,
-                     this->memoryGb, this->format, this->output));
+        spellOptions(this->target, this->dims, this->device, this->rows,
+                     this->context, this->kvDtype, this->precision, this->tp,
+                     this->ep, this->memoryGb, this->format, this->output));
     out->setCommand(this->getOperation(), this->getArgument(), ownOptions);
     out->protect(this->device);
 
@@ -54,7 +60,8 @@ protected:
     if (!gpu)
       return gpu.takeError();
     Expected<Preparation> preparation =
-        parsePreparation(this->kvDtype, *this->precision, this->tp, this->ep);
+        parsePreparation(this->kvDtype, *this->precision, this->tp, this->ep,
+                         this->target, *this->dims);
     if (!preparation)
       return preparation.takeError();
 

@@ -85,6 +85,10 @@ struct VennReportPass
 Error VennReportPass::checkOptions() {
   SmallVector<StringRef> findings(getClassNames().drop_back());
   llvm::append_range(findings, getOutcomeNames());
+  if (!remarks.empty())
+    if (Error error =
+            checkChoices("remarks", remarks.getValue(), {"true", "false"}))
+      return error;
   return checkChoices("fail-on", *failOn, findings);
 }
 
@@ -166,6 +170,10 @@ Error VennReportPass::run() {
     if (Error error = compareWithBaseline(venn, **earlier))
       return error;
   }
+  // An imported op has no place of its own.
+  if (remarks.empty() ? model.info.type.empty() : remarks == "true")
+    for (const Remark &remark : listRemarks(venn))
+      emitRemark(remark.location) << remark.text;
   if (Error error = out.emit(venn))
     return error;
   return checkGate(venn, *failOn);

@@ -10,7 +10,7 @@
 // CHECK-NEXT: multi_seq | sum | arith.addf | 480 | novel;
 // CHECK-NEXT: multi_seq | foreign.mlir:[[#@LINE+7]]:8 | rlx.opaque | 320 | unknown;
 // CHECK-NEXT: end
-// SAID: no cost model, and are charged only for their operands and results: arith.addf, rlx.opaque.
+// SAID: no cost model, and are charged only for their operands and results: rlx.opaque (1).
 !t = tensor<4x10xf32>
 func.func @main(%x: !t) -> !t {
   %one = arith.constant dense<1.0> : !t

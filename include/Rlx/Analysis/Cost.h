@@ -32,7 +32,7 @@ struct Cost {
 Cost getBound(mlir::Operation *op, const Extents &extents,
               const Device &device);
 
-/// The rows of the op's launch: those it writes, or else those it reads.
+/// The rows by which the op's kernel is chosen.
 int64_t getLaunchRows(mlir::Operation *op, const Extents &extents);
 
 /// Whether the op needs no kernel in this step.

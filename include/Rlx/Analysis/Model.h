@@ -18,8 +18,13 @@ struct SiteKey {
   ParamValues params;
   /// All sites of the fused region that the ops are in, if any.
   std::vector<SiteKey> launch;
+  /// Another op whose kernels serve too, as `rlx.linear` for a foreign matmul.
+  std::string standardOp;
 
   bool operator==(const SiteKey &) const = default;
+  bool isServedAs(StringRef name) const {
+    return name == op || name == standardOp;
+  }
   std::optional<ParamValue> findParam(StringRef param) const {
     auto found = params.find(param);
     return found == params.end() ? std::nullopt : std::optional(found->second);
@@ -56,6 +61,8 @@ struct Model {
   std::optional<Section> draft;
   /// Set if the function has no dynamic rows.
   std::optional<int64_t> staticRows;
+  /// Whether its shapes say that the tokens of a sequence attend to each other.
+  bool isPrompt = false;
 };
 
 /// The name of the op's site, or else of its location.

@@ -181,6 +181,8 @@ struct Venn {
   std::vector<SiteKey> precision, draftPrecision;
   /// Of the estimate; the importer's are in `target`.
   std::vector<std::string> assumptions;
+  /// How often each op occurs that has no cost model.
+  std::map<std::string, int64_t> unpriced;
   std::vector<Run> runs;
   // Each is sorted, largest first.
   std::vector<BatchingFlag> flags;

@@ -5,7 +5,7 @@
 #define RLX_DIALECT_EXTENTS_H
 
 #include "Rlx/Support/Step.h"
-#include "mlir/IR/Value.h"
+#include "mlir/IR/OpDefinition.h"
 #include "llvm/ADT/DenseMap.h"
 
 namespace rlx {
@@ -23,10 +23,23 @@ public:
   /// Dynamic rows that are never bound are the step's.
   void bindRows(mlir::Value value, int64_t rows);
 
+  /// For an integer that is computed from dimensions.
+  void bindSize(mlir::Value value, int64_t size) { boundSizes[value] = size; }
+  std::optional<int64_t> findSize(mlir::OpFoldResult size) const;
+
   /// The leading dimension of a value that has a shape.
   int64_t getRows(mlir::Value value) const;
-  /// The rows of the op's first activation, or else the step's.
+  /// The rows of the op's first activation, a dynamic one if it has any, or
+  /// else the step's.
   int64_t getInputRows(mlir::Operation *op) const;
+  /// The rows that the op writes, or else those that it reads.
+  int64_t getOutputRows(mlir::Operation *op) const;
+  /// The rows with which `result` holds the elements of `source`.
+  int64_t getReshapedRows(mlir::Value source, mlir::Value result) const;
+  /// How much is handled of an inner dimension that holds `rows` rows.
+  double getShareOf(int64_t rows) const {
+    return isSingleRow ? 1 / static_cast<double>(rows) : 1;
+  }
   double countElements(mlir::Value value) const;
   /// The whole value; of a cache, all that the step's sequences hold.
   double getBytes(mlir::Value value) const;
@@ -34,7 +47,7 @@ public:
 private:
   Step step;
   bool isSingleRow = false;
-  llvm::DenseMap<mlir::Value, int64_t> boundRows;
+  llvm::DenseMap<mlir::Value, int64_t> boundRows, boundSizes;
 };
 
 } // namespace rlx

@@ -34,6 +34,9 @@ struct Matmul {
   bool isWeightByColumns = false;
 };
 
+/// The operands of `op`, if it is such a product.
+std::optional<Matmul> findMatmul(mlir::Operation *op);
+
 class Sharder;
 
 // These ask the op's `CostOpInterface`, and without one take the whole value.

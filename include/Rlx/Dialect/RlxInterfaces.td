@@ -38,6 +38,9 @@ def Rlx_CostOpInterface : OpInterface<"CostOpInterface"> {
     InterfaceMethod<"The size of the results' dynamic rows, given the operands'.",
       "int64_t", "getResultRows", (ins "const ::rlx::Extents &":$extents), "",
       "return extents.getInputRows($_op);">,
+    InterfaceMethod<"The rows by which a kernel is chosen.",
+      "int64_t", "getLaunchRows", (ins "const ::rlx::Extents &":$extents), "",
+      "return extents.getOutputRows($_op);">,
     InterfaceMethod<"Whether the op needs no kernel in this step.",
       "bool", "isFree", (ins "const ::rlx::Extents &":$extents), "",
       "return false;">,
@@ -53,6 +56,8 @@ def Rlx_KernelOpInterface : OpInterface<"KernelOpInterface"> {
   let methods = [
     StaticInterfaceMethod<"The parameters of every op of this kind.",
       "::llvm::ArrayRef<::rlx::KernelParam>", "getKernelParams">,
+    InterfaceMethod<"Another op whose kernels serve too, and whose parameters it has.",
+      "::llvm::StringRef", "getStandardOp", (ins), "", "return {};">,
   ];
   let extraClassDeclaration = [{
     /// The value of each parameter for this op.

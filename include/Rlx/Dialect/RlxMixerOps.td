@@ -87,6 +87,35 @@ def Rlx_AttentionOp : Rlx_KernelOp<"attention",
   let role = "Attention";
 }
 
+def Rlx_DenseAttentionOp : Rlx_KernelOp<"dense_attention",
+    ["getFlops", "getOperandBytes", "getResultBytes", "getLaunchRows", "getStandardOp"]> {
+  let summary = "Grouped-query attention over keys and values that are given whole";
+  let description = [{
+    `softmax(scale * query * transpose(key) + mask) * value`, as `--rlx-raise` finds
+    it. `softcap` applies before the mask, as in `rlx.attention`, by whose kernels
+    the op is classified. A dimension of 1 in the mask is broadcast. The result is
+    unspecified for a query whose keys are all masked.
+  }];
+  let arguments = !con((ins
+    Rlx_Heads:$query,
+    Rlx_Heads:$key,
+    Rlx_Heads:$value,
+    Optional<Rlx_Heads>:$mask,
+    Rlx_PositiveAttr:$scale,
+    OptionalAttr<Rlx_PositiveAttr>:$softcap
+  ), siteArgument);
+  let results = (outs Rlx_Heads:$result);
+  let assemblyFormat = "$query `,` $key `,` $value (`mask` $mask^)?" # signature;
+  let extraClassDeclaration = [{
+    int64_t getHeads() { return getQuery().getType().getDimSize(1); }
+    int64_t getKvHeads() { return getKey().getType().getDimSize(1); }
+    /// Of one sequence.
+    int64_t countQueries() { return getQuery().getType().getDimSize(2); }
+    int64_t countKeys() { return getKey().getType().getDimSize(2); }
+  }];
+  let role = "Attention";
+}
+
 def Rlx_LatentWriteOp : Rlx_KernelOp<"latent_write",
     ["getOperandBytes", "getResultBytes", "getCacheReach"],
     [Rlx_UpdatesInPlace, AllTypesMatch<["cache", "result"]>]> {

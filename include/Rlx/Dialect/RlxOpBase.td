@@ -21,6 +21,8 @@ def Rlx_ExpertRows
     : Rlx_RowsOf<Floats, [3], "rows x top_k x width of f32, f16 or bf16">;
 def Rlx_AnyRows
     : Rlx_RowsOf<Floats, [2, 3], "rows [x top_k] x width of f32, f16 or bf16">;
+def Rlx_Heads : Rlx_RowsOf<Floats, [4],
+    "sequences x heads x tokens x width of f32, f16 or bf16">;
 def Rlx_Tokens : Rlx_RowsOf<[I32], [1], "rows of i32">;
 def Rlx_Ids : Rlx_RowsOf<[I32], [2], "rows x top_k of i32">;
 def Rlx_MatmulInput : AnyTypeOf<[Rlx_AnyRows, Rlx_QuantizedType]>;
@@ -66,6 +68,7 @@ class Rlx_CostedOp<string mnemonic, list<string> overrides, list<Trait> traits =
 class Rlx_KernelOp<string mnemonic, list<string> overrides = [],
                    list<Trait> traits = []>
     : Rlx_CostedOp<mnemonic, overrides,
-                   traits # [DeclareOpInterfaceMethods<Rlx_KernelOpInterface>]>;
+                   traits # [DeclareOpInterfaceMethods<Rlx_KernelOpInterface,
+                                                       overrides>]>;
 
 #endif // RLX_DIALECT_RLXOPBASE_TD

@@ -73,13 +73,15 @@ def Rlx_LinearOp : Rlx_KernelOp<"linear",
     [Rlx_ProjectionOpInterface, DeclareOpInterfaceMethods<Rlx_MatmulOpInterface>]> {
   let summary = "`input * transpose(weight) + bias`";
   let description = [{
-    Where ranks divide the inputs, all but the first must hold a bias of zeros.
+    Where ranks divide the inputs, all but the first must hold a bias of zeros. A
+    `transposed` weight is a plain tensor of `in x out`.
   }];
   let arguments = !con((ins
     Rlx_MatmulInput:$input,
     Rlx_AnyWeight:$weight,
     Optional<Rlx_AnyWeight>:$bias,
-    OptionalAttr<Rlx_PrecisionAttr>:$precision
+    OptionalAttr<Rlx_PrecisionAttr>:$precision,
+    UnitAttr:$transposed
   ), siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$input `,` $weight (`bias` $bias^)?" # signature;

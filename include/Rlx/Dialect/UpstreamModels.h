@@ -10,8 +10,8 @@ class DialectRegistry;
 
 namespace rlx {
 
-/// Gives ops of linalg, tensor and arith the cost, fusion and role interfaces,
-/// whenever their dialects are loaded.
+/// Gives ops of linalg, TOSA, tensor, arith and math our interfaces, whenever
+/// their dialects are loaded.
 void registerUpstreamModels(mlir::DialectRegistry &registry);
 
 } // namespace rlx

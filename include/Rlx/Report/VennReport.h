@@ -11,6 +11,13 @@ namespace rlx {
 
 Page layOut(const Venn &venn);
 
+struct Remark {
+  mlir::Location location;
+  std::string text;
+};
+/// One for each site that is not native.
+std::vector<Remark> listRemarks(const Venn &venn);
+
 /// Follows schemas/venn.schema.json.
 void writeJson(const Venn &venn, llvm::raw_ostream &os);
 

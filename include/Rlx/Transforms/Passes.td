@@ -26,6 +26,13 @@ defvar FormatOptions = [
     "Formats by site pattern, as SITES:WEIGHT or SITES:WEIGHT:ACTIVATION">,
 ];
 
+defvar TargetOptions = [
+  TextOption<"target", "target",
+    "The function to work on (default: the only one, or @main)">,
+  TextListOption<"dims", "dims",
+    "Sizes for the dynamic dimensions of its arguments: one for all, one each, or shapes">,
+];
+
 defvar WorkloadOptions = [
   TextOption<"device", "device",
     "A built-in name, an arch key or a TOML file (default: h100-sxm)">,
@@ -70,9 +77,7 @@ class ReportPass<string flag, list<Option> ownOptions>
     : Pass<flag, "::mlir::ModuleOp"> {
   let options = ownOptions # ParallelismOptions # WorkloadOptions # FormatOptions # [
     TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: the device's)">,
-    TextOption<"target", "target",
-      "The function to report on (default: the only one, or @main)">,
-  ] # OutputOptions;
+    ] # TargetOptions # OutputOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
@@ -86,6 +91,28 @@ def ImportPass : Pass<"rlx-import", "::mlir::ModuleOp"> {
       "A config.json, a checkpoint directory, a cached Hub id, a graph dump or MLIR">,
   ];
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
+}
+
+def BindDimsPass : Pass<"rlx-bind-dims", "::mlir::ModuleOp"> {
+  let summary = "Makes the shapes of a function static";
+  let description = [{
+    Carries the sizes of the arguments through linalg, TOSA, tensor and
+    element-wise ops, and canonicalizes the function on the way. A report with the
+    option `dims` does the same to a copy.
+  }];
+  let options = TargetOptions;
+  let dependentDialects = ["::rlx::RlxDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def RaisePass : Pass<"rlx-raise", "::mlir::ModuleOp"> {
+  let summary = "Finds linear layers, norms, attention and activations in linalg";
+  let description = [{
+    Replaces each with an rlx op, so that a manifest's kernels are matched against
+    it. Casts between floats of 16 bits or more inside such an op are dropped, and
+    dead ops are erased. With `dims`, the target's shapes are made static first.
+  }];
+  let options = TargetOptions;
+  let dependentDialects = ["::rlx::RlxDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def ShardPass : Pass<"rlx-shard", "::mlir::ModuleOp"> {
@@ -145,13 +172,11 @@ def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
   }];
   let options = [
     TextOption<"output", "output", "The folder of the bundle">,
-    TextOption<"target", "target",
-      "The function to compile (default: the only one, or @main)">,
     Option<"keepIr", "keep-ir", "bool", "false",
       "Also write each kernel's MLIR and optimised LLVM IR">,
     Option<"candidates", "candidates", "bool", "false",
       "Also write the variants and shapes that rlx-tune tries">,
-  ] # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
+  ] # TargetOptions # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
 }
 
@@ -164,9 +189,7 @@ def DiagramPass : Pass<"rlx-kernel-diagram", "::mlir::ModuleOp"> {
   let options = [
     TextOption<"output", "output", "The folder of the diagrams">,
     TextListOption<"spec", "spec", "Specs of your own kernels, in JSON">,
-    TextOption<"target", "target",
-      "The function to compile (default: the only one, or @main)">,
-  ] # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
+    ] # TargetOptions # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
@@ -247,6 +270,8 @@ def VennReportPass : ReportPass<"venn-report", [
       "An earlier JSON report: show what changed, and fail only on that">,
     TextListOption<"failOn", "fail-on",
       "Classes and outcomes that fail the pass, once the report is written">,
+    TextOption<"remarks", "remarks",
+      "true or false: a remark at each op that is not native (default: unless imported)">,
   ] # CostOptions # ModeOptions> {
   let summary = "Reports which kernels a model has, lacks, and should get first";
   let description = [{

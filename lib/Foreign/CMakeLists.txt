@@ -1,0 +1,9 @@
+add_rlx_layer(Foreign
+  BindDims.cpp
+  Raise.cpp
+  RaiseActivation.cpp
+  RaiseAttention.cpp
+  RaiseLinear.cpp
+  RaiseNorm.cpp
+  Strides.cpp
+  Terms.cpp)

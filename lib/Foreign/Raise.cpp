@@ -1,0 +1,145 @@
+//===- Raise.cpp - From linalg to the ops of a model ----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Foreign/Raise.h"
+
+#include "Raiser.h"
+#include "Rlx/Analysis/Cost.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+using namespace rlx;
+
+Raiser::Raiser(OpResult result, const Extents &extents)
+    : Terms(extents), result(result), elementType(getElementTypeOrSelf(result)),
+      root(read(result)), count(root->tensor ? countElements(result) : 0),
+      builder(result.getOwner()) {}
+
+bool Raiser::absorbs(Operation *op) const {
+  Operation *last = result.getOwner();
+  llvm::SetVector<Operation *> reached;
+  reached.insert(op);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *current = reached[next];
+    if (current == last)
+      continue;
+    if (current->getBlock() != last->getBlock() ||
+        last->isBeforeInBlock(current) || !isMemoryEffectFree(current))
+      return false;
+    for (Operation *user : current->getUsers()) {
+      Operation *outer = last->getBlock()->findAncestorOpInBlock(*user);
+      reached.insert(outer ? outer : user);
+    }
+  }
+  return true;
+}
+
+RankedTensorType Raiser::getType(ArrayRef<int64_t> sizes) const {
+  auto shape = llvm::map_to_vector(sizes, [](int64_t size) {
+    return isDynamicSize(size) ? ShapedType::kDynamic : size;
+  });
+  return RankedTensorType::get(shape, elementType);
+}
+
+Value Raiser::reshape(Value tensor, ArrayRef<int64_t> sizes) {
+  if (!tensor)
+    return {};
+  auto from = cast<RankedTensorType>(tensor.getType());
+  RankedTensorType to = getType(sizes).clone(from.getElementType());
+  if (from == to)
+    return tensor;
+  std::optional<SmallVector<ReassociationIndices>> groups =
+      getReassociationIndicesForReshape(from, to);
+  // With dynamic rows, equal numbers of elements do not make groups agree.
+  if (!groups ||
+      (!to.hasStaticShape() && from.getRank() > 1 && to.getRank() > 1))
+    return reshape(reshape(tensor, llvm::product_of(sizes, int64_t{1})), sizes);
+  if (from.getRank() > to.getRank())
+    return tensor::CollapseShapeOp::create(builder, tensor.getLoc(), to, tensor,
+                                           *groups);
+  return tensor::ExpandShapeOp::create(builder, tensor.getLoc(), to, tensor,
+                                       *groups);
+}
+
+static void raise(OpResult result, const Extents &extents) {
+  Raiser raiser(result, extents);
+  Type type = raiser.elementType;
+  if (result.use_empty() || raiser.count == 0 ||
+      !(type.isF32() || type.isF16() || type.isBF16()))
+    return;
+  // A widening is no part of the op before it.
+  if (llvm::any_of(raiser.getHolders(raiser.root), [&](Term *holder) {
+        return getElementTypeOrSelf(holder->tensor).getIntOrFloatBitWidth() <
+               type.getIntOrFloatBitWidth();
+      }))
+    return;
+  for (auto *attempt :
+       {raiseAttention, raiseLinear, raiseNorm, raiseActivation})
+    if (Value raised = attempt(raiser))
+      return result.replaceAllUsesWith(
+          raiser.reshape(raised, *raiser.getSizes(result)));
+}
+
+/// Applies `patterns` to each of the `Ops` below `root`, and to no other op.
+template <typename... Ops>
+static void simplify(Operation *root, RewritePatternSet patterns) {
+  (Ops::getCanonicalizationPatterns(patterns, root->getContext()), ...);
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (isa<Ops...>(op))
+      ops.push_back(op);
+  });
+  // What is left unsimplified is still right.
+  (void)applyOpPatternsGreedily(
+      ops, std::move(patterns),
+      GreedyRewriteConfig().setStrictness(
+          GreedyRewriteStrictness::ExistingAndNewOps));
+}
+
+/// Otherwise an op lives on for its size alone.
+static void resolveDims(Operation *root) {
+  RewritePatternSet patterns(root->getContext());
+  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  simplify<tensor::DimOp>(root, std::move(patterns));
+}
+
+static bool isCandidate(Operation &op) {
+  return isa<linalg::LinalgOp>(op) && op.getNumResults() == 1;
+}
+
+void rlx::raiseFromLinalg(Operation *root) {
+  llvm::SetVector<Block *> blocks;
+  root->walk([&](linalg::LinalgOp op) { blocks.insert(op->getBlock()); });
+  if (blocks.empty())
+    return;
+  resolveDims(root);
+
+  Extents extents(Step::get(Mode::MultiSeq, dynamicSize, /*context=*/1));
+  Operation *unsized = nullptr;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    bindResults(op, extents);
+    if (!unsized && isCandidate(*op) && findUnsizedType(op))
+      unsized = op;
+  });
+  if (unsized)
+    emitWarning(unsized->getLoc())
+        << "ops on " << findUnsizedType(unsized)
+        << " are not raised, since only rows may be dynamic; bind the rest "
+           "with the option dims";
+
+  // From the end, so that each op takes in as much as it can.
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (!blocks.contains(op->getBlock()))
+      return;
+    if (isCandidate(*op))
+      raise(op->getResult(0), extents);
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+  simplify<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      root, RewritePatternSet(root->getContext()));
+}

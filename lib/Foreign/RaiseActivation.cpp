@@ -1,0 +1,197 @@
+//===- RaiseActivation.cpp - Finds activations, gated or not --------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+// One function has many spellings, so a formula is known by its values.
+
+#include "Raiser.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+using namespace rlx;
+
+/// GELU, spelled out with a tanh, takes ten ops.
+static constexpr int mostOps = 16;
+
+static double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+
+static const std::pair<ActivationKind, double (*)(double)> functions[] = {
+    {ActivationKind::Silu, [](double x) { return x * logistic(x); }},
+    {ActivationKind::Gelu,
+     [](double x) { return x / 2 * (1 + std::erf(x / std::numbers::sqrt2)); }},
+    {ActivationKind::GeluTanh,
+     [](double x) {
+       return x / 2 *
+              (1 + std::tanh(std::sqrt(2 / std::numbers::pi) *
+                             (x + 0.044715 * x * x * x)));
+     }},
+    {ActivationKind::Relu, [](double x) { return std::max(x, 0.0); }},
+    {ActivationKind::Relu2, [](double x) { return std::max(x, 0.0) * x; }},
+    {ActivationKind::Sigmoid, logistic}};
+
+/// Not a number for an op that no activation has.
+static double apply(Operation *op, ArrayRef<double> x) {
+  using namespace arith;
+  using namespace math;
+  return TypeSwitch<Operation *, double>(op)
+      .Case([&](AddFOp) { return x[0] + x[1]; })
+      .Case([&](SubFOp) { return x[0] - x[1]; })
+      .Case([&](MulFOp) { return x[0] * x[1]; })
+      .Case([&](DivFOp) { return x[0] / x[1]; })
+      .Case([&](NegFOp) { return -x[0]; })
+      .Case<MaximumFOp, MaxNumFOp>([&](auto) { return std::max(x[0], x[1]); })
+      .Case<MinimumFOp, MinNumFOp>([&](auto) { return std::min(x[0], x[1]); })
+      .Case([&](SelectOp) { return x[0] != 0 ? x[1] : x[2]; })
+      .Case([&](CmpFOp compare) {
+        return applyCmpPredicate(compare.getPredicate(), APFloat(x[0]),
+                                 APFloat(x[1]));
+      })
+      .Case([&](ExpOp) { return std::exp(x[0]); })
+      .Case([&](ErfOp) { return std::erf(x[0]); })
+      .Case([&](ErfcOp) { return std::erfc(x[0]); })
+      .Case([&](TanhOp) { return std::tanh(x[0]); })
+      .Case([&](SqrtOp) { return std::sqrt(x[0]); })
+      .Case([&](RsqrtOp) { return 1 / std::sqrt(x[0]); })
+      .Case<PowFOp, FPowIOp>([&](auto) { return std::pow(x[0], x[1]); })
+      .Default(double{NAN});
+}
+
+namespace {
+/// A term as a function of the tensors at which it is cut.
+class Formula {
+public:
+  Formula(Raiser &r, Term *term) : r(r), whole(term) { add(term); }
+
+  /// Set while the formula has one input.
+  Term *getInput() const { return inputs.size() == 1 ? inputs[0] : nullptr; }
+  /// Takes in the op of the latest input, if there is one that is understood.
+  bool grow();
+  /// The nearest activation, if it is near enough.
+  std::optional<ActivationKind> identify();
+
+private:
+  void add(Term *term);
+  double evaluate(Term *term, double x, DenseMap<Term *, double> &known);
+
+  Raiser &r;
+  Term *whole;
+  SmallVector<Term *> inputs;
+  llvm::SmallPtrSet<Term *, 16> taken;
+  bool isUnderstood = true;
+  /// Relative; constants in 16 bits are coarse.
+  double tolerance = 1e-5;
+};
+} // namespace
+
+void Formula::add(Term *term) {
+  Term *inner = r.resolve(term);
+  if (inner->number || !taken.insert(term).second)
+    return;
+  if (!r.getHolders(term).empty()) {
+    if (llvm::none_of(inputs, [&](Term *seen) { return r.isSame(seen, term); }))
+      inputs.push_back(term);
+    return;
+  }
+  isUnderstood &= inner->op != nullptr;
+  for (Term *operand : inner->operands)
+    add(operand);
+}
+
+bool Formula::grow() {
+  auto getOp = [&](Term *input) {
+    return r.getHolders(input).back()->tensor.getDefiningOp();
+  };
+  Term **latest = nullptr;
+  for (Term *&input : inputs)
+    if (r.resolve(input)->op &&
+        getOp(input)->getBlock() == r.result.getOwner()->getBlock() &&
+        (!latest || getOp(*latest)->isBeforeInBlock(getOp(input))))
+      latest = &input;
+  if (!latest)
+    return false;
+  Term *inner = r.resolve(*latest);
+  inputs.erase(latest);
+  for (Term *operand : inner->operands)
+    add(operand);
+  return isUnderstood;
+}
+
+double Formula::evaluate(Term *term, double x,
+                         DenseMap<Term *, double> &known) {
+  if (auto found = known.find(term); found != known.end())
+    return found->second;
+  Term *inner = r.resolve(term);
+  double value = inner->number.value_or(NAN);
+  if (r.isSame(term, getInput())) {
+    value = x;
+  } else if (inner->op) {
+    auto operands = llvm::map_to_vector(inner->operands, [&](Term *operand) {
+      return evaluate(operand, x, known);
+    });
+    if (llvm::none_of(operands, [](double v) { return std::isnan(v); }))
+      value = apply(inner->op, operands);
+    Type type = inner->op->getResult(0).getType();
+    if (type.isF16() || type.isBF16())
+      tolerance = 2e-3;
+  }
+  return known[term] = value;
+}
+
+std::optional<ActivationKind> Formula::identify() {
+  double errors[std::size(functions)] = {};
+  // From 1/64 to 2^20, so that a clamp does not go unseen.
+  for (int step = -24; step <= 80; ++step) {
+    for (double sign : {-1, 1}) {
+      double x = sign * std::exp2(step / 4.0);
+      DenseMap<Term *, double> known;
+      double value = evaluate(whole, x, known);
+      if (!std::isfinite(value))
+        return std::nullopt;
+      for (auto [error, function] : llvm::zip_equal(errors, functions))
+        error = std::max(error, std::abs(value - function.second(x)) /
+                                    std::max(1.0, std::abs(value)));
+    }
+  }
+  double *least = llvm::min_element(errors);
+  if (*least > tolerance)
+    return std::nullopt;
+  return functions[least - errors].first;
+}
+
+/// `up` may be null.
+static Value raiseFunction(Raiser &r, Term *term, Term *up) {
+  SmallVector<int64_t> sizes = *r.getSizes(r.result);
+  int64_t width = sizes.empty() ? 1 : sizes.back();
+  auto findRows = [&](Term *operand) {
+    return r.findOperand(operand, Strides::identity(r.count), r.elementType);
+  };
+  Value factor = up ? findRows(up) : Value();
+  if (isDynamicSize(width) || (up && !factor))
+    return {};
+
+  Formula formula(r, term);
+  for (int ops = 0; ops <= mostOps; ++ops) {
+    Value input = formula.getInput() ? findRows(formula.getInput()) : Value();
+    if (std::optional<ActivationKind> kind =
+            input ? formula.identify() : std::nullopt) {
+      input = r.reshape(input, {r.count / width, width});
+      factor = r.reshape(factor, {r.count / width, width});
+      return ActivationOp::create(r.builder, r.result.getLoc(), input.getType(),
+                                  *kind, input, factor, /*limit=*/nullptr,
+                                  /*site=*/nullptr);
+    }
+    if (!formula.grow())
+      break;
+  }
+  return {};
+}
+
+Value rlx::raiseActivation(Raiser &r) {
+  // First as a whole, since SiLU is itself a product.
+  if (Value plain = raiseFunction(r, r.root, /*up=*/nullptr))
+    return plain;
+  return r.matchEitherOrder<arith::MulFOp>(
+      r.root, [&](Term *gate, Term *up) { return raiseFunction(r, gate, up); });
+}

@@ -1,0 +1,48 @@
+//===- Strides.h - Which element each index reads -------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_FOREIGN_STRIDES_H
+#define RLX_LIB_FOREIGN_STRIDES_H
+
+#include "Rlx/Support/LLVM.h"
+
+#include <optional>
+
+namespace rlx {
+
+/// Maps a flat index to an offset in a flat tensor: the index is split into
+/// digits, and each has a stride. It knows no shapes, so a reshape changes
+/// nothing, and two that map alike are equal.
+class Strides {
+public:
+  struct Digit {
+    int64_t count, stride;
+    bool operator==(const Digit &) const = default;
+  };
+
+  Strides() = default;
+  /// The most significant digit comes first.
+  explicit Strides(ArrayRef<Digit> digits);
+
+  static Strides identity(int64_t count) { return Strides({{count, 1}}); }
+  /// One element for each row.
+  static Strides perRow(int64_t rows, int64_t width) {
+    return Strides({{rows, 1}, {width, 0}});
+  }
+  /// The same elements in each row.
+  static Strides perColumn(int64_t rows, int64_t width) {
+    return Strides({{rows, 0}, {width, 1}});
+  }
+
+  /// `next` of this. Unset if the digits of the two do not nest.
+  std::optional<Strides> then(const Strides &next) const;
+
+  bool operator==(const Strides &) const = default;
+
+private:
+  SmallVector<Digit, 4> digits;
+};
+
+} // namespace rlx
+
+#endif // RLX_LIB_FOREIGN_STRIDES_H

@@ -1,0 +1,117 @@
+//===- Terms.h - The formula of each element of a tensor ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_FOREIGN_TERMS_H
+#define RLX_LIB_FOREIGN_TERMS_H
+
+// Front ends differ in where they cut a formula into ops, and in the reshapes,
+// broadcasts and casts between those. Terms hide both.
+
+#include "Rlx/Dialect/Extents.h"
+#include "Strides.h"
+
+#include <deque>
+
+namespace rlx {
+
+/// Stands for every dynamic size. As a prime, it survives in a product.
+inline constexpr int64_t dynamicSize = 100003;
+inline bool isDynamicSize(int64_t size) { return size % dynamicSize == 0; }
+
+/// A scalar for each index of some flat range: a number, an element of a
+/// tensor, an op on further terms, or none of these if it is not understood.
+struct Term {
+  std::optional<double> number;
+  mlir::Value tensor;
+  Strides strides;
+  mlir::Operation *op = nullptr;
+  SmallVector<Term *, 2> operands;
+
+  template <typename... Ops>
+  bool is() const {
+    return llvm::isa_and_present<Ops...>(op);
+  }
+
+private:
+  friend class Terms;
+  /// Of an element, once it has been asked for.
+  std::optional<Term *> definition;
+};
+
+/// `start`, combined with `width` values of `part` for each of `rows` results.
+struct Reduced {
+  mlir::Operation *op;
+  mlir::Operation *combiner;
+  int64_t rows, width;
+  /// Over `rows` indices.
+  Term *start;
+  /// Over `rows * width` indices.
+  Term *part;
+};
+
+/// Makes terms from linalg as they are needed, and owns them.
+class Terms {
+public:
+  /// `extents` binds the rows to `dynamicSize`.
+  explicit Terms(const Extents &extents) : extents(extents) {}
+
+  /// Unset if a size is neither static nor a multiple of `dynamicSize`.
+  std::optional<SmallVector<int64_t>> getSizes(mlir::Value tensor) const;
+  int64_t countElements(mlir::Value tensor) const;
+
+  /// Each element of `tensor` in turn.
+  Term *read(mlir::Value tensor);
+
+  /// What the term is, past all ops that only move or round a value.
+  Term *resolve(Term *term) { return follow(term).back(); }
+  /// The elements on that way, each of which holds the term's value.
+  SmallVector<Term *> getHolders(Term *term);
+  bool isSame(Term *lhs, Term *rhs);
+  std::optional<double> getNumber(Term *term) { return resolve(term)->number; }
+  /// Returns the term without its constant factors, which go into `factor`.
+  Term *takeFactor(Term *term, double &factor);
+  /// If `term` is an `Op`, the first result of `match` on its two operands, in
+  /// either order, that is set.
+  template <typename Op, typename Match>
+  auto matchEitherOrder(Term *term, Match match)
+      -> decltype(match(term, term)) {
+    term = resolve(term);
+    if (!term->is<Op>())
+      return {};
+    if (auto found = match(term->operands[0], term->operands[1]))
+      return found;
+    return match(term->operands[1], term->operands[0]);
+  }
+
+  /// The reduction whose results the term reads; the caller checks how.
+  std::optional<Reduced> findReduction(Term *term);
+  /// As that, if it is a sum from zero and the term reads it row by row, over
+  /// `count` indices in all.
+  std::optional<Reduced> findRowSum(Term *term, int64_t count);
+
+  /// The earliest holder that `accepts`, with elements of `type`, or else of
+  /// the narrowest type that kernels take. Null if there is none.
+  Term *findOperand(Term *term, llvm::function_ref<bool(Term *)> accepts,
+                    mlir::Type type = {});
+  mlir::Value findOperand(Term *term, const Strides &strides,
+                          mlir::Type type = {});
+  /// A bias or a norm's weight, or null.
+  mlir::Value findVector(Term *term, int64_t rows, int64_t width);
+
+private:
+  class BodyReader;
+
+  Term *add(Term term) { return &terms.emplace_back(std::move(term)); }
+  Term *read(mlir::Value tensor, const Strides &strides);
+  /// The term, and each that it only moves or rounds.
+  SmallVector<Term *> follow(Term *term);
+  /// Null for an argument, a reduction, or what is not understood.
+  Term *define(const Term &element);
+
+  const Extents &extents;
+  std::deque<Term> terms;
+};
+
+} // namespace rlx
+
+#endif // RLX_LIB_FOREIGN_TERMS_H
