@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(Rlx VERSION 0.1.0 LANGUAGES C CXX)
+project(Rlx VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Tells which GPU kernels a language model needs, and builds them")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,13 +16,17 @@ option(RLX_TESTS "Configure the tests" ${PROJECT_IS_TOP_LEVEL})
 set(RLX_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
-if(NOT LLVM_VERSION_MAJOR EQUAL 22 OR NOT TARGET MLIR OR NOT TARGET LLVM)
-  message(FATAL_ERROR
-    "RLX needs MLIR 22 with libMLIR.so and libLLVM.so, but ${MLIR_DIR} holds "
-    "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR to <prefix>/lib/cmake/mlir.")
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "RLX needs MLIR 22, but ${MLIR_DIR} holds ${LLVM_PACKAGE_VERSION}. "
+    "Set MLIR_DIR to <prefix>/lib/cmake/mlir.")
+endif()
+if(TARGET MLIR AND TARGET LLVM)
+  set(RLX_SHARED ON)
+elseif(PROJECT_IS_TOP_LEVEL)
+  message(FATAL_ERROR "The tools of RLX need libMLIR.so and libLLVM.so, which ${MLIR_DIR} lacks. "
+    "With such an MLIR, build RLX into your own tool; see docs/embedding.md.")
 endif()
 find_package(tomlplusplus 3.3 REQUIRED CONFIG)
-find_package(Eigen3 REQUIRED CONFIG)
 find_package(simdjson REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
 
@@ -31,9 +36,21 @@ include(AddLLVM)
 include(AddMLIR)
 include(AddRlx)
 
-add_subdirectory(include/Rlx)
-add_subdirectory(lib)
-add_subdirectory(tools)
+set(RLX_INCLUDE_DIRS ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include
+  ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS} CACHE INTERNAL "For a host's TableGen")
+
+# A host builds only what it uses.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set(on_demand EXCLUDE_FROM_ALL)
+endif()
+add_subdirectory(include/Rlx ${on_demand})
+add_subdirectory(lib ${on_demand})
+if(RLX_SHARED)
+  add_subdirectory(tools ${on_demand})
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(InstallRlx)
+endif()
 if(RLX_TESTS)
   add_subdirectory(test)
 endif()

@@ -30,7 +30,8 @@ if(RLX_SANITIZERS)
   set(RLX_COVERAGE $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
 endif()
 
-# Adds the sources of one layer to libRlx, unless it is SEPARATE. NO_MLIR layers need only LLVMSupport.
+# Adds the sources of one layer to the RLX_LIBRARIES, unless it is SEPARATE.
+# NO_MLIR layers need only LLVMSupport.
 function(add_rlx_layer name)
   cmake_parse_arguments(ARG "NO_MLIR;SEPARATE" "" "" ${ARGN})
   add_library(Rlx${name} OBJECT ${ARG_UNPARSED_ARGUMENTS})
@@ -42,7 +43,9 @@ function(add_rlx_layer name)
     endif()
   endif()
   if(NOT ARG_SEPARATE)
-    target_sources(Rlx PRIVATE $<TARGET_OBJECTS:Rlx${name}>)
+    foreach(library IN LISTS RLX_LIBRARIES)
+      target_sources(${library} PRIVATE $<TARGET_OBJECTS:Rlx${name}>)
+    endforeach()
     target_compile_options(Rlx${name} PRIVATE ${RLX_COVERAGE})
   endif()
 endfunction()

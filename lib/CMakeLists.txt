@@ -1,8 +1,37 @@
-# Only the shared libraries: a second copy of MLIR in one process breaks the plugin.
-add_library(Rlx SHARED)
-target_link_libraries(Rlx PUBLIC MLIR LLVM)
-# Binding our own calls at link time shortens start-up.
-target_link_options(Rlx PRIVATE LINKER:-Bsymbolic-functions)
+# For a host that links MLIR's archives. A second copy of MLIR in one process breaks registration.
+add_library(RlxStatic STATIC)
+add_library(Rlx::Static ALIAS RlxStatic)
+set_target_properties(RlxStatic PROPERTIES EXPORT_NAME Static)
+target_link_libraries(RlxStatic
+  PUBLIC MLIRFuncDialect MLIRIR MLIRPass
+  PRIVATE
+    MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation MLIRControlFlowToLLVM MLIRFuncToLLVM
+    MLIRFuncTransforms MLIRLinalgDialect MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM
+    MLIRMathTransforms MLIRMemRefTransforms MLIRParser MLIRReconcileUnrealizedCasts
+    MLIRSCFToControlFlow MLIRSCFTransforms MLIRTosaDialect MLIRTransforms MLIRVectorToLLVM)
+if(NOT LLVM_LINK_LLVM_DYLIB)
+  llvm_map_components_to_libnames(back_ends Passes ${LLVM_TARGETS_TO_BUILD})
+  target_link_libraries(RlxStatic PRIVATE ${back_ends})
+endif()
+set(RLX_LIBRARIES RlxStatic)
+
+if(RLX_SHARED)
+  add_library(Rlx SHARED)
+  add_library(Rlx::Rlx ALIAS Rlx)
+  set_target_properties(Rlx PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_link_libraries(Rlx PUBLIC MLIR LLVM)
+  # Binding our own calls at link time shortens start-up.
+  target_link_options(Rlx PRIVATE LINKER:-Bsymbolic-functions)
+  list(APPEND RLX_LIBRARIES Rlx)
+endif()
+
+foreach(library IN LISTS RLX_LIBRARIES)
+  target_compile_features(${library} INTERFACE cxx_std_20)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    target_include_directories(${library} SYSTEM INTERFACE ${RLX_INCLUDE_DIRS})
+  endif()
+  target_link_libraries(${library} PRIVATE simdjson::simdjson ZLIB::ZLIB ${CMAKE_DL_LIBS})
+endforeach()
 
 if(RLX_PCH)
   file(CONFIGURE OUTPUT Pch.cpp CONTENT "")

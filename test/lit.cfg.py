@@ -30,6 +30,8 @@ config.substitutions += [
     ("%python", sys.executable),
     ("%llvm-libs", str(Path(config.llvm_tools).parent / "lib")),
     ("%plugin", str(build / "lib/RlxPlugin.so")),
+    ("%configure", f"{config.cmake} -G Ninja --log-level=WARNING {config.host_options}"),
+    ("%cmake", config.cmake),
     ("%examples", str(root / "examples")),
     ("%root", str(root)),
     ("%build", str(build)),

@@ -31,4 +31,3 @@ target_include_directories(RlxImport SYSTEM PRIVATE
 set_source_files_properties(TraceKineto.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS $<TARGET_PROPERTY:simdjson::simdjson,INTERFACE_COMPILE_DEFINITIONS>)
-target_link_libraries(Rlx PRIVATE simdjson::simdjson ZLIB::ZLIB)

@@ -13,4 +13,3 @@ add_rlx_layer(Runtime NO_MLIR
   TuningPlan.cpp
   TuningRecord.cpp
   Workbench.cpp)
-target_link_libraries(Rlx PRIVATE ${CMAKE_DL_LIBS})

@@ -13,3 +13,4 @@ add_rlx_layer(Support NO_MLIR
   Tool.cpp)
 target_include_directories(RlxSupport SYSTEM PRIVATE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+set_source_files_properties(Tool.cpp PROPERTIES COMPILE_DEFINITIONS RLX_VERSION="${PROJECT_VERSION}")

@@ -4,14 +4,21 @@
 #include "Rlx/Support/Tool.h"
 
 #include "Rlx/Support/Files.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"
 
 #include <csignal>
 
 using namespace rlx;
 
-// To ignore them would not last, since LLVM installs handlers of its own.
-void rlx::blockWriteSignals() {
+const char *rlx::getVersion() { return RLX_VERSION; }
+
+void rlx::startTool() {
+  llvm::cl::SetVersionPrinter([](llvm::raw_ostream &os) {
+    os << "RLX " << getVersion() << ", with LLVM " LLVM_VERSION_STRING "\n";
+  });
+  // To ignore them would not last, since LLVM installs handlers of its own.
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGPIPE);

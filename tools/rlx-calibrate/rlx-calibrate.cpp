@@ -142,7 +142,7 @@ static Error run(const Options &options) {
 }
 
 int main(int argc, char **argv) {
-  blockWriteSignals();
+  startTool();
   Options options;
   for (cl::SubCommand *command :
        {&cl::SubCommand::getTopLevel(), &options.fit, &options.predict})

@@ -150,7 +150,7 @@ static Error run(const Options &options) {
 }
 
 int main(int argc, char **argv) {
-  blockWriteSignals();
+  startTool();
   llvm::InitLLVM init(argc, argv);
   Options options;
   cl::HideUnrelatedOptions(options.category);

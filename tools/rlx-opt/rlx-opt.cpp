@@ -1,6 +1,7 @@
 //===- rlx-opt.cpp - mlir-opt, with RLX and model inputs ------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Help.h"
 #include "ModelPipeline.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Support/Tool.h"
@@ -46,12 +47,14 @@ importAsText(const ModelInput &input) {
 }
 
 int main(int argc, char **argv) {
-  blockWriteSignals();
+  startTool();
   DialectRegistry registry;
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerAllPasses();
   registerRlx(registry);
+  if (std::optional<StringRef> topic = findHelpTopic(ArrayRef(argv, argc)))
+    return finishTool("rlx-opt", printHelp(*topic));
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "RLX: which GPU kernels does this model need?\n", registry);
 

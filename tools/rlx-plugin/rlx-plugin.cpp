@@ -1,6 +1,7 @@
 //===- rlx-plugin.cpp - RLX inside another MLIR tool ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Rlx/Support/Tool.h"
 #include "Rlx/Transforms/Passes.h"
 #include "mlir/Tools/Plugins/DialectPlugin.h"
 #include "mlir/Tools/Plugins/PassPlugin.h"
@@ -29,12 +30,12 @@ static uint32_t getApiVersion() {
 }
 
 extern "C" mlir::DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
-  return {getApiVersion(), "rlx", RLX_VERSION,
+  return {getApiVersion(), "rlx", rlx::getVersion(),
           [](mlir::DialectRegistry *registry) { rlx::registerRlx(*registry); }};
 }
 
 extern "C" mlir::PassPluginLibraryInfo mlirGetPassPluginInfo() {
-  return {getApiVersion(), "rlx", RLX_VERSION, [] {
+  return {getApiVersion(), "rlx", rlx::getVersion(), [] {
             mlir::DialectRegistry unused;
             rlx::registerRlx(unused);
           }};

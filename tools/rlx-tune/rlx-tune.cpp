@@ -131,7 +131,7 @@ static Error run(Options &options) {
 }
 
 int main(int argc, char **argv) {
-  blockWriteSignals();
+  startTool();
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv,

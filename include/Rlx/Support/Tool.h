@@ -8,9 +8,13 @@
 
 namespace rlx {
 
-/// Makes a write to a closed pipe, or past the size limit of files, fail like
-/// any other instead of ending the process. Call it before any thread starts.
-void blockWriteSignals();
+/// Of RLX, such as "0.1.0".
+const char *getVersion();
+
+/// Sets up `--version`, and makes a write to a closed pipe, or past the size
+/// limit of files, fail like any other instead of ending the process. Call it
+/// before any thread starts.
+void startTool();
 
 /// Prints `error`, and any failure to write to standard output. Returns the
 /// exit status.
