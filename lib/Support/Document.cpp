@@ -16,8 +16,11 @@ bool Field::isFinite() const {
 Field Field::operator[](StringRef key) const {
   if (*this && !isTable())
     expected("a table of keys");
+  // Each item below has a copy. A fault there is then placed at this table.
+  constexpr size_t longestKept = 256;
+  StringRef kept = key.take_front(longestKept);
   return {*document, isTable() ? value->getAsObject()->get(key) : nullptr,
-          path.empty() ? key.str() : (path + "." + key).str()};
+          path.empty() ? kept.str() : (path + "." + kept).str()};
 }
 
 std::vector<StringRef> Field::keys() const {

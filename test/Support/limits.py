@@ -1,4 +1,4 @@
-# RUN: %python %s
+# RUN: %python %s %if sanitizers %{ --sanitized %}
 """Each limit in docs/limits.md is exceeded, by the least that the table allows and under a cap on memory."""
 
 import gzip
@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import subprocess
+import sys
 from contextlib import suppress
 from itertools import chain, repeat
 
@@ -24,7 +25,7 @@ def capped(command, mib=128, pieces=()):
     """The status and all that it prints, with `pieces` as its input."""
     environment, output = dict(os.environ), saved("")
     # ASan reserves terabytes, and has a cap of its own on what is resident.
-    if is_sanitized := "ASAN_OPTIONS" in environment:
+    if is_sanitized := "--sanitized" in sys.argv:
         environment["ASAN_OPTIONS"] += f":quarantine_size_mb=8:hard_rss_limit_mb={256 + 1.5 * mib:.0f}"
 
     def set_cap():
@@ -130,14 +131,19 @@ for name, start in [("model.safetensors", (size + 1).to_bytes(8, "little")), ("m
     folder = sparse(checkpoint(TINY) / name, start, size + 9).parent
     refused(f"larger than the limit of {size // MIB} MiB", opt(folder), mib=512)
 
+# Well within that limit, a long name above a long list is not copied for each item.
+header = json.dumps({"a" * 10**5: {"dtype": "F32", "shape": [1] * 10**5 + [-1]}}).encode()
+(folder := checkpoint(TINY)).joinpath("model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
+refused("found -1", opt(folder))
+
 size = limit("A graph dump", "dumpBytes")
 for over in [size + 1, 2**33]:
     refused(f"larger than the limit of {size // MIB} MiB", opt(sparse(saved(""), b"0 Input\n", over)))
 
 
 # Syntax
-def circuit(probes=({"sites": "a", "state": "s", "values": 1},), scopes=0, width=1, cycles=2):
-    declared = "$scope module m $end " * scopes + "$upscope $end " * scopes
+def circuit(probes=({"sites": "a", "state": "s", "values": 1},), scopes=0, width=1, cycles=2, unprobed="u"):
+    declared = "$scope module m $end " * scopes + f"$var wire 1 u {unprobed} $end " + "$upscope $end " * scopes
     declared += f"$var wire 1 c clock $end $var wire 1 g go $end $var wire {width} s s $end $enddefinitions $end 1g "
     trace = saved(declared + "".join(f"#{2 * i} 0c {i % 2}s #{2 * i + 1} 1c\n" for i in range(cycles)))
     metadata = {"schema": "rlx.metadata/1", "circuit": {"clock": "clock", "start": "go", "probes": probes}}
@@ -265,6 +271,8 @@ refused(f"limit of {count} events", circuit(probes, cycles=2 * (count // 1024 + 
 most = limit("Nanoseconds", "traceTime")
 edge("2^61", lambda start: profile(saved(f"Name,Start,Duration\na,{start},1\n")), most)
 edge("2^61", lambda total: profile(saved(f"Name,Start,Duration\na,0,{total - 1}\nb,0,1\n")), most)
+count = limit("Characters of a signal")
+edge(f"limit of {count} characters", lambda count: circuit(scopes=1, unprobed="u" * (count - len("m."))), count)
 width = limit("Bits of a signal")
 edge(f"wider than {width} bits", lambda width: circuit(width=width), width)
 
