@@ -89,7 +89,7 @@ static Error addRow(StringRef line, TuningCache &cache) {
 
 Expected<TuningCache> TuningCache::parse(StringRef text) {
   TuningCache cache;
-  text.consume_front("\xEF\xBB\xBF");
+  text.consume_front(utf8ByteOrderMark);
   for (unsigned number = 1; !text.empty(); ++number) {
     StringRef line = takeLine(text).trim();
     unsigned stated = 0;

@@ -105,7 +105,7 @@ static Expected<std::vector<ParsedGraph>> parse(const TextFile &file) {
     };
     // Files that were joined may each have brought a byte-order mark.
     StringRef line = whole;
-    line.consume_front("\xEF\xBB\xBF");
+    line.consume_front(utf8ByteOrderMark);
     line = line.trim();
     if (line.starts_with("#"))
       title = line.drop_front().trim();

@@ -64,7 +64,7 @@ static std::string nameCheckpoint(StringRef file) {
 static bool isConfig(StringRef file, StringRef bytes) {
   if (llvm::hasUTF16ByteOrderMark(ArrayRef(bytes.data(), bytes.size())))
     return true;
-  bytes.consume_front("\xEF\xBB\xBF");
+  bytes.consume_front(utf8ByteOrderMark);
   bytes = bytes.ltrim();
   if (bytes.starts_with("{"))
     return !bytes.starts_with("{-#");
@@ -105,7 +105,7 @@ static Expected<std::unique_ptr<llvm::MemoryBuffer>> readModel(StringRef file) {
       return error;
     auto buffer = llvm::MemoryBuffer::getFile(file);
     if (!buffer)
-      return inputError(file, "cannot read: " + buffer.getError().message());
+      return cannotRead(file, buffer.getError());
     return std::move(*buffer);
   }
   StringRef name = file == "-" ? "<stdin>" : file;

@@ -26,11 +26,11 @@ static Error readHeader(StringRef path, TensorList &tensors) {
   constexpr uint64_t sizeBytes = 8;
   uint64_t fileSize = 0;
   if (std::error_code code = fs::file_size(path, fileSize))
-    return inputError(path, "cannot read: " + code.message());
+    return cannotRead(path, code);
   auto start =
       llvm::MemoryBuffer::getFileSlice(path, std::min(fileSize, sizeBytes), 0);
   if (!start)
-    return inputError(path, "cannot read: " + start.getError().message());
+    return cannotRead(path, start.getError());
   // A clone without Git LFS has pointers here, and still has the index.
   if ((*start)->getBuffer() == "version ")
     return Error::success();
@@ -47,7 +47,7 @@ static Error readHeader(StringRef path, TensorList &tensors) {
 
   auto header = llvm::MemoryBuffer::getFileSlice(path, size, sizeBytes);
   if (!header)
-    return inputError(path, "cannot read: " + header.getError().message());
+    return cannotRead(path, header.getError());
   auto document = Document::parseJson(
       {path.str(), (*header)->getBuffer().str(), /*isWholeFile=*/false});
   if (!document)

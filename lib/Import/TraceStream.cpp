@@ -32,9 +32,9 @@ Expected<TraceStream> TraceStream::open(StringRef path) {
       return decoded.takeError();
     stream.end = decoded->text.size();
     stream.buffer = std::move(decoded->text) + std::string(padding, ' ');
-  } else if (stream.peek().starts_with("\xEF\xBB\xBF")) {
-    stream.buffer.erase(0, 3);
-    stream.end -= 3;
+  } else if (stream.peek().starts_with(utf8ByteOrderMark)) {
+    stream.buffer.erase(0, utf8ByteOrderMark.size());
+    stream.end -= utf8ByteOrderMark.size();
   }
   return stream;
 }
@@ -107,8 +107,5 @@ Error TraceStream::getFault() const {
 Error TraceStream::fail(const Twine &cause) const {
   if (Error error = getFault())
     return error;
-  // With no position, which would have the file loaded to quote its line.
-  Position at = getPosition();
-  return inputError(path, "line " + Twine(at.line) + ", column " +
-                              Twine(at.column) + ": " + cause);
+  return unquotedError(path, getPosition(), cause);
 }

@@ -34,9 +34,6 @@ public:
 
 private:
   using Cells = std::array<const CsvCell *, 6>;
-  Error fail(size_t offset, const Twine &cause) const {
-    return inputError(file.path, file.positionOf(offset), cause);
-  }
   void findDecimalMark(ArrayRef<Cells> rows);
   Error readNumber(const Cells &cells, size_t column, int64_t &number) const;
   Error addEvent(const Cells &cells);
@@ -109,9 +106,9 @@ static Expected<FoundTable> findTable(const TextFile &file) {
         return table;
       }
       if (line.contains("  " + layout.required[2].str()) || line.contains('|'))
-        return inputError(file.path, file.positionOf(begin),
-                          "this table is laid out for reading; export it with "
-                          "'--format csv'");
+        return file.errorAt(
+            begin, "this table is laid out for reading; export it with "
+                   "'--format csv'");
     }
   }
   return inputError(file.path, Position{1, 1},
@@ -180,19 +177,21 @@ Error TableReader::readNumber(const Cells &cells, size_t column,
   if (!decimalMark && plain && plain != normalize(cell.text, ',')) {
     // Counts and nanoseconds are whole, so there the mark can only group.
     if (exponents[column])
-      return fail(cell.offset, "cannot tell whether '" + cell.text +
-                                   "' has a decimal mark or a thousands "
-                                   "separator; export times in ns");
+      return file.errorAt(cell.offset,
+                          "cannot tell whether '" + cell.text +
+                              "' has a decimal mark or a thousands "
+                              "separator; export times in ns");
     if (StringRef(cell.text).contains('.'))
       plain = normalize(cell.text, ',');
   }
   std::optional<int64_t> value =
       plain ? parseScaled(*plain, exponents[column]) : std::nullopt;
   if (!value)
-    return fail(cell.offset, table.titles[column] +
-                                 " must be a number from 0 to 2^61, with all "
-                                 "its digits, not '" +
-                                 abbreviate(cell.text) + "'");
+    return file.errorAt(cell.offset,
+                        table.titles[column] +
+                            " must be a number from 0 to 2^61, with all "
+                            "its digits, not '" +
+                            abbreviate(cell.text) + "'");
   number = *value;
   return Error::success();
 }
@@ -211,11 +210,11 @@ Error TableReader::addEvent(const Cells &cells) {
   else if (builder.trace.deviceName.empty() && getText(3).contains(" ("))
     builder.trace.deviceName = getText(3).rsplit(" (").first;
   if (event.duration < 0)
-    return fail(cells[2]->offset, "this kernel ends before it starts");
+    return file.errorAt(cells[2]->offset, "this kernel ends before it starts");
   event.name = builder.addName(getText(0));
   event.track = builder.addTrack(getText(3), getText(cells[4] ? 4 : 5));
   if (!builder.addEvent(event))
-    return fail(cells[0]->offset, TraceBuilder::describeLimits());
+    return file.errorAt(cells[0]->offset, TraceBuilder::describeLimits());
   return Error::success();
 }
 
@@ -226,9 +225,10 @@ Error TableReader::addTotal(const Cells &cells) {
     if (Error error = readNumber(cells, column, *number))
       return error;
   if (sum.calls == 0)
-    return fail(cells[2]->offset, "a kernel must have run at least once");
+    return file.errorAt(cells[2]->offset,
+                        "a kernel must have run at least once");
   if (!builder.addTotal(builder.addName(cells[0]->text), sum))
-    return fail(cells[0]->offset, TraceBuilder::describeLimits());
+    return file.errorAt(cells[0]->offset, TraceBuilder::describeLimits());
   return Error::success();
 }
 
@@ -239,12 +239,12 @@ Expected<Trace> TableReader::read() {
   for (size_t column : numericColumns) {
     std::optional<int> exponent = getExponent(table.titles[column]);
     if (table.titles[column].empty())
-      return fail(table.begin,
-                  "expected a column " + table.layout->optional[column - 3]);
+      return file.errorAt(table.begin, "expected a column " +
+                                           table.layout->optional[column - 3]);
     if (!exponent)
-      return fail(table.begin, "the unit of '" +
-                                   abbreviate(table.titles[column]) +
-                                   "' is not ns, us, ms or s");
+      return file.errorAt(table.begin, "the unit of '" +
+                                           abbreviate(table.titles[column]) +
+                                           "' is not ns, us, ms or s");
     exponents[column] = *exponent;
   }
 
@@ -266,7 +266,7 @@ Expected<Trace> TableReader::read() {
     for (auto [cell, title] : llvm::zip_equal(cells, table.titles))
       cell = title.empty() ? nullptr : next++;
     if (cells[0]->text.empty())
-      return fail(cells[0]->offset, "this kernel has no name");
+      return file.errorAt(cells[0]->offset, "this kernel has no name");
     // Copies and memsets are in brackets; files that were joined repeat titles.
     if (cells[0]->text[0] != '[' && cells[1]->text != table.titles[1])
       rows.push_back(cells);

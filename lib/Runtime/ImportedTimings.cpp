@@ -56,9 +56,8 @@ Error ImportedTimings::read(const TextFile &file, const TuningPlan &plan) {
     return inputError(file.path, "there are no samples");
 
   auto expected = [&](const CsvCell &cell, const Twine &what) {
-    return inputError(file.path, file.positionOf(cell.offset),
-                      "expected " + what + ", found '" + abbreviate(cell.text) +
-                          "'");
+    return file.errorAt(cell.offset, "expected " + what + ", found '" +
+                                         abbreviate(cell.text) + "'");
   };
   for (const std::vector<CsvCell> &row : *rows) {
     auto found = byFolder.find(row[0].text);
@@ -80,10 +79,10 @@ Error ImportedTimings::read(const TextFile &file, const TuningPlan &plan) {
   for (const std::vector<CsvCell> &row : *rows)
     if (size_t count = byFolder.at(row[0].text).times.size();
         count < fewestSamples)
-      return inputError(file.path, file.positionOf(row[0].offset),
-                        "noise cannot be judged from fewer than " +
-                            Twine(fewestSamples) +
-                            " rows, and this candidate has " + Twine(count));
+      return file.errorAt(row[0].offset,
+                          "noise cannot be judged from fewer than " +
+                              Twine(fewestSamples) +
+                              " rows, and this candidate has " + Twine(count));
   return Error::success();
 }
 

@@ -34,7 +34,7 @@ static Error appendToJournal(StringRef cachePath, std::string lines) {
     code = fs::openFileForWrite(path, descriptor, fs::CD_OpenAlways,
                                 fs::OF_Append);
   if (code)
-    return inputError(path, "cannot write: " + code.message());
+    return cannotWrite(path, code);
   llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true,
                           /*unbuffered=*/true);
   os << lines;

@@ -43,19 +43,18 @@ static bool isBlank(ArrayRef<CsvCell> cells) {
 static Expected<std::vector<Row>> readBody(const TextFile &file, size_t at,
                                            char separator, const Row &header,
                                            ArrayRef<StringRef> columns) {
-  auto fail = [&](size_t offset, const Twine &cause) {
-    return inputError(file.path, file.positionOf(offset), cause);
-  };
   auto failAsTooWide = [&](const Row &row) {
-    return fail(row.front().offset, "this row is wider than the limit of " +
-                                        Twine(limits::csvColumns) + " cells");
+    return file.errorAt(row.front().offset,
+                        "this row is wider than the limit of " +
+                            Twine(limits::csvColumns) + " cells");
   };
   if (std::ssize(header) > limits::csvColumns)
     return failAsTooWide(header);
   SmallVector<size_t> indices;
   for (StringRef name : columns) {
     if (llvm::count_if(header, isNamed(name)) > 1)
-      return fail(header.front().offset, "two columns are named " + name);
+      return file.errorAt(header.front().offset,
+                          "two columns are named " + name);
     indices.push_back(llvm::find_if(header, isNamed(name)) - header.begin());
   }
   std::vector<Row> rows;
@@ -63,7 +62,7 @@ static Expected<std::vector<Row>> readBody(const TextFile &file, size_t at,
     size_t start = at;
     std::optional<Row> row = takeRow(file.text, at, separator);
     if (!row)
-      return fail(start, "a quote is never closed");
+      return file.errorAt(start, "a quote is never closed");
     if (std::ssize(*row) > limits::csvColumns)
       return failAsTooWide(*row);
     if (isBlank(*row))
@@ -71,8 +70,9 @@ static Expected<std::vector<Row>> readBody(const TextFile &file, size_t at,
     if (row->size() <= *llvm::max_element(indices) ||
         !isBlank(
             ArrayRef(*row).drop_front(std::min(row->size(), header.size()))))
-      return fail(start, "the header has " + Twine(header.size()) +
-                             " cells, but this row " + Twine(row->size()));
+      return file.errorAt(start, "the header has " + Twine(header.size()) +
+                                     " cells, but this row " +
+                                     Twine(row->size()));
     rows.emplace_back();
     for (size_t index : indices)
       rows.back().push_back((*row)[index]);

@@ -129,8 +129,7 @@ Error Document::errorAt(const TextFile &file, Position position,
   if (file.isWholeFile &&
       file.lineFrom({position.line, 1}).size() <= longestQuotedLine)
     return inputError(file.path, position, cause);
-  return inputError(file.path, "line " + Twine(position.line) + ", column " +
-                                   Twine(position.column) + ": " + cause);
+  return unquotedError(file.path, position, cause);
 }
 
 Error Document::takeError() {

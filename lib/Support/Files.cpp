@@ -36,6 +36,21 @@ Error rlx::tooLarge(StringRef path, int64_t limit) {
                               Twine(limit >> 20) + " MiB");
 }
 
+Error rlx::cannotRead(StringRef path, std::error_code code) {
+  return inputError(path, "cannot read: " + code.message());
+}
+
+Error rlx::cannotWrite(StringRef path, std::error_code code) {
+  return inputError(path == "-" ? "standard output" : path,
+                    "cannot write: " + code.message());
+}
+
+Error rlx::unquotedError(StringRef path, Position position,
+                         const Twine &cause) {
+  return inputError(path, "line " + Twine(position.line) + ", column " +
+                              Twine(position.column) + ": " + cause);
+}
+
 Expected<TextFile> rlx::decodeText(StringRef path, StringRef bytes,
                                    int64_t limit) {
   if (static_cast<int64_t>(bytes.size()) > limit)
@@ -48,7 +63,7 @@ Expected<TextFile> rlx::decodeText(StringRef path, StringRef bytes,
     if (!llvm::convertUTF16ToUTF8String(aligned, file.text))
       return inputError(path, "the file starts as UTF-16 but is not valid");
   } else {
-    bytes.consume_front("\xEF\xBB\xBF");
+    bytes.consume_front(utf8ByteOrderMark);
     file.text = bytes;
   }
 
@@ -70,14 +85,11 @@ Expected<TextFile> rlx::decodeText(StringRef path, StringRef bytes,
 }
 
 Expected<std::string> rlx::readBytes(StringRef path, int64_t limit) {
-  auto cannotRead = [&](Error error) {
-    return inputError(path, "cannot read: " + toString(std::move(error)));
-  };
   bool isStdin = path == "-";
   Expected<fs::file_t> file =
       isStdin ? fs::getStdinHandle() : fs::openNativeFileForRead(path);
   if (!file)
-    return cannotRead(file.takeError());
+    return cannotRead(path, errorToErrorCode(file.takeError()));
   llvm::scope_exit close([&] {
     if (!isStdin)
       (void)fs::closeFile(*file);
@@ -88,7 +100,7 @@ Expected<std::string> rlx::readBytes(StringRef path, int64_t limit) {
   while (static_cast<int64_t>(bytes.size()) <= limit) {
     Expected<size_t> size = fs::readNativeFile(*file, piece);
     if (!size)
-      return cannotRead(size.takeError());
+      return cannotRead(path, errorToErrorCode(size.takeError()));
     if (*size == 0)
       break;
     bytes.append(piece.data(), *size);
@@ -174,11 +186,6 @@ std::error_code Replacement::stage(StringRef path, StringRef contents) {
   if (fsync(descriptor) != 0 && errno != EINVAL && errno != ENOTSUP)
     return llvm::errnoAsErrorCode();
   return {};
-}
-
-static Error cannotWrite(StringRef path, std::error_code code) {
-  return inputError(path == "-" ? "standard output" : path,
-                    "cannot write: " + code.message());
 }
 
 Error rlx::takeWriteError(llvm::raw_fd_ostream &os, StringRef name) {

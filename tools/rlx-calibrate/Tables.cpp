@@ -79,8 +79,7 @@ void RowReader::expected(StringRef column, const Twine &what) {
 }
 
 Error RowReader::takeError() const {
-  return firstError ? inputError(file.path, file.positionOf(firstError->first),
-                                 firstError->second)
+  return firstError ? file.errorAt(firstError->first, firstError->second)
                     : Error::success();
 }
 

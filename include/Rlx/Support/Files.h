@@ -9,6 +9,8 @@
 
 namespace rlx {
 
+inline constexpr StringRef utf8ByteOrderMark = "\xEF\xBB\xBF";
+
 /// UTF-8 text without a byte-order mark, and the name that errors give it.
 struct TextFile {
   std::string path;
@@ -17,6 +19,9 @@ struct TextFile {
   bool isWholeFile = true;
 
   Position positionOf(size_t offset) const;
+  Error errorAt(size_t offset, const Twine &cause) const {
+    return inputError(path, positionOf(offset), cause);
+  }
   /// The text from `position` to the end of its line.
   StringRef lineFrom(Position position) const;
 };
@@ -32,6 +37,12 @@ inline StringRef takeLine(StringRef &text) {
 }
 
 Error tooLarge(StringRef path, int64_t limit);
+Error cannotRead(StringRef path, std::error_code code);
+Error cannotWrite(StringRef path, std::error_code code);
+
+/// Spells the position in the message, so that no diagnostic loads the file to
+/// quote its line.
+Error unquotedError(StringRef path, Position position, const Twine &cause);
 
 /// Accepts UTF-8 and UTF-16. Names the cause when the bytes are a Git LFS
 /// pointer or a web page, which is what a failed download leaves behind.
