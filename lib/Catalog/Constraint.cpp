@@ -97,8 +97,8 @@ Constraint Constraint::read(const Field &field, const ParamSpec *spec) {
 }
 
 Constraint Constraint::readPatterns(const Field &field) {
-  for (const Field &item : field.oneOrMany())
-    item.text();
+  // Fails on anything but text.
+  readTexts(field.oneOrMany());
   return read(field, nullptr);
 }
 

@@ -82,10 +82,10 @@ static Expected<Device> readDevice(TextFile file) {
 
   if (Field field = root["fp8"])
     device.fp8 = static_cast<Fp8Encoding>(field.choice(fp8EncodingNames));
-  for (const Field &key : root["unverified"].items())
-    device.unverified.push_back(key.text().str());
-  for (const Field &source : root["sources"].items())
-    source.text();
+  device.unverified = readTexts(root["unverified"].items());
+  // Only checked: no report shows them.
+  readTexts(root["sources"].items());
+
   if (Error error = (*document)->takeError())
     return error;
   return device;

@@ -216,8 +216,7 @@ static EngineFusion readFusion(const Field &entry, const Vocabulary &vocabulary,
     lookUpOp(op, vocabulary);
     fusion.chain.push_back(op.text().str());
   }
-  for (const Field &site : entry["merges"].items())
-    fusion.merges.push_back(site.text().str());
+  fusion.merges = readTexts(entry["merges"].items());
   for (const Field &other : entry["needs"].items()) {
     other.allowKeys({"op", "where"});
     if (!llvm::is_contained(fusion.chain, other["op"].text()))

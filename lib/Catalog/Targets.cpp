@@ -30,17 +30,14 @@ std::vector<std::string> rlx::listTargetArchs() {
   std::unique_ptr<Document> document = readTargets();
   std::vector<std::string> archs;
   for (const Field &target : document->root()["target"].items())
-    for (const Field &arch : target["archs"].items())
-      archs.push_back(arch.text().str());
+    llvm::append_range(archs, readTexts(target["archs"].items()));
   return archs;
 }
 
 Expected<TargetInfo> rlx::getTargetInfo(const Device &device) {
   std::unique_ptr<Document> document = readTargets();
   for (const Field &target : document->root()["target"].items()) {
-    if (llvm::none_of(target["archs"].items(), [&](const Field &arch) {
-          return arch.text() == device.arch;
-        }))
+    if (!llvm::is_contained(readTexts(target["archs"].items()), device.arch))
       continue;
     auto backend = static_cast<Backend>(target["backend"].choice(backendNames));
     constexpr int64_t usualMultiprocessors = 64;

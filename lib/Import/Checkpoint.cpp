@@ -13,7 +13,7 @@ using namespace rlx;
 
 /// The text decoder's table: in a multimodal config, not the top level.
 static Field findTextConfig(const Field &root) {
-  Field outer = root["thinker_config"] ? root["thinker_config"] : root;
+  Field outer = root["thinker_config"].orElse(root);
   for (StringRef key : {"text_config", "llm_config", "language_config"})
     if (outer[key])
       return outer[key];
@@ -115,7 +115,7 @@ static Expected<bool> readTying(Config &config, const Field &text,
     config.assume(
         "The wrapper has no tie_word_embeddings, so its default decides: " +
         usual.spelling() + ".");
-  return (outer ? outer : usual).boolean();
+  return outer.orElse(usual).boolean();
 }
 
 static void compareWithTensors(ModuleOp module, const Checkpoint &checkpoint,

@@ -243,7 +243,7 @@ static std::vector<bool> readIndexSharing(Config &config, int64_t layers) {
     reuses[layer] = std::max<int64_t>(layer - offset + 1, 0) % period != 0;
 
   Field pattern = config["index_topk_pattern"];
-  Field listed = config["indexer_types"] ? config["indexer_types"] : pattern;
+  Field listed = config["indexer_types"].orElse(pattern);
   std::vector<Field> items =
       listed.isText() ? std::vector<Field>() : listed.items();
   for (auto [slot, letter] :

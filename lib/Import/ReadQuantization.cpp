@@ -54,9 +54,9 @@ static void readFp8(const Field &table, Quantization &result) {
 }
 
 static void readAwq(const Field &table, Quantization &result) {
-  Scheme scheme{readGrouped(
-      readIntegerElement(table["bits"] ? table["bits"] : table["w_bit"]),
-      table["group_size"] ? table["group_size"] : table["q_group_size"])};
+  Scheme scheme{
+      readGrouped(readIntegerElement(table["bits"].orElse(table["w_bit"])),
+                  table["group_size"].orElse(table["q_group_size"]))};
   scheme.tensors = {{Values, "qweight"}, {Scales, "scales"}};
   if (table["zero_point"].booleanOr(true)) {
     scheme.weight.zeroPoint = ZeroPoint::Packed;
@@ -66,9 +66,7 @@ static void readAwq(const Field &table, Quantization &result) {
 }
 
 static Scheme readGptqScheme(const Field &own, const Field &table) {
-  auto setting = [&](StringRef key) {
-    return own[key] ? own[key] : table[key];
-  };
+  auto setting = [&](StringRef key) { return own[key].orElse(table[key]); };
   Scheme scheme{
       readGrouped(readIntegerElement(setting("bits")), setting("group_size"))};
   scheme.tensors = {{Values, "qweight"}, {Scales, "scales"}};
@@ -262,9 +260,7 @@ static void readModelOpt(const Field &table, Quantization &result) {
 
 static Scheme readMlxScheme(const Field &own, const Field &table,
                             Element element) {
-  auto setting = [&](StringRef key) {
-    return own[key] ? own[key] : table[key];
-  };
+  auto setting = [&](StringRef key) { return own[key].orElse(table[key]); };
   // A module's own entry is affine unless it says otherwise.
   size_t mode = own["mode"]
                     ? own["mode"].choice({"affine", "mxfp4", "mxfp8", "nvfp4"})
@@ -319,10 +315,8 @@ Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
   Field method = declared["quant_method"];
   bool usesSidecar =
       sidecar && (!method || method.text().starts_with("modelopt"));
-  Quantization result{
-      usesSidecar
-          ? ((*sidecar)["quantization"] ? (*sidecar)["quantization"] : *sidecar)
-          : declared};
+  Quantization result{usesSidecar ? (*sidecar)["quantization"].orElse(*sidecar)
+                                  : declared};
   const Field &table = result.table;
   if (table.keys().empty())
     return result;

@@ -79,8 +79,7 @@ static Bundle::Launch readLaunch(const Field &field, Bundle &bundle) {
       .arguments = readBufferIndices(field["arguments"], bundle),
       .bytes = field["bytes"].number(),
       .flops = field["flops"].number()};
-  for (const Field &site : readList(field["sites"]))
-    launch.sites.push_back(site.text().str());
+  launch.sites = readTexts(readList(field["sites"]));
   if (field["layer"])
     launch.layer = field["layer"].integer(0, INT32_MAX);
   if (field["ranks"])

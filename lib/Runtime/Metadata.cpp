@@ -11,8 +11,7 @@ using namespace rlx;
 static Provenance readProvenance(const Field &field) {
   Provenance provenance{.parent = field["parent"].textOr("").str(),
                         .location = field["location"].textOr("").str()};
-  for (const Field &site : field["sites"].oneOrMany())
-    provenance.sites.push_back(site.text().str());
+  provenance.sites = readTexts(field["sites"].oneOrMany());
   if (provenance.sites.empty())
     field["sites"].expected("one or more sites");
   if (field["layer"])

@@ -28,8 +28,7 @@ static TuningPlan::Shape readShape(const Field &field,
                           .bytes = field["bytes"].positiveNumber(),
                           .floorUs = field["floor_us"].positiveNumber(),
                           .tolerance = field["tolerance"].positiveNumber()};
-  for (const Field &site : field["sites"].items())
-    shape.sites.push_back(site.text().str());
+  shape.sites = readTexts(field["sites"].items());
   for (StringRef variant : field["candidates"].keys()) {
     Field folder = field["candidates"][variant];
     if (Expected<Choice> choice = Choice::parse(variant); !choice)

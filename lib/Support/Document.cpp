@@ -123,6 +123,13 @@ void Field::expected(const Twine &what) const {
     fail("missing; expected " + what);
 }
 
+std::vector<std::string> rlx::readTexts(ArrayRef<Field> fields) {
+  std::vector<std::string> texts;
+  for (const Field &field : fields)
+    texts.push_back(field.text().str());
+  return texts;
+}
+
 Error Document::errorAt(const TextFile &file, Position position,
                         const Twine &cause) {
   constexpr size_t longestQuotedLine = 4000;

@@ -34,6 +34,9 @@ public:
   Field operator[](StringRef key) const;
   /// This place, as if it held nothing.
   Field ignored() const { return {*document, nullptr, path}; }
+  /// This place if it holds a value other than null, and otherwise `other`.
+  Field orElse(const Field &other) const { return *this ? *this : other; }
+
   /// The keys of a table, sorted; none if absent.
   std::vector<StringRef> keys() const;
   /// Fails on a key that is not one of `known`.
@@ -77,6 +80,9 @@ private:
   const llvm::json::Value *value;
   std::string path;
 };
+
+/// The `text` of each.
+std::vector<std::string> readTexts(ArrayRef<Field> fields);
 
 /// A parsed JSON or TOML file that still knows where each value was.
 class Document {
