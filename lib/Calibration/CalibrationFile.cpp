@@ -108,15 +108,9 @@ static Expected<Calibration> parseCalibration(TextFile file) {
 }
 
 Expected<Calibration> rlx::loadCalibration(StringRef nameOrPath) {
-  if (namesFile(nameOrPath)) {
-    Expected<TextFile> file = readTextFile(nameOrPath);
-    return file ? parseCalibration(std::move(*file)) : file.takeError();
-  }
-  if (std::optional<TextFile> file = getBuiltinFile("calibrations", nameOrPath))
-    return parseCalibration(std::move(*file));
-  return llvm::createStringError(
-      unknownName("calibration", nameOrPath, getBuiltinNames("calibrations")) +
-      "; or the path of a TOML file");
+  Expected<TextFile> file =
+      readFileOrBuiltin(nameOrPath, "calibrations", "calibration");
+  return file ? parseCalibration(std::move(*file)) : file.takeError();
 }
 
 static void printFit(llvm::raw_ostream &os, const KernelFit &fit) {

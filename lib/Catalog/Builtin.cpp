@@ -39,6 +39,23 @@ std::optional<TextFile> rlx::getBuiltinFile(StringRef folder, StringRef name) {
   return std::nullopt;
 }
 
+std::unique_ptr<Document>
+rlx::parseBuiltinFile(StringRef folder, StringRef name, StringRef schema) {
+  return llvm::cantFail(Document::parseToml(
+      getBuiltinFile(folder, name).value_or(TextFile{}), schema));
+}
+
 bool rlx::namesFile(StringRef value) {
   return value.contains('/') || value.ends_with_insensitive(".toml");
+}
+
+Expected<TextFile> rlx::readFileOrBuiltin(StringRef nameOrPath,
+                                          StringRef folder, StringRef what) {
+  if (namesFile(nameOrPath))
+    return readTextFile(nameOrPath);
+  if (std::optional<TextFile> file = getBuiltinFile(folder, nameOrPath))
+    return std::move(*file);
+  return llvm::createStringError(
+      unknownName(what, nameOrPath, getBuiltinNames(folder)) +
+      "; or the path of a TOML file");
 }

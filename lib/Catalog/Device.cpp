@@ -91,14 +91,7 @@ static Expected<Device> readDevice(TextFile file) {
   return device;
 }
 
-Expected<Device> rlx::loadDevice(StringRef nameOrPath) {
-  if (namesFile(nameOrPath)) {
-    Expected<TextFile> file = readTextFile(nameOrPath);
-    return file ? readDevice(std::move(*file)) : file.takeError();
-  }
-  if (std::optional<TextFile> file = getBuiltinFile("devices", nameOrPath))
-    return readDevice(std::move(*file));
-
+static Expected<Device> findByArch(StringRef arch) {
   std::vector<StringRef> names = getBuiltinNames("devices");
   std::vector<std::string> archs;
   for (StringRef name : names) {
@@ -106,12 +99,20 @@ Expected<Device> rlx::loadDevice(StringRef nameOrPath) {
         readDevice(getBuiltinFile("devices", name).value_or(TextFile{})));
     if (!device.standsForArch)
       continue;
-    if (device.arch == nameOrPath)
+    if (device.arch == arch)
       return device;
     archs.push_back(device.arch);
   }
   llvm::sort(archs);
-  return llvm::createStringError(unknownName("device", nameOrPath, names) +
+  return llvm::createStringError(unknownName("device", arch, names) +
                                  "; an arch key (" + llvm::join(archs, ", ") +
                                  "); or the path of a TOML file");
+}
+
+Expected<Device> rlx::loadDevice(StringRef nameOrPath) {
+  if (!namesFile(nameOrPath) &&
+      !llvm::is_contained(getBuiltinNames("devices"), nameOrPath))
+    return findByArch(nameOrPath);
+  Expected<TextFile> file = readFileOrBuiltin(nameOrPath, "devices", "device");
+  return file ? readDevice(std::move(*file)) : file.takeError();
 }

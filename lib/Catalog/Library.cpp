@@ -372,14 +372,8 @@ static Expected<Library> parseLibrary(TextFile file,
 Expected<Library> rlx::loadLibrary(StringRef nameOrPath,
                                    const Vocabulary &vocabulary,
                                    StringRef sourceRoot) {
-  if (namesFile(nameOrPath)) {
-    Expected<TextFile> file = readTextFile(nameOrPath);
-    return file ? parseLibrary(std::move(*file), vocabulary, sourceRoot)
-                : file.takeError();
-  }
-  if (std::optional<TextFile> file = getBuiltinFile("libraries", nameOrPath))
-    return parseLibrary(std::move(*file), vocabulary, sourceRoot);
-  return llvm::createStringError(
-      unknownName("library", nameOrPath, getBuiltinNames("libraries")) +
-      "; or the path of a TOML file");
+  Expected<TextFile> file =
+      readFileOrBuiltin(nameOrPath, "libraries", "library");
+  return file ? parseLibrary(std::move(*file), vocabulary, sourceRoot)
+              : file.takeError();
 }

@@ -21,9 +21,7 @@ static std::string getChipKey(const Device &device, Backend backend) {
 }
 
 static std::unique_ptr<Document> readTargets() {
-  return llvm::cantFail(Document::parseToml(
-      getBuiltinFile("targets", "targets").value_or(TextFile{}),
-      "rlx.targets/1"));
+  return parseBuiltinFile("targets", "targets", "rlx.targets/1");
 }
 
 std::vector<std::string> rlx::listTargetArchs() {

@@ -53,8 +53,8 @@ bool rlx::isGraphDump(StringRef bytes) {
 
 /// The properties of a node, by its label.
 static llvm::StringMap<NodeOp::Properties> loadKnownLabels(Builder builder) {
-  std::unique_ptr<Document> document = llvm::cantFail(Document::parseToml(
-      getBuiltinFile("graphs", "labels").value_or(TextFile{}), "rlx.labels/1"));
+  std::unique_ptr<Document> document =
+      parseBuiltinFile("graphs", "labels", "rlx.labels/1");
   llvm::StringMap<NodeOp::Properties> labels;
   for (const Field &kind : document->root()["kind"].items()) {
     NodeOp::Properties properties;
