@@ -57,6 +57,13 @@ static const std::vector<ParamSpec> *lookUpOp(const Field &field,
   return nullptr;
 }
 
+static std::vector<std::string> readOps(ArrayRef<Field> fields,
+                                        const Vocabulary &vocabulary) {
+  for (const Field &op : fields)
+    lookUpOp(op, vocabulary);
+  return readTexts(fields);
+}
+
 namespace {
 class FamilyReader {
 public:
@@ -73,6 +80,7 @@ private:
   void requireDeclared(const Field &table) const;
   Point readPoint(const Field &entry) const;
   Evidence readEvidence(const Field &entry) const;
+  Temporary readTemporary(const Field &name) const;
 
   const Field &field;
   const Vocabulary &vocabulary;
@@ -165,13 +173,21 @@ Evidence FamilyReader::readEvidence(const Field &entry) const {
   return evidence;
 }
 
+Temporary FamilyReader::readTemporary(const Field &name) const {
+  bool isScores = name.choice({"scores", "weights"}) == 0;
+  // Only an op with heads has scores.
+  StringRef needed = isScores ? "heads" : "weight";
+  if (specs && llvm::none_of(*specs, [&](const ParamSpec &spec) {
+        return spec.name == needed;
+      }))
+    name.fail(family.op + " has none");
+  return isScores ? Temporary::Scores : Temporary::Weights;
+}
+
 Family FamilyReader::read() {
   family.id = field["id"].text();
   family.op = field["op"].text();
-  for (const Field &op : field["fuses"].oneOrMany()) {
-    lookUpOp(op, vocabulary);
-    family.fuses.push_back(op.text().str());
-  }
+  family.fuses = readOps(field["fuses"].oneOrMany(), vocabulary);
   field["description"].textOr("");
   family.scope = readConstraints(field["scope"]);
   family.sites = Constraint::readPatterns(field["sites"]);
@@ -180,16 +196,8 @@ Family FamilyReader::read() {
   family.fallback = field["fallback"].booleanOr(false);
   family.skipped = field["skipped"].booleanOr(false);
   family.switchName = field["switch"].textOr("");
-  if (Field temporary = field["materializes"]) {
-    family.materializes =
-        static_cast<Temporary>(1 + temporary.choice({"scores", "weights"}));
-    if (specs && llvm::none_of(*specs, [&](const ParamSpec &spec) {
-          return spec.name == (family.materializes == Temporary::Scores
-                                   ? "heads"
-                                   : "weight");
-        }))
-      temporary.fail(family.op + " has none");
-  }
+  if (Field temporary = field["materializes"])
+    family.materializes = readTemporary(temporary);
 
   Field params = field["params"];
   for (StringRef name : params.keys()) {
@@ -212,10 +220,7 @@ static EngineFusion readFusion(const Field &entry, const Vocabulary &vocabulary,
                    "scope", "sites", "modes", "rows", "params", "switch",
                    "point"});
   EngineFusion fusion{FamilyReader(entry, vocabulary, tree).read()};
-  for (const Field &op : entry["chain"].items()) {
-    lookUpOp(op, vocabulary);
-    fusion.chain.push_back(op.text().str());
-  }
+  fusion.chain = readOps(entry["chain"].items(), vocabulary);
   fusion.merges = readTexts(entry["merges"].items());
   for (const Field &other : entry["needs"].items()) {
     other.allowKeys({"op", "where"});
@@ -232,15 +237,6 @@ static EngineFusion readFusion(const Field &entry, const Vocabulary &vocabulary,
            !llvm::is_contained(fusion.chain, fusion.op))
     entry["op"].fail("must be one of the chain");
   return fusion;
-}
-
-/// Adds those of `base` that are neither replaced nor removed.
-template <typename Entry>
-static void inherit(std::vector<Entry> &entries, std::vector<Entry> &base,
-                    const llvm::StringSet<> &hidden) {
-  for (Entry &entry : base)
-    if (!hidden.contains(entry.id))
-      entries.push_back(std::move(entry));
 }
 
 static PerRowPath readPerRowPath(const Field &entry, SourceTree &tree) {
@@ -261,16 +257,8 @@ static PerRowPath readPerRowPath(const Field &entry, SourceTree &tree) {
 
 static NameRule readNameRule(const Field &entry, const Vocabulary &vocabulary) {
   entry.allowKeys({"contains", "op", "fuses", "extra"});
-  auto readOps = [&](const Field &field) {
-    std::vector<std::string> ops;
-    for (const Field &op : field.oneOrMany()) {
-      lookUpOp(op, vocabulary);
-      ops.push_back(op.text().str());
-    }
-    return ops;
-  };
-  NameRule rule{.ops = readOps(entry["op"]),
-                .fuses = readOps(entry["fuses"]),
+  NameRule rule{.ops = readOps(entry["op"].oneOrMany(), vocabulary),
+                .fuses = readOps(entry["fuses"].oneOrMany(), vocabulary),
                 .isExtra = entry["extra"].booleanOr(false)};
   for (const Field &text : entry["contains"].oneOrMany())
     rule.contains.push_back(text.text().lower());
@@ -294,6 +282,61 @@ static std::optional<Constraint> readCompleteOps(const Field &field,
   for (const Field &op : field.items())
     lookUpOp(op, vocabulary);
   return Constraint::readPatterns(field);
+}
+
+/// Returns the ids of the families and fusions.
+static llvm::StringSet<> readEntries(const Field &root,
+                                     const Vocabulary &vocabulary,
+                                     SourceTree &tree, Library &library) {
+  llvm::StringSet<> ids;
+  for (const Field &entry : root["family"].items()) {
+    entry.allowKeys({"id", "op", "fuses", "description", "scope", "sites",
+                     "modes", "rows", "params", "fallback", "skipped", "switch",
+                     "materializes", "point", "evidence"});
+    library.families.push_back(FamilyReader(entry, vocabulary, tree).read());
+    if (!ids.insert(library.families.back().id).second)
+      entry["id"].fail("an earlier family has this id");
+  }
+  for (const Field &entry : root["fusion"].items()) {
+    library.fusions.push_back(readFusion(entry, vocabulary, tree));
+    if (!ids.insert(library.fusions.back().id).second)
+      entry["id"].fail("a family or an earlier fusion has this id");
+  }
+  for (const Field &entry : root["per_row"].items())
+    library.perRowPaths.push_back(readPerRowPath(entry, tree));
+  for (const Field &entry : root["kernel"].items())
+    library.nameRules.push_back(readNameRule(entry, vocabulary));
+  for (const Field &entry : root["early"].items())
+    library.earlyLaunches.push_back(readEarlyLaunch(entry));
+  return ids;
+}
+
+/// Adds those of `base` that are neither replaced nor removed.
+template <typename Entry>
+static void inherit(std::vector<Entry> &entries, std::vector<Entry> &base,
+                    const llvm::StringSet<> &hidden) {
+  for (Entry &entry : base)
+    if (!hidden.contains(entry.id))
+      entries.push_back(std::move(entry));
+}
+
+/// `hidden` starts as the ids that `library` has itself.
+static void extend(Library &library, Library base, const Field &removes,
+                   llvm::StringSet<> hidden) {
+  for (const Field &id : removes.items()) {
+    auto isNamed = [&](const Family &family) { return family.id == id.text(); };
+    if (llvm::none_of(base.families, isNamed) &&
+        llvm::none_of(base.fusions, isNamed))
+      id.fail("the library that this extends has no such family or fusion");
+    hidden.insert(id.text());
+  }
+  inherit(library.families, base.families, hidden);
+  inherit(library.fusions, base.fusions, hidden);
+  llvm::append_range(library.perRowPaths, base.perRowPaths);
+  llvm::append_range(library.nameRules, base.nameRules);
+  llvm::append_range(library.earlyLaunches, base.earlyLaunches);
+  if (!base.name.empty())
+    library.version += ", on " + base.name + " " + base.version;
 }
 
 static Expected<Library> parseLibrary(TextFile file,
@@ -328,41 +371,8 @@ static Expected<Library> parseLibrary(TextFile file,
   library.ordered = root["ordered"].booleanOr(base.ordered);
 
   SourceTree tree(sourceRoot);
-  llvm::StringSet<> ids;
-  for (const Field &entry : root["family"].items()) {
-    entry.allowKeys({"id", "op", "fuses", "description", "scope", "sites",
-                     "modes", "rows", "params", "fallback", "skipped", "switch",
-                     "materializes", "point", "evidence"});
-    library.families.push_back(FamilyReader(entry, vocabulary, tree).read());
-    if (!ids.insert(library.families.back().id).second)
-      entry["id"].fail("an earlier family has this id");
-  }
-  for (const Field &entry : root["fusion"].items()) {
-    library.fusions.push_back(readFusion(entry, vocabulary, tree));
-    if (!ids.insert(library.fusions.back().id).second)
-      entry["id"].fail("a family or an earlier fusion has this id");
-  }
-  for (const Field &entry : root["per_row"].items())
-    library.perRowPaths.push_back(readPerRowPath(entry, tree));
-  for (const Field &entry : root["kernel"].items())
-    library.nameRules.push_back(readNameRule(entry, vocabulary));
-  for (const Field &entry : root["early"].items())
-    library.earlyLaunches.push_back(readEarlyLaunch(entry));
-
-  for (const Field &id : root["removes"].items()) {
-    auto isNamed = [&](const Family &family) { return family.id == id.text(); };
-    if (llvm::none_of(base.families, isNamed) &&
-        llvm::none_of(base.fusions, isNamed))
-      id.fail("the library that this extends has no such family or fusion");
-    ids.insert(id.text());
-  }
-  inherit(library.families, base.families, ids);
-  inherit(library.fusions, base.fusions, ids);
-  llvm::append_range(library.perRowPaths, base.perRowPaths);
-  llvm::append_range(library.nameRules, base.nameRules);
-  llvm::append_range(library.earlyLaunches, base.earlyLaunches);
-  if (!base.name.empty())
-    library.version += ", on " + base.name + " " + base.version;
+  llvm::StringSet<> ids = readEntries(root, vocabulary, tree, library);
+  extend(library, std::move(base), root["removes"], std::move(ids));
 
   if (Error error = (*document)->takeError())
     return error;
