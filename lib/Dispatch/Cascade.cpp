@@ -6,32 +6,31 @@
 
 using namespace rlx;
 
-/// That of MIT-RLX/rlx.
-static StringRef chooseSgemm(const Workload &workload,
-                             const CascadeOptions &options) {
+/// The cascade of MIT-RLX/rlx.
+static NamedChoice chooseSgemm(const Workload &workload,
+                               const TargetInfo &target,
+                               const CascadeOptions &options) {
   auto [m, k, n] = workload.shape;
-  bool isWide = m % 64 == 0 && n % 64 == 0;
-  int64_t tiles = (m / 64) * (n / 64);
+  bool hasManyTiles = (m / 64) * (n / 64) >= 32;
   double work =
       static_cast<double>(m) * static_cast<double>(k) * static_cast<double>(n);
-  if (options.allowsLibraryCalls && work >= options.libraryThreshold)
-    return "metal_sgemm:mps";
-  if (isWide && k % 8 == 0 && tiles >= 32 && !options.avoidsSimd64)
-    return "metal_sgemm:simd64";
-  if (options.triesSplitK && isWide && tiles < 32 &&
-      countMetalSplits(workload) != 0)
-    return "metal_sgemm:simd64_splitk";
-  if (options.allowsLibraryCalls && m == 1 && n < 64)
-    return "metal_sgemm:mps";
-  if ((m | k | n) % 32 == 0)
-    return "metal_sgemm:simd4x4";
-  if (m < 32 && options.isPreciseForFewRows)
-    return "metal_sgemm:naive";
-  if ((m | k | n) % 8 == 0)
-    return "metal_sgemm:simd";
-  if (k % 8 == 0 && n >= 8)
-    return "metal_sgemm:simd_padded";
-  return m >= 16 && n >= 16 ? "metal_sgemm:tiled" : "metal_sgemm:naive";
+  // The first that is both wanted and legal.
+  const std::pair<StringRef, bool> cascade[] = {
+      {"metal_sgemm:mps", work >= options.libraryThreshold},
+      {"metal_sgemm:simd64", hasManyTiles && !options.avoidsSimd64},
+      {"metal_sgemm:simd64_splitk", !hasManyTiles && options.triesSplitK},
+      {"metal_sgemm:mps", m == 1 && n < 64},
+      {"metal_sgemm:simd4x4", true},
+      {"metal_sgemm:naive", m < 32 && options.isPreciseForFewRows},
+      {"metal_sgemm:simd", true},
+      {"metal_sgemm:simd_padded", k % 8 == 0 && n >= 8},
+      {"metal_sgemm:tiled", true}};
+  for (auto [token, isWanted] : cascade)
+    if (isWanted && findObstacle(NamedChoice{token}, workload, target,
+                                 options.allowsLibraryCalls)
+                        .empty())
+      return {token};
+  return {"metal_sgemm:naive"};
 }
 
 static MmaChoice chooseMma(const Workload &workload, const TargetInfo &target) {
@@ -51,11 +50,14 @@ static MmaChoice chooseMma(const Workload &workload, const TargetInfo &target) {
 
 static Choice chooseAttention(const Workload &workload,
                               const TargetInfo &target) {
+  constexpr int64_t fewestQueriesForWmma = 12288;
   auto isLegal = [&](NamedChoice choice) {
-    return findObstacle(choice, workload, target, false).empty();
+    return findObstacle(choice, workload, target, /*allowsLibraryCalls=*/false)
+        .empty();
   };
   NamedChoice wmma{"attention_wmma"}, warp{"attention_warp"};
-  if (workload.shape[0] * workload.shape[1] >= 12288 && isLegal(wmma))
+  if (workload.shape[0] * workload.shape[1] >= fewestQueriesForWmma &&
+      isLegal(wmma))
     return wmma;
   return isLegal(warp) ? warp : NamedChoice{"attention_scalar"};
 }
@@ -65,7 +67,7 @@ Choice rlx::getDefaultChoice(const Workload &workload, const TargetInfo &target,
   if (workload.kind == Workload::Kind::Attention)
     return chooseAttention(workload, target);
   if (workload.isF32() && target.backend == Backend::Metal)
-    return NamedChoice{chooseSgemm(workload, options)};
+    return chooseSgemm(workload, target, options);
   // The more input there is for each byte of the weight, the more rows share
   // it.
   if (workload.shape[0] <= 8)
