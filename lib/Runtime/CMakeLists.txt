@@ -7,6 +7,7 @@ add_rlx_layer(Runtime NO_MLIR
   LoadedBundle.cpp
   Measurements.cpp
   Metadata.cpp
+  OwnedResources.cpp
   SampleData.cpp
   ScratchPlan.cpp
   Tuner.cpp

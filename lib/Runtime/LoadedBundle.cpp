@@ -35,13 +35,6 @@ rlx::bindLaunches(const Bundle &bundle,
   return calls;
 }
 
-Expected<Span> LoadedBundle::allocate(int64_t bytes) {
-  Expected<Span> memory = accelerator.allocate(bytes);
-  if (memory)
-    owned.push_back(*memory);
-  return memory;
-}
-
 Expected<Span> LoadedBundle::place(const Bundle::Buffer &buffer, Span arena,
                                    const llvm::StringMap<Span> &given) {
   if (buffer.kind == Bundle::Kind::Scratch)
@@ -56,7 +49,7 @@ Expected<Span> LoadedBundle::place(const Bundle::Buffer &buffer, Span arena,
                                    Twine(buffer.bytes) + " bytes, but " +
                                    Twine(bytes) + " were given");
   }
-  Expected<Span> memory = allocate(buffer.bytes);
+  Expected<Span> memory = owned.allocate(buffer.bytes);
   if (!memory || buffer.kind != Bundle::Kind::Constant)
     return memory;
   if (Error error = accelerator.upload(
@@ -76,7 +69,8 @@ LoadedBundle::create(Accelerator &accelerator, const Bundle &bundle,
   std::unique_ptr<LoadedBundle> loaded(new LoadedBundle(accelerator));
   Span arena;
   if (bundle.scratchBytes)
-    if (Error error = loaded->allocate(bundle.scratchBytes).moveInto(arena))
+    if (Error error =
+            loaded->owned.allocate(bundle.scratchBytes).moveInto(arena))
       return error;
   for (const Bundle::Buffer &buffer : bundle.buffers) {
     Expected<Span> memory = loaded->place(buffer, arena, given);
@@ -85,16 +79,8 @@ LoadedBundle::create(Accelerator &accelerator, const Bundle &bundle,
     loaded->buffers.push_back(*memory);
   }
   if (Error error =
-          accelerator.record(bindLaunches(bundle, functions, loaded->buffers))
+          loaded->owned.record(bindLaunches(bundle, functions, loaded->buffers))
               .moveInto(loaded->graph))
     return error;
   return loaded;
-}
-
-// A release fails only after a fault, which a run or a download has reported.
-LoadedBundle::~LoadedBundle() {
-  if (graph)
-    consumeError(accelerator.release(*graph));
-  for (Span memory : owned)
-    consumeError(accelerator.release(memory));
 }

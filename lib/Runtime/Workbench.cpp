@@ -17,7 +17,7 @@ static int64_t getStride(int64_t bytes) { return llvm::alignTo(bytes, 256); }
 
 Workbench::Workbench(Accelerator &accelerator, const TuningPlan::Shape &shape,
                      StringRef root)
-    : accelerator(accelerator), shape(shape), root(root) {
+    : accelerator(accelerator), owned(accelerator), shape(shape), root(root) {
   constexpr double mostRuns = 4096;
   // Device events resolve about half a microsecond.
   constexpr double shortestSampleUs = 500;
@@ -25,21 +25,6 @@ Workbench::Workbench(Accelerator &accelerator, const TuningPlan::Shape &shape,
   copies = std::clamp(std::ceil(4 * cacheBytes / shape.bytes), 1.0, mostRuns);
   double laps = std::min(shortestSampleUs / shape.floorUs, mostRuns) / copies;
   runs = copies * std::max<int64_t>(laps, 1);
-}
-
-// A release fails only after a fault, which a run or a download has reported.
-Workbench::~Workbench() {
-  for (Accelerator::Graph graph : graphs)
-    consumeError(accelerator.release(graph));
-  for (Span span : memory)
-    consumeError(accelerator.release(span));
-}
-
-Expected<Span> Workbench::allocate(int64_t bytes) {
-  Expected<Span> span = accelerator.allocate(bytes);
-  if (span)
-    memory.push_back(*span);
-  return span;
 }
 
 Expected<Span> Workbench::findCopies(const Bundle &bundle, size_t index) {
@@ -51,7 +36,7 @@ Expected<Span> Workbench::findCopies(const Bundle &bundle, size_t index) {
     return known->second;
   }
   int64_t stride = getStride(buffer.bytes);
-  Expected<Span> all = allocate(copies * stride);
+  Expected<Span> all = owned.allocate(copies * stride);
   if (!all)
     return all;
   Span first = shared[buffer.name] = all->slice(0, buffer.bytes);
@@ -75,7 +60,8 @@ Expected<Span> Workbench::findCopies(const Bundle &bundle, size_t index) {
 Error Workbench::place(Candidate &candidate) {
   const Bundle &bundle = candidate.bundle;
   if (bundle.scratchBytes)
-    if (Error error = allocate(bundle.scratchBytes).moveInto(candidate.arena))
+    if (Error error =
+            owned.allocate(bundle.scratchBytes).moveInto(candidate.arena))
       return error;
   candidate.buffers.resize(copies);
   for (auto [index, buffer] : llvm::enumerate(bundle.buffers)) {
@@ -100,10 +86,7 @@ Workbench::record(const Candidate &candidate,
   for (int64_t run = 0; run < count; ++run)
     llvm::append_range(calls, bindLaunches(candidate.bundle, functions,
                                            candidate.buffers[run % copies]));
-  Expected<Accelerator::Graph> graph = accelerator.record(calls);
-  if (graph)
-    graphs.push_back(*graph);
-  return graph;
+  return owned.record(calls);
 }
 
 Expected<Workbench::Candidate &> Workbench::load(StringRef variant) {

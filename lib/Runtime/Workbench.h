@@ -4,8 +4,8 @@
 #ifndef RLX_LIB_RUNTIME_WORKBENCH_H
 #define RLX_LIB_RUNTIME_WORKBENCH_H
 
-#include "Rlx/Runtime/Accelerator.h"
 #include "Rlx/Runtime/Bundle.h"
+#include "Rlx/Runtime/OwnedResources.h"
 #include "Rlx/Runtime/TuningPlan.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -17,8 +17,6 @@ class Workbench {
 public:
   Workbench(Accelerator &accelerator, const TuningPlan::Shape &shape,
             StringRef root);
-  Workbench(const Workbench &) = delete;
-  ~Workbench();
 
   const TuningPlan::Shape &getShape() const { return shape; }
   /// As `Timings::measureError`.
@@ -35,8 +33,7 @@ private:
     Accelerator::Graph once, many;
   };
 
-  Expected<Span> allocate(int64_t bytes);
-  Expected<Span> findCopies(const Bundle &bundle, size_t buffer);
+  Expected<Span> findCopies(const Bundle &bundle, size_t index);
   Error place(Candidate &candidate);
   Expected<Accelerator::Graph> record(const Candidate &candidate,
                                       ArrayRef<Accelerator::Function> functions,
@@ -45,6 +42,7 @@ private:
   Expected<std::vector<char>> computeResult(const Candidate &candidate);
 
   Accelerator &accelerator;
+  OwnedResources owned;
   const TuningPlan::Shape &shape;
   std::string root;
   int64_t copies;
@@ -54,8 +52,6 @@ private:
   llvm::StringMap<Span> shared;
   llvm::StringMap<Candidate> candidates;
   std::vector<char> expected;
-  std::vector<Span> memory;
-  std::vector<Accelerator::Graph> graphs;
 };
 
 } // namespace rlx

@@ -4,8 +4,8 @@
 #ifndef RLX_RUNTIME_LOADEDBUNDLE_H
 #define RLX_RUNTIME_LOADEDBUNDLE_H
 
-#include "Rlx/Runtime/Accelerator.h"
 #include "Rlx/Runtime/Bundle.h"
+#include "Rlx/Runtime/OwnedResources.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <memory>
@@ -32,23 +32,21 @@ public:
   create(Accelerator &accelerator, const Bundle &bundle,
          ArrayRef<Accelerator::Function> functions,
          const llvm::StringMap<Span> &given);
-  LoadedBundle(const LoadedBundle &) = delete;
-  ~LoadedBundle();
 
   Span getBuffer(size_t index) const { return buffers[index]; }
   /// Starts the launches; a download waits for them.
-  Error run() { return accelerator.replay(*graph); }
+  Error run() { return accelerator.replay(graph); }
 
 private:
-  explicit LoadedBundle(Accelerator &accelerator) : accelerator(accelerator) {}
-  Expected<Span> allocate(int64_t bytes);
+  explicit LoadedBundle(Accelerator &accelerator)
+      : accelerator(accelerator), owned(accelerator) {}
   Expected<Span> place(const Bundle::Buffer &buffer, Span arena,
                        const llvm::StringMap<Span> &given);
 
   Accelerator &accelerator;
-  std::vector<Span> owned;
+  OwnedResources owned;
   std::vector<Span> buffers;
-  std::optional<Accelerator::Graph> graph;
+  Accelerator::Graph graph{};
 };
 
 } // namespace rlx
