@@ -91,11 +91,7 @@ static Bundle::Launch readLaunch(const Field &field, Bundle &bundle) {
 }
 
 static Bundle readRoot(const Field &root) {
-  Bundle bundle{root["arch"].text().str(),
-                {static_cast<Mode>(root["mode"].choice(getModeNames())),
-                 root["rows"].integer(1, limits::rows),
-                 root["sequences"].integer(1, limits::rows),
-                 root["context"].integer(1, limits::context)},
+  Bundle bundle{root["arch"].text().str(), readStep(root),
                 root["scratch_bytes"].integer(0, limits::bufferBytes)};
   if (bundle.step.rows % bundle.step.sequences != 0)
     root["sequences"].expected("a divisor of the rows");

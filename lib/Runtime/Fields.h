@@ -5,6 +5,7 @@
 #define RLX_LIB_RUNTIME_FIELDS_H
 
 #include "Rlx/Support/Document.h"
+#include "Rlx/Support/Step.h"
 #include "llvm/Support/Path.h"
 
 namespace rlx {
@@ -23,6 +24,27 @@ auto readVersioned(StringRef path, StringRef schema, Read read)
   if (Error error = (*document)->takeError())
     return error;
   return result;
+}
+
+/// The text of such a file. `write` adds the keys after `schema`.
+inline std::string
+printVersioned(StringRef schema,
+               llvm::function_ref<void(llvm::json::OStream &)> write) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  llvm::json::OStream json(os, /*IndentSize=*/2);
+  json.object([&] {
+    json.attribute("schema", schema);
+    write(json);
+  });
+  return text + "\n";
+}
+
+inline Step readStep(const Field &table) {
+  return {static_cast<Mode>(table["mode"].choice(getModeNames())),
+          table["rows"].integer(1, limits::rows),
+          table["sequences"].integer(1, limits::rows),
+          table["context"].integer(1, limits::context)};
 }
 
 /// As `items`, but the list must be there.

@@ -78,29 +78,21 @@ Expected<std::vector<Measurement>> rlx::readMeasurements(StringRef path) {
   });
 }
 
-std::string rlx::printMeasurements(ArrayRef<Measurement> measurements) {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  json::OStream json(os, /*IndentSize=*/2);
-  auto write = [&](const Measurement &measurement) {
-    json.attribute("device", measurement.device);
-    json.attribute("library", measurement.library);
-    writeMeasuredOp(json, measurement);
-    json.attribute("measured_us", measurement.measuredUs);
-    json.attribute("floor_us", measurement.floorUs);
-    json.attribute("source", json::fixUTF8(measurement.source));
-  };
-  json.object([&] {
-    json.attribute("schema", schema);
-    json.attributeArray("measurements", [&] {
-      for (const Measurement &measurement : measurements)
-        json.object([&] { write(measurement); });
-    });
-  });
-  return text + "\n";
+static void writeMeasurement(json::OStream &json,
+                             const Measurement &measurement) {
+  json.attribute("device", measurement.device);
+  json.attribute("library", measurement.library);
+  writeMeasuredOp(json, measurement);
+  json.attribute("measured_us", measurement.measuredUs);
+  json.attribute("floor_us", measurement.floorUs);
+  json.attribute("source", json::fixUTF8(measurement.source));
 }
 
-Error rlx::writeMeasurements(StringRef path,
-                             ArrayRef<Measurement> measurements) {
-  return writeAtomically(path, printMeasurements(measurements));
+std::string rlx::printMeasurements(ArrayRef<Measurement> measurements) {
+  return printVersioned(schema, [&](json::OStream &json) {
+    json.attributeArray("measurements", [&] {
+      for (const Measurement &measurement : measurements)
+        json.object([&] { writeMeasurement(json, measurement); });
+    });
+  });
 }

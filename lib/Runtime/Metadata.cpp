@@ -74,10 +74,7 @@ Expected<TraceMetadata> rlx::readMetadata(StringRef path) {
     root.allowKeys({"schema", "fingerprint", "run", "launches", "circuit"});
     TraceMetadata metadata{root["fingerprint"].textOr("").str()};
     if (Field run = root["run"])
-      metadata.step = {static_cast<Mode>(run["mode"].choice(getModeNames())),
-                       run["rows"].integer(1, limits::rows),
-                       run["sequences"].integer(1, limits::rows),
-                       run["context"].integer(1, limits::context)};
+      metadata.step = readStep(run);
     for (const Field &entry : root["launches"].items()) {
       entry.allowKeys({"kernel", "sites", "layer", "parent", "location"});
       metadata.launches.push_back(

@@ -109,11 +109,7 @@ static void writeCase(json::OStream &json, const TuningPlan::Case &tuned) {
 }
 
 std::string TuningPlan::str() const {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  json::OStream json(os, /*IndentSize=*/2);
-  json.object([&] {
-    json.attribute("schema", schema);
+  return printVersioned(schema, [&](json::OStream &json) {
     json.attribute("device", device);
     json.attribute("arch", arch);
     json.attribute("chip", chip);
@@ -124,5 +120,4 @@ std::string TuningPlan::str() const {
         json.object([&] { writeCase(json, tuned); });
     });
   });
-  return text + "\n";
 }

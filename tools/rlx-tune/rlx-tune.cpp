@@ -89,7 +89,8 @@ static Error tuneAll(const Options &options, const TuningPlan &plan,
       llvm::append_range(measurements,
                          listMeasurements(plan, *verdict, timings.getSource()));
     if (!measurements.empty())
-      if (Error error = writeMeasurements(options.evidence, measurements))
+      if (Error error = writeAtomically(options.evidence,
+                                        printMeasurements(measurements)))
         return error;
   }
 

@@ -41,7 +41,6 @@ inline bool isPlausible(double measuredUs, double floorUs) {
 
 Expected<std::vector<Measurement>> readMeasurements(StringRef path);
 std::string printMeasurements(ArrayRef<Measurement> measurements);
-Error writeMeasurements(StringRef path, ArrayRef<Measurement> measurements);
 
 } // namespace rlx
 
