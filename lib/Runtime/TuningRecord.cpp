@@ -104,33 +104,6 @@ Expected<std::string> rlx::saveVerdict(StringRef cachePath,
   return replaced;
 }
 
-void rlx::printVerdict(llvm::raw_ostream &os, const TuningPlan::Case &tuned,
-                       const Verdict &verdict, bool hasRoofline) {
-  auto print = [&](const Verdict::Time &time, const Twine &note) {
-    os << formatv("  {0,-20} {1,-38} {2,10:F2} us {3,6:F2}x", time.shape->name,
-                  time.variant, time.medianUs, time.speedup);
-    if (hasRoofline)
-      os << formatv(" {0,5:F1}% of roofline",
-                    100 * time.shape->floorUs / time.medianUs);
-    os << note << '\n';
-  };
-  const TuningPlan::Shape &shape = tuned.shapes.front();
-  os << tuned.op << ' ' << stringify(tuned.bucket) << ": "
-     << llvm::join(shape.sites, ", ") << '\n';
-  for (const Verdict::Time &time : verdict.ranking)
-    print(time, time.variant == shape.defaultVariant ? "  default" : "");
-  for (const Verdict::Time &time : verdict.kept)
-    if (time.shape != &shape)
-      print(time, "  " + llvm::join(time.shape->sites, ", "));
-  for (const Verdict::Fault &fault : verdict.faults)
-    os << formatv("  {0,-20} {1,-38} wrong output, by {2:E1}\n",
-                  fault.shape->name, fault.variant, fault.error);
-  os << "  " << stringify(verdict.outcome);
-  if (verdict.challenger)
-    os << ' ' << verdict.challenger->variant;
-  os << (verdict.detail.empty() ? "" : ": ") << verdict.detail << '\n';
-}
-
 std::vector<Measurement> rlx::listMeasurements(const TuningPlan &plan,
                                                const Verdict &verdict,
                                                StringRef source) {

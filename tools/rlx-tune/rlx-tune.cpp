@@ -11,6 +11,7 @@
 #include "llvm/Support/WithColor.h"
 
 using namespace rlx;
+using llvm::formatv;
 namespace cl = llvm::cl;
 
 namespace {
@@ -41,6 +42,34 @@ static void showProgress(const Twine &text) {
     llvm::errs() << "\r\033[K" << text;
 }
 
+/// The verdict as a table, with shares of the roofline if `hasRoofline`.
+static void printVerdict(llvm::raw_ostream &os, const TuningPlan::Case &tuned,
+                         const Verdict &verdict, bool hasRoofline) {
+  auto print = [&](const Verdict::Time &time, const Twine &note) {
+    os << formatv("  {0,-20} {1,-38} {2,10:F2} us {3,6:F2}x", time.shape->name,
+                  time.variant, time.medianUs, time.speedup);
+    if (hasRoofline)
+      os << formatv(" {0,5:F1}% of roofline",
+                    100 * time.shape->floorUs / time.medianUs);
+    os << note << '\n';
+  };
+  const TuningPlan::Shape &shape = tuned.shapes.front();
+  os << tuned.op << ' ' << stringify(tuned.bucket) << ": "
+     << llvm::join(shape.sites, ", ") << '\n';
+  for (const Verdict::Time &time : verdict.ranking)
+    print(time, time.variant == shape.defaultVariant ? "  default" : "");
+  for (const Verdict::Time &time : verdict.kept)
+    if (time.shape != &shape)
+      print(time, "  " + llvm::join(time.shape->sites, ", "));
+  for (const Verdict::Fault &fault : verdict.faults)
+    os << formatv("  {0,-20} {1,-38} wrong output, by {2:E1}\n",
+                  fault.shape->name, fault.variant, fault.error);
+  os << "  " << stringify(verdict.outcome);
+  if (verdict.challenger)
+    os << ' ' << verdict.challenger->variant;
+  os << (verdict.detail.empty() ? "" : ": ") << verdict.detail << '\n';
+}
+
 /// Completes the paths, and fails now if a long run could not be kept.
 static Error chooseOutputs(Options &options, const TuningPlan &plan) {
   if (options.cache.empty())
@@ -65,8 +94,8 @@ static Error tuneAll(const Options &options, const TuningPlan &plan,
   for (auto [index, tuned] : llvm::enumerate(plan.cases)) {
     Expected<Verdict> verdict = tune(
         tuned, timings, [&](const TuningPlan::Shape &shape, StringRef variant) {
-          showProgress(llvm::formatv("[{0}/{1}] {2} {3}", index + 1,
-                                     plan.cases.size(), shape.name, variant));
+          showProgress(formatv("[{0}/{1}] {2} {3}", index + 1,
+                               plan.cases.size(), shape.name, variant));
         });
     showProgress("");
     if (!verdict)

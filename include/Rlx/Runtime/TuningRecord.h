@@ -15,10 +15,6 @@ Expected<std::string> saveVerdict(StringRef cachePath, const TuningPlan &plan,
                                   const TuningPlan::Case &tuned,
                                   const Verdict &verdict);
 
-/// The verdict as a table, with shares of the roofline if `hasRoofline`.
-void printVerdict(llvm::raw_ostream &os, const TuningPlan::Case &tuned,
-                  const Verdict &verdict, bool hasRoofline);
-
 /// What the verdict says of the kernels that the model will run.
 std::vector<Measurement> listMeasurements(const TuningPlan &plan,
                                           const Verdict &verdict,
