@@ -44,6 +44,12 @@ struct Trial {
   bool wins(double least) const { return time.speedup >= least && low > 1; }
 };
 
+/// Why the samples of a shape cannot be trusted.
+struct Doubt {
+  Outcome outcome;
+  std::string detail;
+};
+
 class Tuner {
 public:
   Tuner(const TuningPlan::Case &tuned, Timings &timings,
@@ -59,9 +65,7 @@ private:
   Expected<Trial> runAnew(const Shape &shape, StringRef variant);
   /// Runs each variant of a shape once.
   Expected<Trial> run(const Shape &shape, StringRef variant);
-  /// Why the shape's samples cannot be trusted; unset if they can.
-  Expected<std::optional<std::pair<Outcome, std::string>>>
-  findDoubt(const Shape &shape);
+  Expected<std::optional<Doubt>> findDoubt(const Shape &shape);
   Error confirm(StringRef winner);
   Error conclude(Outcome outcome, std::string detail) {
     verdict.outcome = outcome;
@@ -115,23 +119,21 @@ Expected<Trial> Tuner::run(const Shape &shape, StringRef variant) {
   return trials[key] = *trial;
 }
 
-Expected<std::optional<std::pair<Outcome, std::string>>>
-Tuner::findDoubt(const Shape &shape) {
+Expected<std::optional<Doubt>> Tuner::findDoubt(const Shape &shape) {
   Expected<Trial> own = run(shape, shape.defaultVariant);
   if (!own)
     return own.takeError();
   if (own->state == Trial::State::Absent)
-    return std::pair(Outcome::Unmeasured,
-                     "no samples of the default on " + shape.name);
+    return Doubt{Outcome::Unmeasured,
+                 "no samples of the default on " + shape.name};
   if (own->state == Trial::State::Wrong)
-    return std::pair(Outcome::WrongDefault,
-                     "the default and the reference disagree on " + shape.name);
+    return Doubt{Outcome::WrongDefault,
+                 "the default and the reference disagree on " + shape.name};
   if (own->low < 1 - mostNoise || own->high > 1 + mostNoise)
-    return std::pair(
-        Outcome::Noisy,
-        formatv("the default is {0:F2}x to {1:F2}x of itself on {2}", own->low,
-                own->high, shape.name)
-            .str());
+    return Doubt{Outcome::Noisy,
+                 formatv("the default is {0:F2}x to {1:F2}x of itself on {2}",
+                         own->low, own->high, shape.name)
+                     .str()};
   return std::nullopt;
 }
 
@@ -144,7 +146,7 @@ Error Tuner::confirm(StringRef winner) {
     if (!doubt)
       return doubt.takeError();
     if (*doubt)
-      return conclude((*doubt)->first, (*doubt)->second);
+      return conclude((*doubt)->outcome, (*doubt)->detail);
     Expected<Trial> trial = run(shape, winner);
     if (!trial)
       return trial.takeError();
@@ -170,7 +172,7 @@ Error Tuner::decide() {
   if (!doubt)
     return doubt.takeError();
   if (*doubt)
-    return conclude((*doubt)->first, (*doubt)->second);
+    return conclude((*doubt)->outcome, (*doubt)->detail);
 
   std::vector<Trial> timed;
   for (const std::string &variant : llvm::make_first_range(shape.folders)) {
