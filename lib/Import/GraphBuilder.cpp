@@ -58,9 +58,9 @@ void GraphBuilder::finish(SmallVector<Value> results) {
 /// Fills in a leading `{name}` from the architecture's other modules.
 std::string GraphBuilder::expand(StringRef pattern, int depth) {
   constexpr int deepest = 8;
-  auto [name, rest] = pattern.drop_front().split('}');
-  if (!pattern.starts_with("{"))
+  if (!pattern.consume_front("{"))
     return pattern.str();
+  auto [name, rest] = pattern.split('}');
   bool isDraft = name == "layer" && getLayer() >= std::ssize(getModel().layers);
   Field entry =
       checkpoint.architecture.lookUp("modules", isDraft ? "draft_layer" : name);

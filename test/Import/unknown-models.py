@@ -37,6 +37,7 @@ for text, cause in [
     (FILE.replace("llama", "lama"), "mine.toml:2:1: error: extends: unknown model type 'lama'"),
     (FILE.replace("true", "3"), "mine.toml:4:1: error: fixed.use_qk_norm: expected true or false"),
     (FILE + '[modules]\nlayer = "{attn}"', "the modules name each other"),
+    (FILE + '[modules]\n"attn.q" = "{atn}.q"', "error: modules.atn: missing"),
 ]:
     (mine / "mine.toml").write_text(text)
     assert cause in refusal(mine), cause
