@@ -9,6 +9,7 @@ add_rlx_layer(Import
   Config.cpp
   GraphBuilder.cpp
   GraphDump.cpp
+  GraphWeights.cpp
   ModelInput.cpp
   ModuleMap.cpp
   Quantization.cpp

@@ -135,6 +135,8 @@ private:
 
   std::string expand(StringRef pattern, int depth);
   SmallVector<std::string> getModules(StringRef role, bool isRequired = true);
+  SmallVector<std::string> findStackedModules(StringRef role,
+                                              const Scheme *scheme);
   Storage findStorage(StringRef role, const Scheme *scheme, bool isPerExpert);
   SplitAttr getSplit(int64_t axis, const Parts &parts, bool isPerExpert);
   mlir::Value param(const Storage &storage, StringRef suffix,
