@@ -15,6 +15,7 @@ add_rlx_layer(Import
   Quantization.cpp
   ReadAttention.cpp
   ReadFeedForward.cpp
+  ReadIdentity.cpp
   ReadLayerTypes.cpp
   ReadModel.cpp
   ReadQuantization.cpp

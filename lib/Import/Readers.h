@@ -11,6 +11,28 @@
 
 namespace rlx {
 
+/// The text decoder's table: in a multimodal config, not the top level.
+Field findTextConfig(const Field &root);
+/// The first of its `architectures`; may be empty.
+StringRef getClassName(const Field &table);
+
+struct ModelIdentity {
+  /// The architecture file to read the config by.
+  std::string file;
+  /// Empty if the config named that file's type.
+  std::string warning;
+};
+
+Expected<ModelIdentity> identify(const Field &root, const Field &text,
+                                 const ArchitectureFiles &files);
+/// Fails for a config that is not that of a whole decoder.
+void requireDecoder(const Field &root, const Field &text,
+                    const Architecture &architecture);
+/// Whether the head shares the embedding.
+Expected<bool> readTying(Config &config, const Field &text,
+                         const ArchitectureFiles &files);
+
+/// All but `tiedEmbeddings`.
 ModelSpec readModel(Config &config);
 
 struct LayerType {

@@ -1,0 +1,102 @@
+//===- ReadIdentity.cpp - Which model a config describes ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Readers.h"
+
+using namespace rlx;
+
+Field rlx::findTextConfig(const Field &root) {
+  Field outer = root["thinker_config"].orElse(root);
+  for (StringRef key : {"text_config", "llm_config", "language_config"})
+    if (outer[key])
+      return outer[key];
+  return outer;
+}
+
+StringRef rlx::getClassName(const Field &table) {
+  std::vector<Field> classes = table["architectures"].oneOrMany();
+  return classes.empty() ? "" : classes.front().text();
+}
+
+void rlx::requireDecoder(const Field &root, const Field &text,
+                         const Architecture &architecture) {
+  if (root["peft_type"] || root["base_model_name_or_path"])
+    root.fail("this is the config of an adapter, not of a model; give its base "
+              "model, " +
+              root["base_model_name_or_path"].spelling());
+  StringRef type = text["model_type"].textOr("");
+  if (getClassName(root).ends_with("ForMaskedLM") || text["type_vocab_size"] ||
+      llvm::any_of(architecture.lookUp("encoder_types").items(),
+                   [&](const Field &item) { return item.text() == type; }))
+    text["model_type"].fail(
+        "this is an encoder-only model; RLX imports decoders");
+  if (text["is_encoder_decoder"].booleanOr(false))
+    text["is_encoder_decoder"].fail(
+        "this is an encoder-decoder model; RLX imports decoders");
+}
+
+Expected<ModelIdentity> rlx::identify(const Field &root, const Field &text,
+                                      const ArchitectureFiles &files) {
+  StringRef type = text["model_type"].textOr(root["model_type"].textOr(""));
+  StringRef className =
+      getClassName(text).empty() ? getClassName(root) : getClassName(text);
+  std::optional<std::string> byType = files.findType(type);
+  std::optional<std::string> byClass = ArchitectureFiles::findClass(className);
+  // The reference implementation of Mamba names no type.
+  if (!byType && text["ssm_cfg"].isTable())
+    return ModelIdentity{text["ssm_cfg"]["layer"].textOr("") == "Mamba2"
+                             ? "mamba_ssm2"
+                             : "mamba_ssm"};
+
+  if (byType && byClass && byClass != byType) {
+    Expected<Architecture> other = Architecture::load(*byClass, files);
+    if (!other)
+      return other.takeError();
+    if (other->lookUp("mislabelled_as").textOr("") == type)
+      return ModelIdentity{*byClass, ("The model_type is " + type +
+                                      ", but the class is " + className +
+                                      ", so it is read as " + *byClass + ".")
+                                         .str()};
+  }
+  if (byType)
+    return ModelIdentity{*byType};
+  std::string unknown =
+      type.empty() ? "The config has no model_type"
+                   : "The model_type '" + abbreviate(type) + "' is unknown";
+  if (byClass)
+    return ModelIdentity{*byClass, unknown + "; it is read as " + *byClass +
+                                       ", to which its class belongs."};
+  return ModelIdentity{
+      "generic",
+      unknown + ", so it is imported from its fields. What "
+                "they do not show is taken to be as in "
+                "Llama: RMS norms before each block, RoPE, "
+                "gated MLPs, untied embeddings, and no biases or QK norms."};
+}
+
+/// Most wrappers own lm_head, so that their key decides, or their default.
+Expected<bool> rlx::readTying(Config &config, const Field &text,
+                              const ArchitectureFiles &files) {
+  constexpr StringRef key = "tie_word_embeddings";
+  if (text.getPath().empty())
+    return config.flag(key);
+  const Field &root = config.getOuter();
+  Field own = config.written(key);
+  Field outer = root[key];
+  std::optional<std::string> name =
+      files.findType(root["model_type"].textOr(""));
+  if (!name)
+    return outer && !own ? outer.boolean() : config.flag(key);
+
+  Expected<Architecture> wrapper = Architecture::load(*name, files);
+  if (!wrapper)
+    return wrapper.takeError();
+  Field usual = wrapper->lookUp("wrapper_ties");
+  if (!usual)
+    return config.flag(key);
+  if (!outer)
+    config.assume(
+        "The wrapper has no tie_word_embeddings, so its default decides: " +
+        usual.spelling() + ".");
+  return outer.orElse(usual).boolean();
+}
