@@ -14,8 +14,7 @@ static bool isAttention(const LayerType &type) { return type.kind <= Chunked; }
 // Grouped-query attention
 //===----------------------------------------------------------------------===//
 
-static void readHeads(Config &config, int64_t hidden, bool isFull,
-                      AttentionSpec &spec) {
+static void readHeads(Config &config, int64_t hidden, AttentionSpec &spec) {
   spec.heads = config.dimension("num_attention_heads");
   spec.kvHeads = config.nullable("num_key_value_heads")
                      ? config.dimension("num_key_value_heads")
@@ -29,9 +28,14 @@ static void readHeads(Config &config, int64_t hidden, bool isFull,
   config.requireDivisor("num_key_value_heads", spec.kvHeads, spec.heads,
                         "attention heads");
 
+  config.multiply("head_dim", spec.heads, spec.headDim);
+}
+
+/// The full layers of Gemma 4 have heads of their own. Other layers still look
+/// the keys up, so that none is reported as unread.
+static void readGlobalHeads(Config &config, bool isFull, AttentionSpec &spec) {
   bool keyIsValue = config.flag("attention_k_eq_v");
   spec.keyIsValue = keyIsValue && isFull;
-  config.multiply("head_dim", spec.heads, spec.headDim);
   if (config["per_layer_config"])
     return;
   bool hasOwnCount = config["num_global_key_value_heads"] && keyIsValue;
@@ -56,26 +60,20 @@ static bool usesRope(Config &config) {
   return false;
 }
 
-static AttentionSpec readAttention(Config &config, int64_t hidden,
-                                   LayerType::Kind kind) {
-  AttentionSpec spec;
-  readHeads(config, hidden, kind == Full, spec);
-  spec.window = kind == Sliding ? readWindow(config) : std::nullopt;
-  if (kind == Sliding && !spec.window)
-    config.warn("Some layers are sliding, but no window applies; they attend "
-                "to every token.");
-  if (kind == Chunked)
-    spec.chunk = config.dimension("attention_chunk_size", limits::context);
-
+/// Unset for the usual one.
+static std::optional<double> readScoreScale(Config &config) {
+  std::optional<double> scale;
   if (std::optional<double> scalar = config.positive("query_pre_attn_scalar"))
-    spec.scale = 1 / std::sqrt(*scalar);
+    scale = 1 / std::sqrt(*scalar);
   if (std::optional<double> multiplier =
           config.positive("attention_multiplier"))
-    spec.scale = multiplier;
+    scale = multiplier;
   if (!config["scale_attn_weights"].booleanOr(true))
-    spec.scale = 1;
-  spec.softcap = config.positive("attn_logit_softcapping");
+    scale = 1;
+  return scale;
+}
 
+static void readProjections(Config &config, AttentionSpec &spec) {
   if (Field packing = config["qkv_packing"])
     spec.packing = static_cast<AttentionSpec::Packing>(
         packing.choice({"none", "sections", "heads"}));
@@ -83,18 +81,37 @@ static AttentionSpec readAttention(Config &config, int64_t hidden,
   spec.qkvBias = config["qkv_bias"].booleanOr(bias);
   spec.outputBias = config["attention_output_bias"].booleanOr(bias);
   spec.gated = config.flag("attn_output_gate");
-  spec.sinks = config.flag("attention_sinks");
-  spec.valueNorm = config.flag("use_v_norm");
   if (spec.packing != AttentionSpec::Packing::None &&
       (spec.gated || spec.keyIsValue))
     config.fail(
         "qkv_packing",
         "packed projections cannot be gated, or share keys with values");
+}
+
+static AttentionSpec readAttention(Config &config, int64_t hidden,
+                                   LayerType::Kind kind) {
+  AttentionSpec spec;
+  readHeads(config, hidden, spec);
+  readGlobalHeads(config, kind == Full, spec);
+  spec.window = kind == Sliding ? readWindow(config) : std::nullopt;
+  if (kind == Sliding && !spec.window)
+    config.warn("Some layers are sliding, but no window applies; they attend "
+                "to every token.");
+  if (kind == Chunked)
+    spec.chunk = config.dimension("attention_chunk_size", limits::context);
+
+  spec.scale = readScoreScale(config);
+  spec.softcap = config.positive("attn_logit_softcapping");
+
+  readProjections(config, spec);
+  spec.sinks = config.flag("attention_sinks");
+  spec.valueNorm = config.flag("use_v_norm");
+
   if (config.flag("use_qk_norm")) {
-    Field form = config["qk_norm_form"];
-    spec.qkNorm = static_cast<AttentionSpec::QkNorm>(
-        form ? form.choice({"none", "head", "each_head", "row", "unweighted"})
-             : 1);
+    spec.qkNorm = AttentionSpec::QkNorm::Head;
+    if (Field form = config["qk_norm_form"])
+      spec.qkNorm = static_cast<AttentionSpec::QkNorm>(
+          form.choice({"none", "head", "each_head", "row", "unweighted"}));
     spec.qkNormAfterRope = config.flag("qk_norm_after_rope");
   }
 

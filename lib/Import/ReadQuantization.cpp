@@ -78,8 +78,8 @@ static Scheme readGptqScheme(const Field &own, const Field &table) {
   return scheme;
 }
 
-static void target(Quantization &result, StringRef entry, const Field &place,
-                   std::optional<Scheme> scheme) {
+static void addTarget(Quantization &result, StringRef entry, const Field &place,
+                      std::optional<Scheme> scheme) {
   result.targets.add(entry, place, result.schemes.size());
   result.schemes.push_back(std::move(scheme));
 }
@@ -98,9 +98,9 @@ static void readGptq(const Field &table, Quantization &result) {
     StringRef expression = key;
     bool isSkipped = expression.consume_front("-:");
     expression.consume_front("+:");
-    target(result, "re:" + expression.str(), own,
-           isSkipped ? std::nullopt
-                     : std::optional(readGptqScheme(own, table)));
+    addTarget(result, "re:" + expression.str(), own,
+              isSkipped ? std::nullopt
+                        : std::optional(readGptqScheme(own, table)));
   }
 }
 
@@ -197,16 +197,19 @@ static void readCompressedTensors(const Field &table, Quantization &result) {
       if (item.text() == "Linear")
         result.defaultScheme = scheme;
       else
-        target(result,
-               item.text() == "Embedding" ? "embed_tokens" : item.text(), item,
-               scheme);
+        addTarget(result,
+                  item.text() == "Embedding" ? "embed_tokens" : item.text(),
+                  item, scheme);
   }
   if (Field cache = table["kv_cache_scheme"])
     result.cache = {readTensorFormat(cache, /*isWeight=*/false).element};
 }
 
 static std::optional<Scheme> readModelOptScheme(const Field &table) {
-  static constexpr std::array<StringRef, 3> algorithms[] = {
+  struct Algorithm {
+    StringRef name, weight, activation;
+  };
+  static constexpr Algorithm algorithms[] = {
       {"FP8", "fp8/tensor", "fp8/tensor"},
       {"FP8_PER_CHANNEL_PER_TOKEN", "fp8/channel", "fp8/token"},
       {"FP8_PB_WO", "fp8/block128x128", ""},
@@ -221,7 +224,7 @@ static std::optional<Scheme> readModelOptScheme(const Field &table) {
       {"W8A8_SQ_PER_CHANNEL", "int8/channel", "int8/tensor"}};
   if (!table["quant_algo"] || table["quant_algo"].text() == "MIXED_PRECISION")
     return std::nullopt;
-  auto names = llvm::map_range(algorithms, [](auto &row) { return row[0]; });
+  auto names = llvm::map_range(algorithms, [](auto &row) { return row.name; });
   auto [name, weight, activation] =
       algorithms[table["quant_algo"].choice(llvm::to_vector(names))];
 
@@ -247,7 +250,7 @@ static void readModelOpt(const Field &table, Quantization &result) {
   result.defaultScheme = readModelOptScheme(table);
   for (StringRef module : table["quantized_layers"].keys()) {
     Field own = table["quantized_layers"][module];
-    target(result, module, own, readModelOptScheme(own));
+    addTarget(result, module, own, readModelOptScheme(own));
   }
   if (Field cache = table["kv_cache_quant_algo"])
     result.cache = spelled(std::array{
@@ -289,10 +292,10 @@ static void readMlx(Config &config, Element element, Quantization &result) {
     result.defaultKinds.push_back(ModuleKind::Router);
   for (StringRef module : table.keys())
     if (Field own = table[module]; own.isTable())
-      target(result, module, own, readMlxScheme(own, table, element));
+      addTarget(result, module, own, readMlxScheme(own, table, element));
     else if (own.isBoolean())
-      target(result, module, own,
-             own.boolean() ? result.defaultScheme : std::nullopt);
+      addTarget(result, module, own,
+                own.boolean() ? result.defaultScheme : std::nullopt);
 }
 
 /// An entry may use the name that engines give to projections that they fuse.
@@ -309,6 +312,32 @@ static void ignore(Quantization &result, const Field &item) {
       result.ignored.add((start + part).str(), item);
 }
 
+static void readByMethod(const Field &method, Quantization &result) {
+  static constexpr std::pair<StringRef, void (*)(const Field &, Quantization &)>
+      readers[] = {{"fp8", readFp8},
+                   {"modelopt", readModelOpt},
+                   {"compressed-tensors", readCompressedTensors},
+                   {"awq", readAwq},
+                   {"gptq", readGptq},
+                   {"mxfp4", readMxfp4},
+                   {"bitsandbytes", readBitsAndBytes}};
+  size_t index =
+      method.choice(llvm::to_vector(llvm::make_first_range(readers)));
+  readers[index].second(result.table, result);
+}
+
+static void stateAssumptions(Config &config, const Quantization &result) {
+  config.assume(
+      llvm::is_contained(result.defaultKinds, ModuleKind::Head)
+          ? "Routers are not quantized, nor embeddings unless the config names "
+            "them; lm_head is, unless it is ignored or tied."
+          : "Routers are not quantized, nor embeddings and lm_head unless the "
+            "config names them.");
+  if (result.table["desc_act"].booleanOr(false))
+    config.assume("The order of groups (desc_act) is taken to cost nothing, "
+                  "and to allow any sharding.");
+}
+
 Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
                                    Element element) {
   Field declared = config.inherited("quantization_config");
@@ -321,14 +350,6 @@ Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
   if (table.keys().empty())
     return result;
 
-  static constexpr std::pair<StringRef, void (*)(const Field &, Quantization &)>
-      readers[] = {{"fp8", readFp8},
-                   {"modelopt", readModelOpt},
-                   {"compressed-tensors", readCompressedTensors},
-                   {"awq", readAwq},
-                   {"gptq", readGptq},
-                   {"mxfp4", readMxfp4},
-                   {"bitsandbytes", readBitsAndBytes}};
   bool isModelOpt = usesSidecar || table["quant_algo"] ||
                     method.textOr("").starts_with("modelopt");
   if (isModelOpt)
@@ -336,8 +357,7 @@ Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
   else if (!method && table["bits"])
     readMlx(config, element, result);
   else
-    readers[method.choice(llvm::to_vector(llvm::make_first_range(readers)))]
-        .second(table, result);
+    readByMethod(method, result);
 
   for (StringRef key : {"modules_to_not_convert", "ignored_layers", "ignore",
                         "exclude_modules", "llm_int8_skip_modules"})
@@ -348,15 +368,7 @@ Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
     result.defaultKinds.push_back(ModuleKind::Head);
   if (result.isMlx)
     return result;
-  config.assume(
-      llvm::is_contained(result.defaultKinds, ModuleKind::Head)
-          ? "Routers are not quantized, nor embeddings unless the config names "
-            "them; lm_head is, unless it is ignored or tied."
-          : "Routers are not quantized, nor embeddings and lm_head unless the "
-            "config names them.");
-  if (table["desc_act"].booleanOr(false))
-    config.assume("The order of groups (desc_act) is taken to cost nothing, "
-                  "and to allow any sharding.");
+  stateAssumptions(config, result);
   config.warnOfOtherKeys(table, "quantization_keys");
   return result;
 }
