@@ -3,25 +3,41 @@
 
 #include "Rlx/Support/Csv.h"
 #include "TraceReaders.h"
-#include "llvm/ADT/Sequence.h"
 
 using namespace rlx;
 
 namespace {
-/// The columns that identify a report, without their units. A trace's are the
-/// name, start, and duration or end; a summary's the name, total and calls.
+/// The places of a layout's columns, which a trace and a summary use in their
+/// own ways. Those from `FirstOptional` on may be absent.
+enum Column : uint8_t {
+  Name = 0,
+
+  Start = 1,
+  DurationOrEnd = 2,
+  DeviceName = 3,
+  Stream = 4,
+  OtherStream = 5,
+
+  Total = 1,
+  Calls = 2,
+  Min = 3,
+  Max = 4,
+
+  FirstOptional = 3,
+  ColumnCount = 6,
+};
+
 struct TableLayout {
   TraceFormat format;
-  std::array<StringRef, 3> required;
-  /// A trace's device and the names of its stream; a summary's min and max.
-  std::array<StringRef, 3> optional;
+  /// Without their units.
+  std::array<StringRef, ColumnCount> titles;
 };
 
 /// A header, and the report under it.
 struct FoundTable {
   const TableLayout *layout;
   /// As the file spells them; empty if absent.
-  std::array<std::string, 6> titles;
+  std::array<std::string, ColumnCount> titles;
   char separator;
   size_t begin, end;
 };
@@ -33,7 +49,9 @@ public:
   Expected<Trace> read();
 
 private:
-  using Cells = std::array<const CsvCell *, 6>;
+  using Cells = std::array<const CsvCell *, ColumnCount>;
+  Error readUnits();
+  Expected<std::vector<std::vector<CsvCell>>> readRows() const;
   void findDecimalMark(ArrayRef<Cells> rows);
   Error readNumber(const Cells &cells, size_t column, int64_t &number) const;
   Error addEvent(const Cells &cells);
@@ -42,9 +60,9 @@ private:
   const TextFile &file;
   const FoundTable &table;
   TraceBuilder builder;
-  SmallVector<size_t> numericColumns{1, 2};
+  SmallVector<size_t> numericColumns{Start, DurationOrEnd};
   /// Of ten, from each column's unit to nanoseconds.
-  std::array<int, 6> exponents{};
+  std::array<int, ColumnCount> exponents{};
   /// Unset if no cell shows it.
   std::optional<char> decimalMark;
 };
@@ -52,16 +70,14 @@ private:
 
 /// Traces first: where a file has both, they say more.
 static constexpr TableLayout layouts[] = {
-    {TraceFormat::NsysTrace, {"Name", "Start", "Duration"}, {"Device", "Strm"}},
+    {TraceFormat::NsysTrace, {"Name", "Start", "Duration", "Device", "Strm"}},
     {TraceFormat::RocprofTrace,
-     {"Kernel_Name", "Start_Timestamp", "End_Timestamp"},
-     {"Agent_Id", "Queue_Id", "Stream_Id"}},
+     {"Kernel_Name", "Start_Timestamp", "End_Timestamp", "Agent_Id", "Queue_Id",
+      "Stream_Id"}},
     {TraceFormat::NsysSummary,
-     {"Name", "Total Time", "Instances"},
-     {"Min", "Max"}},
+     {"Name", "Total Time", "Instances", "Min", "Max"}},
     {TraceFormat::RocprofSummary,
-     {"Name", "TotalDurationNs", "Calls"},
-     {"MinNs", "MaxNs"}}};
+     {"Name", "TotalDurationNs", "Calls", "MinNs", "MaxNs"}}};
 
 static bool matchHeader(StringRef line, FoundTable &table) {
   for (StringRef cell : llvm::split(line, table.separator)) {
@@ -70,14 +86,13 @@ static bool matchHeader(StringRef line, FoundTable &table) {
     // nsys has tables of the host's calls with the same columns.
     if (title == "Pid" || title == "Range")
       return false;
-    for (size_t index : llvm::seq(6)) {
-      StringRef wanted = index < 3 ? table.layout->required[index]
-                                   : table.layout->optional[index - 3];
+    for (auto [wanted, found] :
+         llvm::zip_equal(table.layout->titles, table.titles))
       if (!wanted.empty() && title.equals_insensitive(wanted))
-        table.titles[index] = cell;
-    }
+        found = cell;
   }
-  return !llvm::is_contained(ArrayRef(table.titles).take_front(3), "");
+  return !llvm::is_contained(ArrayRef(table.titles).take_front(FirstOptional),
+                             "");
 }
 
 /// Captured output has several reports, each announced by a line of its own.
@@ -93,7 +108,7 @@ static Expected<FoundTable> findTable(const TextFile &file) {
     for (StringRef rest = file.text; !rest.empty();) {
       size_t begin = file.text.size() - rest.size();
       StringRef line = takeLine(rest);
-      if (!line.contains_insensitive(layout.required[1]))
+      if (!line.contains_insensitive(layout.titles[Start]))
         continue;
       for (char separator : {',', ';', '\t'}) {
         FoundTable table{&layout, {}, separator, begin, file.text.size()};
@@ -105,7 +120,8 @@ static Expected<FoundTable> findTable(const TextFile &file) {
         table.end -= rest.size();
         return table;
       }
-      if (line.contains("  " + layout.required[2].str()) || line.contains('|'))
+      if (line.contains("  " + layout.titles[DurationOrEnd].str()) ||
+          line.contains('|'))
         return file.errorAt(
             begin, "this table is laid out for reading; export it with "
                    "'--format csv'");
@@ -198,23 +214,26 @@ Error TableReader::readNumber(const Cells &cells, size_t column,
 
 Error TableReader::addEvent(const Cells &cells) {
   TraceEvent event;
-  if (Error error = readNumber(cells, 1, event.start))
+  if (Error error = readNumber(cells, Start, event.start))
     return error;
-  if (Error error = readNumber(cells, 2, event.duration))
+  if (Error error = readNumber(cells, DurationOrEnd, event.duration))
     return error;
   auto getText = [&](size_t column) {
     return cells[column] ? StringRef(cells[column]->text) : "";
   };
   if (table.layout->format == TraceFormat::RocprofTrace)
     event.duration -= event.start;
-  else if (builder.trace.deviceName.empty() && getText(3).contains(" ("))
-    builder.trace.deviceName = getText(3).rsplit(" (").first;
+  else if (builder.trace.deviceName.empty() &&
+           getText(DeviceName).contains(" ("))
+    builder.trace.deviceName = getText(DeviceName).rsplit(" (").first;
   if (event.duration < 0)
-    return file.errorAt(cells[2]->offset, "this kernel ends before it starts");
-  event.name = builder.addName(getText(0));
-  event.track = builder.addTrack(getText(3), getText(cells[4] ? 4 : 5));
+    return file.errorAt(cells[DurationOrEnd]->offset,
+                        "this kernel ends before it starts");
+  event.name = builder.addName(getText(Name));
+  event.track = builder.addTrack(getText(DeviceName),
+                                 getText(cells[Stream] ? Stream : OtherStream));
   if (!builder.addEvent(event))
-    return file.errorAt(cells[0]->offset, TraceBuilder::describeLimits());
+    return file.errorAt(cells[Name]->offset, TraceBuilder::describeLimits());
   return Error::success();
 }
 
@@ -225,50 +244,63 @@ Error TableReader::addTotal(const Cells &cells) {
     if (Error error = readNumber(cells, column, *number))
       return error;
   if (sum.calls == 0)
-    return file.errorAt(cells[2]->offset,
+    return file.errorAt(cells[Calls]->offset,
                         "a kernel must have run at least once");
-  if (!builder.addTotal(builder.addName(cells[0]->text), sum))
-    return file.errorAt(cells[0]->offset, TraceBuilder::describeLimits());
+  if (!builder.addTotal(builder.addName(cells[Name]->text), sum))
+    return file.errorAt(cells[Name]->offset, TraceBuilder::describeLimits());
   return Error::success();
 }
 
-Expected<Trace> TableReader::read() {
-  bool isSummary = builder.trace.isSummary();
-  if (isSummary)
-    numericColumns.append({3, 4});
+Error TableReader::readUnits() {
   for (size_t column : numericColumns) {
     std::optional<int> exponent = getExponent(table.titles[column]);
     if (table.titles[column].empty())
-      return file.errorAt(table.begin, "expected a column " +
-                                           table.layout->optional[column - 3]);
+      return file.errorAt(table.begin,
+                          "expected a column " + table.layout->titles[column]);
     if (!exponent)
       return file.errorAt(table.begin, "the unit of '" +
                                            abbreviate(table.titles[column]) +
                                            "' is not ns, us, ms or s");
     exponents[column] = *exponent;
   }
+  return Error::success();
+}
 
+/// A row has cells only for the columns that the table has.
+Expected<std::vector<std::vector<CsvCell>>> TableReader::readRows() const {
   SmallVector<StringRef> titles(table.titles.begin(), table.titles.end());
   llvm::erase(titles, "");
   auto found = readCsv({file.path, file.text.substr(0, table.end)}, titles);
+  if (found)
+    return found;
+  return llvm::handleErrors(found.takeError(), [&](InputError &error) {
+    bool isCut = error.position.line == file.positionOf(file.text.size()).line;
+    return inputError(error.file, error.position,
+                      (isCut ? "the trace is truncated: " : "") + error.cause);
+  });
+}
+
+Expected<Trace> TableReader::read() {
+  bool isSummary = builder.trace.isSummary();
+  if (isSummary)
+    numericColumns = {Total, Calls, Min, Max};
+  if (Error error = readUnits())
+    return error;
+  auto found = readRows();
   if (!found)
-    return llvm::handleErrors(found.takeError(), [&](InputError &error) {
-      bool isCut =
-          error.position.line == file.positionOf(file.text.size()).line;
-      return inputError(error.file, error.position,
-                        (isCut ? "the trace is truncated: " : "") +
-                            error.cause);
-    });
+    return found.takeError();
+
   std::vector<Cells> rows;
   for (const std::vector<CsvCell> &row : *found) {
     Cells cells{};
     const CsvCell *next = row.data();
     for (auto [cell, title] : llvm::zip_equal(cells, table.titles))
       cell = title.empty() ? nullptr : next++;
-    if (cells[0]->text.empty())
-      return file.errorAt(cells[0]->offset, "this kernel has no name");
+    if (cells[Name]->text.empty())
+      return file.errorAt(cells[Name]->offset, "this kernel has no name");
     // Copies and memsets are in brackets; files that were joined repeat titles.
-    if (cells[0]->text[0] != '[' && cells[1]->text != table.titles[1])
+    if (cells[Name]->text[0] != '[' &&
+        cells[Start]->text != table.titles[Start])
       rows.push_back(cells);
   }
 
