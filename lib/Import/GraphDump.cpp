@@ -27,7 +27,7 @@ static std::optional<uint32_t> parseIndex(StringRef word) {
 
 bool rlx::isGraphDump(StringRef bytes) {
   // What is left of UTF-16 without its zeros is ASCII enough to tell.
-  std::string start = bytes.take_front(1 << 16).str();
+  std::string start = bytes.take_front(recognizedBytes).str();
   llvm::erase(start, '\0');
   StringRef text = StringRef(start).ltrim("\xEF\xBB\xBF\xFF\xFE");
   bool hasTitle = false;

@@ -8,7 +8,10 @@
 
 namespace rlx {
 
-/// Goes by the start of the file alone.
+/// How much of a file shows what kind of model it holds.
+inline constexpr int64_t recognizedBytes = 1 << 16;
+
+/// Goes by the first `recognizedBytes` alone.
 bool isGraphDump(StringRef bytes);
 
 /// One `rlx.graph` for each graph of the stream.

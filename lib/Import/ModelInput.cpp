@@ -89,7 +89,7 @@ static Error checkSize(StringRef file) {
   uint64_t size = 0;
   if (fs::file_size(file, size) || size <= limits::dumpBytes)
     return Error::success();
-  Expected<std::string> start = readBytes(file, 1 << 16);
+  Expected<std::string> start = readBytes(file, recognizedBytes);
   if (!start)
     return start.takeError();
   ModelInput::Kind kind = recognize(file, *start);

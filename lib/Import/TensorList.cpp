@@ -22,8 +22,11 @@ static std::string canonicalize(StringRef name) {
   return isBare ? ("model." + name).str() : getCanonicalName(name);
 }
 
-static Error readHeader(StringRef path, TensorList &tensors) {
-  constexpr uint64_t sizeBytes = 8;
+/// Of the number at the start of a file, which is the size of its header.
+static constexpr uint64_t sizeBytes = 8;
+
+/// 0 for a Git LFS pointer.
+static Expected<uint64_t> readHeaderSize(StringRef path) {
   uint64_t fileSize = 0;
   if (std::error_code code = fs::file_size(path, fileSize))
     return cannotRead(path, code);
@@ -33,7 +36,7 @@ static Error readHeader(StringRef path, TensorList &tensors) {
     return cannotRead(path, start.getError());
   // A clone without Git LFS has pointers here, and still has the index.
   if ((*start)->getBuffer() == "version ")
-    return Error::success();
+    return 0;
   uint64_t size =
       fileSize < sizeBytes
           ? 0
@@ -44,7 +47,15 @@ static Error readHeader(StringRef path, TensorList &tensors) {
   if (size > limits::tensorListBytes)
     return inputError(path, "the header is larger than the limit of " +
                                 Twine(limits::tensorListBytes >> 20) + " MiB");
+  return size;
+}
 
+static Error readHeader(StringRef path, TensorList &tensors) {
+  uint64_t size = 0;
+  if (Error error = readHeaderSize(path).moveInto(size))
+    return error;
+  if (size == 0)
+    return Error::success();
   auto header = llvm::MemoryBuffer::getFileSlice(path, size, sizeBytes);
   if (!header)
     return cannotRead(path, header.getError());

@@ -15,6 +15,11 @@ struct Wire {
   Level latest;
 };
 
+struct Declaration {
+  std::string code;
+  uint64_t width = 0;
+};
+
 struct WatchedProbe {
   const Wire *signal, *done;
   uint32_t track;
@@ -33,6 +38,8 @@ private:
   StringRef takeWord();
   /// The words up to `$end`.
   Expected<std::vector<std::string>> takeSection();
+  /// `words` are those of a `$var`.
+  Error declare(ArrayRef<std::string> words, StringRef scope);
   Error readDeclarations();
   Error watch(StringRef name, const Wire *&wire);
   Error watchAll();
@@ -43,8 +50,8 @@ private:
   TraceStream &stream;
   const Circuit &circuit;
   TraceBuilder builder{TraceFormat::Vcd};
-  /// The code and the width of each signal, by its full name.
-  llvm::StringMap<std::pair<std::string, uint64_t>> declared;
+  /// By full name.
+  llvm::StringMap<Declaration> declared;
   /// Those that are watched, by code.
   llvm::StringMap<Wire> wires;
   std::vector<Wire *> changed;
@@ -80,6 +87,26 @@ Expected<std::vector<std::string>> VcdReader::takeSection() {
   return words;
 }
 
+Error VcdReader::declare(ArrayRef<std::string> words, StringRef scope) {
+  uint64_t width = 0;
+  if (words.size() < 4 || !llvm::to_integer(words[1], width, 10))
+    return stream.fail("expected a type, a width, a code and a name");
+  StringRef name = words[3];
+  if (name.rsplit('[').second.contains(':'))
+    name = name.rsplit('[').first;
+  // A single bit keeps its index.
+  std::string bit =
+      words.size() > 4 && !StringRef(words[4]).contains(':') ? words[4] : "";
+  // Each signal has a copy of its scopes' names.
+  constexpr size_t longestName = 4096;
+  std::string fullName = (scope + name + bit).str();
+  if (fullName.size() > longestName)
+    return stream.fail("a signal's name is longer than the limit of " +
+                       Twine(longestName) + " characters");
+  declared[fullName] = {words[2], width};
+  return Error::success();
+}
+
 Error VcdReader::readDeclarations() {
   std::vector<std::string> scopes;
   for (std::string keyword; keyword != "$enddefinitions";) {
@@ -97,24 +124,8 @@ Error VcdReader::readDeclarations() {
     } else if (keyword == "$upscope" && !scopes.empty()) {
       scopes.pop_back();
     } else if (keyword == "$var") {
-      uint64_t width = 0;
-      if (words->size() < 4 || !llvm::to_integer((*words)[1], width, 10))
-        return stream.fail("expected a type, a width, a code and a name");
-      StringRef name = (*words)[3];
-      if (name.rsplit('[').second.contains(':'))
-        name = name.rsplit('[').first;
-      // A single bit keeps its index.
-      std::string bit =
-          words->size() > 4 && !StringRef((*words)[4]).contains(':')
-              ? (*words)[4]
-              : "";
-      // Each signal has a copy of its scopes' names.
-      constexpr size_t longestName = 4096;
-      std::string fullName = llvm::join(scopes, "") + name.str() + bit;
-      if (fullName.size() > longestName)
-        return stream.fail("a signal's name is longer than the limit of " +
-                           Twine(longestName) + " characters");
-      declared[fullName] = {(*words)[2], width};
+      if (Error error = declare(*words, llvm::join(scopes, "")))
+        return error;
     }
   }
   return Error::success();
@@ -139,9 +150,9 @@ Error VcdReader::watch(StringRef name, const Wire *&wire) {
              ? ""
              : "; the nearest is '" + abbreviate(nearest->first()) + "'"));
   }
-  if (found->second.second > 64)
+  if (found->second.width > 64)
     return stream.fail("'" + abbreviate(name) + "' is wider than 64 bits");
-  wire = &wires[found->second.first];
+  wire = &wires[found->second.code];
   return Error::success();
 }
 
@@ -271,6 +282,7 @@ Expected<Trace> VcdReader::read() {
     builder.trace.warnings.push_back(
         "The trace is truncated: it ends before " + circuit.done +
         " is 1, so the counts of the last run are too low.");
+  // One more cycle, with `done` raised, ends whatever is still active.
   Wire raised{1};
   done = &raised;
   if (Error error = sample())
