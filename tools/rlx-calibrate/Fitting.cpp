@@ -16,6 +16,7 @@ namespace {
 using ShapeGroup = std::array<double, 4>;
 
 struct Row : Sample {
+  Operands operands;
   ShapeGroup group;
   /// Whether a served model has such sizes.
   bool isReal;
@@ -30,6 +31,10 @@ using Rows = std::map<std::pair<TimedOp, StringRef>, std::vector<Row>>;
 } // namespace
 
 static constexpr size_t rowsPerConstant = 6, fewestRows = 12;
+/// In a fit, of a row whose sizes no served model has.
+static constexpr double unrealWeight = 0.3;
+
+// Each gives the `group` and `isReal` of a row.
 
 static std::pair<ShapeGroup, bool> classify(const GemmShape &shape) {
   return {{shape.n, shape.k}, shape.n >= 1024 && shape.k >= 1024};
@@ -123,6 +128,7 @@ static void findPlainConstants(Calibration &calibration, const Rows &rows) {
       continue;
     for (const Row &row : ofFormat) {
       const Formula &formula = row.formula;
+      // Long kernels, which one side of the roofline plainly limits.
       if (!row.isReal || formula.getBoundUs() < 10 * calibration.launchUs)
         continue;
       double efficiency = std::clamp(formula.getBoundUs() / row.us, 0.001, 1.0);
@@ -158,6 +164,20 @@ static std::string summarize(const std::vector<double> &errors) {
                        errors.size());
 }
 
+static Rows groupRows(ArrayRef<Timing> timings, const Device &device) {
+  Rows rows;
+  for (const auto &[problem, us] : timings) {
+    auto [group, isReal] = std::visit(
+        [](const auto &shape) { return classify(shape); }, problem.shape);
+    rows[{problem.getOp(), problem.operands.name}].push_back(
+        {{Formula::get(problem, device), us, isReal ? 1 : unrealWeight},
+         problem.operands,
+         group,
+         isReal});
+  }
+  return rows;
+}
+
 Expected<Calibration> rlx::calibrate(ArrayRef<Timing> timings,
                                      const Device &device, unsigned folds,
                                      llvm::raw_ostream &log) {
@@ -168,24 +188,14 @@ Expected<Calibration> rlx::calibrate(ArrayRef<Timing> timings,
   Calibration calibration{
       device.name, "", findLaunchUs(timings).value_or(device.getLaunchUs()),
       generic->memoryEfficiency, generic->computeEfficiency};
-  Rows rows;
-  for (const auto &[problem, us] : timings) {
-    auto [group, isReal] = std::visit(
-        [](const auto &shape) { return classify(shape); }, problem.shape);
-    std::vector<Row> &ofFormat = rows[{problem.getOp(), problem.operands.name}];
-    if (ofFormat.empty())
-      calibration.fits.push_back({problem.getOp(), problem.operands});
-    ofFormat.push_back(
-        {{Formula::get(problem, device), us, isReal ? 1 : 0.3}, group, isReal});
-  }
-  for (const auto &[key, ofFormat] : rows)
+  Rows rows = groupRows(timings, device);
+  for (const auto &[key, ofFormat] : rows) {
     if (ofFormat.size() < fewestRows)
       return llvm::createStringError(llvm::formatv(
           "a fit needs {0} rows, but {1} in {2} has {3}", fewestRows,
           stringify(key.first), key.second, ofFormat.size()));
-  llvm::sort(calibration.fits, [](const KernelFit &a, const KernelFit &b) {
-    return std::pair(a.op, a.operands.name) < std::pair(b.op, b.operands.name);
-  });
+    calibration.fits.push_back({key.first, ofFormat.front().operands});
+  }
 
   std::map<TimedOp, HeldOutErrors> errors;
   for (KernelFit &each : calibration.fits) {

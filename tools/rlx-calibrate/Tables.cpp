@@ -156,6 +156,7 @@ ExpertsShape RowReader::readExperts() {
 }
 
 Problem RowReader::readProblem(TimedOp op) {
+  // A cache is in bf16 or fp8, which are listed first.
   constexpr size_t cacheFormats = 2;
   switch (op) {
   case TimedOp::Gemm:
@@ -174,7 +175,7 @@ Problem RowReader::readProblem(TimedOp op) {
 }
 
 /// Sets the header, and returns the op whose columns it has.
-static Expected<TimedOp> recognise(const TextFile &file, TimingTable &table) {
+static Expected<TimedOp> recognize(const TextFile &file, TimingTable &table) {
   std::vector<std::string> kinds;
   for (size_t index : llvm::seq(std::size(timedOpNames))) {
     auto op = static_cast<TimedOp>(index);
@@ -237,7 +238,7 @@ static Expected<TimingTable> readTable(StringRef path, const Device *device) {
   if (!file)
     return file.takeError();
   TimingTable table;
-  Expected<TimedOp> op = recognise(*file, table);
+  Expected<TimedOp> op = recognize(*file, table);
   if (!op)
     return op.takeError();
   if (Error error = readCsv(*file, llvm::to_vector_of<StringRef>(table.header))
