@@ -19,13 +19,15 @@ using llvm::formatv;
 using llvm::function_ref;
 using llvm::outs;
 
+static constexpr StringRef scalingPatterns[] = {"",       "/tensor", "/channel",
+                                                "/token", "/g*",     "/block*"};
+
 /// One of each kind of format, by the pattern that matches its kind.
 static std::map<std::string, NumberFormat> listFormats() {
   std::map<std::string, NumberFormat> formats;
   for (auto element = Element::F32; element != Element::E8M0;
        element = static_cast<Element>(static_cast<int>(element) + 1)) {
-    for (StringRef scaling :
-         {"", "/tensor", "/channel", "/token", "/g*", "/block*"}) {
+    for (StringRef scaling : scalingPatterns) {
       std::string pattern = (stringify(element) + scaling).str();
       std::string example = scaling.ends_with("*")
                                 ? pattern.substr(0, pattern.size() - 1) +
@@ -58,7 +60,8 @@ findFormats(function_ref<bool(const NumberFormat &)> accepts) {
     return words.size() == 1 ? words[0] : "{" + llvm::join(words, ",") + "}";
   };
   for (const auto &[element, own] : scalings)
-    elements[own.size() == 6 ? "{,/*}" : either(own)].push_back(element);
+    elements[own.size() == std::size(scalingPatterns) ? "{,/*}" : either(own)]
+        .push_back(element);
   std::vector<std::string> patterns;
   for (const auto &[scaling, own] : elements)
     patterns.push_back(either(own) + scaling);
@@ -188,6 +191,35 @@ static void writeAttention(ArrayRef<TargetInfo> targets, StringRef caches) {
   writePoint(" kv = " + caches + " ");
 }
 
+/// Nothing for the products and attention, which have variants, or for a split.
+static void writeOtherOp(StringRef op, const std::string &caches) {
+  StringRef id = op.split('.').second;
+  if (op == EmbedOp::getOperationName()) {
+    writeFamily(id, op, R"( weight = "policy", width = "compile" )");
+    writeWeights("width", "", [](const NumberFormat &) { return true; });
+  } else if (op == QuantizeOp::getOperationName()) {
+    writeFamily(id, op, R"( output = "policy" )");
+    writePoint(" output = " + findFormats([](const NumberFormat &format) {
+                 return format.isQuantized() &&
+                        findQuantizerObstacle(format).empty();
+               }) +
+               " ");
+  } else if (op == CacheWriteOp::getOperationName()) {
+    writeFamily(id, op, R"( kv = "policy" )");
+    writePoint(" kv = " + caches + " ");
+  } else if (op == NormOp::getOperationName()) {
+    writeFamily(id, op, R"( ranks = "policy" )");
+    writePoint(" ranks = 1 ");
+  } else if (!llvm::is_contained<StringRef>({LinearOp::getOperationName(),
+                                             ExpertLinearOp::getOperationName(),
+                                             AttentionOp::getOperationName(),
+                                             SplitOp::getOperationName()},
+                                            op)) {
+    writeFamily(id, op, "");
+    writePoint("");
+  }
+}
+
 int main() {
   std::vector<std::string> archs = listTargetArchs();
   std::vector<TargetInfo> targets;
@@ -208,32 +240,6 @@ int main() {
   });
   writeProducts(targets[0]);
   writeAttention(targets, caches);
-  for (StringRef op : getOpsWithKernels()) {
-    StringRef id = op.split('.').second;
-    if (op == EmbedOp::getOperationName()) {
-      writeFamily(id, op, R"( weight = "policy", width = "compile" )");
-      writeWeights("width", "", [](const NumberFormat &) { return true; });
-    } else if (op == QuantizeOp::getOperationName()) {
-      writeFamily(id, op, R"( output = "policy" )");
-      writePoint(" output = " + findFormats([](const NumberFormat &format) {
-                   return format.isQuantized() &&
-                          findQuantizerObstacle(format).empty();
-                 }) +
-                 " ");
-    } else if (op == CacheWriteOp::getOperationName()) {
-      writeFamily(id, op, R"( kv = "policy" )");
-      writePoint(" kv = " + caches + " ");
-    } else if (op == NormOp::getOperationName()) {
-      writeFamily(id, op, R"( ranks = "policy" )");
-      writePoint(" ranks = 1 ");
-    } else if (!llvm::is_contained<StringRef>(
-                   {LinearOp::getOperationName(),
-                    ExpertLinearOp::getOperationName(),
-                    AttentionOp::getOperationName(),
-                    SplitOp::getOperationName()},
-                   op)) {
-      writeFamily(id, op, "");
-      writePoint("");
-    }
-  }
+  for (StringRef op : getOpsWithKernels())
+    writeOtherOp(op, caches);
 }
