@@ -1,11 +1,10 @@
 """Time the compilation of a decode step of Llama-3.1-8B. Usage: compile.py BUILD_DIR"""
 
-import os
 import sys
 import tempfile
 from pathlib import Path
 
-from startup import Case
+from usage import rlx_opt, run
 
 LIMIT_SECONDS = 5
 MODEL = Path(__file__).parent.parent / "examples/llama-3.1-8b"
@@ -17,11 +16,10 @@ def main(build: Path, scratch: Path) -> int:
     print(f"{'compiling Llama-3.1-8B at one row':52}{'s':>7}{'MB':>6}")
     for target in TARGETS.split():
         options = f"--rlx-compile=device={target} rows=1 output='{scratch / target}'"
-        case = Case(target, [str(build / "bin/rlx-opt"), str(MODEL), "-o", os.devnull, options])
-        case.measure()
-        over = case.seconds[0] >= LIMIT_SECONDS
+        seconds, _, megabytes = run(rlx_opt(build, MODEL, options))
+        over = seconds >= LIMIT_SECONDS
         missed |= over
-        print(f"{target:52}{case.seconds[0]:7.2f}{case.megabytes:6.0f}{'  MISSED' if over else ''}")
+        print(f"{target:52}{seconds:7.2f}{megabytes:6.0f}{'  MISSED' if over else ''}")
     return int(missed)
 
 

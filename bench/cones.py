@@ -2,12 +2,12 @@
 
 import os
 import re
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from usage import rlx_opt, run
 
 Node = tuple[str, tuple[int, ...]]
 
@@ -55,16 +55,13 @@ def measure(build: Path, path: Path, flag: str) -> tuple[float, float, float]:
     runs = []
     for _ in range(5):
         with tempfile.TemporaryFile("w+") as log:
-            start = time.perf_counter()
-            command = [str(build / "bin/rlx-opt"), str(path), "-o", os.devnull, "--mlir-timing", flag]
-            _, status, usage = os.wait4(subprocess.Popen(command, stderr=log).pid, 0)
-            whole = time.perf_counter() - start
+            usage = run(rlx_opt(build, path, "--mlir-timing", flag), stderr=log)
             log.seek(0)
             found = re.search(r"([\d.]+) \( *[\d.]+%\) +(ConeReportPass|CSE\w*)\n", log.read())
-        if status or not found:
-            sys.exit(f"failed: {' '.join(command)}")
-        runs.append((float(found[1]), whole, usage.ru_maxrss * 1024 / 1e6))
-    return min(run[0] for run in runs), min(run[1] for run in runs), min(run[2] for run in runs)
+        if not found:
+            sys.exit(f"no time of the pass: {path.name} {flag}")
+        runs.append((float(found[1]), usage.seconds, usage.megabytes))
+    return min(own[0] for own in runs), min(own[1] for own in runs), min(own[2] for own in runs)
 
 
 def main(build: Path, folder: Path) -> None:

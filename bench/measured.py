@@ -9,6 +9,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from usage import rlx_opt
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("RLX_SHARED_DATA", ROOT.parent / "shared/data"))
 CONFIGS, TIMINGS = SHARED / "configs", SHARED / "timings"
@@ -34,8 +36,7 @@ def fit(build: Path, device: str) -> subprocess.CompletedProcess[str]:
 def estimate_step_us(build: Path, model: Path, options: str) -> float:
     """The options describe one run."""
     report = f"--venn-report=format=json output=- {options}"
-    command = [str(build / "bin/rlx-opt"), str(model), "-o", os.devnull, report]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(rlx_opt(build, model, report), capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{model} {options}: {done.stderr}")
     [run] = json.loads(done.stdout)["runs"]

@@ -5,26 +5,19 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from usage import Usage, rlx_opt, run
 
 BASE = json.loads(Path("examples/deepseek-v3/config.json").read_text())
 
 
-def measure(build: Path, text: str, status: int) -> tuple[float, float]:
-    """The least milliseconds and megabytes of a few runs."""
-    runs = []
+def measure(build: Path, text: str, status: int) -> Usage:
+    """The fastest of a few runs."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(text)
-        command = [str(build / "bin/rlx-opt"), folder, "-o", os.devnull, f"--venn-report=output={os.devnull}"]
-        for _ in range(3):
-            start = time.perf_counter()
-            child = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-            _, code, usage = os.wait4(child.pid, 0)
-            if os.waitstatus_to_exitcode(code) != status:
-                sys.exit(f"unexpected exit status: {text[:200]}")
-            runs.append((1e3 * (time.perf_counter() - start), usage.ru_maxrss * 1024 / 1e6))
-    return min(runs)
+        command = rlx_opt(build, folder, f"--venn-report=output={os.devnull}")
+        return min(run(command, status, stderr=subprocess.DEVNULL) for _ in range(3))
 
 
 def model(layers: int, entry: str = "", count: int = 0) -> str:
@@ -48,8 +41,8 @@ def main(build: Path) -> None:
 
     print(f"{'DeepSeek-V3, best of 3':40}{'ms':>8}{'MB':>6}")
     for name, (text, status) in cases.items():
-        milliseconds, megabytes = measure(build, text, status)
-        print(f"{name:40}{milliseconds:8.0f}{megabytes:6.0f}")
+        seconds, _, megabytes = measure(build, text, status)
+        print(f"{name:40}{1e3 * seconds:8.0f}{megabytes:6.0f}")
 
 
 if __name__ == "__main__":

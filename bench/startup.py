@@ -5,9 +5,10 @@ import re
 import statistics
 import sys
 import tempfile
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from usage import Usage, rlx_opt, run
 
 ROUNDS = 40
 MEMORY_LIMIT_MB = 200
@@ -18,16 +19,7 @@ class Case:
     name: str
     command: list[str]
     limit: float | None = None
-    seconds: list[float] = field(default_factory=list)
-    megabytes: float = 0
-
-    def measure(self) -> None:
-        start = time.perf_counter()
-        _, status, usage = os.wait4(os.posix_spawn(self.command[0], self.command, os.environ), 0)
-        self.seconds.append(time.perf_counter() - start)
-        if status != 0:
-            sys.exit(f"failed: {' '.join(self.command)}")
-        self.megabytes = max(self.megabytes, usage.ru_maxrss * 1024 / 1e6)
+    runs: list[Usage] = field(default_factory=list)
 
 
 def find_mlir_opt(build: Path) -> str:
@@ -38,8 +30,8 @@ def find_mlir_opt(build: Path) -> str:
 
 def main(build: Path, scratch: str) -> int:
     def report(model: str, limit: float, options: str = "") -> Case:
-        command = [str(build / "bin/rlx-opt"), f"examples/{model}", "-o", os.devnull]
-        return Case(f"{model} {options}", [*command, f"--venn-report=output={scratch}/venn.md {options}"], limit)
+        flag = f"--venn-report=output={scratch}/venn.md {options}"
+        return Case(f"{model} {options}", rlx_opt(build, f"examples/{model}", flag), limit)
 
     cases = [
         Case("empty mlir-opt", [find_mlir_opt(build), os.devnull, "-o", os.devnull]),
@@ -52,16 +44,17 @@ def main(build: Path, scratch: str) -> int:
     # In turns, so that a busy spell slows the baseline too.
     for _ in range(ROUNDS):
         for case in cases:
-            case.measure()
+            case.runs.append(run(case.command))
 
-    baseline = statistics.median(cases[0].seconds)
+    baseline = statistics.median(own.seconds for own in cases[0].runs)
     missed = False
     print(f"{'median of ' + str(ROUNDS):52}{'ms':>7}{'ratio':>7}{'limit':>7}{'MB':>6}")
     for case in cases:
-        median = statistics.median(case.seconds)
-        over = case.limit is not None and (median / baseline > case.limit or case.megabytes >= MEMORY_LIMIT_MB)
+        median = statistics.median(own.seconds for own in case.runs)
+        megabytes = max(own.megabytes for own in case.runs)
+        over = case.limit is not None and (median / baseline > case.limit or megabytes >= MEMORY_LIMIT_MB)
         missed |= over
-        figures = f"{1e3 * median:7.1f}{median / baseline:7.2f}{case.limit or '':>7}{case.megabytes:6.0f}"
+        figures = f"{1e3 * median:7.1f}{median / baseline:7.2f}{case.limit or '':>7}{megabytes:6.0f}"
         print(f"{case.name:52}{figures}{'  MISSED' if over else ''}")
     return int(missed)
 

@@ -1,13 +1,12 @@
 """Time the profile report on a trace of 1 GB, and take its memory. Usage: traces.py BUILD_DIR"""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from usage import Usage, rlx_opt, run
 
 MODEL = Path(__file__).resolve().parent.parent / "examples/llama-3.1-8b"
 SIZE = 10**9
@@ -46,17 +45,15 @@ def generate(template: str) -> Iterator[str]:
     yield '  {"ph": "i", "name": "Record Window End"}\n]}\n'
 
 
-def measure(build: Path, trace: Path) -> tuple[float, float, float, int]:
-    """The elapsed and CPU seconds and the megabytes of a whole process, and the kernels that it attributed."""
+def measure(build: Path, trace: Path) -> tuple[Usage, int]:
+    """That of a whole process, and the kernels that it attributed."""
     output = trace.with_name("report.json")
     flag = f"--rlx-profile-report=trace={trace} output={output}"
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen([build / "bin/rlx-opt", MODEL, "-o", os.devnull, flag]).pid, 0)
-    seconds = time.perf_counter() - start
-    report = json.loads(output.read_text()) if status == 0 else {}
-    if status or report["unattributed_us"] or report["step_kernels"] != report["kernels"]:
-        sys.exit(f"failed: {flag}")
-    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, report["kernels"]
+    usage = run(rlx_opt(build, MODEL, flag))
+    report = json.loads(output.read_text())
+    if report["unattributed_us"] or report["step_kernels"] != report["kernels"]:
+        sys.exit(f"some kernels were not attributed: {flag}")
+    return usage, report["kernels"]
 
 
 def main(build: Path, trace: Path) -> None:
@@ -64,7 +61,7 @@ def main(build: Path, trace: Path) -> None:
     for title, template in [("eager", HOST + KERNEL), ("kernels alone", KERNEL)]:
         with trace.open("w") as file:
             file.writelines(generate(template))
-        seconds, busy, megabytes, kernels = min(measure(build, trace) for _ in range(3))
+        (seconds, busy, megabytes), kernels = min(measure(build, trace) for _ in range(3))
         size = trace.stat().st_size / 1e6
         print(f"{title:24}{kernels:9}{size / seconds:7.0f}{size / busy:10.0f}{megabytes:6.0f}", flush=True)
 
