@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
+# From cuda.h.
+COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR = 75, 76
+JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 5, 6
+
 
 class BenchError(Exception):
     """What the user is told, without a traceback."""
@@ -21,8 +25,8 @@ class Driver:
         self.call("cuInit", 0)
         self.call("cuDeviceGet", byref(device), 0)
         self.call("cuDeviceGetName", name, len(name), device)
-        self.call("cuDeviceGetAttribute", byref(major), 75, device)
-        self.call("cuDeviceGetAttribute", byref(minor), 76, device)
+        self.call("cuDeviceGetAttribute", byref(major), COMPUTE_CAPABILITY_MAJOR, device)
+        self.call("cuDeviceGetAttribute", byref(minor), COMPUTE_CAPABILITY_MINOR, device)
         self.call("cuDevicePrimaryCtxRetain", byref(context), device)
         self.call("cuCtxSetCurrent", context)
         self.name = name.value.decode()
@@ -37,7 +41,8 @@ class Driver:
     def load(self, path: Path, name: str) -> c_void_p:
         module, function = c_void_p(), c_void_p()
         log = ctypes.create_string_buffer(8192)
-        keys, values = (c_int * 2)(5, 6), (c_void_p * 2)(ctypes.addressof(log), len(log) - 1)
+        keys = (c_int * 2)(JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+        values = (c_void_p * 2)(ctypes.addressof(log), len(log) - 1)
         try:
             self.call("cuModuleLoadDataEx", byref(module), path.read_bytes(), 2, keys, values)
         except BenchError as error:

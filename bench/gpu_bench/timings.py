@@ -15,6 +15,7 @@ from .driver import BenchError, Driver
 from .references import list_slots
 
 Job = Callable[[], object]
+WARM_UPS, SAMPLES = 4, 20
 
 
 class Clock:
@@ -39,7 +40,7 @@ class Clock:
                     job()
         start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         samples: list[list[float]] = [[] for _ in rivals]
-        for turn in range(24):
+        for turn in range(WARM_UPS + SAMPLES):
             for index in sorted(range(len(rivals)), reverse=turn % 2 == 1):
                 # With the device busy, the host's launch of the graph is not in the time.
                 graphs[index].replay()
@@ -48,7 +49,7 @@ class Clock:
                 stop.record()
                 stop.synchronize()
                 samples[index].append(1e3 * start.elapsed_time(stop) / len(rivals[index]))
-        return [statistics.median(own[4:]) for own in samples]
+        return [statistics.median(own[WARM_UPS:]) for own in samples]
 
 
 def find_clock() -> Clock | None:
