@@ -146,9 +146,7 @@ void Search::trySharding(const Venn &venn, Resharder reshard) {
       if (!model)
         continue;
       SmallVector<const Family *> natives;
-      for (const Site &site :
-           (mode == Mode::Draft && model->draft ? *model->draft : model->main)
-               .sites)
+      for (const Site &site : model->getSection(mode).sites)
         if (site.name == row.name && site.op == row.op)
           natives.push_back(findNative(site, matcher));
       if (natives.empty() || llvm::is_contained(natives, nullptr))

@@ -30,17 +30,13 @@ StepPlan::StepPlan(const Model &model, Step step, const Matcher &matcher,
     : library(matcher.library),
       run(std::move(
           analyzeVenn(model, {}, step, matcher, pricing).runs.front())) {
-  const Section &section =
-      step.mode == Mode::Draft && model.draft ? *model.draft : model.main;
+  const Section &section = model.getSection(step.mode);
   fingerprint = getFingerprint(section);
   Extents extents = analyzeExtents(section.function, step);
   llvm::DenseMap<Operation *, const SiteRow *> rows;
-  for (const Site &site : section.sites)
-    for (const SiteRow &row : run.sites)
-      if (static_cast<const SiteKey &>(row) == site)
-        for (Operation *op : site.ops)
-          if (!isFree(op, extents) && getLaunchRows(op, extents) == row.rows)
-            rows[op] = &row;
+  for (const SiteRow &row : run.sites)
+    for (Operation *op : row.ops)
+      rows[op] = &row;
 
   llvm::DenseMap<Operation *, unsigned> indices;
   llvm::MapVector<Operation *, PlannedOps> regions;

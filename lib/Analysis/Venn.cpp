@@ -29,11 +29,6 @@ StringRef rlx::stringify(FusionRow::Status status) {
   return names[static_cast<size_t>(status)];
 }
 
-/// A model without a draft is compared with one by its main section.
-static const Section &getSection(const Model &model, Mode mode) {
-  return mode == Mode::Draft && model.draft ? *model.draft : model.main;
-}
-
 namespace {
 /// The kernels that the compared models run in one step.
 class KernelUsage {
@@ -104,7 +99,7 @@ std::vector<KernelTime> KernelUsage::listKernels(ArrayRef<SiteRow> rows) const {
 KernelUsage::KernelUsage(ArrayRef<Model> models, Step step,
                          const Matcher &matcher, Pricing pricing) {
   for (auto [index, model] : llvm::enumerate(models)) {
-    const Section &section = getSection(model, step.mode);
+    const Section &section = model.getSection(step.mode);
     for (const SiteRow &row : priceRun(section, step, matcher, pricing,
                                        FusionFinder(section, matcher))
                                   .sites) {
@@ -144,7 +139,7 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
                       const Matcher &matcher, Pricing pricing,
                       const FusionFinder &fusions) {
   KernelUsage usage(compared, step, matcher, pricing);
-  Run run = priceRun(getSection(target, step.mode), step, matcher, pricing,
+  Run run = priceRun(target.getSection(step.mode), step, matcher, pricing,
                      fusions, usage.getFamilies());
   for (SiteRow &row : run.sites)
     row.sharedWith = usage.findUsers(row, row.match);
@@ -297,7 +292,7 @@ Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
   Footprint footprint = analyzeFootprint(target);
   NameSet skipped;
   FusionFinder ofMain(target.main, matcher),
-      ofDraft(getSection(target, Mode::Draft), matcher);
+      ofDraft(target.getSection(Mode::Draft), matcher);
   for (Step step : steps) {
     Run &run = venn.runs.emplace_back(
         analyzeRun(target, compared, step, matcher, pricing,

@@ -6,6 +6,7 @@
 
 #include "Rlx/Dialect/Rewrites.h"
 #include "Rlx/Support/KernelParam.h"
+#include "Rlx/Support/Step.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
@@ -63,6 +64,12 @@ struct Model {
   std::optional<int64_t> staticRows;
   /// Whether its shapes say that the tokens of a sequence attend to each other.
   bool isPrompt = false;
+
+  /// What runs in `mode`. A model without a draft has its main section stand
+  /// in.
+  const Section &getSection(Mode mode) const {
+    return mode == Mode::Draft && draft ? *draft : main;
+  }
 };
 
 /// The name of the op's site, or else of its location.
