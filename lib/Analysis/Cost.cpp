@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Cost.h"
 
+#include "Rates.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "mlir/Interfaces/InferIntRangeInterface.h"
 #include "mlir/Interfaces/ShapedOpInterfaces.h"
@@ -96,19 +97,16 @@ static Cost getOwnBound(Operation *op, const Extents &extents,
     cost.bytes += getBytesRead(operand, extents);
   for (OpResult result : op->getResults())
     cost.bytes += getBytesWritten(result, extents);
-  cost.timeUs = cost.bytes / (device.bandwidthGBps * 1e3);
-
-  cost.flops = costed ? costed.getFlops(extents) : 0;
-  if (cost.flops > 0) {
-    double peak =
-        device.peakTflops.at(device.getUnitFor(costed.getComputeClass()));
-    cost.timeUs = std::max(cost.timeUs, cost.flops / (peak * 1e6));
-  }
-  if (LinkTraffic sent =
-          costed ? costed.getLinkTraffic(extents) : LinkTraffic();
-      sent.bytes > 0 && device.linkGBps)
-    cost.timeUs = std::max(cost.timeUs,
-                           sent.bytes / (device.getLinkGBps(sent.ranks) * 1e3));
+  cost.timeUs = getMemoryUs(device, cost.bytes);
+  if (!costed)
+    return cost;
+  cost.flops = costed.getFlops(extents);
+  if (cost.flops > 0)
+    cost.timeUs =
+        std::max(cost.timeUs,
+                 getComputeUs(device, costed.getComputeClass(), cost.flops));
+  cost.timeUs =
+      std::max(cost.timeUs, getLinkUs(device, costed.getLinkTraffic(extents)));
   return cost;
 }
 

@@ -1,6 +1,7 @@
 //===- EngineFusions.cpp - Where a library's fusions apply ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Rates.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "VennParts.h"
@@ -77,9 +78,9 @@ double rlx::countSavedBytes(ArrayRef<Operation *> group,
 FusionFinder::FusionFinder(const Section &section, const Matcher &matcher)
     : matcher(matcher) {
   for (const Site &site : section.sites)
-    for (Operation *op :
-         site.launch.empty() ? ArrayRef(site.ops) : ArrayRef<Operation *>())
-      sites[op] = &site;
+    if (site.launch.empty())
+      for (Operation *op : site.ops)
+        sites[op] = &site;
   if (!matcher.library.archs.accepts(matcher.device.arch))
     return;
   for (const EngineFusion &fusion : matcher.library.fusions) {
@@ -163,11 +164,10 @@ std::vector<FusionRow> FusionFinder::find(const Extents &extents,
       taken.insert_range(group);
   }
   for (FusionRow &row : rows)
-    row.savedUs = static_cast<double>(row.groups.size()) *
-                  (countSavedBytes(row.groups[0], extents) /
-                       (matcher.device.bandwidthGBps * 1e3) +
-                   static_cast<double>(row.sites.size() - 1) *
-                       matcher.device.getLaunchUs());
+    row.savedUs =
+        static_cast<double>(row.groups.size()) *
+        getSavedUs(matcher.device, countSavedBytes(row.groups[0], extents),
+                   std::ssize(row.sites) - 1);
   llvm::stable_sort(rows, [](const FusionRow &a, const FusionRow &b) {
     return a.savedUs > b.savedUs;
   });

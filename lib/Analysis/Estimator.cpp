@@ -3,6 +3,7 @@
 
 #include "Estimator.h"
 
+#include "Rates.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Support/PortableMath.h"
 #include "VennParts.h"
@@ -10,11 +11,10 @@
 using namespace mlir;
 using namespace rlx;
 
-static double toDouble(int64_t size) { return static_cast<double>(size); }
+/// Of an activation as the tables read it, before it is quantized or cached.
+static constexpr double activationBytes = 2;
 
-static double getMemoryUs(const Device &device, double bytes) {
-  return bytes / (device.bandwidthGBps * 1e3);
-}
+static double toDouble(int64_t size) { return static_cast<double>(size); }
 
 namespace {
 /// A problem of the tables, and the bytes of the kernel that they time with it
@@ -27,7 +27,7 @@ struct Tabled {
 
 /// With the quantizer of an input of so many elements.
 static Tabled withQuantizer(const Problem &problem, double elements) {
-  return {problem, elements * (2 + problem.operands.inputBytes)};
+  return {problem, elements * (activationBytes + problem.operands.inputBytes)};
 }
 
 /// Siblings are one product with their weights stacked.
@@ -69,7 +69,7 @@ static std::optional<Tabled> describeAttention(ArrayRef<Operation *> ops,
   Operands operands =
       Operands::get(getFormat(op.getCache()), getFormat(op.getCache()));
   double written = toDouble(step.rows) * 2 * shape.kvHeads * shape.headDim *
-                   (2 + operands.weightBytes);
+                   (activationBytes + operands.weightBytes);
   if (step.mode == Mode::Prefill)
     return Tabled{{PrefillShape{shape}, operands}, written};
   // Kernels pack the queries of a sequence as they do those of a group.
@@ -126,11 +126,9 @@ SmallVector<double> Estimator::estimateKernel(ArrayRef<Operation *> ops) const {
     auto costed = dyn_cast<CostOpInterface>(op);
     if (!costed)
       continue;
-    computeUs += bound.flops / (1e6 * device.peakTflops.at(device.getUnitFor(
-                                          costed.getComputeClass())));
+    computeUs += getComputeUs(device, costed.getComputeClass(), bound.flops);
     LinkTraffic sent = costed.getLinkTraffic(extents);
-    if (sent.bytes > 0 && device.linkGBps)
-      linkUs += sent.bytes / (device.getLinkGBps(sent.ranks) * 1e3);
+    linkUs += getLinkUs(device, sent);
     launches += countFurtherLaunches(op, sent);
   }
   // The bounds in a fused region already leave out what stays on the chip.

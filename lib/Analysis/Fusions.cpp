@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Fusions.h"
 
+#include "Rates.h"
 #include "RegionSearch.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
@@ -26,8 +27,7 @@ public:
 
   void add(Members members, Saving &saving) const;
   double getTimeUs(const Saving &saving) const {
-    return saving.bytes / (device.bandwidthGBps * 1e3) +
-           static_cast<double>(saving.launches) * device.getLaunchUs();
+    return getSavedUs(device, saving.bytes, saving.launches);
   }
 
 private:

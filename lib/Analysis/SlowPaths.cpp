@@ -1,6 +1,7 @@
 //===- SlowPaths.cpp - What a fallback adds to the bound ------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Rates.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "VennParts.h"
 
@@ -44,7 +45,6 @@ SlowCost rlx::priceSlowPath(Temporary temporary, Operation *op,
   SlowCost slow{getBound(op, extents, device)};
   Cost &cost = slow.cost;
   auto projection = dyn_cast<ProjectionOpInterface>(op);
-  double bytesPerUs = device.bandwidthGBps * 1e3;
   double decodedBytes = 0;
   if (temporary == Temporary::Scores && isa<CostOpInterface>(op)) {
     slow.temporaryBytes = addScores(cost, op, site, extents);
@@ -61,10 +61,10 @@ SlowCost rlx::priceSlowPath(Temporary temporary, Operation *op,
   } else {
     return slow;
   }
-  double flopsPerUs = device.peakTflops.at(ComputeClass::BF16) * 1e6;
-  cost.timeUs = std::max({cost.timeUs, cost.bytes / bytesPerUs,
-                          cost.flops / flopsPerUs}) +
-                decodedBytes / bytesPerUs;
+  cost.timeUs =
+      std::max({cost.timeUs, getMemoryUs(device, cost.bytes),
+                getComputeUs(device, ComputeClass::BF16, cost.flops)}) +
+      getMemoryUs(device, decodedBytes);
   cost.bytes += decodedBytes;
   return slow;
 }
