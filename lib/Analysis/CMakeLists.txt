@@ -20,6 +20,7 @@ add_rlx_layer(Analysis
   Matrix.cpp
   Model.cpp
   Motifs.cpp
+  Points.cpp
   PriceRun.cpp
   Profile.cpp
   ReadKernelSpec.cpp

@@ -1,6 +1,7 @@
 //===- EngineFusions.cpp - Where a library's fusions apply ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Points.h"
 #include "Rates.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"

@@ -2,8 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Analysis/Matcher.h"
-
-#include "llvm/ADT/StringExtras.h"
+#include "Points.h"
 
 using namespace rlx;
 
@@ -72,86 +71,6 @@ SiteClass Match::getClass() const {
   return outcome == Outcome::Missing ? SiteClass::Novel : SiteClass::Unknown;
 }
 
-std::string rlx::describeKernel(const Family &family,
-                                const ParamValues &params) {
-  std::vector<std::string> parts;
-  for (const auto &[name, value] : params)
-    if (auto kind = family.params.find(name);
-        kind != family.params.end() && kind->second != ParamKind::Runtime)
-      parts.push_back(name + "=" + stringify(value));
-  return llvm::join(parts, " ");
-}
-
-bool rlx::usesFp8(const ParamValues &params) {
-  return llvm::any_of(
-      llvm::make_second_range(params), [](const ParamValue &value) {
-        const auto *text = std::get_if<std::string>(&value);
-        return text && StringRef(*text).split('/').first == "fp8";
-      });
-}
-
-static Finding compare(const Family &family, const Point &point,
-                       const ParamValues &params, const Device &device) {
-  const std::string &arch = device.arch;
-  Finding finding{&family, &point, !point.archs.accepts(arch)};
-  if (finding.otherArch)
-    finding.diffs.push_back(
-        {"arch", arch, point.archs.str(), ParamKind::Compile});
-
-  if (point.fp8 && point.fp8 != device.fp8 && usesFp8(params))
-    finding.diffs.push_back(
-        {"fp8", fp8EncodingNames[static_cast<size_t>(device.fp8)].str(),
-         fp8EncodingNames[static_cast<size_t>(*point.fp8)].str(),
-         ParamKind::Policy});
-  for (const auto &[name, constraint] : point.where) {
-    auto found = params.find(name);
-    ParamValue value =
-        found == params.end() ? ParamValue("none") : found->second;
-    if (!constraint.accepts(value))
-      finding.diffs.push_back(
-          {name, value, constraint.str(), family.params.at(name)});
-  }
-  for (const auto &[name, multiple] : point.pads) {
-    auto found = params.find(name);
-    const auto *size =
-        found == params.end() ? nullptr : std::get_if<int64_t>(&found->second);
-    if (!size || *size % multiple == 0)
-      continue;
-    int64_t padded = finding.padded[name] = llvm::alignTo(*size, multiple);
-    finding.paddingFactor *=
-        static_cast<double>(padded) / static_cast<double>(*size);
-  }
-  return finding;
-}
-
-Finding rlx::findNearestPoint(const Family &family, const ParamValues &params,
-                              const Device &device, int64_t rows) {
-  auto distance = [](const Finding &finding) {
-    return std::tuple(finding.otherArch, finding.diffs.size(),
-                      finding.getClass(), finding.paddingFactor,
-                      finding.point->how == Provision::Copy);
-  };
-  Finding nearest = compare(family, family.points.front(), params, device);
-  for (const Point &point : llvm::drop_begin(family.points))
-    if (Finding other = compare(family, point, params, device);
-        distance(other) < distance(nearest))
-      nearest = std::move(other);
-
-  for (Diff &diff : nearest.diffs)
-    for (const Point &point : family.points)
-      if (auto limit = point.where.find(diff.param);
-          limit != point.where.end() && point.archs.accepts(device.arch))
-        if (std::string values = limit->second.str();
-            values != diff.accepted &&
-            !llvm::is_contained(diff.acceptedElsewhere, values))
-          diff.acceptedElsewhere.push_back(values);
-  for (const Evidence &record : family.evidence)
-    if (nearest.accepts() && record.device == device.name &&
-        record.rows.accepts(rows) && satisfies(params, record.where))
-      nearest.evidence.push_back(&record);
-  return nearest;
-}
-
 /// Whether the family does all ops of the site's launch, and no others.
 static bool fusesAlike(const Family &family, const SiteKey &site) {
   if (family.fuses.empty() || site.launch.empty())
@@ -162,14 +81,6 @@ static bool fusesAlike(const Family &family, const SiteKey &site) {
   for (const SiteKey &peer : site.launch)
     wanted.insert(peer.op);
   return declared == wanted;
-}
-
-bool rlx::isInScope(const Family &family, const SiteKey &site, Mode mode,
-                    int64_t rows) {
-  return site.isServedAs(family.op) && family.rows.accepts(rows) &&
-         family.modes.accepts(stringify(mode).str()) &&
-         family.sites.accepts(site.name) &&
-         satisfies(site.params, family.scope);
 }
 
 /// Decides the outcome from the families that accept the site and those that
@@ -220,27 +131,12 @@ static Match decide(const Matcher &matcher, ArrayRef<Finding> accepting,
   return match;
 }
 
-Match Matcher::match(const SiteKey &site, Mode mode, int64_t rows,
-                     const std::set<const Family *> &familiar) const {
-  if (site.launch.empty())
-    return matchAsGiven(site, mode, rows, familiar);
-  // A fused family's parameters are those of the first op of its `op`.
-  std::set<StringRef> tried;
-  for (const SiteKey &lead : site.launch) {
-    if (!tried.insert(lead.op).second)
-      continue;
-    Match whole = matchAsGiven(
-        {lead.name, lead.op, lead.params, site.launch, lead.standardOp}, mode,
-        rows, familiar);
-    if (whole.getRunning())
-      return whole;
-  }
-  return matchAsGiven({site.name, site.op, site.params, {}, site.standardOp},
-                      mode, rows, familiar);
-}
-
-Match Matcher::matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
-                            const std::set<const Family *> &familiar) const {
+/// Takes only families that fuse as the site's launch does.
+static Match matchAsGiven(const Matcher &matcher, const SiteKey &site,
+                          Mode mode, int64_t rows,
+                          const std::set<const Family *> &familiar) {
+  const Library &library = matcher.library;
+  const Device &device = matcher.device;
   if (!library.archs.accepts(device.arch) || site.op == "rlx.opaque")
     return {};
 
@@ -272,7 +168,27 @@ Match Matcher::matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
   llvm::stable_sort(refusing, better);
   if (!library.ordered)
     llvm::stable_sort(accepting, better);
-  return decide(*this, accepting, std::move(refusing));
+  return decide(matcher, accepting, std::move(refusing));
+}
+
+Match Matcher::match(const SiteKey &site, Mode mode, int64_t rows,
+                     const std::set<const Family *> &familiar) const {
+  if (site.launch.empty())
+    return matchAsGiven(*this, site, mode, rows, familiar);
+  // A fused family's parameters are those of the first op of its `op`.
+  std::set<StringRef> tried;
+  for (const SiteKey &lead : site.launch) {
+    if (!tried.insert(lead.op).second)
+      continue;
+    Match whole = matchAsGiven(
+        *this, {lead.name, lead.op, lead.params, site.launch, lead.standardOp},
+        mode, rows, familiar);
+    if (whole.getRunning())
+      return whole;
+  }
+  return matchAsGiven(*this,
+                      {site.name, site.op, site.params, {}, site.standardOp},
+                      mode, rows, familiar);
 }
 
 MeasuredEvidence::MeasuredEvidence(const Measurement &measurement)

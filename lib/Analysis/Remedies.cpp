@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Remedies.h"
 
+#include "Points.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
@@ -22,6 +23,11 @@ public:
 
 private:
   bool mayDependOnRanks() const;
+  /// Whether the family would make the site native if it accepted it.
+  bool isCandidate(const Family &family) const {
+    return !family.fallback && matcher.isOn(family) &&
+           isInScope(family, row, mode, row.rows);
+  }
   /// The family that runs the site natively, if one does.
   const Family *findNative(const SiteKey &site, const Matcher &by) const {
     Match match = by.match(site, mode, row.rows);
@@ -64,8 +70,7 @@ void Search::tryPadding() {
                                            "value_dim"};
   std::optional<std::pair<double, Remedy>> best;
   for (const Family &family : matcher.library.families) {
-    if (family.fallback || !matcher.isOn(family) ||
-        !isInScope(family, row, mode, row.rows))
+    if (!isCandidate(family))
       continue;
     for (const Point &point : family.points) {
       SiteKey site = row;
@@ -104,8 +109,7 @@ bool Search::mayDependOnRanks() const {
       "n",       "k",     "heads",  "kv_heads",  "gqa_ratio",
       "experts", "width", "groups", "key_heads", "ranks"};
   for (const Family &family : matcher.library.families) {
-    if (family.fallback || !matcher.isOn(family) ||
-        !isInScope(family, row, mode, row.rows))
+    if (!isCandidate(family))
       continue;
     for (const Point &point : family.points)
       if (point.archs.accepts(matcher.device.arch) &&

@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Venn.h"
 
+#include "Points.h"
 #include "Rlx/Analysis/Footprint.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "VennParts.h"

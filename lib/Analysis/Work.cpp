@@ -3,6 +3,7 @@
 
 #include "VennParts.h"
 
+#include "Points.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;

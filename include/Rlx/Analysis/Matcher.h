@@ -90,17 +90,6 @@ struct Match {
   SiteClass getClass() const;
 };
 
-/// "head_dim=128 kv=bf16": the values that select one kernel of a family.
-std::string describeKernel(const Family &family, const ParamValues &params);
-
-/// Whether some parameter is a format of E4M3.
-bool usesFp8(const ParamValues &params);
-/// Whether the site is the family's business at all.
-bool isInScope(const Family &family, const SiteKey &site, Mode mode,
-               int64_t rows);
-Finding findNearestPoint(const Family &family, const ParamValues &params,
-                         const Device &device, int64_t rows);
-
 /// A measurement of this library on this device, as reports cite it.
 struct MeasuredEvidence : Evidence {
   explicit MeasuredEvidence(const Measurement &measurement);
@@ -125,9 +114,6 @@ struct Matcher {
   /// fused region that no family runs whole is matched as if it stood alone.
   Match match(const SiteKey &site, Mode mode, int64_t rows,
               const std::set<const Family *> &familiar = {}) const;
-  /// Takes only families that fuse as the site's launch does.
-  Match matchAsGiven(const SiteKey &site, Mode mode, int64_t rows,
-                     const std::set<const Family *> &familiar) const;
   /// What was measured of that very launch.
   SmallVector<const MeasuredEvidence *>
   findMeasurements(const SiteKey &site, const Step &step, int64_t rows) const;
