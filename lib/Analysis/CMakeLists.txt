@@ -1,4 +1,5 @@
 add_rlx_layer(Analysis
+  Assumptions.cpp
   AttributeByMetadata.cpp
   AttributeByNames.cpp
   Baseline.cpp

@@ -49,6 +49,9 @@ Run priceRun(const Section &section, Step step, const Matcher &matcher,
 void calibrateRun(Run &run, const Extents &extents, const Device &device,
                   const Calibration &calibration);
 
+/// Sets `unpriced` and `assumptions`. Needs the runs.
+void addAssumptions(Venn &venn, const Model &target, const Matcher &matcher);
+
 std::vector<BatchingFlag> findBatchingFlags(const Venn &venn);
 /// Needs the flags.
 std::vector<WorkItem> rankWork(const Venn &venn);

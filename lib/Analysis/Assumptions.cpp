@@ -1,0 +1,150 @@
+//===- Assumptions.cpp - What the figures of a Venn rest on ---------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Points.h"
+#include "Rlx/Dialect/RlxOps.h"
+#include "VennParts.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace rlx;
+using llvm::formatv;
+
+static std::vector<const Site *> getAllSites(const Model &model) {
+  std::vector<const Site *> sites;
+  llvm::append_range(sites, llvm::make_pointer_range(model.main.sites));
+  if (model.draft)
+    llvm::append_range(sites, llvm::make_pointer_range(model.draft->sites));
+  return sites;
+}
+
+static void noteUnpricedOps(Venn &venn, ArrayRef<const Site *> sites) {
+  for (const Site *site : sites)
+    if (!isa<CostOpInterface>(site->ops.front()))
+      venn.unpriced[site->op] += std::ssize(site->ops);
+  std::vector<std::string> ops;
+  for (const auto &[op, count] : venn.unpriced)
+    ops.push_back(formatv("{0} ({1})", op, count));
+  if (!ops.empty())
+    venn.assumptions.push_back(
+        "These ops have no cost model, and are charged only "
+        "for their operands and results: " +
+        llvm::join(ops, ", ") + ".");
+}
+
+/// Where an op is priced as something that it is not quite.
+static void noteApproximations(Venn &venn, ArrayRef<const Site *> sites) {
+  const Device &device = *venn.device;
+  std::set<ComputeClass> absentUnits;
+  NameSet denseSites;
+  for (const Site *site : sites) {
+    auto costed = dyn_cast<CostOpInterface>(site->ops.front());
+    if (isa<DenseAttentionOp>(site->ops.front()))
+      denseSites.insert(site->name);
+    if (costed && !device.peakTflops.contains(costed.getComputeClass()) &&
+        costed.getFlops(Extents(Step())) > 0)
+      absentUnits.insert(costed.getComputeClass());
+  }
+
+  if (!denseSites.empty())
+    venn.assumptions.push_back(
+        "At " + llvm::join(denseSites, ", ") +
+        ": attention is priced for every pair of query and key, and classified "
+        "as causal attention over a cache, whatever its mask holds.");
+  for (ComputeClass unit : absentUnits)
+    venn.assumptions.push_back(formatv(
+        "{0} has no {1} rate, so {1} arithmetic is priced as {2}.", device.name,
+        stringify(unit), stringify(device.getUnitFor(unit))));
+  if (llvm::any_of(sites,
+                   [](const Site *site) { return !site->launch.empty(); }))
+    venn.assumptions.emplace_back(
+        "Each fused region is priced as one kernel, whether or not the library "
+        "has it, and its time is divided among its sites by their bounds.");
+}
+
+static void noteDevice(Venn &venn) {
+  const Device &device = *venn.device;
+  NameSet otherDevices;
+  for (const Family &family : venn.library->families)
+    for (const Evidence &record : family.evidence)
+      if (record.device != device.name)
+        otherDevices.insert(record.device);
+  if (!otherDevices.empty())
+    venn.assumptions.push_back("Evidence from other devices does not count: " +
+                               llvm::join(otherDevices, ", ") + ".");
+  if (!venn.target.parallelism.isSingleRank())
+    venn.assumptions.push_back(formatv(
+        "Figures are per rank. Collectives are rings at the device's link "
+        "bandwidth, with {0} and no slower links between nodes.",
+        venn.pricing.calibration ? "a launch for each doubling of the ranks"
+                                 : "no latency"));
+  if (!device.unverified.empty())
+    venn.assumptions.push_back(
+        formatv("No source confirms these figures of {0}: {1}.", device.name,
+                llvm::join(device.unverified, ", ")));
+}
+
+/// What the manifest says of the kernels that run, and what their slow paths
+/// are charged.
+static void noteKernels(Venn &venn) {
+  std::map<std::string, NameSet> sites;
+  for (const Run &run : venn.runs) {
+    for (const SiteRow &row : run.sites) {
+      const Finding *running = row.match.getRunning();
+      if (running && !running->point->note.empty())
+        sites[running->point->note].insert(row.name);
+      if (row.temporaryBytes > 0)
+        sites[running->family->id +
+              (running->family->materializes == Temporary::Scores
+                   ? " is charged for building its matrix of scores."
+                   : " is charged for decoding its weights on every call.")]
+            .insert(row.name);
+      if (venn.device->fp8 == Fp8Encoding::Fnuz && usesFp8(row.params))
+        sites["The FP8 of " + venn.device->name +
+              " is E4M3 FNUZ, and that of checkpoints FN: weights must be "
+              "converted, and their scales doubled."]
+            .insert(row.name);
+    }
+  }
+  for (const auto &[note, names] : sites)
+    venn.assumptions.push_back("At " + llvm::join(names, ", ") + ": " + note);
+}
+
+static void noteSkippedSites(Venn &venn) {
+  NameSet skipped;
+  for (const Run &run : venn.runs)
+    skipped.insert(run.skipped.begin(), run.skipped.end());
+  if (!skipped.empty())
+    venn.assumptions.push_back(
+        venn.library->name + " skips these sites here, so they are left out: " +
+        llvm::join(skipped, ", ") + ".");
+}
+
+static void noteUnusedMeasurements(Venn &venn, const Matcher &matcher) {
+  llvm::SmallPtrSet<const Evidence *, 8> used;
+  for (const Run &run : venn.runs)
+    for (const SiteRow &row : run.sites)
+      if (row.match.getRunning() || row.basis == Basis::Measured)
+        used.insert_range(matcher.findMeasurements(row, run.step, row.rows));
+  if (size_t unused = matcher.measured.size() - used.size())
+    venn.assumptions.push_back(formatv(
+        "Measurements that match no unfused site of these runs: {0} of {1}.",
+        unused, matcher.measured.size()));
+}
+
+void rlx::addAssumptions(Venn &venn, const Model &target,
+                         const Matcher &matcher) {
+  if (!matcher.library.archs.accepts(matcher.device.arch))
+    venn.assumptions.push_back(
+        formatv("{0} describes {1}, not {2}, so every site is unknown.",
+                matcher.library.name, matcher.library.archs.str(),
+                matcher.device.arch));
+  std::vector<const Site *> sites = getAllSites(target);
+  noteUnpricedOps(venn, sites);
+  noteApproximations(venn, sites);
+  noteDevice(venn);
+  noteKernels(venn);
+  noteSkippedSites(venn);
+  noteUnusedMeasurements(venn, matcher);
+}
