@@ -18,6 +18,7 @@ add_rlx_layer(Analysis
   Labels.cpp
   LaunchOrders.cpp
   Matcher.cpp
+  MatchStep.cpp
   Matrix.cpp
   Model.cpp
   Motifs.cpp
