@@ -25,6 +25,7 @@ add_rlx_layer(Analysis
   Points.cpp
   PriceRun.cpp
   Profile.cpp
+  ProfileEvidence.cpp
   ReadKernelSpec.cpp
   Regions.cpp
   RegionSearch.cpp
@@ -34,6 +35,7 @@ add_rlx_layer(Analysis
   SlowPaths.cpp
   SpecOrder.cpp
   StepPlan.cpp
+  Tabulate.cpp
   TimeSweep.cpp
   ValidateSpec.cpp
   Venn.cpp

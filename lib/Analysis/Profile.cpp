@@ -2,8 +2,6 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "ProfileParts.h"
-#include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -13,13 +11,15 @@ using namespace rlx;
 using llvm::formatv;
 
 std::string rlx::shortenKernelName(StringRef name) {
-  constexpr size_t longest = 96;
-  std::string text = name.size() < 4096 ? llvm::demangle(name) : name.str();
+  constexpr size_t longest = 96, longestMangled = 4096;
+  std::string text =
+      name.size() < longestMangled ? llvm::demangle(name) : name.str();
   for (StringRef noise :
        {"void ", "at::native::", "(anonymous namespace)::", "c10::"})
     text = llvm::join(llvm::split(text, noise), "");
   if (text.size() <= longest)
     return text.empty() ? name.str() : text;
+  // Not within a character of UTF-8.
   size_t end = longest;
   while (end > 0 && (text[end] & 0xC0) == 0x80)
     --end;
@@ -31,10 +31,6 @@ static void warnAgainstEvidence(Profile &profile, std::string warning) {
     profile.objection = warning;
   profile.warnings.push_back(std::move(warning));
 }
-
-//===----------------------------------------------------------------------===//
-// What counts
-//===----------------------------------------------------------------------===//
 
 /// Each rank runs the whole plan, so the kernels of several would be a jumble.
 static void keepOneDevice(Profile &profile) {
@@ -94,247 +90,6 @@ static void checkWorkload(Profile &profile, const Attribution &attribution) {
                                      difference + ".");
 }
 
-//===----------------------------------------------------------------------===//
-// Tables
-//===----------------------------------------------------------------------===//
-
-static double sumFloors(const StepPlan &plan, const Activity &activity) {
-  double floorUs = 0;
-  for (unsigned op : activity.ops)
-    floorUs += plan.ops[op].floorUs;
-  return floorUs;
-}
-
-/// Adds the rows, and returns that of each activity.
-static std::vector<uint32_t> addSites(Profile &profile,
-                                      ArrayRef<Activity> activities) {
-  std::map<std::pair<std::string, std::string>, uint32_t> indices;
-  std::vector<uint32_t> rows;
-  for (const Activity &activity : activities) {
-    std::string name = llvm::join(activity.sites, "+");
-    auto [entry, isNew] = indices.try_emplace(
-        {name, profile.countsCycles() ? activity.parent : ""}, indices.size());
-    if (isNew)
-      profile.sites.push_back({name, activity.parent, activity.location});
-    rows.push_back(entry->second);
-  }
-  return rows;
-}
-
-static void rankSites(Profile &profile) {
-  auto order = llvm::to_vector(llvm::seq<uint32_t>(profile.sites.size()));
-  llvm::stable_sort(order, [&](uint32_t a, uint32_t b) {
-    auto getKey = [&](const ProfiledSite &site) {
-      return profile.isEstimate() ? static_cast<double>(site.time.total)
-                                  : site.getExcessUs();
-    };
-    return getKey(profile.sites[a]) > getKey(profile.sites[b]);
-  });
-  std::vector<ProfiledSite> ranked;
-  std::vector<uint32_t> ranks(order.size());
-  for (uint32_t index : order) {
-    ranks[index] = ranked.size();
-    ranked.push_back(std::move(profile.sites[index]));
-  }
-  profile.sites = std::move(ranked);
-  for (PlacedEvent &event : profile.placed)
-    if (event.site)
-      event.site = ranks[*event.site];
-}
-
-static std::vector<std::string> getKernelFrames(const Profile &profile,
-                                                std::optional<uint32_t> site,
-                                                uint32_t name) {
-  std::vector<std::string> frames{unattributedFrame};
-  if (site)
-    frames = {profile.sites[*site].parent, profile.sites[*site].name};
-  if (frames.front().empty() || (site && frames[0] == frames[1]))
-    frames.erase(frames.begin());
-  if (!profile.isEstimate())
-    frames.push_back(shortenKernelName(profile.trace.names[name]));
-  return frames;
-}
-
-namespace {
-/// Sums an attribution into a profile.
-class Tabulator {
-public:
-  Tabulator(Profile &profile, const StepPlan &plan,
-            const Attribution &attribution)
-      : profile(profile), plan(plan), attribution(attribution),
-        rows(addSites(profile, attribution.activities)), times(rows.size()),
-        unattributed(profile.trace.names.size()) {}
-
-  void run();
-  void addMeasurements();
-
-private:
-  void addSummary();
-  void addStep(EventRange step);
-
-  Profile &profile;
-  const StepPlan &plan;
-  const Attribution &attribution;
-  // For each activity.
-  std::vector<uint32_t> rows;
-  std::vector<Durations> times;
-  /// For each name.
-  std::vector<Durations> unattributed;
-};
-} // namespace
-
-void Tabulator::addSummary() {
-  for (auto [name, total] : llvm::enumerate(profile.trace.totals)) {
-    std::optional<uint32_t> site;
-    if (std::optional<uint32_t> activity = attribution.activityOf[name]) {
-      site = rows[*activity];
-      times[*activity] += total;
-      profile.sites[*site].kernels += total.calls;
-    } else {
-      unattributed[name] = total;
-    }
-    profile.counted += total;
-    StackWeights &weights =
-        profile.stacks[getKernelFrames(profile, site, name)];
-    weights.kind =
-        site ? StackWeights::Kind::Site : StackWeights::Kind::Unattributed;
-    weights.scaled = weights.flat += static_cast<double>(total.total);
-  }
-}
-
-void Tabulator::addStep(EventRange step) {
-  llvm::MapVector<uint32_t, int64_t> calls;
-  TimeRange &range = profile.stepRanges.emplace_back(
-      TimeRange{profile.trace.events[step.begin].start});
-  for (uint32_t index : llvm::seq<uint32_t>(step.begin, step.end)) {
-    const TraceEvent &event = profile.trace.events[index];
-    range.duration = std::max(range.duration, event.end() - range.start);
-    profile.counted += Durations::of(event.duration);
-    PlacedEvent &placed = profile.placed.emplace_back(PlacedEvent{index});
-    std::optional<uint32_t> activity = attribution.activityOf[index];
-    if (!activity) {
-      unattributed[event.name] += Durations::of(event.duration);
-      continue;
-    }
-    placed.site = rows[*activity];
-    placed.layer = attribution.activities[*activity].layer;
-    ++profile.sites[*placed.site].kernels;
-    calls[*activity] += event.duration;
-  }
-  for (auto [activity, duration] : calls)
-    times[activity] += Durations::of(duration);
-}
-
-void Tabulator::run() {
-  bool isSummary = profile.trace.isSummary();
-  if (isSummary)
-    addSummary();
-  // The time of steps that are left out is not idle.
-  std::vector<TimeRange> windows;
-  size_t end = 0;
-  for (EventRange step : attribution.steps) {
-    addStep(step);
-    TimeRange range = profile.stepRanges.back();
-    if (windows.empty() ||
-        (step.begin != end && range.start > windows.back().end()))
-      windows.push_back(range);
-    windows.back().duration =
-        std::max(windows.back().duration, range.end() - windows.back().start);
-    end = step.end;
-  }
-  sweepTime(profile, windows, {}, [&](const PlacedEvent &placed) {
-    return getKernelFrames(profile, placed.site,
-                           profile.trace.events[placed.event].name);
-  });
-
-  for (auto [activity, row, time] :
-       llvm::zip_equal(attribution.activities, rows, times)) {
-    ProfiledSite &site = profile.sites[row];
-    site.time += time;
-    site.floorUs =
-        site.floorUs.value_or(0) +
-        sumFloors(plan, activity) *
-            static_cast<double>(isSummary ? profile.steps : time.calls);
-  }
-  for (auto [name, total] : llvm::enumerate(unattributed)) {
-    if (total.calls == 0)
-      continue;
-    profile.unattributed += total;
-    profile.unattributedKernels.emplace_back(name, total);
-  }
-  llvm::stable_sort(profile.unattributedKernels,
-                    [](const auto &a, const auto &b) {
-                      return a.second.total > b.second.total;
-                    });
-  rankSites(profile);
-}
-
-/// A launch's time is divided among its ops by their floors.
-void Tabulator::addMeasurements() {
-  struct Sum {
-    double measuredUs = 0, floorUs = 0, launches = 0;
-    bool dependsOnContext = false;
-  };
-  llvm::MapVector<const SiteRow *, Sum> sums;
-  for (const PlannedOp &op : plan.ops)
-    sums[op.row].dependsOnContext = op.isAttention;
-  for (auto [activity, time] : llvm::zip_equal(attribution.activities, times)) {
-    double floorUs = sumFloors(plan, activity);
-    for (unsigned index : activity.ops) {
-      const PlannedOp &op = plan.ops[index];
-      Sum &sum = sums[op.row];
-      if (floorUs > 0)
-        sum.measuredUs +=
-            static_cast<double>(time.total) / 1e3 * op.floorUs / floorUs;
-      sum.floorUs += op.floorUs * static_cast<double>(time.calls);
-      sum.launches += static_cast<double>(time.calls);
-    }
-  }
-
-  llvm::SetVector<StringRef> unseen, tooFast, implausible;
-  for (const auto &[row, sum] : sums) {
-    if (sum.launches == 0)
-      unseen.insert(row->name);
-    if (sum.floorUs == 0 || profile.trace.isSummary())
-      continue;
-    // A small op may well run from a cache, or fused with another.
-    if (row->cost.flops > 0 && sum.measuredUs < sum.floorUs) {
-      tooFast.insert(row->name);
-      continue;
-    }
-    if (!isPlausible(sum.measuredUs, sum.floorUs)) {
-      implausible.insert(row->name);
-      continue;
-    }
-    Measurement measurement{
-        {row->op, row->params, row->rows, profile.step.mode},
-        profile.device,
-        profile.library,
-        sum.measuredUs / sum.launches,
-        sum.floorUs / sum.launches};
-    if (sum.dependsOnContext)
-      measurement.context = profile.step.context;
-    profile.measurements.push_back(std::move(measurement));
-  }
-  if (!tooFast.empty())
-    profile.warnings.push_back(
-        "These sites ran faster than their floors, so the model, the device, "
-        "the rows or the context may not be the trace's. They give no "
-        "evidence: " +
-        llvm::join(tooFast, ", ") + ".");
-  if (!implausible.empty())
-    profile.notes.push_back("These are too far from their floors to be "
-                            "evidence: " +
-                            llvm::join(implausible, ", ") + ".");
-  if (!unseen.empty())
-    profile.notes.push_back("No kernel was found for " +
-                            llvm::join(unseen, ", ") + ".");
-}
-
-//===----------------------------------------------------------------------===//
-// Profiles
-//===----------------------------------------------------------------------===//
-
 static Durations sumTotals(const Trace &trace) {
   Durations whole;
   for (const Durations &total : trace.totals)
@@ -381,10 +136,9 @@ Profile rlx::profileTrace(Trace traced, const TraceMetadata *metadata,
       attribution.steps = {{first, trace.events.size()}};
   }
 
-  Tabulator tabulator(profile, plan, attribution);
-  tabulator.run();
+  std::vector<Durations> times = tabulate(profile, plan, attribution);
   if (isMatched)
-    tabulator.addMeasurements();
+    addMeasurements(profile, plan, attribution.activities, times);
   if (trace.isSummary()) {
     profile.notes.emplace_back(
         "A summary has no order and no times of launches. Sites that may share "
@@ -399,6 +153,20 @@ Profile rlx::profileTrace(Trace traced, const TraceMetadata *metadata,
   return profile;
 }
 
+/// A fusion is launched where its last op stands.
+static std::vector<PlannedOps> listLaunches(const StepPlan &plan) {
+  std::vector<PlannedOps> launches;
+  for (unsigned op : llvm::seq<unsigned>(plan.ops.size()))
+    launches.push_back({op});
+  for (const StepPlan::Fused &fused : plan.fused) {
+    for (unsigned op : fused.ops)
+      launches[op].clear();
+    launches[fused.ops.back()] = fused.ops;
+  }
+  llvm::erase_if(launches, [](const PlannedOps &ops) { return ops.empty(); });
+  return launches;
+}
+
 Profile rlx::profileEstimate(const Model &model, Step step,
                              const Matcher &matcher, Pricing pricing) {
   Profile profile{model.info.name, matcher.device.name, matcher.library.name,
@@ -408,14 +176,6 @@ Profile rlx::profileEstimate(const Model &model, Step step,
   profile.steps = 1;
   profile.objection = "An estimate is not a measurement; give a trace.";
   StepPlan plan(model, step, matcher, pricing);
-  std::vector<PlannedOps> launches;
-  for (unsigned op : llvm::seq<unsigned>(plan.ops.size()))
-    launches.push_back({op});
-  for (const StepPlan::Fused &fused : plan.fused) {
-    for (unsigned op : fused.ops)
-      launches[op].clear();
-    launches[fused.ops.back()] = fused.ops;
-  }
 
   Trace &trace = profile.trace;
   trace.names = {""};
@@ -427,9 +187,7 @@ Profile rlx::profileEstimate(const Model &model, Step step,
     return std::llround(
         std::min(1e3 * elapsedUs, static_cast<double>(limits::traceTime)));
   };
-  for (const PlannedOps &ops : launches) {
-    if (ops.empty())
-      continue;
+  for (const PlannedOps &ops : listLaunches(plan)) {
     int64_t start = getNow();
     for (unsigned op : ops) {
       const SiteRow &row = *plan.ops[op].row;
@@ -441,7 +199,7 @@ Profile rlx::profileEstimate(const Model &model, Step step,
   }
   if (!trace.events.empty())
     attribution.steps = {{0, trace.events.size()}};
-  Tabulator(profile, plan, attribution).run();
+  tabulate(profile, plan, attribution);
   profile.whole = profile.counted;
   return profile;
 }

@@ -29,6 +29,8 @@ struct StepPlan {
            Pricing pricing = {});
   StepPlan(const StepPlan &) = delete;
 
+  double sumFloors(ArrayRef<unsigned> indices) const;
+
   struct Fused {
     const EngineFusion *fusion;
     PlannedOps ops;
@@ -97,6 +99,17 @@ Attribution attributeByMetadata(const Trace &trace, size_t first,
                                 const TraceMetadata &metadata);
 Attribution attributeByNames(const Trace &trace, size_t first,
                              const StepPlan &plan);
+
+/// Adds a row for each name among the activities, and returns that of each.
+std::vector<uint32_t> addSites(Profile &profile, ArrayRef<Activity> activities);
+/// Sorts the rows, and renumbers the events that are placed in them.
+void rankSites(Profile &profile);
+/// Sums an attribution into the profile, and returns each activity's time.
+std::vector<Durations> tabulate(Profile &profile, const StepPlan &plan,
+                                const Attribution &attribution);
+/// Adds the evidence that those times give, and says which sites give none.
+void addMeasurements(Profile &profile, const StepPlan &plan,
+                     ArrayRef<Activity> activities, ArrayRef<Durations> times);
 
 /// Fills the stacks, the gaps and the overlap from the events that are placed.
 /// Only time within `windows` counts. `getFrames` gives an event's stack, and

@@ -70,6 +70,13 @@ StepPlan::StepPlan(const Model &model, Step step, const Matcher &matcher,
   }
 }
 
+double StepPlan::sumFloors(ArrayRef<unsigned> indices) const {
+  double floorUs = 0;
+  for (unsigned index : indices)
+    floorUs += ops[index].floorUs;
+  return floorUs;
+}
+
 Activity Activity::of(const StepPlan &plan, ArrayRef<unsigned> ops) {
   Activity activity{{}, PlannedOps(ops)};
   // A residual add joins the norm of the next block, and so belongs there.
