@@ -76,9 +76,9 @@ std::vector<KernelSpec::Turn> KernelSpec::unroll() const {
 
 bool KernelSpec::collide(const Access &first, Turn firstTurn,
                          const Access &second, Turn secondTurn) const {
-  const Resource &resource = resources[find(resources, first.resource)];
+  const Resource &resource = getResource(first.resource);
   if (first.resource != second.resource)
-    return resource.sharesBytes(resources[find(resources, second.resource)]);
+    return resource.sharesBytes(getResource(second.resource));
   return !first.stage || !second.stage ||
          (*first.stage + firstTurn.iteration - *second.stage -
           secondTurn.iteration) %

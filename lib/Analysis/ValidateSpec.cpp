@@ -27,6 +27,10 @@ private:
     if (!holds)
       faults.push_back({std::move(path), rule, cause.str()});
   }
+  bool breaks(StringRef rule) const {
+    return llvm::any_of(
+        faults, [&](const SpecFault &fault) { return fault.rule == rule; });
+  }
   void checkId(StringRef id, std::string path);
   template <typename Part>
   void checkIds(StringRef list, const std::vector<Part> &parts);
@@ -145,8 +149,7 @@ void Validator::checkOperations() {
             at("operations", index, "phase"), "loop", "the spec has no loop");
   }
   forEachAccess([&](size_t, const Spec::Access &access, std::string path) {
-    int64_t stages =
-        spec.resources[Spec::find(spec.resources, access.resource)].stages;
+    int64_t stages = spec.getResource(access.resource).stages;
     require(access.stage.value_or(0) < stages, std::move(path), "stage",
             formatv("'{0}' has stages 0 to {1}", access.resource, stages - 1));
   });
@@ -158,9 +161,8 @@ bool Validator::checkHandoffs() {
     stages = std::max(stages, resource.stages);
   bool areForwards = true;
   for (auto [index, handoff] : llvm::enumerate(spec.handoffs)) {
-    const Spec::Operation
-        &from = spec.operations[Spec::find(spec.operations, handoff.from)],
-        &to = spec.operations[Spec::find(spec.operations, handoff.to)];
+    const Spec::Operation &from = spec.getOperation(handoff.from),
+                          &to = spec.getOperation(handoff.to);
     require(from.role != to.role, at("handoffs", index), "roles",
             "both ends are of one role");
     require(handoff.lag == 0 || to.phase == Phase::Mainloop,
@@ -220,8 +222,7 @@ void Validator::checkLifetimes() {
   }
   forEachAccess(
       [&](size_t operation, const Spec::Access &access, std::string path) {
-        const Spec::Resource &resource =
-            spec.resources[Spec::find(spec.resources, access.resource)];
+        const Spec::Resource &resource = spec.getResource(access.resource);
         require(getColumn(resource.from) <= columns[operation] &&
                     columns[operation] <= getColumn(resource.until),
                 std::move(path), "lifetime",
@@ -269,8 +270,7 @@ void Validator::checkRelations() {
   for (auto [index, relation] : llvm::enumerate(spec.relations)) {
     llvm::StringSet<> allocations;
     for (const std::string &id : relation.resources)
-      allocations.insert(
-          spec.resources[Spec::find(spec.resources, id)].allocation);
+      allocations.insert(spec.getResource(id).allocation);
     require(allocations.size() ==
                 (relation.isAlias ? 1 : relation.resources.size()),
             at("relations", index), "relation",
@@ -297,10 +297,7 @@ std::vector<SpecFault> Validator::run(OnChipMemory capacity) {
   checkIds("allocations", spec.allocations);
   checkIds("resources", spec.resources);
   checkReferences();
-  if (llvm::is_contained(
-          llvm::map_range(faults,
-                          [](const SpecFault &fault) { return fault.rule; }),
-          "reference"))
+  if (breaks("reference"))
     return faults;
 
   checkOperations();
@@ -310,9 +307,7 @@ std::vector<SpecFault> Validator::run(OnChipMemory capacity) {
   if (!checkHandoffs())
     return faults;
   checkOrder(spec, faults);
-  if (llvm::none_of(faults, [](const SpecFault &fault) {
-        return fault.rule == "deadlock";
-      })) {
+  if (!breaks("deadlock")) {
     columns = spec.assignColumns();
     checkLifetimes();
   }

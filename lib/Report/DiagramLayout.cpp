@@ -73,8 +73,7 @@ static std::vector<Layout::Line> describe(const Spec &spec,
   auto list = [&](StringRef arrow, std::vector<std::string> names,
                   ArrayRef<Spec::Access> accesses) {
     for (const Spec::Access &access : accesses) {
-      std::string name =
-          spec.resources[Spec::find(spec.resources, access.resource)].label;
+      std::string name = spec.getResource(access.resource).label;
       if (access.stage)
         name += "[" +
                 (operation.phase == Spec::Phase::Mainloop

@@ -133,6 +133,12 @@ struct KernelSpec {
   const Role &getRole(const Operation &operation) const {
     return roles[find(roles, operation.role)];
   }
+  const Operation &getOperation(StringRef id) const {
+    return operations[find(operations, id)];
+  }
+  const Resource &getResource(StringRef id) const {
+    return resources[find(resources, id)];
+  }
   /// The earliest place of each operation on an axis of order, not of time.
   std::vector<size_t> assignColumns() const;
   int64_t countBytes(bool ofTensorMemory) const;
