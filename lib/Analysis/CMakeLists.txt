@@ -14,6 +14,7 @@ add_rlx_layer(Analysis
   ExtractSpec.cpp
   Footprint.cpp
   Fusions.cpp
+  InferOrder.cpp
   KernelSpec.cpp
   Labels.cpp
   LaunchOrders.cpp

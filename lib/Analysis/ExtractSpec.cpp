@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/ExtractSpec.h"
 
+#include "InferOrder.h"
 #include "Rlx/Dialect/RlxGpu.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -10,8 +11,6 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
-
-#include <set>
 
 using namespace mlir;
 using namespace rlx;
@@ -69,12 +68,6 @@ private:
 
   void foldRepeats();
   void addRoles(const Bundle::Kernel &kernel);
-  void addHandoff(bool isRelease, Spec::Turn from, Spec::Turn to,
-                  std::string mechanism, std::string via);
-  std::vector<std::optional<size_t>> addWaits(ArrayRef<Spec::Turn> turns);
-  void addBarrierHandoffs(ArrayRef<Spec::Turn> turns,
-                          ArrayRef<std::optional<size_t>> waits);
-  void addLifetimes();
   void addAllocations(int64_t bytes);
 
   Spec &spec;
@@ -84,9 +77,7 @@ private:
   /// The first operation of the present step, since the last barrier.
   size_t stepStart = 0;
   bool hasSeenLoop = false, hasArithmetic = false;
-  /// By operation: the groups of copies committed after it, and those that it
-  /// leaves pending.
-  std::map<size_t, int64_t> commits, pending;
+  CopyGroups groups;
 };
 } // namespace
 
@@ -138,7 +129,7 @@ void Extractor::touch(Spec::Operation &part, Value address, bool isWrite) {
 void Extractor::addAlone(Kind kind, StringRef own) {
   spec.operations.push_back({.label = own.str(),
 
-                             .role = "warps",
+                             .role = warpsRole,
                              .kind = kind,
                              .phase = phase,
                              .evidence = evidence});
@@ -148,7 +139,7 @@ void Extractor::addAlone(Kind kind, StringRef own) {
 
 void Extractor::visit(Operation *op) {
   auto access = [&](Value address, bool isWrite) {
-    Spec::Operation &part = getPart("warps", Kind::Transfer);
+    Spec::Operation &part = getPart(warpsRole, Kind::Transfer);
     touch(part, address, isWrite);
     part.kind = !part.stores.empty() ? Kind::Store
                 : hasArithmetic      ? Kind::Compute
@@ -175,57 +166,58 @@ void Extractor::visit(Operation *op) {
         hasArithmetic = false;
       })
       .Case([&](scf::ForOp loop) {
-        if (spec.loop && phase == Spec::Phase::Mainloop &&
-            loop->hasAttr(mainloopMark) && !std::exchange(hasSeenLoop, true))
-          spec.loop->trips = loop.getStaticTripCount()
-                                 ? std::optional(loop.getStaticTripCount()
-                                                     .value_or(APInt())
-                                                     .getSExtValue())
-                                 : std::nullopt;
+        if (!spec.loop || phase != Spec::Phase::Mainloop ||
+            !loop->hasAttr(mainloopMark) || std::exchange(hasSeenLoop, true))
+          return;
+        std::optional<APInt> trips = loop.getStaticTripCount();
+        spec.loop->trips =
+            trips ? std::optional(trips->getSExtValue()) : std::nullopt;
       })
       .Case([&](LoadOp load) { access(load.getAddress(), false); })
       .Case([&](StoreOp store) { access(store.getAddress(), true); })
       .Case([&](ShuffleOp) {
         hasArithmetic = true;
-        getPart("warps", Kind::Compute).kind = Kind::Compute;
+        getPart(warpsRole, Kind::Compute).kind = Kind::Compute;
       })
       .Case<math::FmaOp, arith::AddFOp, arith::DivFOp>([&](auto) {
         hasArithmetic = true;
-        if (Spec::Operation &part = getPart("warps", Kind::Compute);
+        if (Spec::Operation &part = getPart(warpsRole, Kind::Compute);
             part.kind != Kind::Store)
           part.kind = Kind::Compute;
       })
       .Case([&](CopyOp copy) {
-        touch(getPart("copy", Kind::Load), copy.getSource(), false);
-        touch(getPart("copy", Kind::Load), copy.getTarget(), true);
+        touch(getPart(copyRole, Kind::Load), copy.getSource(), false);
+        touch(getPart(copyRole, Kind::Load), copy.getTarget(), true);
       })
       .Case([&](LoadFragmentOp load) {
-        touch(getPart("matrix", Kind::Transfer), load.getTile(), false);
+        touch(getPart(matrixRole, Kind::Transfer), load.getTile(), false);
       })
       .Case([&](ScaleRowsOp scale) {
-        touch(getPart("matrix", Kind::Mma), scale.getDiagonal(), false);
+        touch(getPart(matrixRole, Kind::Mma), scale.getDiagonal(), false);
       })
-      .Case([&](MultiplyOp) { getPart("matrix", Kind::Mma).kind = Kind::Mma; })
+      .Case(
+          [&](MultiplyOp) { getPart(matrixRole, Kind::Mma).kind = Kind::Mma; })
       .Case([&](StoreFragmentOp store) {
-        touch(getPart("matrix", Kind::Transfer), store.getAddress(), true);
+        touch(getPart(matrixRole, Kind::Transfer), store.getAddress(), true);
       })
       .Case([&](BarrierOp) { addAlone(Kind::Barrier, "barrier"); })
-      .Case([&](CommitOp) { ++commits[spec.operations.size() - 1]; })
+      .Case([&](CommitOp) { ++groups.commits[spec.operations.size() - 1]; })
       .Case([&](WaitOp wait) {
         // It waits for nothing where there are no copies.
         if (llvm::none_of(spec.operations, [](const Spec::Operation &part) {
-              return part.role == "copy";
+              return part.role == copyRole;
             }))
           return;
-        pending[spec.operations.size()] = wait.getPending();
+        groups.pending[spec.operations.size()] = wait.getPending();
         addAlone(Kind::Wait, "wait_group " + std::to_string(wait.getPending()));
       });
 }
 
-/// Only after the last wait, so that no index of `commits` or `pending` moves.
+/// Only after the last wait, so that no index in `groups` moves.
 void Extractor::foldRepeats() {
   std::vector<Spec::Operation> &all = spec.operations;
-  for (size_t first = pending.empty() ? 0 : pending.rbegin()->first + 1;
+  for (size_t first =
+           groups.pending.empty() ? 0 : groups.pending.rbegin()->first + 1;
        first < all.size(); ++first) {
     auto repeats = [&](size_t period) {
       ArrayRef rest = ArrayRef(all).drop_front(first);
@@ -259,123 +251,18 @@ void Extractor::addRoles(const Bundle::Kernel &kernel) {
                                         "simdgroup_matrix"};
   using enum Spec::Role::Kind;
   for (const Spec::Role &role :
-       {Spec::Role{"copy", "Copy engine", "cp.async", Copy, "warps",
+       {Spec::Role{copyRole, "Copy engine", "cp.async", Copy, warpsRole,
                    /*isAsync=*/true},
-        {"warps", "Warps", std::to_string(kernel.threads) + " threads", Warps},
-        {"matrix", "Matrix unit",
-         units[llvm::to_underlying(target.matrixUnit)].str(), Matrix, "warps"}})
+        {warpsRole, "Warps", std::to_string(kernel.threads) + " threads",
+         Warps},
+        {matrixRole, "Matrix unit",
+         units[llvm::to_underlying(target.matrixUnit)].str(), Matrix,
+         warpsRole}})
     if (role.kind == Warps ||
         llvm::any_of(spec.operations, [&](const Spec::Operation &part) {
           return part.role == role.id;
         }))
       spec.roles.push_back(role);
-}
-
-void Extractor::addHandoff(bool isRelease, Spec::Turn from, Spec::Turn to,
-                           std::string mechanism, std::string via) {
-  const Spec::Operation &source = spec.operations[from.operation],
-                        &sink = spec.operations[to.operation];
-  bool isAcrossRounds = source.phase == sink.phase &&
-                        from.iteration == to.iteration &&
-                        from.operation > to.operation;
-  if (source.role == sink.role || isAcrossRounds ||
-      llvm::any_of(spec.handoffs, [&](const Spec::Handoff &known) {
-        return known.from == source.id && known.to == sink.id;
-      }))
-    return;
-  bool isPerThread = via.empty();
-  spec.handoffs.push_back(
-      {source.id + "-to-" + sink.id, isRelease, source.id, sink.id,
-       sink.phase == Spec::Phase::Mainloop ? to.iteration - from.iteration : 0,
-       std::move(mechanism), std::move(via), isPerThread});
-}
-
-/// For each turn of a copy, the turn that first waits for it.
-std::vector<std::optional<size_t>>
-Extractor::addWaits(ArrayRef<Spec::Turn> turns) {
-  std::vector<std::optional<size_t>> waits(turns.size());
-  for (auto [index, copy] : llvm::enumerate(turns)) {
-    int64_t groups = 0;
-    for (size_t later = index; spec.operations[copy.operation].role == "copy" &&
-                               !waits[index] && later < turns.size();
-         ++later) {
-      if (auto wait = pending.find(turns[later].operation);
-          wait != pending.end() && groups > wait->second) {
-        waits[index] = later;
-        addHandoff(/*isRelease=*/false, copy, turns[later],
-                   spec.operations[wait->first].label, "");
-      }
-      groups += commits[turns[later].operation];
-    }
-  }
-  return waits;
-}
-
-/// From the last write to each read, and from the last read to each write,
-/// where a barrier lies between.
-void Extractor::addBarrierHandoffs(ArrayRef<Spec::Turn> turns,
-                                   ArrayRef<std::optional<size_t>> waits) {
-  auto get = [&](size_t turn) -> const Spec::Operation & {
-    return spec.operations[turns[turn].operation];
-  };
-  auto link = [&](size_t turn, const Spec::Access &access, bool isWrite) {
-    for (size_t earlier : llvm::reverse(llvm::seq(turn))) {
-      if (llvm::none_of(isWrite ? get(earlier).reads : get(earlier).writes,
-                        [&](const Spec::Access &own) {
-                          return own.resource == access.resource &&
-                                 spec.collide(own, turns[earlier], access,
-                                              turns[turn]);
-                        }))
-        continue;
-      size_t source = waits[earlier].value_or(earlier);
-      for (size_t between = source + 1; between < turn; ++between)
-        if (get(between).kind == Kind::Barrier)
-          return addHandoff(isWrite, turns[source], turns[turn], "barrier",
-                            get(between).id);
-      return;
-    }
-  };
-  for (size_t turn : llvm::seq(turns.size())) {
-    for (const Spec::Access &access : get(turn).reads)
-      link(turn, access, /*isWrite=*/false);
-    for (const Spec::Access &access : get(turn).writes)
-      link(turn, access, /*isWrite=*/true);
-  }
-}
-
-void Extractor::addLifetimes() {
-  std::set<size_t> loop;
-  for (auto [index, part] : llvm::enumerate(spec.operations))
-    if (part.phase == Spec::Phase::Mainloop)
-      loop.insert(index);
-  for (Spec::Resource &resource : spec.resources) {
-    std::set<size_t> uses;
-    bool isUsedInLoop = false, isWrittenInLoop = false;
-    auto isOwn = [&](const Spec::Access &access) {
-      return access.resource == resource.id;
-    };
-    for (auto [index, part] : llvm::enumerate(spec.operations)) {
-      bool writes = llvm::any_of(part.writes, isOwn);
-      if (!writes && llvm::none_of(part.reads, isOwn))
-        continue;
-      uses.insert(index);
-      isUsedInLoop |= loop.contains(index);
-      isWrittenInLoop |= writes && loop.contains(index);
-      // A copy may land as late as it is waited for.
-      for (const Spec::Handoff &handoff : spec.handoffs)
-        if (handoff.from == part.id && handoff.isPerThread)
-          uses.insert(Spec::find(spec.operations, handoff.to));
-    }
-    if (isUsedInLoop &&
-        !(loop.contains(*uses.begin()) && loop.contains(*uses.rbegin()))) {
-      uses.insert({*loop.begin(), *loop.rbegin()});
-      resource.residency = isWrittenInLoop
-                               ? Spec::Resource::Residency::Carried
-                               : Spec::Resource::Residency::Resident;
-    }
-    resource.from = spec.operations[*uses.begin()].id;
-    resource.until = spec.operations[*uses.rbegin()].id;
-  }
 }
 
 /// Resources that overlap are one allocation, which has the padding up to the
@@ -411,11 +298,8 @@ void Extractor::finish(const Bundle::Kernel &kernel) {
   }
   llvm::erase(spec.sources, "");
   addRoles(kernel);
-  for (Spec::Resource &resource : spec.resources)
-    resource.allocation = "all";
-  std::vector<Spec::Turn> turns = spec.unroll();
-  addBarrierHandoffs(turns, addWaits(turns));
-  addLifetimes();
+  addHandoffs(spec, groups);
+  addLifetimes(spec);
   addAllocations(kernel.sharedBytes);
 }
 
