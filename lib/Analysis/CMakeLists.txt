@@ -1,4 +1,5 @@
 add_rlx_layer(Analysis
+  Appraiser.cpp
   Assumptions.cpp
   AttributeByMetadata.cpp
   AttributeByNames.cpp
@@ -23,6 +24,7 @@ add_rlx_layer(Analysis
   Matrix.cpp
   Model.cpp
   Motifs.cpp
+  PlanFusions.cpp
   Points.cpp
   PriceRun.cpp
   Profile.cpp
