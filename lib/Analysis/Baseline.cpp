@@ -11,7 +11,7 @@ namespace {
 struct OldSite {
   std::string name;
   std::map<std::string, std::string> params;
-  SiteState verdict;
+  SiteState state;
 };
 } // namespace
 
@@ -39,6 +39,11 @@ static bool hasParams(const SiteRow &row, const OldSite &old) {
   });
 }
 
+/// By more than 1%.
+static bool hasMoved(double beforeUs, double nowUs) {
+  return std::abs(nowUs - beforeUs) > beforeUs / 100;
+}
+
 static void compareRun(Run &run, std::vector<OldSite> old,
                        std::vector<SiteChange> &changes) {
   // A site may have several rows. Those of the same shape are paired first.
@@ -50,7 +55,7 @@ static void compareRun(Run &run, std::vector<OldSite> old,
       });
       if (row.before || found == old.end())
         continue;
-      row.before = found->verdict;
+      row.before = found->state;
       old.erase(found);
     }
   }
@@ -61,11 +66,11 @@ static void compareRun(Run &run, std::vector<OldSite> old,
     const std::optional<SiteState> &then = row.before;
     if (!then || then->siteClass != now.siteClass ||
         then->outcome != now.outcome || then->family != now.family ||
-        std::abs(now.timeUs - then->timeUs) > then->timeUs / 100)
+        hasMoved(then->timeUs, now.timeUs))
       changes.push_back({run.step, row.name, then, now});
   }
   for (const OldSite &site : old)
-    changes.push_back({run.step, site.name, site.verdict, std::nullopt});
+    changes.push_back({run.step, site.name, site.state, std::nullopt});
 }
 
 Error rlx::compareWithBaseline(Venn &venn, Document &baseline) {

@@ -90,11 +90,13 @@ Ranking<Cone> rlx::mineCones(const DataflowGraph &graph,
                       return signatures.isBefore(a.signature, b.signature);
                     });
 
+  // The characters beyond which the shared parts of a tree get names.
+  constexpr uint64_t longestTree = 4096, longestBriefTree = 300;
   Ranking<Cone> cones{{}, std::ssize(groups)};
   for (const Group &group : kept) {
     auto sites = ArrayRef(group.sites).take_front(group.count);
-    cones.rows.push_back({signatures.print(group.signature, 4096),
-                          signatures.print(group.signature, 300),
+    cones.rows.push_back({signatures.print(group.signature, longestTree),
+                          signatures.print(group.signature, longestBriefTree),
                           group.depth,
                           group.count,
                           group.score,

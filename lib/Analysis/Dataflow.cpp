@@ -44,7 +44,8 @@ static unsigned getResultNumber(Value value) {
 // Most operands were defined just before. Finding them there spares a large
 // graph a hash table of all values, which would not fit in the cache.
 void DataflowGraph::Builder::addOperand(Value value) {
-  auto recent = llvm::reverse(ArrayRef(keys).take_back(32));
+  constexpr size_t lookBack = 32;
+  auto recent = llvm::reverse(ArrayRef(keys).take_back(lookBack));
   auto found = llvm::find(recent, getKey(value));
   if (found == recent.end() || getResultNumber(value) != 0)
     unresolved.emplace_back(graph.operands.size(), value);

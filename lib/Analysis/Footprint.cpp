@@ -180,6 +180,7 @@ Footprint rlx::analyzeFootprint(const Model &model) {
 /// The largest count for which `fits` holds, or nothing if every one does.
 static std::optional<int64_t> findLargest(function_ref<bool(int64_t)> fits) {
   int64_t low = 0;
+  // About the most that a double counts exactly.
   int64_t high = int64_t{1} << 52;
   if (fits(high))
     return std::nullopt;

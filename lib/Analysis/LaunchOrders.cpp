@@ -82,6 +82,24 @@ static LaunchOrder layOutStep(const StepPlan &plan,
   return order;
 }
 
+/// For each order that ends in a head, adds the same without it.
+static void addHeadlessOrders(const StepPlan &plan,
+                              std::vector<LaunchOrder> &orders) {
+  auto hasLayer = [&](const LaunchOrder::Landmark &landmark) {
+    return plan.ops[landmark.ops.front()].layer.has_value();
+  };
+  for (size_t index : llvm::seq(orders.size())) {
+    LaunchOrder order = orders[index];
+    if (order.landmarks.empty() || !hasLayer(order.landmarks.front()) ||
+        hasLayer(order.landmarks.back()))
+      continue;
+    order.landmarks.pop_back();
+    order.gaps.pop_back();
+    order.isHeadless = true;
+    orders.push_back(std::move(order));
+  }
+}
+
 std::vector<LaunchOrder> rlx::listLaunchOrders(const StepPlan &plan) {
   // Any further ones are taken to be made, which bounds the search.
   constexpr size_t mostOptionalMerges = 6;
@@ -107,19 +125,7 @@ std::vector<LaunchOrder> rlx::listLaunchOrders(const StepPlan &plan) {
         orders.push_back(layOutStep(plan, {unmerged, early, absorbed}));
   }
 
-  auto hasLayer = [&](const LaunchOrder::Landmark &landmark) {
-    return plan.ops[landmark.ops.front()].layer.has_value();
-  };
-  for (size_t index : llvm::seq(orders.size())) {
-    LaunchOrder order = orders[index];
-    if (order.landmarks.empty() || !hasLayer(order.landmarks.front()) ||
-        hasLayer(order.landmarks.back()))
-      continue;
-    order.landmarks.pop_back();
-    order.gaps.pop_back();
-    order.isHeadless = true;
-    orders.push_back(std::move(order));
-  }
+  addHeadlessOrders(plan, orders);
   return orders;
 }
 

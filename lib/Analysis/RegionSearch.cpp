@@ -147,6 +147,7 @@ void Search::expand(Shape shape, std::vector<Shape> &pending) {
       members += mix(node);
     identity += mix(members, shape.leads[index]);
   }
+  // DenseSet reserves the two largest keys.
   if (!seenShapes.insert(identity >> 1).second)
     return;
 

@@ -111,16 +111,15 @@ static void writeKernel(JsonWriter &json, const KernelTime &kernel) {
 }
 
 static void writeState(JsonWriter &json, StringRef key,
-                       const std::optional<SiteState> &verdict) {
-  if (!verdict)
+                       const std::optional<SiteState> &state) {
+  if (!state)
     return json.field(key, nullptr);
   json.attributeObject(key, [&] {
-    json.field("class", stringify(verdict->siteClass));
-    json.field("outcome", stringify(verdict->outcome));
-    json.field("family", verdict->family.empty()
-                             ? std::nullopt
-                             : std::optional(verdict->family));
-    json.field("time_us", verdict->timeUs);
+    json.field("class", stringify(state->siteClass));
+    json.field("outcome", stringify(state->outcome));
+    json.field("family", state->family.empty() ? std::nullopt
+                                               : std::optional(state->family));
+    json.field("time_us", state->timeUs);
   });
 }
 

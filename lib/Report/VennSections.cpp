@@ -9,12 +9,11 @@
 
 using namespace rlx;
 
-static Text describe(const std::optional<SiteState> &verdict) {
-  if (!verdict)
+static Text describe(const std::optional<SiteState> &state) {
+  if (!state)
     return "absent";
-  return Text(stringify(verdict->outcome)) + ", " +
-         stringify(verdict->siteClass) +
-         (verdict->family.empty() ? "" : " in " + code(verdict->family));
+  return Text(stringify(state->outcome)) + ", " + stringify(state->siteClass) +
+         (state->family.empty() ? "" : " in " + code(state->family));
 }
 
 void rlx::addChanges(Page &page, const Venn &venn) {
@@ -27,8 +26,8 @@ void rlx::addChanges(Page &page, const Venn &venn) {
       (venn.changes->sites.empty() ? " No site has changed." : "")});
   if (venn.changes->sites.empty())
     return;
-  auto time = [](const std::optional<SiteState> &verdict) {
-    return verdict ? withDecimals(verdict->timeUs) : "";
+  auto time = [](const std::optional<SiteState> &state) {
+    return state ? withDecimals(state->timeUs) : "";
   };
   Table totals{{"run", numeric("µs before"), numeric("µs now")}};
   for (const Run &run : venn.runs)
