@@ -4,6 +4,7 @@ rlx_embed_text(${PROJECT_BINARY_DIR}/include/Rlx/Report
   Assets/Page.js)
 add_rlx_layer(Report
   BundleJson.cpp
+  Characters.cpp
   ClassShares.cpp
   ConeReport.cpp
   CostWording.cpp

@@ -3,6 +3,7 @@
 
 #include "Rlx/Report/Page.h"
 
+#include "Characters.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Base64.h"

@@ -7,10 +7,6 @@
 
 using namespace rlx;
 
-std::string JsonWriter::toUtf8(StringRef text) {
-  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
-}
-
 void JsonWriter::write(StringRef text) { value(toUtf8(text)); }
 
 void JsonWriter::write(double number) { rawValue(shortest(number)); }

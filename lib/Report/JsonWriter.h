@@ -4,6 +4,7 @@
 #ifndef RLX_LIB_REPORT_JSONWRITER_H
 #define RLX_LIB_REPORT_JSONWRITER_H
 
+#include "Characters.h"
 #include "Rlx/Support/KernelParam.h"
 #include "llvm/Support/JSON.h"
 
@@ -64,9 +65,6 @@ public:
         object([&] { writeFields(*this, item); });
     });
   }
-
-private:
-  static std::string toUtf8(StringRef text);
 };
 
 } // namespace rlx

@@ -3,8 +3,8 @@
 
 #include "Rlx/Report/Page.h"
 
+#include "Characters.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/Unicode.h"
 
 using namespace rlx;
@@ -59,7 +59,7 @@ static std::string render(const Text &text) {
     else
       result += escape(span.text);
   }
-  return llvm::json::isUTF8(result) ? result : llvm::json::fixUTF8(result);
+  return toUtf8(result);
 }
 
 /// As `render`, for text at the start of a line, where it could open a block.

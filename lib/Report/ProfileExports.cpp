@@ -1,6 +1,7 @@
 //===- ProfileExports.cpp - Folded stacks and timelines -------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Characters.h"
 #include "ProfileWording.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -11,12 +12,11 @@ using namespace rlx;
 /// The format has no escapes, so what it would misread gets a stand-in.
 static std::string escapeFrame(StringRef name) {
   std::string text;
-  for (char c :
-       llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name)) {
+  for (char c : toUtf8(name)) {
     if (c == ';')
       text += "\uFF1B";
     else if (static_cast<unsigned char>(c) < ' ')
-      text += std::string("\xE2\x90") + static_cast<char>(0x80 + c);
+      text += getControlPicture(c);
     else
       text += c;
   }
@@ -73,10 +73,6 @@ private:
 };
 } // namespace
 
-static std::string toText(StringRef bytes) {
-  return llvm::json::isUTF8(bytes) ? bytes.str() : llvm::json::fixUTF8(bytes);
-}
-
 void TimelineWriter::writeEvent(
     llvm::function_ref<void(llvm::json::OStream &)> fill) {
   os << separator;
@@ -92,7 +88,7 @@ void TimelineWriter::writeName(StringRef kind, int64_t lane, StringRef name) {
     json.attribute("ph", "M");
     json.attribute("name", kind);
     json.attribute("tid", lane);
-    json.attribute("args", llvm::json::Object{{"name", toText(name)}});
+    json.attribute("args", llvm::json::Object{{"name", toUtf8(name)}});
   });
 }
 
@@ -123,7 +119,7 @@ void TimelineWriter::writeSlice(size_t track, TimeRange range, StringRef name,
   int64_t lane = findLane(track, range);
   writeEvent([&](llvm::json::OStream &json) {
     json.attribute("ph", "X");
-    json.attribute("name", toText(name));
+    json.attribute("name", toUtf8(name));
     json.attribute("tid", lane);
     for (auto [key, time] :
          {std::pair("ts", range.start - profile.stepRanges.front().start),
@@ -161,11 +157,11 @@ void TimelineWriter::write() {
     llvm::json::Object arguments;
     if (!profile.isEstimate())
       arguments[profile.countsCycles() ? "probe" : "kernel"] =
-          toText(names[event.name]);
+          toUtf8(names[event.name]);
     if (placed.layer)
       arguments["layer"] = *placed.layer;
     if (site && !site->location.empty())
-      arguments["location"] = toText(site->location);
+      arguments["location"] = toUtf8(site->location);
     writeSlice(event.track, event, site ? site->name : names[event.name],
                std::move(arguments));
   }

@@ -3,11 +3,10 @@
 
 #include "Rlx/Report/Svg.h"
 
+#include "Characters.h"
 #include "Numbers.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/Unicode.h"
 
 using namespace rlx;
@@ -20,36 +19,6 @@ static constexpr StringLiteral styles =
 //===----------------------------------------------------------------------===//
 // Text
 //===----------------------------------------------------------------------===//
-
-/// Visits the characters of `text`, with stand-ins for those that XML forbids.
-static void forEachCharacter(StringRef text,
-                             llvm::function_ref<void(StringRef)> visit) {
-  std::string valid =
-      llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
-  for (StringRef rest = valid; !rest.empty();) {
-    auto lead = static_cast<unsigned char>(rest.front());
-    StringRef character = rest.take_front(llvm::getNumBytesForUTF8(lead));
-    rest = rest.drop_front(character.size());
-    if (lead < ' ' && lead != '\n' && lead != '\t')
-      visit(std::string("\xE2\x90") + static_cast<char>(0x80 + lead));
-    else if ((character >= "\x7F" && character <= "\xC2\x9F") ||
-             character == "\uFFFE" || character == "\uFFFF")
-      visit("\uFFFD");
-    else
-      visit(character);
-  }
-}
-
-std::string rlx::escapeXml(StringRef text) {
-  std::string escaped;
-  forEachCharacter(text, [&](StringRef character) {
-    if (StringRef("&<>\"'\n\t").contains(character.front()))
-      escaped += "&#" + std::to_string(character.front()) + ";";
-    else
-      escaped += character;
-  });
-  return escaped;
-}
 
 /// Helvetica's advances from ' ' to '~', in thousandths of the size. Arial and
 /// Liberation Sans have the same.

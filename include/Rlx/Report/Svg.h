@@ -10,10 +10,6 @@
 
 namespace rlx {
 
-/// Any bytes as the content or a quoted attribute of an XML or HTML element.
-/// What those cannot hold becomes a visible stand-in, such as U+241B or U+FFFD.
-std::string escapeXml(StringRef text);
-
 /// In pixels from the top left corner.
 struct Spot {
   double x, y;
