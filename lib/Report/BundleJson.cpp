@@ -25,11 +25,9 @@ static void writeBuffer(JsonWriter &json, const Bundle::Buffer &buffer) {
 
 static void writeKernel(JsonWriter &json, const Bundle::Kernel &kernel) {
   json.field("name", kernel.name);
-  json.field("file",
-             kernel.file.empty() ? std::nullopt : std::optional(kernel.file));
+  json.field("file", orNull(kernel.file));
   json.field("family", kernel.family);
-  json.field("variant", kernel.variant.empty() ? std::nullopt
-                                               : std::optional(kernel.variant));
+  json.field("variant", orNull(kernel.variant));
   json.field("shared_bytes", kernel.sharedBytes);
 }
 
@@ -51,9 +49,7 @@ void rlx::writeJson(const Bundle &bundle, llvm::raw_ostream &os) {
       json.field("transposes_weight", launch.call->transposesWeight);
     }
   };
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", "rlx.bundle/1");
+  writeDocument(os, "rlx.bundle/1", [&](JsonWriter &json) {
     json.field("arch", bundle.arch);
     json.field("mode", stringify(bundle.step.mode));
     json.field("rows", bundle.step.rows);
@@ -66,5 +62,4 @@ void rlx::writeJson(const Bundle &bundle, llvm::raw_ostream &os) {
     json.objects("launches", bundle.launches, writeLaunch);
     json.field("results", toList(bundle.results));
   });
-  os << '\n';
 }

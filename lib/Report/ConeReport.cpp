@@ -153,9 +153,7 @@ static void writeFusion(JsonWriter &json, const Fusion &fusion) {
 }
 
 void rlx::writeJson(const Mining &mining, llvm::raw_ostream &os) {
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", "rlx.cones/1");
+  writeDocument(os, "rlx.cones/1", [&](JsonWriter &json) {
     json.field("name", mining.name);
     json.field("nodes", mining.nodes);
     json.objects("graphs", mining.parts,
@@ -179,5 +177,4 @@ void rlx::writeJson(const Mining &mining, llvm::raw_ostream &os) {
     }
     json.list("assumptions", listAssumptions(mining));
   });
-  os << '\n';
 }

@@ -58,16 +58,12 @@ static void writeRoute(JsonWriter &json, const Route &route) {
   json.field("choice", decision.choice.str());
   json.field("origin", stringify(decision.origin));
   json.field("speedup", getSpeedup(decision));
-  json.field("not_taken", decision.refusal.empty()
-                              ? std::nullopt
-                              : std::optional(decision.refusal));
+  json.field("not_taken", orNull(decision.refusal));
   json.list("sites", sites);
 }
 
 void rlx::writeJson(const Routes &routes, llvm::raw_ostream &os) {
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", "rlx.dispatch/1");
+  writeDocument(os, "rlx.dispatch/1", [&](JsonWriter &json) {
     json.field("arch", routes.table->target.arch);
     json.field("chip", routes.table->target.chip);
     json.attributeObject("cache", [&] {
@@ -76,5 +72,4 @@ void rlx::writeJson(const Routes &routes, llvm::raw_ostream &os) {
     });
     json.objects("routes", routes.routes, writeRoute);
   });
-  os << '\n';
 }

@@ -22,3 +22,13 @@ void JsonWriter::write(const std::vector<int64_t> &integers) {
     os << ']';
   });
 }
+
+void rlx::writeDocument(llvm::raw_ostream &os, StringRef schema,
+                        llvm::function_ref<void(JsonWriter &)> writeFields) {
+  JsonWriter json(os);
+  json.object([&] {
+    json.field("schema", schema);
+    writeFields(json);
+  });
+  os << '\n';
+}

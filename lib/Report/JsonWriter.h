@@ -67,6 +67,15 @@ public:
   }
 };
 
+/// For a field that is null where its text is empty.
+inline std::optional<StringRef> orNull(StringRef text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+/// An object that opens with its schema, and a newline.
+void writeDocument(llvm::raw_ostream &os, StringRef schema,
+                   llvm::function_ref<void(JsonWriter &)> writeFields);
+
 } // namespace rlx
 
 #endif // RLX_LIB_REPORT_JSONWRITER_H

@@ -158,8 +158,7 @@ static void writeCell(JsonWriter &json, const Cell &cell) {
   json.field("model", cell.model);
   json.field("device", cell.device->name);
   json.field("library", cell.library->name);
-  json.field("error",
-             cell.error.empty() ? std::nullopt : std::optional(cell.error));
+  json.field("error", orNull(cell.error));
   json.field("fits", cell.fits());
   figure("memory_bytes", cell.memoryBytes);
   figure("total_us", cell.totalUs);
@@ -193,9 +192,7 @@ static void writeJob(JsonWriter &json, const MatrixJob &job) {
 }
 
 void rlx::writeJson(const ModelMatrix &matrix, llvm::raw_ostream &os) {
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", "rlx.matrix/1");
+  writeDocument(os, "rlx.matrix/1", [&](JsonWriter &json) {
     json.field("mode", stringify(matrix.step.mode));
     json.field("rows", matrix.step.rows);
     json.field("context", matrix.step.context);
@@ -205,5 +202,4 @@ void rlx::writeJson(const ModelMatrix &matrix, llvm::raw_ostream &os) {
     json.objects("cells", matrix.cells, writeCell);
     json.objects("work", matrix.jobs, writeJob);
   });
-  os << '\n';
 }

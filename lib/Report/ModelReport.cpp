@@ -106,9 +106,7 @@ static void writeSizes(JsonWriter &json, const Sizes &sizes, int64_t context) {
 
 void rlx::writeJson(const Fit &fit, llvm::raw_ostream &os) {
   const Footprint &footprint = fit.footprint;
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", "rlx.model/1");
+  writeDocument(os, "rlx.model/1", [&](JsonWriter &json) {
     json.attributeObject("model", [&] { writeModel(json, fit.model); });
     writeSizes(json, footprint.total, fit.context);
     json.field("device", fit.device->name);
@@ -137,5 +135,4 @@ void rlx::writeJson(const Fit &fit, llvm::raw_ostream &os) {
       json.field("draft", nullptr);
     json.list("assumptions", listAssumptions(fit));
   });
-  os << '\n';
 }

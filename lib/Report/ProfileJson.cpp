@@ -7,10 +7,6 @@
 
 using namespace rlx;
 
-static std::optional<std::string> orNull(const std::string &text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
-
 static double toUs(int64_t nanoseconds) {
   return static_cast<double>(nanoseconds) / 1e3;
 }
@@ -76,9 +72,7 @@ static void writeKernelTotals(JsonWriter &json, const Profile &profile) {
 void rlx::writeJson(const Profile &profile, llvm::raw_ostream &os) {
   static constexpr StringRef methods[] = {"nothing", "metadata", "names",
                                           "estimate"};
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", "rlx.profile/1");
+  writeDocument(os, "rlx.profile/1", [&](JsonWriter &json) {
     json.field("format", profile.isEstimate()
                              ? std::nullopt
                              : std::optional(stringify(profile.trace.format)));
@@ -111,14 +105,11 @@ void rlx::writeJson(const Profile &profile, llvm::raw_ostream &os) {
                    json.field("before", orNull(gap.before));
                  });
   });
-  os << '\n';
 }
 
 void rlx::writeJson(const TraceMetadata &metadata, llvm::raw_ostream &os) {
   assert(metadata.step && !metadata.circuit && "not a bundle's");
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", metadataSchema);
+  writeDocument(os, metadataSchema, [&](JsonWriter &json) {
     json.field("fingerprint", orNull(metadata.fingerprint));
     writeRun(json, *metadata.step);
     json.objects("launches", metadata.launches,
@@ -130,5 +121,4 @@ void rlx::writeJson(const TraceMetadata &metadata, llvm::raw_ostream &os) {
                    json.field("location", orNull(launch.location));
                  });
   });
-  os << '\n';
 }

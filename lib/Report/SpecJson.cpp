@@ -101,9 +101,7 @@ static void writeRelation(JsonWriter &json, const Spec::Relation &relation) {
 }
 
 void rlx::writeJson(const KernelSpec &spec, llvm::raw_ostream &os) {
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", "rlx.spec/1");
+  writeDocument(os, "rlx.spec/1", [&](JsonWriter &json) {
     json.field("id", spec.id);
     json.field("title", spec.title);
     json.field("arch", spec.arch);
@@ -123,5 +121,4 @@ void rlx::writeJson(const KernelSpec &spec, llvm::raw_ostream &os) {
     json.objects("resources", spec.resources, writeResource);
     json.objects("relations", spec.relations, writeRelation);
   });
-  os << '\n';
 }

@@ -117,8 +117,7 @@ static void writeState(JsonWriter &json, StringRef key,
   json.attributeObject(key, [&] {
     json.field("class", stringify(state->siteClass));
     json.field("outcome", stringify(state->outcome));
-    json.field("family", state->family.empty() ? std::nullopt
-                                               : std::optional(state->family));
+    json.field("family", orNull(state->family));
     json.field("time_us", state->timeUs);
   });
 }
@@ -183,9 +182,7 @@ static void writeBacklog(JsonWriter &json, const BacklogItem &item) {
 }
 
 void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
-  JsonWriter json(os);
-  json.object([&] {
-    json.field("schema", "rlx.venn/1");
+  writeDocument(os, "rlx.venn/1", [&](JsonWriter &json) {
     json.attributeObject("target", [&] { writeModel(json, venn.target); });
     json.objects("against", venn.compared, writeModel);
     json.attributeObject("device", [&] {
@@ -214,5 +211,4 @@ void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
     json.objects("work", venn.work, writeWork);
     json.objects("backlog", venn.backlog, writeBacklog);
   });
-  os << '\n';
 }
