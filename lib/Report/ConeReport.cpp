@@ -5,6 +5,7 @@
 
 #include "JsonWriter.h"
 #include "Numbers.h"
+#include "Phrases.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -62,8 +63,8 @@ static void addFusions(Page &page, const Mining &mining,
          code(spellPlace(fusion.location)) +
              (fusion.layer ? ", layer " + to_string(*fusion.layer) : "")});
   addTable(page, 2,
-           "Fusions: " + stringify(mining.step.mode).str() + " " +
-               to_string(mining.step.rows) + " on " + code(mining.device->name),
+           "Fusions: " + nameRun(mining.step) + " on " +
+               code(mining.device->name),
            std::move(table));
 }
 
@@ -73,10 +74,6 @@ static std::string getTitle(StringRef title, const Ranking<Row> &ranking) {
     return title.str();
   return llvm::formatv("{0}: the top {1} of {2}", title, ranking.rows.size(),
                        ranking.found);
-}
-
-static std::string joinSites(ArrayRef<int64_t> sites) {
-  return llvm::formatv("{0}", llvm::make_range(sites.begin(), sites.end()));
 }
 
 Page rlx::layOut(const Mining &mining) {
@@ -97,14 +94,14 @@ Page rlx::layOut(const Mining &mining) {
       table.rows.push_back(
           {to_string(cone.score), to_string(cone.count), to_string(cone.depth),
            llvm::join(llvm::split(getName(cone.hint), '_'), " "),
-           joinSites(cone.sites), code(cone.briefTree)});
+           joinNumbers(cone.sites), code(cone.briefTree)});
     addTable(page, 2, getTitle("Cones", *mining.cones), std::move(table));
   }
   if (mining.motifs) {
     Table table{{numeric("score"), numeric("count"), "first starts", "chain"}};
     for (const Motif &motif : mining.motifs->rows)
       table.rows.push_back({to_string(motif.score), to_string(motif.count),
-                            joinSites(motif.sites), codeList(motif.ops)});
+                            joinNumbers(motif.sites), codeList(motif.ops)});
     addTable(page, 2, getTitle("Motifs", *mining.motifs), std::move(table));
   }
   if (mining.parts.size() > 1) {
@@ -115,12 +112,7 @@ Page rlx::layOut(const Mining &mining) {
     addTable(page, 2, "Graphs", std::move(table));
   }
 
-  List assumptions;
-  llvm::append_range(assumptions.items, listAssumptions(mining));
-  if (!assumptions.items.empty()) {
-    page.emplace_back(Heading{2, "Assumptions"});
-    page.emplace_back(std::move(assumptions));
-  }
+  addList(page, "Assumptions", listAssumptions(mining));
   return page;
 }
 

@@ -20,10 +20,25 @@ static Text describeSpeed(const Cell &cell) {
   return text;
 }
 
+static Text describeNativeShare(const Cell &cell) {
+  using enum TextSpan::Style;
+  if (cell.unknownShare >= 0.01)
+    return percent(cell.nativeShare) + " ?";
+  return TextSpan{cell.nativeShare >= 0.95  ? Good
+                  : cell.nativeShare >= 0.5 ? Caution
+                                            : Bad,
+                  percent(cell.nativeShare)};
+}
+
+/// A cell for each device.
+static ArrayRef<Cell> getFirstRow(const ModelMatrix &matrix) {
+  return ArrayRef(matrix.cells).take_front(matrix.devices);
+}
+
 static Table tabulate(const ModelMatrix &matrix,
                       llvm::function_ref<Text(const Cell &)> describe) {
   Table table{{"model"}};
-  for (const Cell &cell : ArrayRef(matrix.cells).take_front(matrix.devices))
+  for (const Cell &cell : getFirstRow(matrix))
     table.columns.push_back(numeric(cell.device->name.c_str()));
   for (auto [index, cell] : llvm::enumerate(matrix.cells)) {
     if (index % matrix.devices == 0)
@@ -76,7 +91,7 @@ static List listBases(const ModelMatrix &matrix) {
   llvm::MapVector<std::string, std::vector<StringRef>,
                   std::map<std::string, unsigned>>
       devices;
-  for (const Cell &cell : ArrayRef(matrix.cells).take_front(matrix.devices))
+  for (const Cell &cell : getFirstRow(matrix))
     devices[describeTimes(cell.pricing)].emplace_back(cell.device->name);
   List list;
   for (const auto &[sentence, names] : devices)
@@ -85,17 +100,14 @@ static List listBases(const ModelMatrix &matrix) {
 }
 
 static void addCaveats(Page &page, const ModelMatrix &matrix) {
-  List list;
+  std::vector<std::string> caveats;
   NameSet said;
   for (const Cell &cell : matrix.cells)
     for (const std::string &text :
          llvm::concat<const std::string>(ArrayRef(cell.error), cell.warnings))
       if (!text.empty() && said.insert(cell.model + text).second)
-        list.items.emplace_back(cell.model + ": " + text);
-  if (list.items.empty())
-    return;
-  page.emplace_back(Heading{2, "Refusals and warnings"});
-  page.emplace_back(std::move(list));
+        caveats.push_back(cell.model + ": " + text);
+  addList(page, "Refusals and warnings", caveats);
 }
 
 Page rlx::layOut(const ModelMatrix &matrix) {
@@ -129,21 +141,14 @@ Page rlx::layOut(const ModelMatrix &matrix) {
   page.emplace_back(Heading{2, "Native share of the step"});
   page.emplace_back(Paragraph{"A question mark says that nothing is known of "
                               "at least 1% of the step."});
-  page.emplace_back(tabulate(matrix, [](const Cell &cell) -> Text {
-    using enum TextSpan::Style;
-    return TextSpan{cell.unknownShare >= 0.01  ? Plain
-                    : cell.nativeShare >= 0.95 ? Good
-                    : cell.nativeShare >= 0.5  ? Caution
-                                               : Bad,
-                    percent(cell.nativeShare) +
-                        (cell.unknownShare >= 0.01 ? " ?" : "")};
-  }));
+  page.emplace_back(tabulate(matrix, describeNativeShare));
+
   addTable(page, 2, "Kernels to build, by the models that they help",
            tabulateJobs(matrix));
   addTable(page, 2, "Worst gaps", tabulateGaps(matrix));
 
   Table libraries{{"device", "library", "version"}};
-  for (const Cell &cell : ArrayRef(matrix.cells).take_front(matrix.devices))
+  for (const Cell &cell : getFirstRow(matrix))
     libraries.rows.push_back(
         {cell.device->name, cell.library->name, cell.library->version});
   addTable(page, 2, "Libraries", std::move(libraries));

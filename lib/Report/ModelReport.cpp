@@ -5,6 +5,7 @@
 
 #include "ModelParts.h"
 #include "Numbers.h"
+#include "Phrases.h"
 
 using namespace rlx;
 
@@ -86,10 +87,7 @@ Page rlx::layOut(const Fit &fit) {
   addTable(page, 2, "Sizes", std::move(sizes));
   addTable(page, 2, "Model", tabulateModel(fit.model));
 
-  List assumptions;
-  llvm::append_range(assumptions.items, listAssumptions(fit));
-  page.emplace_back(Heading{2, "Assumptions"});
-  page.emplace_back(std::move(assumptions));
+  addList(page, "Assumptions", listAssumptions(fit));
   return page;
 }
 

@@ -22,7 +22,8 @@ static std::string describeSubject(const Profile &profile) {
     return "Simulated, " + printCount(profile.steps, "run");
   if (profile.attributedBy == AttributedBy::Nothing)
     return "Measured; the trace does not match " + profile.model;
-  return profile.model + " on " + profile.device + ", " + describeRun(profile) +
+  return profile.model + " on " + profile.device + ", " +
+         nameRunAtContext(profile.step) +
          (profile.isEstimate()
               ? "; estimated"
               : "; measured over " + printCount(profile.steps, "step"));

@@ -46,7 +46,7 @@ Text ProfilePage::describeSource() const {
   if (profile.attributedBy == AttributedBy::Nothing)
     return Text("Measured, from ") + source + ".";
   Text run = "On " + code(profile.device) + " with " + code(profile.library) +
-             ", " + describeRun(profile) + ". ";
+             ", " + nameRunAtContext(profile.step) + ". ";
   if (profile.isEstimate())
     return run + "There is no trace. " + describeTimes(profile.pricing);
   return run + "Times are measured, from " + source + ", and attributed by " +
@@ -203,10 +203,7 @@ Page ProfilePage::build() {
   addSites();
   addUnattributed();
   addGaps();
-  if (!profile.notes.empty()) {
-    page.emplace_back(Heading{2, "Notes"});
-    page.emplace_back(List{{profile.notes.begin(), profile.notes.end()}});
-  }
+  addList(page, "Notes", profile.notes);
   return std::move(page);
 }
 

@@ -5,6 +5,7 @@
 #define RLX_LIB_REPORT_PROFILEWORDING_H
 
 #include "Numbers.h"
+#include "Phrases.h"
 #include "Rlx/Report/ProfileReport.h"
 
 #include <cmath>
@@ -23,17 +24,6 @@ inline StringRef getUnit(const Profile &profile) {
 
 inline std::string printWithUnit(const Profile &profile, double time) {
   return printTime(profile, time) + " " + getUnit(profile).str();
-}
-
-inline std::string printCount(int64_t count, StringRef noun) {
-  return std::to_string(count) + " " + noun.str() + (count == 1 ? "" : "s");
-}
-
-/// Such as "multi_seq 32 at context 1025".
-inline std::string describeRun(const Profile &profile) {
-  return (stringify(profile.step.mode) + " " + Twine(profile.step.rows) +
-          " at context " + Twine(profile.step.context))
-      .str();
 }
 
 /// Bars of each site's floor, and of its time above that.

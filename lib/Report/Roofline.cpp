@@ -216,8 +216,7 @@ static void drawLegend(Svg &svg, const Run &run,
   double share =
       run.sumShares([&](const SiteRow &row) { return !shown.contains(&row); });
   svg.text({figureWidth - 20, y},
-           "Not shown: " + std::to_string(leftOut) +
-               (leftOut == 1 ? " site" : " sites") +
+           "Not shown: " + printCount(leftOut, "site") +
                (plotted.size() == mostMarkers ? ", short or" : "") +
                " with no FLOPs counted, " + percent(share) + " of the step",
            muted, Svg::Align::Right);

@@ -64,11 +64,6 @@ static std::string describeTime(double timeUs) {
                                      : withDecimals(timeUs) + " µs";
 }
 
-static std::string countKernels(size_t count, StringRef adjective = "") {
-  return (Twine(count) + adjective + (count == 1 ? " kernel" : " kernels"))
-      .str();
-}
-
 //===----------------------------------------------------------------------===//
 // The circles
 //===----------------------------------------------------------------------===//
@@ -181,7 +176,7 @@ static void drawListHead(Svg &svg, const Region &region, const Run &run,
     svg.rect(swatch, wash(comparedInk));
   svg.text({listLeft + 22, y}, region.name, bold);
 
-  std::string summary = countKernels(region.kernels.size());
+  std::string summary = printCount(region.kernels.size(), "kernel");
   // Summed in the region's order, so that all of the step is exactly 100%.
   double stepUs = 0;
   for (const KernelTime &kernel : run.kernels)
@@ -256,7 +251,7 @@ static double drawList(Svg &svg, const Region &region, const Run &run, double y,
     double restUs = 0;
     for (const KernelTime *kernel : kernels.drop_front(named))
       restUs += region.getTime(*kernel);
-    svg.text({listLeft, y}, countKernels(kernels.size() - named, " more"),
+    svg.text({listLeft, y}, printCount(kernels.size() - named, "more kernel"),
              muted);
     svg.text({listRight, y}, describeTime(restUs), muted, Svg::Align::Right);
     y += linePitch;

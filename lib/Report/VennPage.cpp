@@ -9,7 +9,6 @@
 #include "VennSections.h"
 #include "VennWording.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
 using namespace rlx;
@@ -166,10 +165,7 @@ static Table tabulateTarget(const Venn &venn) {
        {std::pair("tp sizes that work", venn.workingSizes.tp),
         {"ep sizes that work", venn.workingSizes.ep}})
     if (sizes.size() > 1)
-      table.rows.push_back(
-          {name,
-           llvm::formatv("{0}", llvm::make_range(sizes.begin(), sizes.end()))
-               .str()});
+      table.rows.push_back({name, joinNumbers(sizes)});
   return table;
 }
 
@@ -203,14 +199,12 @@ static void addInputs(Page &page, const Venn &venn) {
                              joinPairs(model.dims, "=")});
   addTable(page, 2, "Compared models", std::move(compared));
 
-  List assumptions;
-  llvm::append_range(assumptions.items, describeAssumptions(venn));
+  std::vector<std::string> assumptions = describeAssumptions(venn);
   for (const ModelInfo &model : venn.compared)
     for (const std::string &assumption :
          llvm::concat<const std::string>(model.warnings, model.assumptions))
-      assumptions.items.emplace_back("Of " + model.name + ": " + assumption);
-  page.emplace_back(Heading{2, "Assumptions"});
-  page.emplace_back(std::move(assumptions));
+      assumptions.push_back("Of " + model.name + ": " + assumption);
+  addList(page, "Assumptions", assumptions);
 }
 
 //===----------------------------------------------------------------------===//
@@ -329,8 +323,7 @@ Page rlx::layOut(const Venn &venn) {
   addTable(page, 2, "Batching flags", tabulateFlags(venn));
   for (const Run &run : venn.runs)
     addTable(page, 2,
-             "Run " + nameRun(run.step) + " at context " +
-                 std::to_string(run.step.context) + ": " +
+             "Run " + nameRunAtContext(run.step) + ": " +
                  withDecimals(run.totalUs) + " µs",
              tabulateRun(run));
 

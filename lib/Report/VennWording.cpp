@@ -9,10 +9,6 @@
 
 using namespace rlx;
 
-std::string rlx::nameRun(const Step &step) {
-  return stringify(step.mode).str() + " " + std::to_string(step.rows);
-}
-
 Text rlx::describeDiffs(ArrayRef<Diff> diffs) {
   Text text;
   for (const Diff &diff : diffs)

@@ -4,13 +4,12 @@
 #ifndef RLX_LIB_REPORT_VENNWORDING_H
 #define RLX_LIB_REPORT_VENNWORDING_H
 
+#include "Phrases.h"
 #include "Rlx/Analysis/Venn.h"
 #include "Rlx/Report/Page.h"
 
 namespace rlx {
 
-/// Such as "multi_seq 16".
-std::string nameRun(const Step &step);
 /// "head_dim is 96, not 64 or 128 (compile); ..."
 Text describeDiffs(ArrayRef<Diff> diffs);
 /// What to do about a site.
