@@ -25,6 +25,7 @@ add_rlx_layer(Report
   Roofline.cpp
   SpecJson.cpp
   Svg.cpp
+  VennAnswer.cpp
   VennDiagram.cpp
   VennFigures.cpp
   VennJson.cpp

@@ -5,17 +5,6 @@
 
 using namespace rlx;
 
-Text rlx::markOutcome(Outcome outcome) {
-  TextSpan::Style style = TextSpan::Style::Caution;
-  if (outcome == Outcome::Native)
-    style = TextSpan::Style::Good;
-  else if (outcome == Outcome::Missing)
-    style = TextSpan::Style::Bad;
-  else if (outcome == Outcome::Unknown)
-    style = TextSpan::Style::Plain;
-  return TextSpan{style, stringify(outcome).str()};
-}
-
 static Text explainDiagram(const Venn &venn) {
   if (venn.compared.empty())
     return "Name models that you already serve with " + code("against=") +

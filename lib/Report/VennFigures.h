@@ -4,17 +4,14 @@
 #ifndef RLX_LIB_REPORT_VENNFIGURES_H
 #define RLX_LIB_REPORT_VENNFIGURES_H
 
+#include "Phrases.h"
 #include "Rlx/Analysis/Venn.h"
 #include "Rlx/Report/Page.h"
-#include "VennWording.h"
 
 namespace rlx {
 
 /// The page then refers to `venn`.
 void addFigures(Page &page, const Venn &venn);
-/// The outcome's name, as a verdict.
-Text markOutcome(Outcome outcome);
-
 /// That of a page's text on a laptop, so that no figure is scaled there.
 inline constexpr double figureWidth = 1180;
 

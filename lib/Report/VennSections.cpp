@@ -4,7 +4,7 @@
 #include "VennSections.h"
 
 #include "Numbers.h"
-#include "VennFigures.h"
+#include "VennWording.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;

@@ -9,6 +9,9 @@
 
 namespace rlx {
 
+/// The title, the coverage of each run, and what to do first.
+void addAnswer(Page &page, const Venn &venn);
+
 /// Each adds nothing if it has nothing to say.
 void addChanges(Page &page, const Venn &venn);
 void addGaps(Page &page, const Venn &venn);

@@ -9,6 +9,17 @@
 
 using namespace rlx;
 
+Text rlx::markOutcome(Outcome outcome) {
+  TextSpan::Style style = TextSpan::Style::Caution;
+  if (outcome == Outcome::Native)
+    style = TextSpan::Style::Good;
+  else if (outcome == Outcome::Missing)
+    style = TextSpan::Style::Bad;
+  else if (outcome == Outcome::Unknown)
+    style = TextSpan::Style::Plain;
+  return TextSpan{style, stringify(outcome).str()};
+}
+
 Text rlx::describeDiffs(ArrayRef<Diff> diffs) {
   Text text;
   for (const Diff &diff : diffs)
@@ -105,6 +116,11 @@ Text rlx::describeWork(const WorkItem &item) {
                                           "Batch the rows of "};
   Text text = verbs[static_cast<size_t>(item.kind)] + code(item.subject);
   return item.change.empty() ? text : text + " (" + item.change + ")";
+}
+
+Text rlx::describeGain(const WorkItem &item) {
+  return withDecimals(item.savedUs) +
+         (item.gainKnown ? " µs" : " µs, gain unknown");
 }
 
 std::vector<std::string> rlx::describeAssumptions(const Venn &venn) {
