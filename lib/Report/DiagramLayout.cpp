@@ -45,7 +45,7 @@ static double measureWidth(ArrayRef<Layout::Line> lines) {
   return width;
 }
 
-static double measureHeight(ArrayRef<Layout::Line> lines) {
+double rlx::measureHeight(ArrayRef<Layout::Line> lines) {
   double height = 0;
   for (const Layout::Line &line : lines)
     height += line.font.getLineHeight();
@@ -208,20 +208,43 @@ static void slideLabel(Layout::Arrow &arrow, ArrayRef<Layout::Arrow> all) {
       }
 }
 
-void Layout::placeLanes(double top) {
-  auto getLane = [&](size_t operation) {
-    return Spec::find(spec.roles, spec.operations[operation].role);
-  };
+static size_t getLane(const Spec &spec, size_t operation) {
+  return Spec::find(spec.roles, spec.operations[operation].role);
+}
+
+/// The start and then the end of each handoff's arrow.
+static std::vector<End> findEnds(const Spec &spec,
+                                 ArrayRef<Layout::Card> cards) {
   std::vector<End> ends;
   for (const Spec::Handoff &handoff : spec.handoffs) {
     size_t from = Spec::find(spec.operations, handoff.from),
            to = Spec::find(spec.operations, handoff.to);
-    ends.push_back({from, getLane(from), getLane(from) < getLane(to),
-                    operations[to].box.x});
-    ends.push_back(
-        {to, getLane(to), getLane(from) > getLane(to), operations[from].box.x});
+    size_t fromLane = getLane(spec, from), toLane = getLane(spec, to);
+    ends.push_back({from, fromLane, fromLane < toLane, cards[to].box.x});
+    ends.push_back({to, toLane, fromLane > toLane, cards[from].box.x});
   }
-  spread(ends, operations);
+  spread(ends, cards);
+  return ends;
+}
+
+static std::string labelArrow(const Spec &spec, const Spec::Handoff &handoff) {
+  constexpr double widest = 180;
+  bool isSaidByTarget =
+      spec.getOperation(handoff.to).label == handoff.mechanism;
+  std::string label = isSaidByTarget
+                          ? "done"
+                          : Layout::detailFont.fit(handoff.mechanism, widest);
+  if (handoff.lag == 0)
+    return label;
+  bool isFromLoop =
+      spec.getOperation(handoff.from).phase == Spec::Phase::Mainloop;
+  return label + ", at " +
+         (isFromLoop ? nameIteration(handoff.lag)
+                     : "j=" + std::to_string(handoff.lag));
+}
+
+void Layout::placeLanes(double top) {
+  std::vector<End> ends = findEnds(spec, operations);
 
   // An arrow that passes a lane does so just left of its target.
   std::vector<Packing> channels(spec.roles.size());
@@ -233,17 +256,8 @@ void Layout::placeLanes(double top) {
         passes ? operations[to.operation].box.x -
                      gap * (handoff.isRelease ? 0.3 : 0.7)
                : to.x);
-    bool isFromLoop =
-        spec.operations[from.operation].phase == Spec::Phase::Mainloop;
     Arrow &arrow = arrows.emplace_back();
-    bool isSaidByTarget =
-        spec.operations[to.operation].label == handoff.mechanism;
-    arrow.label =
-        (isSaidByTarget ? "done" : detailFont.fit(handoff.mechanism, 180)) +
-        (handoff.lag == 0
-             ? ""
-             : ", at " + (isFromLoop ? nameIteration(handoff.lag)
-                                     : "j=" + std::to_string(handoff.lag)));
+    arrow.label = labelArrow(spec, handoff);
     double length = detailFont.measure(arrow.label) + 8;
     auto [left, right] = std::minmax(from.x, x);
     double start =
@@ -260,7 +274,7 @@ void Layout::placeLanes(double top) {
   for (auto [lane, channel] : llvm::enumerate(channels)) {
     double height = 52;
     for (auto [index, card] : llvm::enumerate(operations))
-      if (getLane(index) == lane)
+      if (getLane(spec, index) == lane)
         height = std::max(height,
                           std::ceil(measureHeight(card.lines)) + 2 * padding);
     lanes.push_back({margin, top, width - 2 * margin, height});
@@ -268,8 +282,8 @@ void Layout::placeLanes(double top) {
   }
   memoryTop = top;
   for (auto [index, card] : llvm::enumerate(operations)) {
-    card.box.y = lanes[getLane(index)].y;
-    card.box.height = lanes[getLane(index)].height;
+    card.box.y = lanes[getLane(spec, index)].y;
+    card.box.height = lanes[getLane(spec, index)].height;
   }
 
   auto getEdge = [&](const End &end) {

@@ -63,6 +63,8 @@ private:
 void addWrapped(std::vector<DiagramLayout::Line> &lines, StringRef text,
                 Font font, double width);
 
+double measureHeight(ArrayRef<DiagramLayout::Line> lines);
+
 } // namespace rlx
 
 #endif // RLX_LIB_REPORT_DIAGRAMLAYOUT_H

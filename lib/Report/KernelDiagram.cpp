@@ -87,9 +87,7 @@ void Painter::drawLines(ArrayRef<Layout::Line> lines, Spot start,
 }
 
 void Painter::drawCard(const Layout::Card &card, Paint paint) {
-  double height = 0;
-  for (const Layout::Line &line : card.lines)
-    height += line.font.getLineHeight();
+  double height = measureHeight(card.lines);
   svg.rect(card.box, paint, std::min(radius, card.box.width / 2));
   drawLines(card.lines,
             {card.box.x + card.box.width / 2,
