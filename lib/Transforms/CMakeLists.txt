@@ -4,7 +4,8 @@ add_rlx_layer(Transforms
   ConeReportPass.cpp
   CostOptions.cpp
   DiagramPass.cpp
-  DispatchPasses.cpp
+  DispatchPass.cpp
+  DispatchReportPass.cpp
   DispatchSetup.cpp
   ForeignPasses.cpp
   FusePass.cpp

@@ -3,7 +3,6 @@
 
 #include "BundleFiles.h"
 #include "DispatchingPass.h"
-#include "KernelSpecs.h"
 #include "Rlx/Analysis/ExtractSpec.h"
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dialect/RlxDialect.h"
@@ -12,7 +11,6 @@
 #include "Rlx/Target/Tools.h"
 
 #include "Rlx/Transforms/Passes.h"
-#include "Specimen.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
 
@@ -28,7 +26,8 @@ static std::string describe(const SpecFault &fault) {
   return fault.cause + " [" + fault.rule.str() + "]";
 }
 
-Expected<std::vector<KernelSpec>> rlx::extractSpecs(const Program &program) {
+/// Of each kernel that has code. Fails if one breaks a rule.
+static Expected<std::vector<KernelSpec>> extractSpecs(const Program &program) {
   std::vector<KernelSpec> specs;
   for (auto [kernel, module] :
        llvm::zip_equal(program.bundle.kernels, program.modules)) {
@@ -42,18 +41,6 @@ Expected<std::vector<KernelSpec>> rlx::extractSpecs(const Program &program) {
                                      describe(fault));
   }
   return specs;
-}
-
-std::optional<KernelSpec> rlx::findVariantSpec(Operation *op,
-                                               const Extents &extents,
-                                               const DispatchTable &table) {
-  Specimen specimen = Specimen::isolate(op, extents);
-  std::optional<Program> program = llvm::expectedToOptional(
-      convertToKernels(*specimen.function, specimen.step, table));
-  if (!program || !program->modules.front())
-    return std::nullopt;
-  return extractSpec(program->modules.front().get(),
-                     program->bundle.kernels.front(), table.target);
 }
 
 /// `named` is the user's device, if they named one.

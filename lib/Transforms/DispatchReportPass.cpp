@@ -1,16 +1,17 @@
-//===- DispatchPasses.cpp - rlx-dispatch, and its report ------------------===//
+//===- DispatchReportPass.cpp - rlx-dispatch-report -----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "DispatchingPass.h"
-#include "KernelSpecs.h"
 #include "ReportPass.h"
 #include "Rlx/Analysis/Cost.h"
+#include "Rlx/Analysis/ExtractSpec.h"
+#include "Rlx/Conversion/ToKernels.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Report/DispatchReport.h"
+#include "Rlx/Transforms/DispatchSetup.h"
 #include "Rlx/Transforms/Passes.h"
+#include "Specimen.h"
 
 namespace rlx {
-#define GEN_PASS_DEF_DISPATCHPASS
 #define GEN_PASS_DEF_DISPATCHREPORTPASS
 #include "Rlx/Transforms/Passes.h.inc"
 } // namespace rlx
@@ -18,25 +19,21 @@ namespace rlx {
 using namespace mlir;
 using namespace rlx;
 
-namespace {
-struct DispatchPass
-    : DispatchingPass<rlx::impl::DispatchPassBase<DispatchPass>> {
-  using DispatchingPass::DispatchingPass;
+/// Of the kernel that runs a matmul or an attention alone; unset if there is
+/// none.
+static std::optional<KernelSpec> findVariantSpec(Operation *op,
+                                                 const Extents &extents,
+                                                 const DispatchTable &table) {
+  Specimen specimen = Specimen::isolate(op, extents);
+  std::optional<Program> program = llvm::expectedToOptional(
+      convertToKernels(*specimen.function, specimen.step, table));
+  if (!program || !program->modules.front())
+    return std::nullopt;
+  return extractSpec(program->modules.front().get(),
+                     program->bundle.kernels.front(), table.target);
+}
 
-  Error run(const Device &, Routes &routes, Step step) override {
-    Builder b(&getContext());
-    auto helper =
-        getContext().getLoadedDialect<RlxDialect>()->getRouteAttrHelper();
-    routes.add(getOperation(), step, [&](Operation *op, const Route &route) {
-      helper.setAttr(op,
-                     b.getAttr<RouteAttr>(routes.table->target.arch,
-                                          stringify(route.workload.getBucket()),
-                                          route.decision.choice.str(),
-                                          stringify(route.decision.origin)));
-    });
-    return Error::success();
-  }
-};
+namespace {
 
 struct DispatchReportPass
     : ReportPass<rlx::impl::DispatchReportPassBase<DispatchReportPass>> {
