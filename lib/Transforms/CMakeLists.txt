@@ -19,6 +19,7 @@ add_rlx_layer(Transforms
   ReportOutput.cpp
   ShardPass.cpp
   Specimen.cpp
+  StepOptions.cpp
   ToLinalgPass.cpp
   TuningBundle.cpp
   VennReportPass.cpp)

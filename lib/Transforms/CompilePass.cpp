@@ -20,7 +20,7 @@ namespace {
 struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
   using DispatchingPass::DispatchingPass;
 
-  Error run(const Device &gpu, Routes &routes, Step step) override {
+  Error dispatch(const Device &gpu, Routes &routes, Step step) override {
     markAllAnalysesPreserved();
     if (output.empty())
       return optionError("output", "name the folder of the bundle");

@@ -69,9 +69,7 @@ Error ConeReportPass::run() {
   Expected<MiningOptions> options = parseMiningOptions();
   if (!options)
     return options.takeError();
-  Expected<Step> step =
-      planOneStep({*modes, *rows, *verifyRows, *prefillRows, context},
-                  getOptionsLoc(*this, &getContext()));
+  Expected<Step> step = planOneStep(getStepOptions(), getOptionsLoc());
   if (!step)
     return step.takeError();
   Expected<ReportSetup> setup = setUpModule(spellOptions(

@@ -111,7 +111,7 @@ struct DiagramPass : DispatchingPass<rlx::impl::DiagramPassBase<DiagramPass>> {
     return compiled ? extractSpecs(compiled->program) : compiled.takeError();
   }
 
-  Error run(const Device &gpu, Routes &routes, Step step) override {
+  Error dispatch(const Device &gpu, Routes &routes, Step step) override {
     markAllAnalysesPreserved();
     if (output.empty())
       return optionError("output", "name the folder of the diagrams");

@@ -18,7 +18,7 @@ struct DispatchPass
     : DispatchingPass<rlx::impl::DispatchPassBase<DispatchPass>> {
   using DispatchingPass::DispatchingPass;
 
-  Error run(const Device &, Routes &routes, Step step) override {
+  Error dispatch(const Device &, Routes &routes, Step step) override {
     Builder b(&getContext());
     auto helper =
         getContext().getLoadedDialect<RlxDialect>()->getRouteAttrHelper();

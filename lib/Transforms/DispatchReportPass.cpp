@@ -39,8 +39,23 @@ struct DispatchReportPass
     : ReportPass<rlx::impl::DispatchReportPassBase<DispatchReportPass>> {
   using ReportPass::ReportPass;
 
+  Expected<std::vector<Step>> chooseSteps(ModuleOp module) {
+    bool hasDraft =
+        !llvm::errorToBool(selectRoots(module, "", Mode::Draft).takeError());
+    Expected<std::vector<Step>> steps =
+        planDynamicSteps(getStepOptions(), hasDraft, getOptionsLoc());
+    // Rows that are asked for are the runs that are meant.
+    if (steps && modes.empty() && !rows.empty())
+      llvm::erase_if(*steps, [&](Step step) {
+        return step.mode == Mode::Draft ||
+               (step.mode == Mode::Verify && verifyRows.empty()) ||
+               (step.mode == Mode::Prefill && prefillRows.empty());
+      });
+    return steps;
+  }
+
   Error run() override {
-    Location loc = getOptionsLoc(*this, &getContext());
+    Location loc = getOptionsLoc();
     std::vector<std::string> own =
         spellOptions(cache, variant, modes, verifyRows, prefillRows);
     if (libraryCalls)
@@ -55,23 +70,12 @@ struct DispatchReportPass
     if (!table)
       return table.takeError();
 
-    Model model;
-    if (!llvm::errorToBool(
-            selectRoots(setup->module, "", Mode::Draft).takeError()))
-      model.draft.emplace();
-    Expected<std::vector<Step>> steps = planSteps(
-        {*modes, *rows, *verifyRows, *prefillRows, context}, model, loc);
+    Expected<std::vector<Step>> steps = chooseSteps(setup->module);
     if (!steps)
       return steps.takeError();
     Routes routes{&*table};
     std::set<std::string> drawn;
     for (Step step : *steps) {
-      // Rows that are asked for are the runs that are meant.
-      if (modes.empty() && !rows.empty() && step.mode != Mode::Decode &&
-          step.mode != Mode::MultiSeq &&
-          !(step.mode == Mode::Verify && !verifyRows.empty()) &&
-          !(step.mode == Mode::Prefill && !prefillRows.empty()))
-        continue;
       Expected<SmallVector<Operation *>> roots =
           selectRoots(setup->module, target, step.mode);
       if (!roots)

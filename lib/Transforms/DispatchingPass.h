@@ -4,19 +4,18 @@
 #ifndef RLX_LIB_TRANSFORMS_DISPATCHINGPASS_H
 #define RLX_LIB_TRANSFORMS_DISPATCHINGPASS_H
 
-#include "Options.h"
+#include "FalliblePass.h"
 #include "PreparedModel.h"
 #include "Rlx/Conversion/ToKernels.h"
-#include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Transforms/DispatchSetup.h"
 
 namespace rlx {
 
 /// `GeneratedBase` is that of a pass with the dispatch and workload options.
 template <typename GeneratedBase>
-class DispatchingPass : public GeneratedBase {
+class DispatchingPass : public FalliblePass<GeneratedBase> {
 public:
-  using GeneratedBase::GeneratedBase;
+  using FalliblePass<GeneratedBase>::FalliblePass;
 
   void getDependentDialects(mlir::DialectRegistry &registry) const override {
     GeneratedBase::getDependentDialects(registry);
@@ -27,7 +26,7 @@ public:
 
 protected:
   /// Adds to `routes` what it dispatches.
-  virtual Error run(const Device &gpu, Routes &routes, Step step) = 0;
+  virtual Error dispatch(const Device &gpu, Routes &routes, Step step) = 0;
 
   struct Compiled {
     mlir::OwningOpRef<mlir::ModuleOp> module;
@@ -53,21 +52,13 @@ protected:
     return Compiled{std::move(module), *function, std::move(*program)};
   }
 
-  void runOnOperation() final {
-    mlir::Location loc = getOptionsLoc(*this, &this->getContext());
-    if (failed(report(setUpAndRun(loc), loc)))
-      this->signalPassFailure();
-  }
-
 private:
-  Error setUpAndRun(mlir::Location loc) {
+  Error run() final {
+    mlir::Location loc = this->getOptionsLoc();
     Expected<Device> gpu = parseDevice(this->device, /*memoryGb=*/"");
     if (!gpu)
       return gpu.takeError();
-    Expected<Step> step =
-        planOneStep({*this->modes, *this->rows, *this->verifyRows,
-                     *this->prefillRows, this->context},
-                    loc);
+    Expected<Step> step = planOneStep(this->getStepOptions(), loc);
     if (!step)
       return step.takeError();
     Expected<DispatchTable> table = setUpDispatch(
@@ -75,7 +66,7 @@ private:
     if (!table)
       return table.takeError();
     Routes routes{&*table};
-    Error error = run(*gpu, routes, *step);
+    Error error = dispatch(*gpu, routes, *step);
     warnOfRefusedPins(routes, loc);
     return error;
   }

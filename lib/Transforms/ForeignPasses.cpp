@@ -1,9 +1,8 @@
 //===- ForeignPasses.cpp - Passes that prepare foreign IR -----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Options.h"
+#include "FalliblePass.h"
 #include "PreparedModel.h"
-#include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Foreign/Raise.h"
 #include "Rlx/Transforms/Passes.h"
@@ -19,27 +18,25 @@ using namespace mlir;
 using namespace rlx;
 
 namespace {
-struct BindDimsPass : rlx::impl::BindDimsPassBase<BindDimsPass> {
-  using Base::Base;
+struct BindDimsPass : FalliblePass<rlx::impl::BindDimsPassBase<BindDimsPass>> {
+  using FalliblePass::FalliblePass;
 
-  void runOnOperation() override {
-    Error error = dims.empty() ? optionError("dims", "give the sizes")
-                               : prepare(getOperation(),
-                                         {.dims = *dims, .target = target});
-    if (failed(report(std::move(error), getOptionsLoc(*this, &getContext()))))
-      signalPassFailure();
+  Error run() override {
+    if (dims.empty())
+      return optionError("dims", "give the sizes");
+    return prepare(getOperation(), {.dims = *dims, .target = target});
   }
 };
 
-struct RaisePass : rlx::impl::RaisePassBase<RaisePass> {
-  using Base::Base;
+struct RaisePass : FalliblePass<rlx::impl::RaisePassBase<RaisePass>> {
+  using FalliblePass::FalliblePass;
 
-  void runOnOperation() override {
-    if (failed(
-            report(prepare(getOperation(), {.dims = *dims, .target = target}),
-                   getOptionsLoc(*this, &getContext()))))
-      return signalPassFailure();
+  Error run() override {
+    if (Error error =
+            prepare(getOperation(), {.dims = *dims, .target = target}))
+      return error;
     raiseFromLinalg(getOperation());
+    return Error::success();
   }
 };
 } // namespace

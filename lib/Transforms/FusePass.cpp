@@ -1,8 +1,7 @@
 //===- FusePass.cpp - rlx-fuse --------------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Options.h"
-#include "Rlx/Dialect/Diagnostics.h"
+#include "FalliblePass.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Transforms/Fuse.h"
@@ -43,29 +42,22 @@ void rlx::fuseAll(Operation *root, const FusionPrices &prices,
 }
 
 namespace {
-struct FusePass : rlx::impl::FusePassBase<FusePass> {
-  using Base::Base;
+struct FusePass : FalliblePass<rlx::impl::FusePassBase<FusePass>> {
+  using FalliblePass::FalliblePass;
 
-  Error run() {
+  Error run() override {
     Expected<int64_t> count = parseCount("min-count", minCount, 1, INT32_MAX);
     if (!count)
       return count.takeError();
     Expected<Device> gpu = parseDevice(device, /*memoryGb=*/"");
     if (!gpu)
       return gpu.takeError();
-    Expected<Step> step =
-        planOneStep({*modes, *rows, *verifyRows, *prefillRows, context},
-                    getOptionsLoc(*this, &getContext()));
+    Expected<Step> step = planOneStep(getStepOptions(), getOptionsLoc());
     if (!step)
       return step.takeError();
 
     fuseAll(getOperation(), {*gpu, *step}, *count);
     return Error::success();
-  }
-
-  void runOnOperation() override {
-    if (failed(report(run(), getOptionsLoc(*this, &getContext()))))
-      signalPassFailure();
   }
 };
 } // namespace

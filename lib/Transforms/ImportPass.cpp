@@ -1,8 +1,7 @@
 //===- ImportPass.cpp - rlx-import ----------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Options.h"
-#include "Rlx/Dialect/Diagnostics.h"
+#include "FalliblePass.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Transforms/Passes.h"
@@ -17,21 +16,16 @@ using namespace mlir;
 using namespace rlx;
 
 namespace {
-struct ImportPass : rlx::impl::ImportPassBase<ImportPass> {
-  using Base::Base;
+struct ImportPass : FalliblePass<rlx::impl::ImportPassBase<ImportPass>> {
+  using FalliblePass::FalliblePass;
 
-  Error run() {
+  Error run() override {
     if (path.empty())
       return optionError("path", "name the model to import");
     Expected<ModelInput> input = openModel(path);
     if (!input)
       return input.takeError();
     return importInto(*input, getOperation());
-  }
-
-  void runOnOperation() override {
-    if (failed(report(run(), getOptionsLoc(*this, &getContext()))))
-      signalPassFailure();
   }
 };
 } // namespace

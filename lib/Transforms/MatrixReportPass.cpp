@@ -2,11 +2,10 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "CostOptions.h"
-#include "Options.h"
+#include "FalliblePass.h"
 #include "PreparedModel.h"
 #include "ReportOutput.h"
 #include "Rlx/Catalog/Builtin.h"
-#include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Report/MatrixReport.h"
@@ -50,8 +49,9 @@ struct Columns {
   CostModels costs;
 };
 
-struct MatrixReportPass : rlx::impl::MatrixReportPassBase<MatrixReportPass> {
-  using Base::Base;
+struct MatrixReportPass
+    : FalliblePass<rlx::impl::MatrixReportPassBase<MatrixReportPass>> {
+  using FalliblePass::FalliblePass;
 
   Error loadColumns(Columns &columns, ReportOutput &out);
   Expected<std::vector<Cell>> analyzeRow(ModuleOp module,
@@ -60,13 +60,7 @@ struct MatrixReportPass : rlx::impl::MatrixReportPassBase<MatrixReportPass> {
                                          const Columns &columns) const;
   Error addModels(ModelMatrix &matrix, const Preparation &preparation,
                   const Columns &columns, ReportOutput &out);
-  Error run();
-
-  void runOnOperation() override {
-    markAllAnalysesPreserved();
-    if (failed(report(run(), getOptionsLoc(*this, &getContext()))))
-      signalPassFailure();
-  }
+  Error run() override;
 };
 } // namespace
 
@@ -182,6 +176,7 @@ Error MatrixReportPass::addModels(ModelMatrix &matrix,
 }
 
 Error MatrixReportPass::run() {
+  markAllAnalysesPreserved();
   Expected<ReportOutput> out = ReportOutput::get(output, format, check);
   if (!out)
     return out.takeError();
@@ -194,9 +189,7 @@ Error MatrixReportPass::run() {
       parsePreparation(kvDtype, *precision, tp, ep);
   if (!preparation)
     return preparation.takeError();
-  Expected<Step> step =
-      planOneStep({*modes, *rows, *verifyRows, *prefillRows, context},
-                  getOptionsLoc(*this, &getContext()));
+  Expected<Step> step = planOneStep(getStepOptions(), getOptionsLoc());
   if (!step)
     return step.takeError();
   Columns columns;

@@ -20,8 +20,7 @@ struct ModelReportPass
   using ReportPass::ReportPass;
 
   Error run() override {
-    Expected<SmallVector<int64_t>> batches =
-        parseRows("rows", *rows, defaultRows);
+    Expected<SmallVector<int64_t>> batches = parseBatches(*rows);
     if (!batches)
       return batches.takeError();
     Expected<int64_t> tokens = parseContext(context);

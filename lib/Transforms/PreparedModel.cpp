@@ -7,6 +7,7 @@
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Foreign/BindDims.h"
+#include "StepOptions.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -36,8 +37,24 @@ rlx::selectRoots(ModuleOp module, StringRef target, Mode mode) {
   if (roots.empty() && !target.empty())
     return inputError(module.getLoc(), unknownName("target", target, names));
   if (roots.empty() && mode == Mode::Draft)
-    return optionError("modes", "the model has no draft section");
+    return lacksDraft("the model");
   return roots;
+}
+
+/// Unset for the checkpoint's own.
+static Expected<std::optional<NumberFormat>> parseCacheFormat(StringRef text) {
+  if (text.empty())
+    return std::nullopt;
+  Expected<NumberFormat> format = NumberFormat::parse(text);
+  if (!format)
+    return inOption("kv-dtype", format.takeError());
+  if (format->getBits() < 8 && format->scaling == Scaling::None)
+    return optionError("kv-dtype",
+                       text + " needs a scaling, such as " + text + "/g16");
+  // One scale for a whole cache adds nothing, and manifests do not spell it.
+  if (format->scaling == Scaling::Tensor)
+    format->scaling = Scaling::None;
+  return *format;
 }
 
 Expected<Preparation> rlx::parsePreparation(StringRef kvDtype,

@@ -37,15 +37,15 @@ struct ProfileReportPass
 
 Expected<Step> ProfileReportPass::chooseStep(const Model &model,
                                              const TraceMetadata *recorded) {
-  StepOptions options{*modes, *rows, *verifyRows, *prefillRows, context};
-  Location loc = getOptionsLoc(*this, &getContext());
+  StepOptions options = getStepOptions();
+  Location loc = getOptionsLoc();
   if (model.staticRows) {
     Expected<std::vector<Step>> steps = planSteps(options, model, loc);
     return steps ? Expected<Step>(steps->front()) : steps.takeError();
   }
   Expected<Step> step = planOneStep(options, loc);
   if (step && step->mode == Mode::Draft && !model.draft)
-    return optionError("modes", model.info.name + " has no draft section");
+    return lacksDraft(model.info.name);
   if (!step || !recorded || !recorded->step)
     return step;
 
@@ -163,7 +163,7 @@ Error ProfileReportPass::run() {
   if (!profile)
     return profile.takeError();
   for (const std::string &warning : profile->warnings)
-    emitWarning(getOptionsLoc(*this, &getContext())) << warning;
+    emitWarning(getOptionsLoc()) << warning;
 
   if (profile->trace.isSummary())
     for (const auto *option : {&scaledFlame, &scaledFolded, &perfetto})

@@ -4,11 +4,10 @@
 #ifndef RLX_LIB_TRANSFORMS_REPORTPASS_H
 #define RLX_LIB_TRANSFORMS_REPORTPASS_H
 
-#include "Options.h"
+#include "FalliblePass.h"
 #include "PreparedModel.h"
 #include "ReportOutput.h"
 #include "Rlx/Catalog/Device.h"
-#include "Rlx/Dialect/Diagnostics.h"
 
 namespace rlx {
 
@@ -23,9 +22,9 @@ struct ReportSetup {
 
 /// `GeneratedBase` is that of a `ReportPass` in Passes.td.
 template <typename GeneratedBase>
-class ReportPass : public GeneratedBase {
+class ReportPass : public FalliblePass<GeneratedBase> {
 public:
-  using GeneratedBase::GeneratedBase;
+  using FalliblePass<GeneratedBase>::FalliblePass;
 
   void getDependentDialects(mlir::DialectRegistry &registry) const override {
     GeneratedBase::getDependentDialects(registry);
@@ -34,12 +33,9 @@ public:
   }
 
 protected:
-  virtual Error run() = 0;
-
   void runOnOperation() final {
     this->markAllAnalysesPreserved();
-    if (failed(report(run(), getOptionsLoc(*this, &this->getContext()))))
-      this->signalPassFailure();
+    FalliblePass<GeneratedBase>::runOnOperation();
   }
 
   /// Acts on the common options. `ownOptions` are the pass's others, as typed.

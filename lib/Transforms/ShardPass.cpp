@@ -1,8 +1,7 @@
 //===- ShardPass.cpp - rlx-shard ------------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Options.h"
-#include "Rlx/Dialect/Diagnostics.h"
+#include "FalliblePass.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Transforms/Passes.h"
 
@@ -15,14 +14,12 @@ using namespace mlir;
 using namespace rlx;
 
 namespace {
-struct ShardPass : rlx::impl::ShardPassBase<ShardPass> {
-  using Base::Base;
+struct ShardPass : FalliblePass<rlx::impl::ShardPassBase<ShardPass>> {
+  using FalliblePass::FalliblePass;
 
-  void runOnOperation() override {
+  Error run() override {
     Expected<Parallelism> sizes = parseParallelism(tp, ep);
-    if (failed(report(sizes ? shard(getOperation(), *sizes) : sizes.takeError(),
-                      getOptionsLoc(*this, &getContext()))))
-      signalPassFailure();
+    return sizes ? shard(getOperation(), *sizes) : sizes.takeError();
   }
 };
 } // namespace

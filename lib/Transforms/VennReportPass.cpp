@@ -142,8 +142,7 @@ Error VennReportPass::run() {
   }
 
   Expected<std::vector<Step>> steps =
-      planSteps({*modes, *rows, *verifyRows, *prefillRows, context}, model,
-                getOptionsLoc(*this, &getContext()));
+      planSteps(getStepOptions(), model, getOptionsLoc());
   if (!steps)
     return steps.takeError();
   Expected<LoadedEvidence> measured =

@@ -1,0 +1,42 @@
+//===- FalliblePass.h - A pass whose work returns an error ----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_TRANSFORMS_FALLIBLEPASS_H
+#define RLX_LIB_TRANSFORMS_FALLIBLEPASS_H
+
+#include "Options.h"
+#include "Rlx/Dialect/Diagnostics.h"
+#include "StepOptions.h"
+#include "mlir/Pass/Pass.h"
+
+namespace rlx {
+
+/// Reports the error of `run` at its own place, or else at the pass's options.
+template <typename GeneratedBase>
+class FalliblePass : public GeneratedBase {
+public:
+  using GeneratedBase::GeneratedBase;
+
+protected:
+  virtual Error run() = 0;
+
+  void runOnOperation() override {
+    if (failed(report(run(), getOptionsLoc())))
+      this->signalPassFailure();
+  }
+
+  mlir::Location getOptionsLoc() {
+    return mlir::FileLineColLoc::get(&this->getContext(),
+                                     ("--" + this->getArgument()).str(), 0, 0);
+  }
+
+  /// For a pass that has the workload and mode options.
+  StepOptions getStepOptions() {
+    return {*this->modes, *this->rows, *this->verifyRows, *this->prefillRows,
+            this->context};
+  }
+};
+
+} // namespace rlx
+
+#endif // RLX_LIB_TRANSFORMS_FALLIBLEPASS_H
