@@ -131,7 +131,7 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
 
 Expected<std::vector<Step>> rlx::planDynamicSteps(const StepOptions &options,
                                                   bool hasDraft, Location loc) {
-  Expected<ParsedSteps> parsed = parseSteps(options, "", hasDraft);
+  Expected<ParsedSteps> parsed = parseSteps(options, "the model", hasDraft);
   return parsed ? listSteps(std::move(*parsed), loc) : parsed.takeError();
 }
 

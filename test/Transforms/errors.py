@@ -83,6 +83,9 @@ for options, cause in {
 }.items():
     refuses(good, options, f"--venn-report:0:0: error: option '{options.split('=')[0]}'", cause)
 
+error = refusal(good, "--rlx-dispatch-report=modes=draft")
+assert "option 'modes': the model has no draft section" in error, error
+
 refuses(good, "device=absent.toml", "absent.toml:", "cannot read")
 refuses(good, "output=absent/report.md", "absent/report.md:", "cannot write: No such file or directory")
 refuses(good, "output=.", "cannot write: Is a directory")
