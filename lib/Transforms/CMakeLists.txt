@@ -10,6 +10,7 @@ add_rlx_layer(Transforms
   ForeignPasses.cpp
   FusePass.cpp
   ImportPass.cpp
+  LibraryOption.cpp
   MatrixReportPass.cpp
   ModelReportPass.cpp
   Options.cpp

@@ -3,11 +3,11 @@
 
 #include "CostOptions.h"
 #include "FalliblePass.h"
+#include "LibraryOption.h"
 #include "PreparedModel.h"
 #include "ReportOutput.h"
 #include "Rlx/Catalog/Builtin.h"
 #include "Rlx/Dialect/RlxDialect.h"
-#include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Report/MatrixReport.h"
 #include "Rlx/Transforms/Passes.h"
 #include "mlir/IR/Threading.h"
@@ -75,19 +75,14 @@ Error MatrixReportPass::loadColumns(Columns &columns, ReportOutput &out) {
   if (Error error = CostModels::load(cost, *calibration, columns.devices, out)
                         .moveInto(columns.costs))
     return error;
-  Vocabulary vocabulary = getVocabulary(&getContext());
   std::set<StringRef> switches;
   for (const Device &device : columns.devices) {
-    const std::string &name =
-        library.empty() ? device.library : library.getValue();
-    if (name.empty())
-      return optionError("library",
-                         "needed, since " + device.name + " names none");
-    auto [entry, isNew] = columns.libraries.try_emplace(name);
-    out.protect(name);
+    auto [entry, isNew] = columns.libraries.try_emplace(
+        library.empty() ? device.library : library.getValue());
     if (isNew)
-      if (Error error = loadLibrary(name, vocabulary).moveInto(entry->second))
-        return inOption("library", std::move(error));
+      if (Error error = loadChosenLibrary(library, device, &getContext(), out)
+                            .moveInto(entry->second))
+        return error;
     for (StringRef own : entry->second.getSwitches())
       switches.insert(own);
     columns.matchers.push_back(

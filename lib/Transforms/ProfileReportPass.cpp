@@ -2,9 +2,9 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "CostOptions.h"
+#include "LibraryOption.h"
 #include "ReportPass.h"
 #include "Rlx/Dialect/RlxDialect.h"
-#include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Report/ProfileReport.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Transforms/Passes.h"
@@ -24,14 +24,12 @@ struct ProfileReportPass
   using ReportPass::ReportPass;
 
   Expected<Step> chooseStep(const Model &model, const TraceMetadata *recorded);
-  Expected<Profile> profileModel(ReportSetup &setup,
+  Expected<Profile> profileModel(ReportSetup &setup, Pricing pricing,
                                  std::optional<Trace> traced,
                                  const TraceMetadata *recorded);
-  Expected<Profile> analyze(ReportSetup &setup);
+  Expected<Profile> analyze(ReportSetup &setup, Pricing pricing);
   Error emitExtras(const Profile &profile, const ReportOutput &out);
   Error run() override;
-
-  CostModels costs;
 };
 } // namespace
 
@@ -63,7 +61,8 @@ Expected<Step> ProfileReportPass::chooseStep(const Model &model,
 }
 
 Expected<Profile>
-ProfileReportPass::profileModel(ReportSetup &setup, std::optional<Trace> traced,
+ProfileReportPass::profileModel(ReportSetup &setup, Pricing pricing,
+                                std::optional<Trace> traced,
                                 const TraceMetadata *recorded) {
   Expected<Model> model = analyzeTarget(setup.module, target);
   if (!model)
@@ -71,29 +70,25 @@ ProfileReportPass::profileModel(ReportSetup &setup, std::optional<Trace> traced,
   Expected<Step> step = chooseStep(*model, recorded);
   if (!step)
     return step.takeError();
-  std::string name = !library.empty() ? library.getValue()
-                     : recorded       ? "rlx"
-                                      : setup.device.library;
-  if (name.empty())
-    return optionError("library",
-                       "needed, since " + setup.device.name + " names none");
-  setup.output.protect(name);
-  Expected<Library> kernels = loadLibrary(name, getVocabulary(&getContext()));
+  // A bundle holds our own kernels.
+  StringRef name = library.empty() && recorded ? "rlx" : StringRef(library);
+  Expected<Library> kernels =
+      loadChosenLibrary(name, setup.device, &getContext(), setup.output);
   if (!kernels)
-    return inOption("library", kernels.takeError());
+    return kernels.takeError();
   if (Error error = checkChoices("enable", *enable, kernels->getSwitches()))
     return error;
 
   Matcher matcher{*kernels, setup.device, {enable.begin(), enable.end()}};
-  Profile profile =
-      traced
-          ? profileTrace(std::move(*traced), recorded, *model, *step, matcher)
-          : profileEstimate(*model, *step, matcher, costs.getPricing(0));
+  Profile profile = traced ? profileTrace(std::move(*traced), recorded, *model,
+                                          *step, matcher)
+                           : profileEstimate(*model, *step, matcher, pricing);
   llvm::append_range(profile.warnings, model->info.warnings);
   return profile;
 }
 
-Expected<Profile> ProfileReportPass::analyze(ReportSetup &setup) {
+Expected<Profile> ProfileReportPass::analyze(ReportSetup &setup,
+                                             Pricing pricing) {
   std::optional<TraceMetadata> recorded;
   if (!metadata.empty())
     if (Error error = readMetadata(metadata).moveInto(recorded))
@@ -101,7 +96,7 @@ Expected<Profile> ProfileReportPass::analyze(ReportSetup &setup) {
   if (trace.empty() && recorded)
     return optionError("metadata", "needs a trace");
   if (trace.empty())
-    return profileModel(setup, std::nullopt, nullptr);
+    return profileModel(setup, pricing, std::nullopt, nullptr);
 
   const Circuit *circuit =
       recorded && recorded->circuit ? &*recorded->circuit : nullptr;
@@ -113,7 +108,7 @@ Expected<Profile> ProfileReportPass::analyze(ReportSetup &setup) {
   if (traced->totals.empty())
     return inputError(trace, "the trace has no kernels; record the GPU's "
                              "activity too");
-  return profileModel(setup, std::move(*traced),
+  return profileModel(setup, pricing, std::move(*traced),
                       recorded ? &*recorded : nullptr);
 }
 
@@ -153,13 +148,13 @@ Error ProfileReportPass::run() {
     return optionError(
         cost.empty() ? "calibration" : "cost",
         "it has no effect with a trace, whose floors are bounds");
-  if (Error error =
-          CostModels::load(cost, *calibration, setup->device, setup->output)
-              .moveInto(costs))
-    return error;
+  Expected<CostModels> costs =
+      CostModels::load(cost, *calibration, setup->device, setup->output);
+  if (!costs)
+    return costs.takeError();
   setup->output.protect(trace);
   setup->output.protect(metadata);
-  Expected<Profile> profile = analyze(*setup);
+  Expected<Profile> profile = analyze(*setup, costs->getPricing(0));
   if (!profile)
     return profile.takeError();
   for (const std::string &warning : profile->warnings)

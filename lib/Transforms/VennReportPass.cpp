@@ -2,15 +2,14 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "CostOptions.h"
+#include "LibraryOption.h"
 #include "ReportPass.h"
 #include "Rlx/Analysis/Baseline.h"
 #include "Rlx/Analysis/Remedies.h"
 #include "Rlx/Dialect/RlxDialect.h"
-#include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Report/VennReport.h"
 #include "Rlx/Support/Document.h"
 #include "Rlx/Transforms/Passes.h"
-#include "llvm/Support/FileSystem.h"
 
 namespace rlx {
 #define GEN_PASS_DEF_VENNREPORTPASS
@@ -71,13 +70,21 @@ static Expected<LoadedEvidence> loadEvidence(ArrayRef<std::string> paths,
   return loaded;
 }
 
+static Error addBaseline(Venn &venn, StringRef path, ReportOutput &out) {
+  out.protect(path);
+  Expected<std::unique_ptr<Document>> earlier = Document::readJson(path);
+  return earlier ? compareWithBaseline(venn, **earlier) : earlier.takeError();
+}
+
 namespace {
+
 struct VennReportPass
     : ReportPass<rlx::impl::VennReportPassBase<VennReportPass>> {
   using ReportPass::ReportPass;
 
   Error checkOptions();
-  Expected<Library> loadChosenLibrary(const Device &gpu, ReportOutput &out);
+  Expected<std::vector<Model>> loadCompared(ModelStore &store,
+                                            ReportOutput &out);
   Error run() override;
 };
 } // namespace
@@ -92,22 +99,19 @@ Error VennReportPass::checkOptions() {
   return checkChoices("fail-on", *failOn, findings);
 }
 
-Expected<Library> VennReportPass::loadChosenLibrary(const Device &gpu,
-                                                    ReportOutput &out) {
-  StringRef name = library.empty() ? gpu.library : library.getValue();
-  if (name.empty())
-    return optionError("library", "needed, since " + gpu.name + " names none");
-  out.protect(name);
-  if (!sourceRoot.empty() &&
-      !llvm::sys::fs::is_directory(sourceRoot.getValue()))
-    return inputError(sourceRoot, "the source-root is no folder");
-  Expected<Library> loaded =
-      loadLibrary(name, getVocabulary(&getContext()), sourceRoot);
-  if (!loaded)
-    return inOption("library", loaded.takeError());
-  if (Error error = checkChoices("enable", *enable, loaded->getSwitches()))
-    return error;
-  return loaded;
+Expected<std::vector<Model>> VennReportPass::loadCompared(ModelStore &store,
+                                                          ReportOutput &out) {
+  std::vector<Model> compared;
+  for (const std::string &path : against) {
+    Expected<ModelInput> input = openModel(path);
+    if (!input)
+      return input.takeError();
+    out.protect(input->buffer->getBufferIdentifier());
+    if (Error error = store.addCompared(*input, &getContext())
+                          .moveInto(compared.emplace_back()))
+      return error;
+  }
+  return compared;
 }
 
 Error VennReportPass::run() {
@@ -123,24 +127,19 @@ Error VennReportPass::run() {
     return optionError("device",
                        gpu.name +
                            " has no link_gbps, by which to price collectives");
-  Expected<Library> kernels = loadChosenLibrary(gpu, out);
+  Expected<Library> kernels =
+      loadChosenLibrary(library, gpu, &getContext(), out, sourceRoot);
   if (!kernels)
     return kernels.takeError();
+  if (Error error = checkChoices("enable", *enable, kernels->getSwitches()))
+    return error;
   Expected<CostModels> costs = CostModels::load(cost, *calibration, gpu, out);
   if (!costs)
     return costs.takeError();
 
-  std::vector<Model> compared;
-  for (const std::string &path : against) {
-    Expected<ModelInput> input = openModel(path);
-    if (!input)
-      return input.takeError();
-    out.protect(input->buffer->getBufferIdentifier());
-    if (Error error = store.addCompared(*input, &getContext())
-                          .moveInto(compared.emplace_back()))
-      return error;
-  }
-
+  Expected<std::vector<Model>> compared = loadCompared(store, out);
+  if (!compared)
+    return compared.takeError();
   Expected<std::vector<Step>> steps =
       planSteps(getStepOptions(), model, getOptionsLoc());
   if (!steps)
@@ -152,7 +151,7 @@ Error VennReportPass::run() {
   Matcher matcher{
       *kernels, gpu, {enable.begin(), enable.end()}, measured->records};
   Venn venn =
-      analyzeVenn(model, compared, *steps, matcher, costs->getPricing(0));
+      analyzeVenn(model, *compared, *steps, matcher, costs->getPricing(0));
   if (!measured->others.empty())
     venn.assumptions.push_back("These measurements do not count here: " +
                                llvm::join(measured->others, ", ") + ".");
@@ -161,14 +160,10 @@ Error VennReportPass::run() {
     venn.workingSizes = store.listWorkingSizes();
   findRemedies(venn, matcher,
                [&](Parallelism sizes) { return store.reshard(sizes, target); });
-  if (!baseline.empty()) {
-    out.protect(baseline);
-    Expected<std::unique_ptr<Document>> earlier = Document::readJson(baseline);
-    if (!earlier)
-      return earlier.takeError();
-    if (Error error = compareWithBaseline(venn, **earlier))
+  if (!baseline.empty())
+    if (Error error = addBaseline(venn, baseline, out))
       return error;
-  }
+
   // An imported op has no place of its own.
   if (remarks.empty() ? model.info.type.empty() : remarks == "true")
     for (const Remark &remark : listRemarks(venn))
