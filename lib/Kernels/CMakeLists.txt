@@ -10,13 +10,16 @@ add_rlx_layer(Kernels
   KernelBuilder.cpp
   MathExpansion.cpp
   Matrix.cpp
+  MatrixLayout.cpp
   MatrixUnit.cpp
   Obstacles.cpp
+  Operands.cpp
   PagedCache.cpp
+  PointwiseOps.cpp
   ProductWriter.cpp
   Products.cpp
   ReducingOps.cpp
   Region.cpp
-  RowOps.cpp
+  RowOp.cpp
   SequenceOps.cpp
   Tiled.cpp)

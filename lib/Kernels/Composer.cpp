@@ -21,11 +21,6 @@ using llvm::divideCeilSigned;
 /// Sixteen bytes of 16-bit values.
 static constexpr int64_t longestPlace = 8;
 
-int64_t rlx::countChoices(Value value) {
-  ArrayRef<int64_t> shape = getShape(value.getType());
-  return shape.size() == 3 ? shape[1] : 1;
-}
-
 static int64_t countColumns(Value value) {
   return getShape(value.getType()).size() == 1 ? 1 : getWidth(value);
 }

@@ -10,9 +10,6 @@
 
 namespace rlx {
 
-/// The rows that each token has of a value: one, or one for each chosen expert.
-int64_t countChoices(mlir::Value value);
-
 /// How the columns of some ops can be shared among blocks.
 struct Tiling {
   /// Any divisor will do too.

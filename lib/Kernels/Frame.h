@@ -11,6 +11,9 @@ namespace rlx {
 
 using Ops = ArrayRef<mlir::Operation *>;
 
+/// The rows that each token has of a value: one, or one for each chosen expert.
+int64_t countChoices(mlir::Value value);
+
 /// Adds an argument to the function whenever its code needs another matrix.
 class Frame {
 public:

@@ -98,6 +98,7 @@ ArrayRef<RowOpKind> listRowOps() {
        }}...};
   return kinds;
 }
+// The code of a new op goes in one of these lists.
 ArrayRef<RowOpKind> getPointwiseOps();
 ArrayRef<RowOpKind> getReducingOps();
 ArrayRef<RowOpKind> getSequenceOps();
