@@ -14,10 +14,43 @@ using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 using Values = KernelBuilder::Values;
 
-Operand rlx::getMaximaOperand(Operation *op, const Extents &extents) {
+/// The largest magnitude of each row of what a quantizer with one scale takes.
+static Operand getMaximaOperand(Operation *op, const Extents &extents) {
   return {op->getResult(0),
           ".maxima",
           {{Element::F32}, 1, getLayout(op->getOperand(0), extents).rows}};
+}
+
+/// Of each `group` columns of `input`.
+static Composer::Statistic findLargestMagnitude(Composer &c, Value input,
+                                                int64_t group) {
+  return c.reduce("maximum", input, group, Reduction::Max, [&](Place place) {
+    return llvm::map_to_vector(
+        c.read(input, place), [](Scalar x) { return x.apply<math::AbsFOp>(); });
+  });
+}
+
+Kernel rlx::buildMaxima(Operation *op, const KernelSetting &setting) {
+  constexpr int64_t threads = 128;
+  Frame frame(setting, {op});
+  KernelBuilder &b = frame.b;
+  Value input = op->getOperand(0);
+  Composer c(frame, {.threads = threads,
+                     .slots = 1,
+                     .getRow = [&](Scalar) { return b.block(0); },
+                     .tile = b.integer(0),
+                     .choices = countChoices(input)});
+  Composer::Statistic top = findLargestMagnitude(c, input, getWidth(input));
+  b.enterEpilogue();
+  b.step("Store it");
+  Matrix maxima = frame.get(getMaximaOperand(op, setting.extents));
+  b.when(b.thread() == 0, [&] {
+    maxima.write(b.integer(0), b.block(0),
+                 top(c.getPlace(input, b.integer(0), b.integer(0))));
+  });
+  return frame.finish("maxima",
+                      Twine(maxima.columns) + "x" + Twine(getWidth(input)),
+                      {maxima.columns, 1, 1}, threads);
 }
 
 namespace {
@@ -128,12 +161,7 @@ struct Quantize : RowOpOf<QuantizeOp> {
 
   void prepare(Composer &c) override {
     if (getFusionKind(op) == FusionKind::RowReduction) {
-      top = c.reduce("maximum", op, getGroupWidth(), Reduction::Max,
-                     [&](Place place) {
-                       return llvm::map_to_vector(
-                           c.read(op.getInput(), place),
-                           [](Scalar x) { return x.apply<math::AbsFOp>(); });
-                     });
+      top = findLargestMagnitude(c, op.getInput(), getGroupWidth());
     } else if (getFusionKind(op) == FusionKind::None) {
       Matrix maxima = c.frame.get(getMaximaOperand(op, c.frame.extents));
       top = c.reduce(

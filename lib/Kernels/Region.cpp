@@ -4,7 +4,6 @@
 #include "Anchor.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -19,35 +18,6 @@ static bool fits(const Kernel &kernel, const TargetInfo &target) {
     buffers += operand.layout.getParts().size();
   return kernel.sharedBytes <= target.sharedBytes &&
          (target.backend != Backend::Metal || buffers <= mostMetalBuffers);
-}
-
-/// One scale for all rows needs a launch before it, which finds their maxima.
-static Kernel buildMaxima(Operation *op, const KernelSetting &setting) {
-  constexpr int64_t threads = 128;
-  Frame frame(setting, {op});
-  KernelBuilder &b = frame.b;
-  Value input = op->getOperand(0);
-  Composer c(frame, {.threads = threads,
-                     .slots = 1,
-                     .getRow = [&](Scalar) { return b.block(0); },
-                     .tile = b.integer(0),
-                     .choices = countChoices(input)});
-  Composer::Statistic top = c.reduce(
-      "maximum", input, getWidth(input), Reduction::Max, [&](Place place) {
-        return llvm::map_to_vector(c.read(input, place), [](Scalar x) {
-          return x.apply<math::AbsFOp>();
-        });
-      });
-  b.enterEpilogue();
-  b.step("Store it");
-  Matrix maxima = frame.get(getMaximaOperand(op, setting.extents));
-  b.when(b.thread() == 0, [&] {
-    maxima.write(b.integer(0), b.block(0),
-                 top(c.getPlace(input, b.integer(0), b.integer(0))));
-  });
-  return frame.finish("maxima",
-                      Twine(maxima.columns) + "x" + Twine(getWidth(input)),
-                      {maxima.columns, 1, 1}, threads);
 }
 
 static Kernel describeCollective(Operation *op, const Extents &extents) {
@@ -116,6 +86,19 @@ static std::vector<Kernel> buildAround(Anchor &anchor, const Stages &stages,
   return {};
 }
 
+/// An op with more results than one launch can store.
+static std::vector<Kernel> buildInShares(Operation *op,
+                                         const KernelSetting &setting) {
+  std::vector<Kernel> kernels;
+  for (unsigned share = 0; share * mostResults < op->getNumResults(); ++share)
+    kernels.push_back(buildRowKernel(setting, op, "rows", {}, [&](Composer &c) {
+      for (OpResult result : op->getResults())
+        if (result.getResultNumber() / mostResults != share)
+          c.frame.skipped.push_back(result);
+    }));
+  return kernels;
+}
+
 /// A region that was written by hand may hold ops with different rows.
 static bool haveSameRows(Ops ops, const Extents &extents) {
   return llvm::all_equal(llvm::map_range(
@@ -139,14 +122,7 @@ std::vector<Kernel> rlx::buildKernels(Ops ops,
     if (anchor)
       kernels = buildAround(*anchor, stages, *choice, setting);
   } else if (ops.size() == 1 && ops[0]->getNumResults() > mostResults) {
-    for (unsigned first = 0; first < ops[0]->getNumResults();
-         first += mostResults)
-      kernels.push_back(
-          buildRowKernel(setting, ops, "rows", {}, [&](Composer &c) {
-            for (OpResult result : ops[0]->getResults())
-              if (result.getResultNumber() - first >= mostResults)
-                c.frame.skipped.push_back(result);
-          }));
+    kernels = buildInShares(ops[0], setting);
   } else {
     if (isa<QuantizeOp>(ops[0]) && getFusionKind(ops[0]) == FusionKind::None)
       kernels.push_back(buildMaxima(ops[0], setting));

@@ -103,8 +103,9 @@ ArrayRef<RowOpKind> getPointwiseOps();
 ArrayRef<RowOpKind> getReducingOps();
 ArrayRef<RowOpKind> getSequenceOps();
 
-/// The largest magnitude of each row of what a quantizer with one scale takes.
-Operand getMaximaOperand(mlir::Operation *op, const Extents &extents);
+/// The launch that must precede a quantizer with one scale for all rows. It
+/// finds the largest magnitude of each.
+Kernel buildMaxima(mlir::Operation *op, const KernelSetting &setting);
 
 } // namespace rlx
 
