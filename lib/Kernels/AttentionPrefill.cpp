@@ -33,6 +33,20 @@ struct Tile {
   int64_t rows, columns, rowBytes;
 };
 
+/// The shared memory of the main loop.
+struct Workspace {
+  Tile keys, values, weights;
+  Matrix scores;
+  /// For each warp, a diagonal matrix of the factors of its rows.
+  Matrix diagonal;
+};
+
+/// The online softmax of a lane's row. Each lane has only its part of the
+/// total.
+struct RunningSoftmax {
+  Scalar top, total;
+};
+
 class PrefillKernel {
 public:
   explicit PrefillKernel(const Attention &a);
@@ -58,6 +72,12 @@ private:
   Scalar getRow(Scalar slot) {
     return sequenceStart + min(firstQuery + slot, queries - 1);
   }
+  Values loadQueries();
+  Workspace reserveWorkspace();
+  void findScores(const Workspace &shared, ValueRange queryFragments);
+  Scalar weigh(const Workspace &shared, Scalar firstKey, Scalar position,
+               RunningSoftmax &softmax);
+  void addValues(const Workspace &shared, MutableArrayRef<Value> sums);
   void scaleRows(StringRef step, const Matrix &diagonal, Scalar factor,
                  MutableArrayRef<Value> sums);
   void finish(ValueRange sums);
@@ -71,6 +91,8 @@ private:
   /// In the softmax, a few adjacent lanes share a row.
   int64_t lanesPerRow;
   Scalar ownSlot, ownPart;
+  /// The keys of one turn of the main loop.
+  int64_t tileKeys;
 };
 } // namespace
 
@@ -86,7 +108,8 @@ PrefillKernel::PrefillKernel(const Attention &a)
           (tilesPerSequence - 1 - b.block(0) / a.heads % tilesPerSequence) *
           height),
       lanesPerRow(b.target.warpSize / side), ownSlot(b.thread() / lanesPerRow),
-      ownPart(b.thread() % lanesPerRow) {}
+      ownPart(b.thread() % lanesPerRow),
+      tileKeys(std::max(a.dim, a.valueDim) > 128 ? 16 : 32) {}
 
 Tile PrefillKernel::reserveTile(StringRef name, int64_t rows, int64_t columns) {
   auto rowBytes = static_cast<int64_t>(llvm::bit_ceil<uint64_t>(2 * columns));
@@ -126,8 +149,8 @@ void PrefillKernel::finish(ValueRange sums) {
   for (int64_t start = 0; start < a.valueDim; start += chunk) {
     b.barrier();
     b.reservedBytes = 0;
-    // Eight more, so that the rows of a fragment fall in different banks.
     b.step("Lay out O");
+    // Eight more, so that the rows of a fragment fall in different banks.
     Matrix window =
         Matrix::reserve(b, "O", {{Element::F32}, height, chunk + 8});
     for (int64_t at = 0; at < chunk; at += side)
@@ -153,105 +176,130 @@ void PrefillKernel::finish(ValueRange sums) {
   }
 }
 
-AttentionLaunch PrefillKernel::emit() {
+Values PrefillKernel::loadQueries() {
   b.step("Stage Q");
-  Tile queryTile = reserveTile("Q", height, a.dim);
-  stage(queryTile, a.getQueries(), head * a.dim,
+  Tile tile = reserveTile("Q", height, a.dim);
+  stage(tile, a.getQueries(), head * a.dim,
         [&](Scalar slot) { return getRow(slot); });
   b.barrier();
   b.step("Q to registers");
-  Values queryFragments;
+  Values fragments;
   for (int64_t at = 0; at < a.dim; at += side)
-    queryFragments.push_back(loadFragment(queryTile, b.warp() * side, at));
+    fragments.push_back(loadFragment(tile, b.warp() * side, at));
   b.barrier();
-
   b.reservedBytes = 0;
-  int64_t step = std::max(a.dim, a.valueDim) > 128 ? 16 : 32;
-  Tile keys = reserveTile("K", step, a.dim),
-       values = reserveTile("V", step, a.valueDim),
-       weights = reserveTile("P", height, step);
-  Matrix scores = Matrix::reserve(b, "S", {{Element::F32}, height, step + 4});
+  return fragments;
+}
+
+Workspace PrefillKernel::reserveWorkspace() {
+  Tile keys = reserveTile("K", tileKeys, a.dim),
+       values = reserveTile("V", tileKeys, a.valueDim),
+       weights = reserveTile("P", height, tileKeys);
+  Matrix scores =
+      Matrix::reserve(b, "S", {{Element::F32}, height, tileKeys + 4});
   b.step("Clear");
   Matrix diagonal =
       Matrix::reserve(b, "factors", {{Element::F32}, height, side});
   b.distribute(height * side, threads, [&](Scalar index) {
     diagonal.write(index / side, index % side, b.real(0));
   });
+  return {keys, values, weights, scores, diagonal};
+}
+
+void PrefillKernel::findScores(const Workspace &shared,
+                               ValueRange queryFragments) {
+  b.step("Score Q by K");
+  for (int64_t key = 0; key < tileKeys; key += side) {
+    Value products = getZeros();
+    for (auto [index, query] : llvm::enumerate(queryFragments))
+      products = kernel::MultiplyOp::create(
+          b, query,
+          loadFragment(shared.keys, b.integer(key),
+                       static_cast<int64_t>(index) * side,
+                       /*isWeight=*/true),
+          products);
+    kernel::StoreFragmentOp::create(
+        b, shared.scores.locate(b.warp() * side, b.integer(key)), products,
+        4 * shared.scores.columns);
+  }
+}
+
+/// Turns the scores into weights. Returns what the sums so far are to be
+/// multiplied by.
+Scalar PrefillKernel::weigh(const Workspace &shared, Scalar firstKey,
+                            Scalar position, RunningSoftmax &softmax) {
+  b.step("Online softmax");
+  int64_t share = tileKeys / lanesPerRow;
+  Scalars own = shared.scores.read(ownSlot, ownPart * share, share);
+  Scalar top = softmax.top;
+  for (auto [index, score] : llvm::enumerate(own)) {
+    Scalar key = firstKey + ownPart * share + index;
+    score = select((key < position + 1) & (a.getFirstKey(position) < key + 1),
+                   a.getScore(score), -HUGE_VAL);
+    top = max(top, score);
+  }
+  top = b.reduceLanes(Reduction::Max, top, lanesPerRow);
+  Scalar kept = exp(softmax.top - top);
+  softmax = {top, softmax.total * kept};
+  for (Scalar &score : own) {
+    score = exp(score - top);
+    softmax.total = softmax.total + score;
+  }
+  for (int64_t at = 0, length = std::min<int64_t>(share, 8); at < share;
+       at += length)
+    b.store(b.locateInTile(shared.weights.address, ownSlot,
+                           (ownPart * share + at) * 2, shared.weights.rowBytes),
+            encode(b, ArrayRef(own).slice(at, length), element), 2 * length);
+  return kept;
+}
+
+void PrefillKernel::addValues(const Workspace &shared,
+                              MutableArrayRef<Value> sums) {
+  for (int64_t key = 0; key < tileKeys; key += side) {
+    Value left = loadFragment(shared.weights, b.warp() * side, key);
+    for (auto [index, sum] : llvm::enumerate(sums))
+      sum = kernel::MultiplyOp::create(
+          b, left,
+          loadFragment(shared.values, b.integer(key),
+                       static_cast<int64_t>(index) * side,
+                       /*isWeight=*/true, /*isByColumns=*/true),
+          sum);
+  }
+}
+
+AttentionLaunch PrefillKernel::emit() {
+  Values queryFragments = loadQueries();
+  Workspace shared = reserveWorkspace();
 
   Scalar position = a.batch.getPosition(getRow(ownSlot));
   Scalar end = a.batch.getPosition(getRow(b.integer(height - 1))) + 1;
+  // The loop carries the fragments of the sums, and then a top and a total.
   Values start(a.valueDim / side, getZeros());
   start.append({b.real(lowestScore), b.real(0)});
+  auto takeKeys = [&](Scalar first, ValueRange carried) {
+    Values sums(carried.drop_back(2));
+    RunningSoftmax softmax{b.wrap(carried[sums.size()]),
+                           b.wrap(carried.back())};
+    auto findToken = [&](Scalar key) {
+      return a.batch.findToken(sequenceStart, min(first + key, end - 1));
+    };
+    b.barrier();
+    b.step("Stage K, V");
+    stage(shared.keys, a.getKeys(), head / a.group * a.dim, findToken);
+    stage(shared.values, a.getValues(), head / a.group * a.valueDim, findToken);
+    b.barrier();
+    findScores(shared, queryFragments);
+    b.barrier();
+    Scalar kept = weigh(shared, first, position, softmax);
+    scaleRows("Rescale, O += P V", shared.diagonal, kept, sums);
+    addValues(shared, sums);
+    sums.append({softmax.top, softmax.total});
+    return sums;
+  };
   b.enterMainloop("tiles of keys");
-  Values state = b.loop(
-      a.getFirstKey(a.batch.getPosition(getRow(b.integer(0)))), end, step,
-      start, [&](Scalar first, ValueRange carried) {
-        Values sums(carried);
-        Scalar total = b.wrap(sums.pop_back_val()),
-               lastTop = b.wrap(sums.pop_back_val());
-        auto findToken = [&](Scalar key) {
-          return a.batch.findToken(sequenceStart, min(first + key, end - 1));
-        };
-        b.barrier();
-        b.step("Stage K, V");
-        stage(keys, a.getKeys(), head / a.group * a.dim, findToken);
-        stage(values, a.getValues(), head / a.group * a.valueDim, findToken);
-        b.barrier();
-        b.step("Score Q by K");
-        for (int64_t key = 0; key < step; key += side) {
-          Value products = getZeros();
-          for (auto [index, query] : llvm::enumerate(queryFragments))
-            products = kernel::MultiplyOp::create(
-                b, query,
-                loadFragment(keys, b.integer(key),
-                             static_cast<int64_t>(index) * side,
-                             /*isWeight=*/true),
-                products);
-          kernel::StoreFragmentOp::create(
-              b, scores.locate(b.warp() * side, b.integer(key)), products,
-              4 * scores.columns);
-        }
-        b.barrier();
-
-        b.step("Online softmax");
-        int64_t share = step / lanesPerRow;
-        Scalars own = scores.read(ownSlot, ownPart * share, share);
-        Scalar top = lastTop;
-        for (auto [index, score] : llvm::enumerate(own)) {
-          Scalar key = first + ownPart * share + index;
-          score =
-              select((key < position + 1) & (a.getFirstKey(position) < key + 1),
-                     a.getScore(score), -HUGE_VAL);
-          top = max(top, score);
-        }
-        top = b.reduceLanes(Reduction::Max, top, lanesPerRow);
-        Scalar kept = exp(lastTop - top);
-        total = total * kept;
-        for (Scalar &score : own) {
-          score = exp(score - top);
-          total = total + score;
-        }
-        for (int64_t at = 0, length = std::min<int64_t>(share, 8); at < share;
-             at += length)
-          b.store(b.locateInTile(weights.address, ownSlot,
-                                 (ownPart * share + at) * 2, weights.rowBytes),
-                  encode(b, ArrayRef(own).slice(at, length), element),
-                  2 * length);
-        scaleRows("Rescale, O += P V", diagonal, kept, sums);
-
-        for (int64_t key = 0; key < step; key += side) {
-          Value left = loadFragment(weights, b.warp() * side, key);
-          for (auto [index, sum] : llvm::enumerate(sums))
-            sum = kernel::MultiplyOp::create(
-                b, left,
-                loadFragment(values, b.integer(key),
-                             static_cast<int64_t>(index) * side,
-                             /*isWeight=*/true, /*isByColumns=*/true),
-                sum);
-        }
-        sums.append({top, total});
-        return sums;
-      });
+  Values state =
+      b.loop(a.getFirstKey(a.batch.getPosition(getRow(b.integer(0)))), end,
+             tileKeys, start, takeKeys);
 
   b.enterEpilogue();
   b.barrier();
@@ -259,7 +307,8 @@ AttentionLaunch PrefillKernel::emit() {
   Scalar total =
       b.reduceLanes(Reduction::Sum, b.wrap(state.pop_back_val()), lanesPerRow);
   Scalar top = b.wrap(state.pop_back_val());
-  scaleRows("Normalise", diagonal, 1 / a.addSink(total, top, head), state);
+  scaleRows("Normalise", shared.diagonal, 1 / a.addSink(total, top, head),
+            state);
   finish(state);
   return {{a.rows / queries * tilesPerSequence * a.heads, 1, 1}, threads};
 }
