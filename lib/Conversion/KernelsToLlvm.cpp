@@ -75,8 +75,8 @@ static Value lower(BarrierOp, ValueRange, KernelBuilder &b) {
 }
 
 static Value lower(ShuffleOp op, ShuffleOp::Adaptor in, KernelBuilder &b) {
-  return b.asFloat(b.wrap(
-      vendor(b).shuffle(b, b.asBits(b.wrap(in.getValue())), op.getMask())));
+  Scalar bits = b.wrap(in.getValue()).toBits();
+  return b.wrap(vendor(b).shuffle(b, bits, op.getMask())).fromBits();
 }
 
 static Value lower(CopyOp, CopyOp::Adaptor in, KernelBuilder &b) {
@@ -95,8 +95,9 @@ static Value lower(WaitOp op, ValueRange, KernelBuilder &b) {
 }
 
 static Value lower(ZerosOp, ValueRange, KernelBuilder &b) {
-  return makeVector(b, KernelBuilder::Scalars(
-                           vendor(b).countWords(b.target, true), b.real(0)));
+  return makeVector(
+      b, KernelBuilder::Scalars(vendor(b).countWords(b.target, /*isSum=*/true),
+                                b.real(0)));
 }
 
 static Value lower(LoadFragmentOp op, LoadFragmentOp::Adaptor in,
@@ -117,7 +118,6 @@ static Value lower(ScaleRowsOp, ScaleRowsOp::Adaptor in, KernelBuilder &b) {
   KernelBuilder::Scalars sums = getElements(b, in.getSums());
   int64_t stride = 4 * (b.target.getFragmentSize() + 1);
   for (int64_t word = 0; word < std::ssize(sums); ++word) {
-
     Value address =
         b.advance(in.getDiagonal(), vendor(b).getRow(b, word), stride);
     sums[word] = sums[word] * b.loadFloats(address, 1)[0];
@@ -129,7 +129,7 @@ static Value lower(StoreFragmentOp op, StoreFragmentOp::Adaptor in,
                    KernelBuilder &b) {
   KernelBuilder::Scalars words = getElements(b, in.getSums());
   for (Scalar &word : words)
-    word = b.asBits(word);
+    word = word.toBits();
   vendor(b).storeFragment(b, in.getAddress(), words, op.getRowBytes());
   return {};
 }

@@ -39,9 +39,9 @@ Scalar rlx::decodeFloat(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
                         Element element) {
   switch (element) {
   case Element::F32:
-    return b.asFloat(words[index]);
+    return words[index].fromBits();
   case Element::BF16:
-    return b.asFloat(extractCode(words, index, 16) << 16);
+    return (extractCode(words, index, 16) << 16).fromBits();
   case Element::F16:
     return widenHalf(b, extractCode(words, index, 16));
   case Element::FP8E5M2:
@@ -53,7 +53,8 @@ Scalar rlx::decodeFloat(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
   case Element::MXFP4:
     return decodeNarrow(b, words, index, 4, 2);
   case Element::E8M0:
-    return b.asFloat(max(extractCode(words, index, 8) << 23, 1 << 22));
+    // Code 0 is 2^-127, which in an f32 is subnormal.
+    return max(extractCode(words, index, 8) << 23, 1 << 22).fromBits();
   default:
     llvm_unreachable("not a float");
   }
@@ -66,14 +67,15 @@ double rlx::getDecodeFactor(Element element) {
 }
 
 // The field stays where it is, under the exponent that makes its lowest bit 1.
-Biased rlx::decodeInteger(KernelBuilder &b, ArrayRef<Scalar> words,
-                          int64_t index, unsigned bits, bool isSigned) {
+Biased rlx::decodeInteger(ArrayRef<Scalar> words, int64_t index, unsigned bits,
+                          bool isSigned) {
   int64_t place = index * bits % 32;
   int64_t low = place % 16;
   int64_t sign = isSigned ? 1 << (bits - 1) : 0;
   Scalar field = (words[index * bits / 32] >> (place - low)) &
                  (((int64_t{1} << bits) - 1) << low);
-  return {b.asFloat(field ^ ((150 - low) << 23 | sign << low)),
+  int64_t exponent = 127 + 23 - low;
+  return {(field ^ (exponent << 23 | sign << low)).fromBits(),
           static_cast<double>((1 << (23 - low)) + sign)};
 }
 

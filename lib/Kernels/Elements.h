@@ -24,8 +24,8 @@ struct Biased {
   Scalar value;
   double bias;
 };
-Biased decodeInteger(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
-                     unsigned bits, bool isSigned);
+Biased decodeInteger(ArrayRef<Scalar> words, int64_t index, unsigned bits,
+                     bool isSigned);
 
 /// What is left of `value` once it has been stored as `element`.
 Scalar roundTo(KernelBuilder &b, Scalar value, Element element);

@@ -92,7 +92,9 @@ static void emitPass(KernelBuilder &b, const Product &product,
   b.step("Sum over the warp");
   Scalar mine = b.real(0);
   for (auto [index, sum] : llvm::enumerate(sums))
-    mine = select(b.lane() == index, b.sumOverWarp(b.wrap(sum)), mine);
+    mine = select(b.lane() == index,
+                  b.reduceLanes(Reduction::Sum, b.wrap(sum), b.target.warpSize),
+                  mine);
   Scalar column = first + b.lane() / product.m;
   b.ifBelow(b.lane(), std::ssize(sums), b.target.warpSize, [&] {
     b.ifBelow(column, product.n, limit,
@@ -139,7 +141,7 @@ static void emitByColumns(KernelBuilder &b, const Product &product,
               product.weight.read(at, column, length);
           Values next;
           for (int64_t row = 0; row < product.m; ++row) {
-            Scalar input = product.input.read(b.integer(row), at, 1)[0];
+            Scalar input = product.input.readOne(b.integer(row), at);
             for (Scalar weight : weights)
               next.push_back(fma(weight, input, b.wrap(carried[next.size()])));
           }

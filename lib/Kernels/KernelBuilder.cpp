@@ -111,11 +111,11 @@ void KernelBuilder::store(Value address, ArrayRef<Scalar> words,
 
 Scalars KernelBuilder::loadFloats(Value address, int64_t count) {
   return llvm::to_vector_of<Scalar>(llvm::map_range(
-      load(address, 4 * count), [&](Scalar word) { return asFloat(word); }));
+      load(address, 4 * count), [](Scalar word) { return word.fromBits(); }));
 }
 
 void KernelBuilder::storeFloat(Value address, Scalar value) {
-  store(address, asBits(value), 4);
+  store(address, value.toBits(), 4);
 }
 
 Value KernelBuilder::locateInTile(Value tile, Scalar row, Scalar byte,

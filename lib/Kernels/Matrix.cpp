@@ -68,7 +68,7 @@ Scalar Matrix::loadEntry(size_t part, Scalar row, Scalar group) const {
   if (layout.element != Element::Int8)
     return decodeFloat(*b, words, 0, layout.element) *
            getDecodeFactor(layout.element);
-  auto [value, bias] = decodeInteger(*b, words, 0, 8, /*isSigned=*/false);
+  auto [value, bias] = decodeInteger(words, 0, 8, /*isSigned=*/false);
   return value - bias;
 }
 
@@ -106,7 +106,7 @@ Scalar Matrix::decodeUnscaled(const Piece &piece, int64_t index) const {
     return piece.words[index];
   if (getSemantics(format.element))
     return decodeFloat(*b, piece.words, index, format.element);
-  auto [value, bias] = decodeInteger(*b, piece.words, index, format.getBits(),
+  auto [value, bias] = decodeInteger(piece.words, index, format.getBits(),
                                      format.zeroPoint == ZeroPoint::None);
   size_t run = index * piece.scales.size() / piece.length;
   if (format.zeroPoint == ZeroPoint::Packed)

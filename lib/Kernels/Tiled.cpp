@@ -29,11 +29,13 @@ static void stage(KernelBuilder &b, const Matrix &matrix, Scalar firstRow,
             ? matrix.read(min(wantedRow, matrix.rows - 1),
                           min(wantedColumn, matrix.columns - length), length)
             : matrix.read(wantedRow, wantedColumn, length);
-    for (Scalar &value : values)
-      value = b.asBits(isRagged ? select((wantedRow < matrix.rows) &
-                                             (wantedColumn < matrix.columns),
-                                         value, 0)
-                                : value);
+    for (Scalar &value : values) {
+      if (isRagged)
+        value =
+            select((wantedRow < matrix.rows) & (wantedColumn < matrix.columns),
+                   value, 0);
+      value = value.toBits();
+    }
     if (!transposes)
       return b.store(b.advance(tile, row * columns + column, 4), values,
                      4 * length);
@@ -75,28 +77,28 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Product &product,
         next.push_back(fma(input, weight, b.wrap(carried[next.size()])));
     return next;
   };
+  auto addTiles = [&](Scalar step, ValueRange carried) {
+    Scalar at = step * block.k;
+    b.step("Stage both tiles");
+    stage(b, product.input, firstRow, block.m, at, block.k, /*transposes=*/true,
+          inputs, geometry.threads);
+    if (product.isWeightByColumns)
+      stage(b, product.weight, at, block.k, firstColumn, block.n,
+            /*transposes=*/false, weights, geometry.threads);
+    else
+      stage(b, product.weight, firstColumn, block.n, at, block.k,
+            /*transposes=*/true, weights, geometry.threads);
+    b.barrier();
+    b.step("Add outer products");
+    Values next = b.unroll(block.k, geometry.threads > 256 ? 1 : 4, carried,
+                           addOuterProduct);
+    b.barrier();
+    return next;
+  };
   b.enterMainloop("tiles of k");
-  Values sums = b.repeat(divideCeilSigned(product.k, block.k),
-                         Values(choice.threadM * choice.threadN, b.real(0)),
-                         [&](Scalar step, ValueRange carried) {
-                           Scalar at = step * block.k;
-                           b.step("Stage both tiles");
-                           stage(b, product.input, firstRow, block.m, at,
-                                 block.k, true, inputs, geometry.threads);
-                           if (product.isWeightByColumns)
-                             stage(b, product.weight, at, block.k, firstColumn,
-                                   block.n, false, weights, geometry.threads);
-                           else
-                             stage(b, product.weight, firstColumn, block.n, at,
-                                   block.k, true, weights, geometry.threads);
-                           b.barrier();
-                           b.step("Add outer products");
-                           Values next =
-                               b.unroll(block.k, geometry.threads > 256 ? 1 : 4,
-                                        carried, addOuterProduct);
-                           b.barrier();
-                           return next;
-                         });
+  Values sums =
+      b.repeat(divideCeilSigned(product.k, block.k),
+               Values(choice.threadM * choice.threadN, b.real(0)), addTiles);
 
   b.enterEpilogue();
   for (int64_t down = 0; down < choice.threadM; ++down) {
@@ -123,9 +125,9 @@ Geometry rlx::emitNaive(KernelBuilder &b, const Product &product) {
   Scalar column = b.block(0) * width + b.thread() % width;
   auto addProduct = [&](Scalar at, ValueRange sum) -> Values {
     Scalar weight = product.isWeightByColumns
-                        ? product.weight.read(at, column, 1)[0]
-                        : product.weight.read(column, at, 1)[0];
-    return {fma(product.input.read(row, at, 1)[0], weight, b.wrap(sum[0]))};
+                        ? product.weight.readOne(at, column)
+                        : product.weight.readOne(column, at);
+    return {fma(product.input.readOne(row, at), weight, b.wrap(sum[0]))};
   };
   b.ifBelow(row, product.m, geometry.blocksY * height, [&] {
     b.ifBelow(column, product.n, geometry.blocksX * width, [&] {

@@ -29,13 +29,13 @@ public:
   Scalar integer(int64_t number);
   Scalar real(double number);
   Scalar wrap(mlir::Value value) { return {*this, value}; }
-  Scalar asFloat(Scalar bits) { return bits.fromBits(); }
-  Scalar asBits(Scalar number) { return number.toBits(); }
 
   Scalar thread();
   Scalar lane() { return thread() % target.warpSize; }
   Scalar warp() { return thread() / target.warpSize; }
   Scalar block(unsigned axis);
+
+  /// Diagrams cite the line of the generator that wrote each part.
   using Here = std::source_location;
   /// Shared memory, which later calls leave alone until `reservedBytes` is set
   /// back.
@@ -49,10 +49,6 @@ public:
   void enterEpilogue();
 
   void barrier();
-  /// The sum over the warp, in every lane.
-  Scalar sumOverWarp(Scalar value) {
-    return reduceLanes(Reduction::Sum, value, target.warpSize);
-  }
   /// Over every `stride`th lane of each run of `lanes`, in all of them.
   Scalar reduceLanes(Reduction reduction, Scalar value, int64_t lanes,
                      int64_t stride = 1);
@@ -94,6 +90,7 @@ public:
                   llvm::function_ref<void(Scalar)> body);
 
   const TargetInfo &target;
+  /// The most shared memory that was ever reserved, and how much is now.
   int64_t sharedBytes = 0;
   int64_t reservedBytes = 0;
 
