@@ -32,6 +32,14 @@ struct PartialSoftmax {
 struct Attention {
   Attention(Frame &frame, AttentionOp op, Ops after);
 
+  Matrix getQueries() const { return frame.get(op.getQuery()); }
+  Matrix getKeys() const {
+    return frame.get(getOperands(op.getCache(), frame.extents)[0]);
+  }
+  Matrix getValues() const {
+    return frame.get(getOperands(op.getCache(), frame.extents)[1]);
+  }
+
   /// The first position that a query sees.
   Scalar getFirstKey(Scalar position) const;
   /// From the product of a query and a key.
@@ -51,14 +59,10 @@ struct Attention {
   mutable AttentionOp op;
   Ops after;
   PagedBatch batch;
-  int64_t rows, heads, group, dim, valueDim;
-  Matrix getQueries() const { return frame.get(op.getQuery()); }
-  Matrix getKeys() const {
-    return frame.get(getOperands(op.getCache(), frame.extents)[0]);
-  }
-  Matrix getValues() const {
-    return frame.get(getOperands(op.getCache(), frame.extents)[1]);
-  }
+  int64_t rows, heads;
+  /// The query heads for each head of the cache.
+  int64_t group;
+  int64_t dim, valueDim;
 };
 
 struct AttentionLaunch {
@@ -76,6 +80,8 @@ AttentionLaunch emitDecode(const Attention &a, int64_t sharers, int64_t splits,
 int64_t countPrefillTiles(AttentionOp op);
 /// A block takes one head of many rows, on the matrix unit.
 AttentionLaunch emitPrefill(const Attention &a);
+/// Each thread works alone on a few columns of a head.
+AttentionLaunch emitScalar(const Attention &a);
 
 } // namespace rlx
 

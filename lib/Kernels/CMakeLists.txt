@@ -2,6 +2,7 @@ add_rlx_layer(Kernels
   Attention.cpp
   AttentionDecode.cpp
   AttentionPrefill.cpp
+  AttentionScalar.cpp
   Composer.cpp
   Elements.cpp
   Experts.cpp

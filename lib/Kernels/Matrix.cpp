@@ -11,6 +11,9 @@
 using namespace mlir;
 using namespace rlx;
 
+/// Their places in `getParts`.
+static constexpr size_t scalesPart = 1, zerosPart = 2;
+
 Matrix Matrix::reserve(KernelBuilder &b, StringRef name, MatrixLayout layout,
                        KernelBuilder::Here here) {
   KernelBuilder::Values buffers;
@@ -58,7 +61,7 @@ Value Matrix::locateEntry(size_t part, Scalar row, Scalar group) const {
 Scalar Matrix::loadEntry(size_t part, Scalar row, Scalar group) const {
   Part layout = getParts()[part];
   int64_t bytes = layout.getEntryBytes();
-  Value address = part == 1 && stagedScales
+  Value address = part == scalesPart && stagedScales
                       ? b->advance(b->advance(stagedScales->address,
                                               row - stagedScales->firstRow,
                                               stagedScales->groups * bytes),
@@ -86,7 +89,7 @@ Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
 
   for (int64_t at = 0; at < length; at += std::gcd(length, width)) {
     Scalar group = width >= columns ? b->integer(0) : (column + at) / width;
-    Scalar scale = loadEntry(1, row, group);
+    Scalar scale = loadEntry(scalesPart, row, group);
     if (format.element == Element::NVFP4) {
       Source source = find(row);
       scale = scale *
@@ -96,7 +99,7 @@ Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
     }
     piece.scales.push_back(scale * getDecodeFactor(format.element));
     if (format.zeroPoint != ZeroPoint::None)
-      piece.zeros.push_back(loadEntry(2, row, group));
+      piece.zeros.push_back(loadEntry(zerosPart, row, group));
   }
   return piece;
 }
@@ -142,8 +145,8 @@ void Matrix::write(Scalar row, Scalar column, ArrayRef<Scalar> values) const {
 }
 
 void Matrix::writeScale(Scalar row, Scalar column, Scalar scale) const {
-  Part scales = getParts()[1];
-  b->store(locateEntry(1, row, column / format.getGroupWidth(columns)),
+  Part scales = getParts()[scalesPart];
+  b->store(locateEntry(scalesPart, row, column / format.getGroupWidth(columns)),
            encode(*b, scale, scales.element), scales.getEntryBytes());
   if (format.element == Element::NVFP4)
     b->when((row | column) == 0,
@@ -154,7 +157,7 @@ void Matrix::stageScales(Scalar firstRow, int64_t rowCount, Scalar firstColumn,
                          int64_t columnCount, int64_t threads) {
   if (format.scaling != Scaling::Group)
     return;
-  Part scales = getParts()[1];
+  Part scales = getParts()[scalesPart];
   int64_t entryBytes = scales.getEntryBytes();
   int64_t perPiece = 16 / entryBytes * format.tileColumns;
   int64_t pieces = columnCount / perPiece;
@@ -165,13 +168,14 @@ void Matrix::stageScales(Scalar firstRow, int64_t rowCount, Scalar firstColumn,
     return;
 
   b->step("Stage the scales");
-  Window window{b->reserve("scales", 16 * pieces * rowCount), firstRow,
-                firstColumn / format.tileColumns, 16 * pieces / entryBytes};
+  StagedScales window{b->reserve("scales", 16 * pieces * rowCount), firstRow,
+                      firstColumn / format.tileColumns,
+                      16 * pieces / entryBytes};
   b->distribute(rowCount * pieces, threads, [&](Scalar index) {
-    Value source =
-        b->advance(locateEntry(1, min(firstRow + index / pieces, rows - 1),
-                               window.firstGroup),
-                   index % pieces, 16);
+    Value source = b->advance(
+        locateEntry(scalesPart, min(firstRow + index / pieces, rows - 1),
+                    window.firstGroup),
+        index % pieces, 16);
     b->store(b->advance(window.address, index, 16), b->load(source, 16), 16);
   });
   b->barrier();

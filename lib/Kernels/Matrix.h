@@ -77,12 +77,12 @@ private:
   KernelBuilder *b;
   KernelBuilder::Values buffers;
   std::function<Source(Scalar)> view;
-  struct Window {
+  struct StagedScales {
     mlir::Value address;
     Scalar firstRow, firstGroup;
     int64_t groups;
   };
-  std::optional<Window> stagedScales;
+  std::optional<StagedScales> stagedScales;
 };
 
 } // namespace rlx

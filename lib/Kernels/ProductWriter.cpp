@@ -28,7 +28,7 @@ private:
                  std::function<Scalar(Scalar)> getOwnRow);
   void runBefore(int64_t threads);
   void runAfter(Composer &composer);
-  void finishSum(Scalar row, Scalar column, Scalar sum);
+  void finishSum(Scalar slot, Scalar column, Scalar sum);
   void finishWindow(const Window &window, int64_t threads);
   Geometry emit();
 
@@ -51,7 +51,7 @@ Patch Products::Writer::getPatch(int64_t threads, int64_t slots,
                         Scalar slot) { return getRow(getOwnRow(slot)); },
           .tile = b.integer(0),
           .isRagged =
-              p.experts ? p.experts->isSorted() : p.m % p.getBlock().first != 0,
+              p.experts ? p.experts->isSorted() : p.m % p.getBlock().rows != 0,
           .choices = countChoices(p.ops[0]->getResult(0))};
 }
 
@@ -86,8 +86,9 @@ void Products::Writer::finishSum(Scalar slot, Scalar column, Scalar sum) {
     int64_t offset = p.getOffset(index, 1);
     auto run = [&] {
       Composer composer(frame, Place{slot, row, column - offset, 1});
-      composer.provide(
-          op, [&](Place place) { return p.addBias(frame, op, place, {sum}); });
+      composer.provide(op, [&](Place place) {
+        return p.adjustSums(frame, op, place, {sum});
+      });
       runAfter(composer);
     };
     if (p.ops.size() == 1 && !p.experts)
@@ -119,15 +120,15 @@ void Products::Writer::finishWindow(const Window &window, int64_t threads) {
             place.slot,
             column % (getWidth(op->getResult(0)) / columns.tiles) + offset));
       }
-      return p.addBias(frame, op, place, sums);
+      return p.adjustSums(frame, op, place, sums);
     });
   }
   runAfter(composer);
 }
 
 Geometry Products::Writer::emit() {
-  const auto *gemv = std::get_if<GemvChoice>(&p.settings);
-  const auto *mma = std::get_if<MmaChoice>(&p.settings);
+  const auto *gemv = std::get_if<GemvChoice>(&p.family);
+  const auto *mma = std::get_if<MmaChoice>(&p.family);
   int64_t threads = b.target.warpSize * (gemv  ? gemv->warps
                                          : mma ? mma->warpsM * mma->warpsN
                                                : 0);
@@ -175,13 +176,11 @@ Kernel Products::Writer::build() {
     b.when(-1 < getRow(b.integer(0)), [&] { geometry = emit(); });
   else
     geometry = emit();
-  static constexpr StringRef families[] = {"tiled", "gemv", "mma", "naive"};
-  return frame.finish(families[p.settings.index()],
-                      (p.experts ? "experts_" : "") + p.describe(),
-                      {geometry.blocksX,
-                       p.experts ? p.experts->countTiles() : geometry.blocksY,
-                       p.splits},
-                      geometry.threads);
+  return frame.finish(
+      p.nameFamily(), (p.experts ? "experts_" : "") + p.describe(),
+      {geometry.blocksX, p.experts ? p.experts->countTiles() : geometry.blocksY,
+       p.splits},
+      geometry.threads);
 }
 
 Kernel Products::write(Ops before, Ops after, Columns columns, int64_t passes,

@@ -4,7 +4,6 @@
 #include "Products.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -36,7 +35,7 @@ static Matmul getMatmul(Operation *op) {
 }
 
 Products::Products(Ops ops, const Choice &choice, const KernelSetting &setting)
-    : ops(ops), setting(setting), choice(choice), settings(expand(choice)),
+    : ops(ops), setting(setting), choice(choice), family(expand(choice)),
       matmul(getMatmul(ops[0])),
       workload(
           isa<ExpertLinearOp>(ops[0])
@@ -48,7 +47,7 @@ Products::Products(Ops ops, const Choice &choice, const KernelSetting &setting)
                          getFormat(matmul.weight)}),
       m(workload.shape[0]), k(workload.shape[1]), n(getOffset(ops.size(), 1)) {
   if (auto op = dyn_cast<ExpertLinearOp>(ops[0])) {
-    experts.emplace(op, getBlock().first, setting.extents);
+    experts.emplace(op, getBlock().rows, setting.extents);
     return;
   }
   splits = countSplits();
@@ -64,13 +63,13 @@ int64_t Products::getOffset(size_t sibling, int64_t tiles) const {
   return offset;
 }
 
-std::pair<int64_t, int64_t> Products::getBlock() const {
-  if (const auto *gemv = std::get_if<GemvChoice>(&settings))
+Products::BlockSize Products::getBlock() const {
+  if (const auto *gemv = std::get_if<GemvChoice>(&family))
     return {m, getGemvWidth(getLayout(matmul.weight, setting.extents),
                             matmul.isWeightByColumns, *gemv)};
-  if (const auto *mma = std::get_if<MmaChoice>(&settings))
+  if (const auto *mma = std::get_if<MmaChoice>(&family))
     return {mma->block.m, mma->block.n};
-  if (const auto *tiled = std::get_if<TiledChoice>(&settings))
+  if (const auto *tiled = std::get_if<TiledChoice>(&family))
     return {tiled->block.m, tiled->block.n};
   return {naiveSide, naiveSide};
 }
@@ -80,16 +79,16 @@ int64_t Products::countSplits() const {
   if (choice.is("metal_sgemm:simd64_splitk"))
     return std::max<int64_t>(countMetalSplits(workload), 1);
   int64_t grain = 0;
-  if (std::holds_alternative<GemvChoice>(settings))
+  if (std::holds_alternative<GemvChoice>(family))
     grain = getGemvGrain(getLayout(matmul.weight, setting.extents),
                          matmul.isWeightByColumns, setting.target);
-  else if (const auto *mma = std::get_if<MmaChoice>(&settings))
+  else if (const auto *mma = std::get_if<MmaChoice>(&family))
     grain = mma->block.k;
   else
     return 1;
   constexpr int64_t shortestSplit = 512;
-  int64_t blocks = divideCeilSigned(m, getBlock().first) *
-                   divideCeilSigned(n, getBlock().second);
+  int64_t blocks = divideCeilSigned(m, getBlock().rows) *
+                   divideCeilSigned(n, getBlock().columns);
   int64_t count = 1;
   while (2 * count * blocks <= setting.target.multiprocessors &&
          k % (2 * count * grain) == 0 && k >= 2 * count * shortestSplit)
@@ -102,9 +101,9 @@ int64_t Products::countSplits() const {
 /// cost more than another launch.
 std::optional<Columns> Products::cutColumns(const Tiling &tiling,
                                             int64_t passes) const {
-  bool isGemv = std::holds_alternative<GemvChoice>(settings);
+  bool isGemv = std::holds_alternative<GemvChoice>(family);
   if (matmul.isWeightByColumns ||
-      (!isGemv && !std::holds_alternative<MmaChoice>(settings)))
+      (!isGemv && !std::holds_alternative<MmaChoice>(family)))
     return std::nullopt;
   auto [height, step] = getBlock();
   int64_t blocksDown =
@@ -116,6 +115,8 @@ std::optional<Columns> Products::cutColumns(const Tiling &tiling,
     int64_t width = divideCeilSigned(n / tiles, step) * step;
     if (tiling.tiles % tiles != 0 || (!isGemv && width > step))
       continue;
+    // At most an eighth is padding, and a GEMV that widens still fills half of
+    // the GPU.
     bool paysOff = 8 * n >= 7 * tiles * width &&
                    (!isGemv || width <= 2 * step * passes ||
                     2 * tiles * blocksDown >= setting.target.multiprocessors);
@@ -126,8 +127,8 @@ std::optional<Columns> Products::cutColumns(const Tiling &tiling,
   return std::nullopt;
 }
 
-Scalars Products::addBias(Frame &frame, Operation *op, Place place,
-                          Scalars sums) const {
+Scalars Products::adjustSums(Frame &frame, Operation *op, Place place,
+                             Scalars sums) const {
   KernelBuilder &b = frame.b;
   auto routed = dyn_cast<ExpertLinearOp>(op);
   if (routed && routed.getScales()) {
@@ -170,7 +171,7 @@ void Products::finish(Composer &composer) {
                    sums, partials.read(place.row + split * m,
                                        place.column + offset, place.length)))
             sum = sum + term;
-        return addBias(frame, op, place, sums);
+        return adjustSums(frame, op, place, sums);
       });
     });
   }
@@ -182,7 +183,7 @@ Matrix Products::getInput(Frame &frame) const {
     return input;
   int64_t sharers =
       countChoices(ops[0]->getResult(0)) / countChoices(matmul.input);
-  return input.gather(experts->countTiles() * getBlock().first,
+  return input.gather(experts->countTiles() * getBlock().rows,
                       [=, &rows = *experts, &frame](Scalar slot) {
                         return input.find(max(rows.getRow(frame, slot), 0) /
                                           sharers);
@@ -224,16 +225,25 @@ Matrix Products::getWeight(Frame &frame, const Columns &columns) const {
 }
 
 Geometry Products::emitFamily(KernelBuilder &b, const Product &product) const {
-  if (const auto *tiled = std::get_if<TiledChoice>(&settings))
+  if (const auto *tiled = std::get_if<TiledChoice>(&family))
     return emitTiled(b, product, *tiled);
-  if (const auto *gemv = std::get_if<GemvChoice>(&settings))
+  if (const auto *gemv = std::get_if<GemvChoice>(&family))
     return emitGemv(b, product, *gemv);
-  if (const auto *mma = std::get_if<MmaChoice>(&settings))
+  if (const auto *mma = std::get_if<MmaChoice>(&family))
     return emitMatrixUnit(
         b, product, *mma,
         workload.getHalfType().value_or(
             choice.is("matmul_wmma") ? Element::F16 : Element::F32));
   return emitNaive(b, product);
+}
+
+StringRef Products::nameFamily() const {
+  return std::visit(
+      llvm::makeVisitor([](TiledChoice) -> StringRef { return "tiled"; },
+                        [](GemvChoice) -> StringRef { return "gemv"; },
+                        [](MmaChoice) -> StringRef { return "mma"; },
+                        [](NamedChoice) -> StringRef { return "naive"; }),
+      family);
 }
 
 std::string Products::describe() const {
@@ -264,11 +274,10 @@ std::optional<Kernel> Products::build(Ops before, Ops after) {
   // rows of a GEMV, and the better the more columns a block has.
   int64_t passes = 1;
   if (!before.empty()) {
-    if (!std::holds_alternative<GemvChoice>(settings) ||
-        matmul.isWeightByColumns)
+    if (!std::holds_alternative<GemvChoice>(family) || matmul.isWeightByColumns)
       return std::nullopt;
     int64_t blocks =
-        n / getBlock().second * splits * (experts ? experts->countTiles() : 1);
+        n / getBlock().columns * splits * (experts ? experts->countTiles() : 1);
     passes = std::clamp<int64_t>(blocks / (4 * setting.target.multiprocessors),
                                  1, 8);
   }
@@ -279,7 +288,7 @@ std::optional<Kernel> Products::build(Ops before, Ops after) {
   if (!columns)
     return std::nullopt;
   if (!tiling.isColumnwise)
-    passes = columns->width / getBlock().second;
+    passes = columns->width / getBlock().columns;
   return write(before, after, *columns, passes, tiling.isColumnwise);
 }
 

@@ -34,8 +34,11 @@ public:
   void finish(Composer &composer) override;
 
 private:
-  /// The rows and columns of the result that a block computes.
-  std::pair<int64_t, int64_t> getBlock() const;
+  /// The part of the result that a block computes.
+  struct BlockSize {
+    int64_t rows, columns;
+  };
+  BlockSize getBlock() const;
   int64_t countSplits() const;
   std::optional<Columns> cutColumns(const Tiling &tiling, int64_t passes) const;
   /// The columns that the siblings before this one have in a tile.
@@ -46,11 +49,15 @@ private:
   std::string describe() const;
   Kernel describeLibraryCall() const;
 
-  KernelBuilder::Scalars addBias(Frame &frame, mlir::Operation *op, Place place,
-                                 KernelBuilder::Scalars sums) const;
+  /// Applies the routing scale and the addend, and zeroes the rows of other
+  /// ranks' experts.
+  KernelBuilder::Scalars adjustSums(Frame &frame, mlir::Operation *op,
+                                    Place place,
+                                    KernelBuilder::Scalars sums) const;
   Matrix getInput(Frame &frame) const;
   Matrix getWeight(Frame &frame, const Columns &columns) const;
   Geometry emitFamily(KernelBuilder &b, const Product &product) const;
+  StringRef nameFamily() const;
 
   /// Writes one attempt at the main kernel.
   class Writer;
@@ -59,7 +66,9 @@ private:
 
   SmallVector<mlir::Operation *> ops;
   const KernelSetting &setting;
-  Choice choice, settings;
+  Choice choice;
+  /// The same, with a name replaced by the settings that it stands for.
+  Choice family;
   /// Of the first sibling.
   Matmul matmul;
   Workload workload;
