@@ -1,8 +1,9 @@
 //===- KernelsToLlvm.cpp - Kernels in the LLVM dialect --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Rlx/Conversion/KernelsToLlvm.h"
+
 #include "Intrinsics.h"
-#include "Rlx/Conversion/ToKernels.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
@@ -18,8 +19,6 @@
 using namespace mlir;
 using namespace rlx;
 using namespace rlx::gpu;
-
-static constexpr StringRef sharedName = "shared";
 
 static const Intrinsics &vendor(KernelBuilder &b) {
   return Intrinsics::get(b.target);
@@ -42,8 +41,9 @@ static Value lower(BlockOp op, ValueRange, KernelBuilder &b) {
 }
 
 static Value lower(SharedOp op, ValueRange, KernelBuilder &b) {
-  return b.advance(LLVM::AddressOfOp::create(b, op.getType(), sharedName),
-                   b.integer(static_cast<int64_t>(op.getOffset())));
+  return b.advance(
+      LLVM::AddressOfOp::create(b, op.getType(), sharedMemorySymbol),
+      b.integer(static_cast<int64_t>(op.getOffset())));
 }
 
 static Value lower(AdvanceOp op, AdvanceOp::Adaptor in, KernelBuilder &b) {
@@ -182,7 +182,7 @@ LogicalResult rlx::lowerKernel(ModuleOp module, int64_t sharedBytes,
     LLVM::GlobalOp::create(b, module.getLoc(),
                            LLVM::LLVMArrayType::get(b.getI8Type(), sharedBytes),
                            /*isConstant=*/false, LLVM::Linkage::Internal,
-                           sharedName, Attribute(),
+                           sharedMemorySymbol, Attribute(),
                            /*alignment=*/128, sharedSpace);
 
   LLVMTypeConverter types(context);

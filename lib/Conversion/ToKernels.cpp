@@ -32,6 +32,18 @@ static Error failAt(Operation *op, const Twine &cause) {
   return inputError(op->getLoc(), describe(op, cause));
 }
 
+static StringRef getExtension(Backend backend) {
+  switch (backend) {
+  case Backend::Cuda:
+    return ".ptx";
+  case Backend::Rocm:
+    return ".hsaco";
+  case Backend::Metal:
+    return ".metal";
+  }
+  llvm_unreachable("unknown backend");
+}
+
 namespace {
 /// The values of some ops in a fixed order, and all else on which their kernels
 /// depend. Regions with the same key, as in each layer, share their kernels.
@@ -69,7 +81,7 @@ private:
   std::optional<Choice> choose(Ops ops) const;
   Error planRegion(Ops ops);
   size_t addKernel(Kernel &kernel);
-  Error addLaunch(const Built &built, size_t kernel, const Signature &own);
+  Error addLaunch(const Built &built, size_t index, const Signature &own);
   double countBytes(const Kernel &kernel) const;
 
   const DispatchTable &table;
@@ -199,11 +211,10 @@ size_t Planner::addKernel(Kernel &kernel) {
 
   if (unsigned count = ++namesakes[name]; count > 1)
     name += "_" + std::to_string(count);
-  static constexpr StringRef extensions[] = {".ptx", ".hsaco", ".metal"};
   std::string file;
   if (kernel.module) {
     SymbolTable::setSymbolName(&kernel.module->front(), name);
-    file = name + extensions[static_cast<size_t>(table.target.backend)].str();
+    file = name + getExtension(table.target.backend).str();
   }
   program.bundle.kernels.push_back({name, file, kernel.family, kernel.variant,
                                     kernel.threads, kernel.sharedBytes});

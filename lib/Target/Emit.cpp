@@ -4,6 +4,7 @@
 #include "Rlx/Target/Emit.h"
 
 #include "Msl.h"
+#include "Rlx/Conversion/KernelsToLlvm.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Target/Tools.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -112,7 +113,7 @@ rlx::buildLlvmModule(const Program &program, size_t index,
                  program.target);
   markCollectives(*module);
   // Or else LLVM may cut shared memory into variables, and change its size.
-  llvm::GlobalVariable *shared = module->getNamedGlobal("shared");
+  llvm::GlobalVariable *shared = module->getNamedGlobal(sharedMemorySymbol);
   if (shared)
     llvm::appendToCompilerUsed(*module, shared);
   if (Error error = optimize(*module, program.target))

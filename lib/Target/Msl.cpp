@@ -109,7 +109,6 @@ static StringRef findPattern(Operation *op) {
       .Case("math.sqrt", "sqrt({0})")
       .Case("math.fma", "fma({0}, {1}, {2})")
       .Case("rlx_gpu.thread", "index")
-
       .Case("rlx_gpu.zeros", "make_filled_simdgroup_matrix<float, 8, 8>(0.0f)")
       .Default("");
 }

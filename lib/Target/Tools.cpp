@@ -2,11 +2,11 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Target/Tools.h"
+
 #include "Rlx/Support/Files.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
 
 using namespace rlx;
@@ -22,13 +22,6 @@ static Expected<std::string> findTool(StringRef name) {
       return *path;
   return llvm::createStringError("this target needs " + versioned + " or " +
                                  name + ", which is not installed");
-}
-
-static Expected<std::string> readFile(const std::string &path) {
-  auto buffer = llvm::MemoryBuffer::getFile(path);
-  if (!buffer)
-    return inputError(path, "cannot read: " + buffer.getError().message());
-  return (*buffer)->getBuffer().str();
 }
 
 Expected<std::string>
@@ -58,8 +51,8 @@ rlx::runTool(StringRef name, ArrayRef<StringRef> arguments, StringRef input,
   if (llvm::sys::ExecuteAndWait(
           *program, words, std::nullopt,
           {StringRef(), StringRef(log), StringRef(log)}) == 0)
-    return readFile(result);
+    return readBytes(result, INT64_MAX);
   return llvm::createStringError(
-      *program +
-      " failed: " + llvm::expectedToOptional(readFile(log)).value_or(""));
+      *program + " failed: " +
+      llvm::expectedToOptional(readBytes(log, limits::fileBytes)).value_or(""));
 }

@@ -44,11 +44,6 @@ struct Program {
 Expected<Program> convertToKernels(mlir::FunctionOpInterface function,
                                    Step step, const DispatchTable &table);
 
-/// Lowers the function of a kernel to the LLVM dialect, with the intrinsics of
-/// NVVM or ROCDL.
-mlir::LogicalResult lowerKernel(mlir::ModuleOp module, int64_t sharedBytes,
-                                const TargetInfo &target);
-
 } // namespace rlx
 
 #endif // RLX_CONVERSION_TOKERNELS_H

@@ -22,6 +22,7 @@ buildLlvmModule(const Program &program, size_t kernel,
 /// LLVM does not know that all lanes must reach an `mma.sync` together, and
 /// without this would move one into a branch.
 void markCollectives(llvm::Module &module);
+/// Gives the module the target's triple and data layout, and runs `-O3`.
 Error optimize(llvm::Module &module, const TargetInfo &target);
 
 /// The contents of the kernel's file.
