@@ -152,9 +152,9 @@ Expected<Counters> EmulatedKernel::launch(const EmulatedLaunch &launch) const {
       inTurn(llvm::divideCeilSigned(launch.threads, warpSize), runWarp);
       machine.passBarrier();
     } while (checkConverged(machine, threads) && threads.front().site);
-    machine.endBlock();
+    machine.traffic.endBlock();
   });
   if (!machine.fault.empty())
     return llvm::createStringError(machine.fault);
-  return std::move(machine.counters);
+  return std::move(machine.traffic.counters);
 }

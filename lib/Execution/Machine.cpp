@@ -14,10 +14,8 @@ static constexpr uint16_t severalThreads = UINT16_MAX;
 
 Machine::Machine(ArrayRef<EmulatedSite> sites, const EmulatedLaunch &launch,
                  int64_t warpSize, int64_t sharedBytes)
-    : sites(sites), warpSize(warpSize), launch(launch), shared(sharedBytes),
-      shadows(sharedBytes) {
-  counters.global.resize(launch.arguments.size());
-}
+    : sites(sites), warpSize(warpSize), traffic(launch.arguments.size()),
+      launch(launch), shared(sharedBytes), shadows(sharedBytes) {}
 
 void Machine::trap(const Thread &thread, const Twine &cause) {
   if (fault.empty())
@@ -63,7 +61,7 @@ char *Machine::access(Thread &thread, uint64_t address, Access access) {
   // A pointer to shared memory has 32 bits on a GPU.
   if (access.isShared)
     address = static_cast<uint32_t>(address);
-  uint64_t argument = (address >> bufferShift) - 1;
+  uint64_t argument = findArgument(address);
   uint64_t offset =
       address - (access.isShared ? sharedBase : getBufferBase(argument));
   MutableArrayRef<char> memory = access.isShared ? MutableArrayRef(shared)
@@ -87,15 +85,11 @@ char *Machine::access(Thread &thread, uint64_t address, Access access) {
   if (access.isShared)
     checkRace(thread, offset, access);
 
-  if (!launch.counts)
-    return memory.data() + offset;
-  uint32_t slot = 2 * thread.site.value_or(0) + access.isShared;
-  auto [entry, isNew] = requestIndices.try_emplace(
-      {slot, thread.index / warpSize, thread.visits[slot]++}, requests.size());
-  if (isNew)
-    requests.push_back({access, {}});
-  requests[entry->second].addresses.emplace_back(address,
-                                                 thread.index % warpSize);
+  if (launch.counts) {
+    uint32_t slot = 2 * thread.site.value_or(0) + access.isShared;
+    traffic.add({slot, thread.index / warpSize, thread.visits[slot]++}, access,
+                address, thread.index % warpSize);
+  }
   return memory.data() + offset;
 }
 
@@ -116,60 +110,4 @@ void Machine::landCopy(Thread &thread, const Thread::Copy &copy) {
     byte.isInFlight = false;
   checkRace(thread, copy.target, {16, 16, /*isShared=*/true, /*isStore=*/true});
   llvm::copy(copy.bytes, shared.data() + copy.target);
-}
-
-void Machine::countGlobal(Request &request) {
-  constexpr uint64_t sectorBytes = 32;
-  llvm::sort(request.addresses);
-  int64_t bytes = 0, sectors = 0;
-  uint64_t end = 0;
-  for (uint64_t address : llvm::make_first_range(request.addresses)) {
-    uint64_t first = std::max(address, end);
-    uint64_t last = address + request.access.bytes;
-    bytes += static_cast<int64_t>(last - first);
-    sectors += static_cast<int64_t>(
-        llvm::divideCeil(last, sectorBytes) -
-        std::max(first / sectorBytes, llvm::divideCeil(end, sectorBytes)));
-    end = last;
-  }
-  Counters::Traffic &traffic = counters.global[((end - 1) >> bufferShift) - 1];
-  traffic.sectors += sectors;
-  if (request.access.isStore) {
-    traffic.storedBytes += bytes;
-    return;
-  }
-  unsigned width = std::min(request.access.bytes, request.access.alignment);
-  traffic.loadedBytes += bytes;
-  traffic.bytesByWidth[std::min(llvm::Log2_32(width), 4U)] += bytes;
-  if (width >= 16 && std::cmp_equal(bytes, sectors * sectorBytes))
-    traffic.coalescedBytes += bytes;
-}
-
-/// Lanes are served in groups that ask for 128 bytes, and a bank gives one word
-/// in each pass.
-void Machine::countShared(const Request &request) {
-  constexpr uint32_t banks = 32;
-  uint32_t words = std::clamp(request.access.bytes / 4, 1U, 4U);
-  SmallVector<std::pair<uint32_t, uint64_t>, 256> asked;
-  for (auto [address, lane] : request.addresses)
-    for (uint32_t word = 0; word < words; ++word)
-      asked.emplace_back(lane * words / banks, address / 4 + word);
-  llvm::sort(asked);
-  asked.erase(llvm::unique(asked), asked.end());
-
-  ++counters.sharedRequests;
-  for (ArrayRef<std::pair<uint32_t, uint64_t>> rest = asked; !rest.empty();) {
-    std::array<int64_t, banks> passes{};
-    for (uint32_t group = rest.front().first;
-         !rest.empty() && rest.front().first == group;)
-      ++passes[rest.consume_front().second % banks];
-    counters.bankConflicts += *llvm::max_element(passes) - 1;
-  }
-}
-
-void Machine::endBlock() {
-  for (Request &request : requests)
-    request.access.isShared ? countShared(request) : countGlobal(request);
-  requests.clear();
-  requestIndices.clear();
 }

@@ -4,8 +4,7 @@
 #ifndef RLX_LIB_EXECUTION_MACHINE_H
 #define RLX_LIB_EXECUTION_MACHINE_H
 
-#include "Rlx/Execution/Emulator.h"
-#include "llvm/ADT/DenseMap.h"
+#include "Traffic.h"
 
 #include <cstring>
 #include <deque>
@@ -14,13 +13,6 @@
 namespace rlx {
 
 class Machine;
-
-/// The addresses that a kernel sees.
-inline constexpr uint64_t sharedBase = 1 << 20;
-inline constexpr unsigned bufferShift = 40;
-inline constexpr uint64_t getBufferBase(uint64_t argument) {
-  return (argument + 1) << bufferShift;
-}
 
 struct Thread {
   /// Compiled code leaves an intrinsic's operands in the slots after the first,
@@ -46,7 +38,7 @@ struct Thread {
   std::vector<CacheLine> frame;
   /// The collective op that it waits at; unset once it has ended.
   std::optional<uint32_t> site;
-  /// For each site, how often it has accessed memory there.
+  /// For each site, how often it has accessed global and shared memory there.
   std::vector<uint32_t> visits;
 
   struct Copy {
@@ -67,13 +59,6 @@ struct Semantics {
 };
 std::optional<Semantics> findSemantics(StringRef intrinsic);
 
-struct Access {
-  uint32_t bytes = 0;
-  uint32_t alignment = 1;
-  bool isShared = false;
-  bool isStore = false;
-};
-
 /// A load, a store or an intrinsic of a kernel.
 struct EmulatedSite {
   std::string name;
@@ -88,8 +73,6 @@ public:
 
   void startBlock(std::array<uint32_t, 3> index);
   void passBarrier() { ++epoch; }
-  /// Adds the block's requests to the counters.
-  void endBlock();
 
   /// Where the bytes really are; after a fault, somewhere harmless.
   char *access(Thread &thread, uint64_t address, Access access);
@@ -101,7 +84,7 @@ public:
   ArrayRef<EmulatedSite> sites;
   int64_t warpSize;
   std::array<uint32_t, 3> block{};
-  Counters counters;
+  TrafficCounter traffic;
   std::string fault;
 
 private:
@@ -111,24 +94,13 @@ private:
     uint16_t writer = 0, reader = 0;
     bool isInFlight = false;
   };
-  struct Request {
-    Access access;
-    /// With the lane that asked.
-    SmallVector<std::pair<uint64_t, uint32_t>, 32> addresses;
-  };
   void checkRace(const Thread &thread, uint64_t offset, Access access);
-  void countGlobal(Request &request);
-  void countShared(const Request &request);
 
   const EmulatedLaunch &launch;
   std::vector<char> shared;
   std::vector<Shadow> shadows;
   /// How many barriers have been passed, in any block.
   uint32_t epoch = 0;
-  /// By site and space, warp, and visit.
-  llvm::DenseMap<std::tuple<uint32_t, uint32_t, uint32_t>, size_t>
-      requestIndices;
-  std::vector<Request> requests;
   alignas(64) std::array<char, 256> nowhere{};
 };
 

@@ -1,0 +1,72 @@
+//===- Traffic.cpp - What warps ask of memory -----------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Traffic.h"
+
+#include <utility>
+
+using namespace rlx;
+
+void TrafficCounter::add(RequestKey key, Access access, uint64_t address,
+                         uint32_t lane) {
+  auto [entry, isNew] = requestIndices.try_emplace(key, requests.size());
+  if (isNew)
+    requests.push_back({access, {}});
+  requests[entry->second].addresses.emplace_back(address, lane);
+}
+
+void TrafficCounter::countGlobal(Request &request) {
+  constexpr uint64_t sectorBytes = 32;
+  llvm::sort(request.addresses);
+  int64_t bytes = 0, sectors = 0;
+  uint64_t end = 0;
+  for (uint64_t address : llvm::make_first_range(request.addresses)) {
+    uint64_t first = std::max(address, end);
+    uint64_t last = address + request.access.bytes;
+    bytes += static_cast<int64_t>(last - first);
+    sectors += static_cast<int64_t>(
+        llvm::divideCeil(last, sectorBytes) -
+        std::max(first / sectorBytes, llvm::divideCeil(end, sectorBytes)));
+    end = last;
+  }
+  Counters::Traffic &traffic = counters.global[findArgument(end - 1)];
+  traffic.sectors += sectors;
+  if (request.access.isStore) {
+    traffic.storedBytes += bytes;
+    return;
+  }
+  unsigned width = std::min(request.access.bytes, request.access.alignment);
+  traffic.loadedBytes += bytes;
+  traffic.bytesByWidth[std::min(llvm::Log2_32(width), 4U)] += bytes;
+  if (width >= 16 && std::cmp_equal(bytes, sectors * sectorBytes))
+    traffic.coalescedBytes += bytes;
+}
+
+/// Lanes are served in groups that ask for 128 bytes, and a bank gives one word
+/// in each pass.
+void TrafficCounter::countShared(const Request &request) {
+  constexpr uint32_t banks = 32;
+  uint32_t words = std::clamp(request.access.bytes / 4, 1U, 4U);
+  SmallVector<std::pair<uint32_t, uint64_t>, 256> asked;
+  for (auto [address, lane] : request.addresses)
+    for (uint32_t word = 0; word < words; ++word)
+      asked.emplace_back(lane * words / banks, address / 4 + word);
+  llvm::sort(asked);
+  asked.erase(llvm::unique(asked), asked.end());
+
+  ++counters.sharedRequests;
+  for (ArrayRef<std::pair<uint32_t, uint64_t>> rest = asked; !rest.empty();) {
+    std::array<int64_t, banks> passes{};
+    for (uint32_t group = rest.front().first;
+         !rest.empty() && rest.front().first == group;)
+      ++passes[rest.consume_front().second % banks];
+    counters.bankConflicts += *llvm::max_element(passes) - 1;
+  }
+}
+
+void TrafficCounter::endBlock() {
+  for (Request &request : requests)
+    request.access.isShared ? countShared(request) : countGlobal(request);
+  requests.clear();
+  requestIndices.clear();
+}
