@@ -15,12 +15,25 @@
 using namespace rlx;
 namespace orc = llvm::orc;
 
+static Expected<orc::ThreadSafeModule> parseModule(StringRef code) {
+  auto context = std::make_unique<llvm::LLVMContext>();
+  llvm::SMDiagnostic fault;
+  std::unique_ptr<llvm::Module> module =
+      llvm::parseAssemblyString(code.str(), fault, *context);
+  if (!module)
+    return llvm::createStringError("cannot read a kernel's LLVM IR: " +
+                                   fault.getMessage());
+  return orc::ThreadSafeModule(std::move(module), std::move(context));
+}
+
 EmulatedKernel::EmulatedKernel() = default;
 EmulatedKernel::~EmulatedKernel() = default;
 
 Expected<std::unique_ptr<EmulatedKernel>>
-EmulatedKernel::create(orc::ThreadSafeModule module, int64_t warpSize,
-                       int64_t sharedBytes) {
+EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
+  Expected<orc::ThreadSafeModule> module = parseModule(code);
+  if (!module)
+    return module.takeError();
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   std::unique_ptr<EmulatedKernel> kernel(new EmulatedKernel());
@@ -36,16 +49,16 @@ EmulatedKernel::create(orc::ThreadSafeModule module, int64_t warpSize,
                         .moveInto(kernel->jit))
     return error;
 
-  if (Error error = module.withModuleDo([&](llvm::Module &code) -> Error {
-        code.setTargetTriple(kernel->jit->getTargetTriple());
-        code.setDataLayout(kernel->jit->getDataLayout());
-        if (Error error = instrument(code).moveInto(kernel->sites))
+  if (Error error = module->withModuleDo([&](llvm::Module &parsed) -> Error {
+        parsed.setTargetTriple(kernel->jit->getTargetTriple());
+        parsed.setDataLayout(kernel->jit->getDataLayout());
+        if (Error error = instrument(parsed).moveInto(kernel->sites))
           return error;
         // This only splits the coroutine.
-        return mlir::makeOptimizingTransformer(0, 0, nullptr)(&code);
+        return mlir::makeOptimizingTransformer(0, 0, nullptr)(&parsed);
       }))
     return error;
-  if (Error error = kernel->jit->addIRModule(std::move(module)))
+  if (Error error = kernel->jit->addIRModule(std::move(*module)))
     return error;
   Expected<orc::ExecutorAddr> start = kernel->jit->lookup("start");
   if (!start)
@@ -68,27 +81,6 @@ Expected<std::string> rlx::emitForEmulator(const Program &program,
   std::string text;
   llvm::raw_string_ostream(text) << **module;
   return text;
-}
-
-Expected<std::unique_ptr<EmulatedKernel>>
-EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
-  auto context = std::make_unique<llvm::LLVMContext>();
-  llvm::SMDiagnostic fault;
-  std::unique_ptr<llvm::Module> module =
-      llvm::parseAssemblyString(code.str(), fault, *context);
-  if (!module)
-    return llvm::createStringError("cannot read a kernel's LLVM IR: " +
-                                   fault.getMessage());
-  return create({std::move(module), std::move(context)}, warpSize, sharedBytes);
-}
-
-Expected<std::unique_ptr<EmulatedKernel>>
-EmulatedKernel::create(const Program &program, size_t kernel) {
-  Expected<std::string> code = emitForEmulator(program, kernel);
-  if (!code)
-    return code.takeError();
-  return create(*code, program.target.warpSize,
-                program.bundle.kernels[kernel].sharedBytes);
 }
 
 /// Whether all of `threads` wait at one site, or have all ended.

@@ -85,9 +85,29 @@ static double compare(const Array &actual, const Array &expected,
   return worst;
 }
 
-static Expected<std::vector<Counters>>
-emulate(const Bundle &bundle, ArrayRef<std::unique_ptr<EmulatedKernel>> kernels,
-        Trial &trial, bool isReversed) {
+/// For each kernel of a bundle; null for a library call.
+using EmulatedKernels = std::vector<std::unique_ptr<EmulatedKernel>>;
+
+static Expected<EmulatedKernels> loadAll(const Program &program) {
+  EmulatedKernels kernels(program.modules.size());
+  for (auto [index, kernel] : llvm::enumerate(kernels)) {
+    if (!program.modules[index])
+      continue;
+    Expected<std::string> code = emitForEmulator(program, index);
+    if (!code)
+      return code.takeError();
+    if (Error error =
+            EmulatedKernel::create(*code, program.target.warpSize,
+                                   program.bundle.kernels[index].sharedBytes)
+                .moveInto(kernel))
+      return error;
+  }
+  return kernels;
+}
+
+static Expected<std::vector<Counters>> emulate(const Bundle &bundle,
+                                               const EmulatedKernels &kernels,
+                                               Trial &trial, bool isReversed) {
   // Scratch overlaps as the bundle plans it.
   Bytes scratch(bundle.scratchBytes, -1);
   std::vector<Counters> all(bundle.launches.size());
@@ -130,16 +150,14 @@ Expected<KernelCheck> rlx::checkKernels(func::FuncOp function,
     for (Type type : getLoweredTypes(result.getType()))
       elements.push_back(findFormat(type).value_or(NumberFormat()).element);
 
-  std::vector<std::unique_ptr<EmulatedKernel>> kernels(program.modules.size());
-  for (auto [index, kernel] : llvm::enumerate(kernels))
-    if (program.modules[index])
-      if (Error error = EmulatedKernel::create(program, index).moveInto(kernel))
-        return error;
+  Expected<EmulatedKernels> kernels = loadAll(program);
+  if (!kernels)
+    return kernels.takeError();
 
   KernelCheck check;
   for (bool isReversed : {false, true}) {
     Trial trial = drawn;
-    if (Error error = emulate(program.bundle, kernels, trial, isReversed)
+    if (Error error = emulate(program.bundle, *kernels, trial, isReversed)
                           .moveInto(check.counters))
       return error;
     Expected<Arrays> actual = convertAll(trial, results);

@@ -7,12 +7,10 @@
 
 #include "Rlx/Execution/Emulator.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ExecutionEngine/Orc/ThreadSafeModule.h"
-#include "llvm/IRReader/IRReader.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/SourceMgr.h"
 
 #include <map>
 #include <set>
@@ -126,14 +124,10 @@ static Result destroy(T *handle) {
 
 static std::unique_ptr<EmulatedKernel> emulate(StringRef path,
                                                int64_t sharedBytes) {
-  auto context = std::make_unique<llvm::LLVMContext>();
-  llvm::SMDiagnostic fault;
-  std::unique_ptr<llvm::Module> module =
-      llvm::parseIRFile(path, fault, *context);
-  if (!module)
-    llvm::reportFatalUsageError(fault.getMessage());
-  return llvm::ExitOnError()(EmulatedKernel::create(
-      {std::move(module), std::move(context)}, /*warpSize=*/32, sharedBytes));
+  llvm::ExitOnError check("error: ");
+  auto file = check(llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(path)));
+  return check(
+      EmulatedKernel::create(file->getBuffer(), /*warpSize=*/32, sharedBytes));
 }
 
 static void logTiming(const Graph &graph) {

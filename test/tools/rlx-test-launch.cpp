@@ -9,7 +9,7 @@
 #include "Rlx/Execution/Emulator.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Target/Emit.h"
-#include "llvm/ExecutionEngine/Orc/ThreadSafeModule.h"
+#include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
@@ -19,10 +19,10 @@ using namespace rlx;
 int main(int argc, char **argv) {
   llvm::ExitOnError check("error: ");
   TargetInfo target = check(getTargetInfo(check(loadDevice(argv[2]))));
-  auto context = std::make_unique<llvm::LLVMContext>();
+  llvm::LLVMContext context;
   llvm::SMDiagnostic fault;
   std::unique_ptr<llvm::Module> module =
-      llvm::parseIRFile(argv[1], fault, *context);
+      llvm::parseIRFile(argv[1], fault, context);
   if (!module)
     check(llvm::createStringError(fault.getMessage()));
   if (StringRef(argv[3]) == "marked")
@@ -38,9 +38,10 @@ int main(int argc, char **argv) {
         llvm::errorOrToExpected(llvm::WritableMemoryBuffer::getFile(path))));
     launch.arguments.push_back(buffers.back()->getBuffer());
   }
+  std::string code;
+  llvm::raw_string_ostream(code) << *module;
   auto kernel =
-      check(EmulatedKernel::create({std::move(module), std::move(context)},
-                                   target.warpSize, target.sharedBytes));
+      check(EmulatedKernel::create(code, target.warpSize, target.sharedBytes));
   Counters counters = check(kernel->launch(launch));
   for (auto [path, bytes] : llvm::zip(paths, launch.arguments))
     check(writeAtomically(path, {bytes.data(), bytes.size()}));

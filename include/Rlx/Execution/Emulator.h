@@ -12,7 +12,6 @@
 
 namespace llvm::orc {
 class LLJIT;
-class ThreadSafeModule;
 } // namespace llvm::orc
 
 namespace rlx {
@@ -54,16 +53,9 @@ struct EmulatedLaunch {
 /// Runs each thread as a coroutine, which stops at every collective op.
 class EmulatedKernel {
 public:
-  /// Takes an optimised module with one function, for NVIDIA or AMD.
-  static Expected<std::unique_ptr<EmulatedKernel>>
-  create(llvm::orc::ThreadSafeModule module, int64_t warpSize,
-         int64_t sharedBytes);
-  /// Takes what `emitForEmulator` gives.
+  /// Takes LLVM IR with one function, such as `emitForEmulator` gives.
   static Expected<std::unique_ptr<EmulatedKernel>>
   create(StringRef code, int64_t warpSize, int64_t sharedBytes);
-  /// For Metal, this compiles the printed text with clang.
-  static Expected<std::unique_ptr<EmulatedKernel>>
-  create(const Program &program, size_t kernel);
   ~EmulatedKernel();
 
   /// Fails on an access that is out of bounds, misaligned or in a race, and on
@@ -81,7 +73,8 @@ private:
   int64_t sharedBytes = 0;
 };
 
-/// The kernel as the text of an optimised LLVM module.
+/// The kernel as the text of an optimised LLVM module. For Metal, this compiles
+/// the printed text with clang.
 Expected<std::string> emitForEmulator(const Program &program, size_t kernel);
 /// It loads what `emitForEmulator` gives.
 std::unique_ptr<Accelerator> createEmulatedGpu(const TargetInfo &target);
