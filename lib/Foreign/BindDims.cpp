@@ -76,7 +76,8 @@ static bool isOfRows(Operation *op) {
 
 static bool canInferShapes(Operation *op) {
   return op->hasTrait<OpTrait::Elementwise>() || isOfRows(op) ||
-         (isa<InferShapedTypeOpInterface, tensor::ReshapeOp>(op) &&
+         (isa<InferShapedTypeOpInterface, tensor::ConcatOp, tensor::ReshapeOp>(
+              op) &&
           !isa<DestinationStyleOpInterface>(op));
 }
 
@@ -90,6 +91,11 @@ static std::optional<Shape> inferShape(OpResult result) {
     return llvm::map_to_vector(
         sizes, [](const APInt &size) { return size.getSExtValue(); });
   }
+  if (auto concat = dyn_cast<tensor::ConcatOp>(op))
+    return Shape(
+        tensor::ConcatOp::inferResultType(static_cast<int64_t>(concat.getDim()),
+                                          op->getOperandTypes())
+            .getShape());
   if (auto shaped = dyn_cast<InferShapedTypeOpInterface>(op)) {
     SmallVector<ShapedTypeComponents> inferred;
     if (failed(shaped.inferReturnTypeComponents(

@@ -111,6 +111,38 @@ static bool isCandidate(Operation &op) {
   return isa<linalg::LinalgOp>(op) && op.getNumResults() == 1;
 }
 
+/// torch-mlir asks at run time whether a dynamic size is 1.
+static bool broadcastsByChoice(Operation &op) {
+  return isCandidate(op) &&
+         !cast<ShapedType>(op.getResult(0).getType()).hasStaticShape() &&
+         llvm::any_of(op.getRegion(0).getOps<tensor::ExtractOp>(),
+                      [](tensor::ExtractOp extract) {
+                        return llvm::any_of(
+                            extract.getIndices(), [](Value index) {
+                              return index.getDefiningOp<arith::SelectOp>();
+                            });
+                      });
+}
+
+/// Once, since one option mends them all.
+static void warnOfDynamicOps(Operation *root) {
+  root->walk([](Operation *op) {
+    Type unsized = isCandidate(*op) ? findUnsizedType(op) : Type();
+    if (unsized)
+      emitWarning(op->getLoc())
+          << "ops on " << unsized
+          << " are not raised, since only rows may be dynamic; bind the rest "
+             "with the option dims";
+    else if (broadcastsByChoice(*op))
+      emitWarning(op->getLoc())
+          << "nothing is raised across this broadcast, which depends on a "
+             "dynamic size; bind that with the option dims";
+    else
+      return WalkResult::advance();
+    return WalkResult::interrupt();
+  });
+}
+
 void rlx::raiseFromLinalg(Operation *root) {
   llvm::SetVector<Block *> blocks;
   root->walk([&](linalg::LinalgOp op) { blocks.insert(op->getBlock()); });
@@ -119,27 +151,25 @@ void rlx::raiseFromLinalg(Operation *root) {
   resolveDims(root);
 
   Extents extents(Step::get(Mode::MultiSeq, dynamicSize, /*context=*/1));
-  Operation *unsized = nullptr;
-  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    bindResults(op, extents);
-    if (!unsized && isCandidate(*op) && findUnsizedType(op))
-      unsized = op;
-  });
-  if (unsized)
-    emitWarning(unsized->getLoc())
-        << "ops on " << findUnsizedType(unsized)
-        << " are not raised, since only rows may be dynamic; bind the rest "
-           "with the option dims";
+  root->walk<WalkOrder::PreOrder>(
+      [&](Operation *op) { bindResults(op, extents); });
 
+  auto sweep = [&](function_ref<void(Operation *)> visit) {
+    root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+      if (!blocks.contains(op->getBlock()))
+        return;
+      visit(op);
+      if (isOpTriviallyDead(op))
+        op->erase();
+    });
+  };
   // From the end, so that each op takes in as much as it can.
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (!blocks.contains(op->getBlock()))
-      return;
+  sweep([&](Operation *op) {
     if (isCandidate(*op))
       raise(op->getResult(0), extents);
-    if (isOpTriviallyDead(op))
-      op->erase();
   });
   simplify<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
       root, RewritePatternSet(root->getContext()));
+  sweep([](Operation *) {});
+  warnOfDynamicOps(root);
 }

@@ -80,8 +80,9 @@ private:
   SmallVector<Term *> inputs;
   llvm::SmallPtrSet<Term *, 16> taken;
   bool isUnderstood = true;
-  /// Relative; constants in 16 bits are coarse.
-  double tolerance = 1e-5;
+  /// Relative. torch-mlir's GELU has 0.79772 for 0.79788, and constants in 16
+  /// bits are coarser still.
+  double tolerance = 1e-4;
 };
 } // namespace
 

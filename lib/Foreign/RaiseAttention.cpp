@@ -141,8 +141,9 @@ Term *AttentionMatcher::takeSoftcap(Term *scores) {
 
 /// The fewer heads that they have, the better.
 bool AttentionMatcher::matchKeysAndValues(Term *keyTerm, Term *valueTerm) {
+  SmallVector<Term *> holders = r.getHolders(keyTerm);
   for (bool isTransposed : {false, true}) {
-    for (Term *holder : llvm::reverse(r.getHolders(keyTerm))) {
+    for (Term *holder : llvm::reverse(holders)) {
       int64_t matrices = r.countElements(holder->tensor) / keys / headDim;
       if (matrices == 0 || rows / queries % matrices != 0)
         continue;

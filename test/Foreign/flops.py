@@ -23,9 +23,9 @@ for name in [*STATIC, "llama.bf16"]:
 assert round(load("resnet")[1]["flops"] / 4e6) == 1814
 
 # They were exported with a batch of 2.
-for name in ["llama.dynamic", "resnet.dynamic"]:
+for name, warning in [("llama.dynamic", "nothing is raised across this broadcast"), ("resnet.dynamic", None)]:
     path, facts = load(name)
-    for source in [path, rewritten(path, "--rlx-raise")]:
+    for source in [path, rewritten(path, "--rlx-raise", warns=warning)]:
         assert flops(only_run(source, "dims=6")) == 3 * facts["flops"], name
         assert flops(only_run(source, "modes=multi_seq rows=10")) == 5 * facts["flops"], name
 

@@ -8,9 +8,7 @@ from harness import ROOT, SCRATCH, run, saved, validate, venn
 
 FOLDER = Path(SCRATCH.name)
 
-TO_LLVM = """--convert-rlx-to-linalg --convert-elementwise-to-linalg --one-shot-bufferize=bufferize-function-boundaries
-    --convert-linalg-to-loops --expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-math-to-libm
-    --convert-to-llvm --reconcile-unrealized-casts""".split()
+TO_LLVM = ["--convert-rlx-to-linalg", "--convert-elementwise-to-linalg", "--one-shot-bufferize=bufferize-function-boundaries", "--convert-linalg-to-loops", "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--convert-math-to-libm", "--convert-to-llvm", "--reconcile-unrealized-casts"]
 
 
 def export(oracle, *names):
@@ -21,9 +19,9 @@ def load(name):
     return FOLDER / f"{name}.mlir", json.loads((FOLDER / f"{name}.json").read_text())
 
 
-def rewritten(path, *passes):
+def rewritten(path, *passes, warns=None):
     done = run(path, "--mlir-print-debuginfo", *passes)
-    assert done.returncode == 0 and not done.stderr, done.stderr[:2000]
+    assert done.returncode == 0 and (warns in done.stderr if warns else not done.stderr), done.stderr[:2000]
     return saved(done.stdout, "rewritten.mlir")
 
 

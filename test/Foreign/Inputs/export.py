@@ -92,7 +92,7 @@ def look_alikes():
         of_another = x * torch.rsqrt(y.pow(2).mean(-1, keepdim=True) + 1e-5)
         over_queries = (x @ y.transpose(1, 2) / 16).softmax(1) @ y
         shown = (y @ x.transpose(1, 2) / 16).softmax(-1)
-        bent = x * torch.tanh(nn.functional.softplus(x)) + nn.functional.leaky_relu(y, 0.001)
+        bent = x * torch.tanh(nn.functional.softplus(x)) + torch.where(y > 0, y, y / 1000)
         return unbiased + down_columns + of_another + over_queries + shown @ x + shown[..., :1] + bent
 
     return Call(run), [rows(), rows()]
