@@ -91,6 +91,10 @@ Fusions rlx::mineFusions(const DataflowGraph &graph,
       });
   if (!isComplete)
     fusions.search = Fusions::Search::CutShort;
+  fusions.skipsUnregisteredOps =
+      llvm::any_of(llvm::seq(graph.size()), [&](NodeId node) {
+        return graph.getOp(node) && !graph.getOp(node)->isRegistered();
+      });
   llvm::stable_sort(candidates, [](const Candidate &a, const Candidate &b) {
     return std::tuple(a.savedUs, a.regions.size(), a.regions.width) >
            std::tuple(b.savedUs, b.regions.size(), b.regions.width);

@@ -37,6 +37,9 @@ static std::vector<std::string> listAssumptions(const Mining &mining) {
     all.emplace_back(
         "Some ops have no known size, so only their launches count. Those of "
         "a graph dump are taken to work row by row.");
+  if (mining.fusions->skipsUnregisteredOps)
+    all.emplace_back("Unregistered ops are in no fusion, since nothing is "
+                     "known of what they do.");
   if (mining.fusions->search == Fusions::Search::CutShort)
     all.emplace_back("The search for fusions was cut short, so there may be "
                      "more, and larger ones.");

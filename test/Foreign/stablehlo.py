@@ -17,11 +17,13 @@ def report(name, options=""):
 
 
 mined = report("rlx-cone-report", "top=0")
-layers = [row for row in mined["patterns"] if row["count"] == 5 and row["tree"].startswith("stablehlo.add")]
-assert any(row["tree"].count("stablehlo.dot_general") == 2 and "stablehlo.tanh" in row["tree"] for row in layers), (
-    layers
-)
-assert max(row["count"] for row in mined["patterns"]) == 5
+counts = {row["tree"].replace("stablehlo.", ""): row["count"] for row in mined["patterns"]}
+assert counts["dot_general(tanh(dot_general),in)"] == max(counts.values()) == 5
+# The first layer reads an argument, and the rest a sum.
+assert counts["dot_general(tanh(dot_general(add,in)),in)"] == 4
+assert mined["motifs"][0]["count"] == 5
+assert mined["motifs"][0]["chain"] == [f"stablehlo.{op}" for op in ["dot_general", "tanh", "dot_general", "add"]]
+assert not mined["fusions"] and any("Unregistered ops" in line for line in mined["assumptions"])
 
 unpriced = {row["op"]: row["count"] for row in report("venn-report")["unpriced"]}
 assert unpriced == {"stablehlo.add": 5, "stablehlo.dot_general": 10, "stablehlo.tanh": 5}, unpriced

@@ -32,6 +32,7 @@ struct Fusions {
   Search search = Search::Complete;
   /// Whether the bytes of some row's ops are unknown, and were left out.
   bool lacksSizes = false;
+  bool skipsUnregisteredOps = false;
 };
 
 /// What one step costs a fusion's ops.
