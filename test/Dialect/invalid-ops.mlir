@@ -154,3 +154,27 @@ func.func @f(%x: tensor<?x8xbf16>) {
   %0 = rlx.all_gather %x {ranks = 4} : (tensor<?x8xbf16>) -> tensor<?x16xbf16>
   return
 }
+
+// -----
+!q = tensor<1x4x3x8xf32>
+!k = tensor<1x3x5x8xf32>
+func.func @f(%q: !q, %k: !k) {
+  // expected-error @below {{query head count 4 is not a multiple of key heads 3}}
+  %0 = rlx.dense_attention %q, %k, %k {scale = 1.0} : (!q, !k, !k) -> !q
+  return
+}
+
+// -----
+!q = tensor<1x4x3x8xf32>
+func.func @f(%q: !q, %mask: tensor<1x2x3x3xf32>) {
+  // expected-error @below {{expects a mask of shape 1x4x3x3, found 1x2x3x3}}
+  %0 = rlx.dense_attention %q, %q, %q mask %mask {scale = 1.0} : (!q, !q, !q, tensor<1x2x3x3xf32>) -> !q
+  return
+}
+
+// -----
+func.func @f(%x: tensor<?x8xf32>, %w: !rlx.weight<8x4, f32>) {
+  // expected-error @below {{expects a plain tensor as a transposed weight}}
+  %0 = rlx.linear %x, %w {transposed} : (tensor<?x8xf32>, !rlx.weight<8x4, f32>) -> tensor<?x4xf32>
+  return
+}

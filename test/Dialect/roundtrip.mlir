@@ -80,3 +80,14 @@ func.func @experts(%x: !h, %w: !rlx.weight<8x16x8, bf16>) -> !h attributes {
   %2 = rlx.blend %1, %weights : (tensor<?x2x8xbf16>, tensor<?x2xf32>) -> !h
   return %2 : !h
 }
+
+// CHECK-LABEL: func.func @raised
+func.func @raised(%q: tensor<?x4x3x8xf32>, %k: tensor<?x2x5x8xf32>, %mask: tensor<1x1x3x5xf32>,
+    %x: tensor<?x8xf32>, %w: tensor<8x4xf32>) {
+  // CHECK: rlx.dense_attention %arg0, %arg1, %arg1 mask %arg2 {scale = 5.000000e-01 : f64, softcap = 2.000000e+00 : f64}
+  %0 = rlx.dense_attention %q, %k, %k mask %mask {scale = 0.5, softcap = 2.0}
+      : (tensor<?x4x3x8xf32>, tensor<?x2x5x8xf32>, tensor<?x2x5x8xf32>, tensor<1x1x3x5xf32>) -> tensor<?x4x3x8xf32>
+  // CHECK: rlx.linear %arg3, %arg4 {transposed}
+  %1 = rlx.linear %x, %w {transposed} : (tensor<?x8xf32>, tensor<8x4xf32>) -> tensor<?x4xf32>
+  return
+}

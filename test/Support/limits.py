@@ -207,6 +207,8 @@ edge(f"to {count}", lambda count: config(model_type="mamba", conv_kernel=count),
 size = limit("Any other size", "dimension", "rows")
 edge(f"from 1 to {size}", lambda size: config(vocab_size=size), size)
 edge(f"from 1 to {size}", lambda size: venn(f"rows=1,{size}"), size)
+dynamic = saved("func.func @f(%x: tensor<?xf32>) { return }", "dynamic.mlir")
+edge(f"from 1 to {size}", lambda size: opt(dynamic, f"--rlx-bind-dims=dims={size}"), size)
 size = limit("Context", "context")
 edge(f"from 1 to {size}", lambda size: venn(f"context={size}"), size)
 edge(f"to {size}", lambda size: config(model_type="mistral", sliding_window=size), size)

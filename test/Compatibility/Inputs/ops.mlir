@@ -99,4 +99,9 @@ module attributes {rlx.version = 1 : i64} {
     %1 = rlx.linear %arg0, %0 {rlx.route = #rlx.route<arch = "sm_90", bucket = "4.6.5", choice = "matmul_tiled:64x64x16_t4x4_b16x16", origin = "default">} : (tensor<16x64xf32>, !rlx.weight<32x64, f32>) -> tensor<16x32xf32>
     return %1 : tensor<16x32xf32>
   }
+  func.func @raised(%arg0: tensor<?x4x3x8xf32>, %arg1: tensor<?x2x5x8xf32>, %arg2: tensor<1x1x3x5xf32>, %arg3: tensor<?x8xf32>, %arg4: tensor<8x4xf32>) {
+    %0 = rlx.dense_attention %arg0, %arg1, %arg1 mask %arg2 {scale = 5.000000e-01 : f64, softcap = 2.000000e+00 : f64} : (tensor<?x4x3x8xf32>, tensor<?x2x5x8xf32>, tensor<?x2x5x8xf32>, tensor<1x1x3x5xf32>) -> tensor<?x4x3x8xf32>
+    %1 = rlx.linear %arg3, %arg4 {transposed} : (tensor<?x8xf32>, tensor<8x4xf32>) -> tensor<?x4xf32>
+    return
+  }
 }
