@@ -1,5 +1,6 @@
 add_rlx_layer(Dialect
   Diagnostics.cpp
+  Divisibility.cpp
   Extents.cpp
   FormatSyntax.cpp
   Formulas.cpp
@@ -23,4 +24,5 @@ add_rlx_layer(Dialect
   Sharder.cpp
   TensorModels.cpp
   TosaModels.cpp
+  UpdatesInPlace.cpp
   UpstreamModels.cpp)

@@ -17,11 +17,7 @@ static LogicalResult verifyBoundary(FusedOp op) {
     return op.emitOpError("expects one argument per operand, of its type");
   if (!llvm::equal(op.getYielded().getTypes(), op.getResultTypes()))
     return op.emitOpError("expects one yielded value per result, of its type");
-  for (OpOperand &operand : op->getOpOperands())
-    if (isUpdatedInPlace(operand) &&
-        failed(rlx::detail::verifyLastUse(operand)))
-      return failure();
-  return success();
+  return rlx::detail::verifyUpdatesInPlace(op);
 }
 
 LogicalResult FusedOp::verifyRegions() {

@@ -1,0 +1,138 @@
+//===- Divisibility.cpp - Among how many ranks weights divide -------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Divisibility.h"
+
+#include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Support/Limits.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace rlx;
+
+int64_t rlx::countDividingRanks(SplitAttr split, Parallelism sizes) {
+  return split.getExperts() ? std::max<int64_t>(sizes.tp / sizes.ep, 1)
+                            : sizes.tp;
+}
+
+int64_t rlx::countLocalUnits(PartAttr part, int64_t ranks) {
+  int64_t count = part.getCount();
+  if (count % ranks == 0 || part.getRemainder() == Remainder::Pad)
+    return llvm::divideCeil(count, ranks);
+  return part.getRemainder() == Remainder::Replicate && ranks % count == 0;
+}
+
+/// Why a weight cannot be divided, or nothing.
+static std::string findObstacle(ParamOp param, Parallelism sizes) {
+  SplitAttr split = param.getSplitAttr();
+  ArrayRef<int64_t> shape = param.getType().getShape();
+  if (split.getExperts() && shape.front() % sizes.ep != 0)
+    return llvm::formatv("the {0} experts are not a multiple of {1}",
+                         shape.front(), sizes.ep);
+
+  NumberFormat format = param.getType().getFormat();
+  int64_t tile = split.getAxis() + 1 == std::ssize(shape) ? format.tileColumns
+                                                          : format.tileRows;
+  int64_t ranks = countDividingRanks(split, sizes);
+  for (PartAttr part : split.getParts()) {
+    StringRef name = part.getName();
+    int64_t whole = part.getCount() * part.getSize();
+    int64_t local = countLocalUnits(part, ranks) * part.getSize();
+    if (local == 0)
+      return llvm::formatv(
+          "{0} is {1}, which is not a multiple {2}of {3}", name,
+          part.getCount(),
+          part.getRemainder() == Remainder::Replicate ? "or a divisor " : "",
+          ranks);
+    bool isPadded = part.getRemainder() == Remainder::Pad;
+    if (local % tile != 0 && local != whole && whole > tile && !isPadded)
+      return llvm::formatv("{0} leaves each rank {1} of the {2} in {3}, which "
+                           "is not a multiple of "
+                           "the {4} that share a scale in {5}",
+                           name, local, whole, param.getName(), tile,
+                           format.str());
+  }
+  return {};
+}
+
+namespace {
+/// Layers repeat, so there are few kinds of weight.
+class Divisibility {
+public:
+  explicit Divisibility(ModuleOp module) {
+    module.walk([&](ParamOp param) {
+      if (SplitAttr split = param.getSplitAttr()) {
+        kinds.try_emplace({split, param.getType()}, param);
+        hasExperts |= split.getExperts();
+      }
+    });
+  }
+
+  /// Empty if the sizes work.
+  std::string explain(Parallelism tried) const {
+    if (tried.ep > 1 && !hasExperts)
+      return "the model has no experts";
+    if (tried.tp > 1 && kinds.empty())
+      return "no weight says how it may be split, or the model is sharded "
+             "already";
+    if (tried.tp % tried.ep != 0 && tried.ep % tried.tp != 0)
+      return "one of tp and ep must divide the other";
+    for (ParamOp param : llvm::make_second_range(kinds))
+      if (std::string obstacle = findObstacle(param, tried); !obstacle.empty())
+        return obstacle;
+    return {};
+  }
+
+  std::vector<int64_t> listWorking(Parallelism tried,
+                                   int64_t Parallelism::*varied) const {
+    std::vector<int64_t> working;
+    for (tried.*varied = 1; tried.*varied <= limits::ranks; ++(tried.*varied))
+      if (explain(tried).empty())
+        working.push_back(tried.*varied);
+    return working;
+  }
+
+  bool hasExperts = false;
+
+private:
+  llvm::MapVector<std::pair<Attribute, Type>, ParamOp> kinds;
+};
+} // namespace
+
+WorkingSizes rlx::listWorkingSizes(ModuleOp module, Parallelism sizes) {
+  if (llvm::errorToBool(checkNotFused(module, "shard")))
+    return {};
+  Divisibility weights(module);
+  return {weights.listWorking(sizes, &Parallelism::tp),
+          weights.listWorking(sizes, &Parallelism::ep)};
+}
+
+Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
+  if (Error error = checkNotFused(module, "shard"))
+    return error;
+  Divisibility weights(module);
+  std::string cause = weights.explain(sizes);
+  if (cause.empty())
+    return Error::success();
+
+  auto listWorking = [&](int64_t Parallelism::*varied) -> std::string {
+    std::vector<int64_t> working = weights.listWorking(sizes, varied);
+    return working.empty()
+               ? "none"
+               : llvm::formatv("{0}",
+                               llvm::make_range(working.begin(), working.end()))
+                     .str();
+  };
+  std::string advice =
+      llvm::formatv("at ep={0}, the tp sizes that work are: {1}", sizes.ep,
+                    listWorking(&Parallelism::tp));
+  if (weights.hasExperts || sizes.ep > 1)
+    advice += llvm::formatv("; at tp={0}, the ep sizes that work are: {1}",
+                            sizes.tp, listWorking(&Parallelism::ep));
+  return inputError(module.getLoc(),
+                    llvm::formatv("cannot shard at tp={0} ep={1}: {2}; {3}",
+                                  sizes.tp, sizes.ep, cause, advice));
+}
