@@ -54,6 +54,16 @@ static KernelParam output() {
 }
 
 template <typename Op>
+static KernelParam weightFormat() {
+  return param("weight", [](Op op) { return getFormat(op.getWeight()); });
+}
+
+template <typename Op>
+static KernelParam hasBias() {
+  return param("bias", [](Op op) { return op.getBias() != nullptr; });
+}
+
+template <typename Op>
 static KernelParam inputWidth() {
   return param("width", [](Op op) { return getWidth(op->getOperand(0)); });
 }
@@ -96,12 +106,12 @@ static std::vector<KernelParam> recurrenceParams(ArrayRef<KernelParam> more) {
 template <typename Op>
 static std::vector<KernelParam> matmulParams(ArrayRef<KernelParam> more = {}) {
   std::vector<KernelParam> params = {
-      param("weight", [](Op op) { return getFormat(op.getWeight()); }),
+      weightFormat<Op>(),
       activation<Op>(),
       output<Op>(),
       param("n", [](Op op) { return getWidth(op.getResult()); }),
       param("k", [](Op op) { return getWidth(op.getInput()); }),
-      param("bias", [](Op op) { return op.getBias() != nullptr; }),
+      hasBias<Op>(),
       param("zero_point",
             [](Op op) { return getFormat(op.getWeight()).zeroPoint; })};
   llvm::append_range(params, more);
@@ -123,7 +133,7 @@ static std::vector<KernelParam> cacheParams(ArrayRef<KernelParam> more) {
 
 ArrayRef<KernelParam> EmbedOp::getKernelParams() {
   static const KernelParam params[] = {
-      param("weight", [](EmbedOp op) { return getFormat(op.getWeight()); }),
+      weightFormat<EmbedOp>(),
       param("vocab",
             [](EmbedOp op) { return getShape(op.getWeight().getType())[0]; }),
       param("width", [](EmbedOp op) { return getWidth(op.getWeight()); })};
@@ -153,7 +163,7 @@ ArrayRef<KernelParam> NormOp::getKernelParams() {
       param("gating", [](NormOp op) { return op.getGating(); }),
       param("ranks", [](NormOp op) { return op.getRanks().value_or(1); }),
       param("unit_offset", [](NormOp op) { return op.getUnitOffset(); }),
-      param("bias", [](NormOp op) { return op.getBias() != nullptr; })};
+      hasBias<NormOp>()};
   return params;
 }
 
@@ -235,7 +245,7 @@ ArrayRef<KernelParam> LatentAttentionOp::getKernelParams() {
   static const KernelParam params[] = {
       activation<Op>(),
       cacheFormat<Op>(),
-      param("weight", [](Op op) { return getFormat(op.getWeight()); }),
+      weightFormat<Op>(),
       param("heads", [](Op op) { return op.getHeads(); }),
       param("latent_dim", [](Op op) { return op.getLatentDim(); }),
       param("rope_dim", [](Op op) { return op.getRopeDim(); }),
@@ -262,7 +272,7 @@ ArrayRef<KernelParam> ConvOp::getKernelParams() {
   static const KernelParam params[] = {
       activation<ConvOp>(), inputWidth<ConvOp>(),
       param("kernel_size", [](ConvOp op) { return getWidth(op.getWeight()); }),
-      param("bias", [](ConvOp op) { return op.getBias() != nullptr; })};
+      hasBias<ConvOp>()};
   return params;
 }
 
@@ -292,7 +302,7 @@ ArrayRef<KernelParam> TopKOp::getKernelParams() {
       param("scoring", [](TopKOp op) { return op.getScoring(); }),
       param("experts", [](TopKOp op) { return getWidth(op.getLogits()); }),
       param("top_k", [](TopKOp op) { return getWidth(op.getIds()); }),
-      param("bias", [](TopKOp op) { return op.getBias() != nullptr; }),
+      hasBias<TopKOp>(),
       param("groups", [](TopKOp op) { return op.getGroups().value_or(1); }),
       param("normalize", [](TopKOp op) { return op.getNormalize(); })};
   return params;
