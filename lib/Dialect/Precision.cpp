@@ -9,22 +9,29 @@
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/GlobPattern.h"
 
 using namespace mlir;
 using namespace rlx;
 
+/// Of each kind of vector that a cache holds.
+static SmallVector<int64_t> getCachedWidths(Type type) {
+  if (auto cache = dyn_cast<KVCacheType>(type))
+    return {cache.getDim(), cache.getValueDim()};
+  if (auto cache = dyn_cast<LatentCacheType>(type))
+    return {cache.getDim()};
+  return {};
+}
+
 Error rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
   std::optional<int64_t> misfit;
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](SequenceStateType state) {
-    int64_t dim = TypeSwitch<Type, int64_t>(state)
-                      .Case<KVCacheType, LatentCacheType>(
-                          [](auto cache) { return cache.getDim(); })
-                      .Default(int64_t{0});
-    if (dim % format.tileColumns != 0)
-      misfit = dim;
+    for (int64_t dim : getCachedWidths(state))
+      if (dim % format.tileColumns != 0) {
+        misfit = dim;
+        break;
+      }
     return state.withCacheFormat(format);
   });
   for (auto function : module.getOps<FunctionOpInterface>()) {

@@ -1,0 +1,10 @@
+// The group of a cache's format must divide both its keys and its values.
+
+// RUN: not rlx-opt %s --rlx-model-report='kv-dtype=int4/g128' 2>&1 | FileCheck %s -DSIZE=192
+// RUN: not rlx-opt %s --rlx-model-report='kv-dtype=int4/g96' 2>&1 | FileCheck %s -DSIZE=128
+
+// CHECK: cached vectors of [[SIZE]] values are no multiple of the group of int4/g
+
+func.func @main(%cache: !rlx.kv_cache<heads = 2, dim = 192, value_dim = 128, bf16>) {
+  return
+}
