@@ -9,6 +9,8 @@ add_rlx_layer(Conversion
   LowerRecurrences.cpp
   LowerRouting.cpp
   LowerRowOps.cpp
+  Signature.cpp
   TensorBuilder.cpp
   ToKernels.cpp
-  ToLinalg.cpp)
+  ToLinalg.cpp
+  Variants.cpp)

@@ -40,7 +40,7 @@ Lowered lower(ActivationOp op, Lowering &b) {
 
 Lowered lower(NormOp op, Lowering &b) {
   Value gate = b[op.getGate()];
-  auto applyGate = [&](Value rows, Gating when) {
+  auto gateIf = [&](Value rows, Gating when) {
     if (op.getGating() != when)
       return rows;
     return b.map("rw,rw->rw", {rows, gate}, [](auto x) {
@@ -49,7 +49,7 @@ Lowered lower(NormOp op, Lowering &b) {
   };
   int64_t width = op.getGroupWidth();
   int64_t ranks = op.getRanks().value_or(1);
-  Value groups = b.split(applyGate(b[op.getInput()], Gating::Before), 1,
+  Value groups = b.split(gateIf(b[op.getInput()], Gating::Before), 1,
                          getWidth(op.getInput()) / width);
   auto average = [&](Lowering::Body term) {
     Value means = b.sum("rgw->rg", groups, term);
@@ -83,7 +83,7 @@ Lowered lower(NormOp op, Lowering &b) {
     return x[0] * (op.getUnitOffset() ? x[1] + 1 : x[1]);
   });
   applyLearned(op.getBias(), [](auto x) { return x[0] + x[1]; });
-  return {b.convert(applyGate(b.join(groups, 1), Gating::After), op.getType())};
+  return {b.convert(gateIf(b.join(groups, 1), Gating::After), op.getType())};
 }
 
 Lowered lower(AddOp op, Lowering &b) {

@@ -6,18 +6,18 @@
 #include "Buffers.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
-#include "Rlx/Analysis/Routes.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxGpu.h"
 #include "Rlx/Dialect/Rope.h"
+#include "Signature.h"
+#include "Variants.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -45,17 +45,6 @@ static StringRef getExtension(Backend backend) {
 }
 
 namespace {
-/// The values of some ops in a fixed order, and all else on which their kernels
-/// depend. Regions with the same key, as in each layer, share their kernels.
-struct Signature {
-  Signature(Ops ops, const std::optional<Choice> &choice,
-            const Extents &extents);
-
-  SmallVector<Operation *> ops;
-  llvm::SetVector<Value> values;
-  std::string key;
-};
-
 class Planner {
 public:
   Planner(const DispatchTable &table, const Extents &extents, Program &program)
@@ -78,7 +67,6 @@ private:
 
   bool needsNoKernel(Operation *op) const;
   SmallVector<Operation *> getKernelOps(Operation *op) const;
-  std::optional<Choice> choose(Ops ops) const;
   Error planRegion(Ops ops);
   size_t addKernel(Kernel &kernel);
   Error addLaunch(const Built &built, size_t index, const Signature &own);
@@ -93,35 +81,6 @@ private:
   llvm::StringMap<unsigned> namesakes;
 };
 } // namespace
-
-Signature::Signature(Ops ops, const std::optional<Choice> &choice,
-                     const Extents &extents)
-    : ops(ops) {
-  llvm::raw_string_ostream os(key);
-  os << (choice ? choice->str() : "");
-  for (Operation *op : ops) {
-    os << ';' << op->getName();
-    // Attributes and types are uniqued.
-    for (NamedAttribute attribute : op->getAttrs())
-      if (!isa<SiteAttr>(attribute.getValue()))
-        os << attribute.getName().getValue()
-           << attribute.getValue().getAsOpaquePointer();
-    for (Value value :
-         llvm::concat<Value>(op->getOperands(), op->getResults())) {
-      values.insert(value);
-      os << ',' << llvm::find(values, value) - values.begin()
-         << value.getType().getAsOpaquePointer();
-      if (!getShape(value.getType()).empty())
-        os << 'x' << extents.getRows(value);
-      if (std::optional<double> number = findUniformValue(value))
-        os << '=' << llvm::bit_cast<uint64_t>(*number);
-    }
-    for (OpResult result : op->getResults())
-      os << '>' << leavesRegion(result, [&](Operation *user) {
-        return !llvm::is_contained(ops, user);
-      });
-  }
-}
 
 bool Planner::needsNoKernel(Operation *op) const {
   return isa<ParamOp, tensor::DimOp>(op) ||
@@ -159,40 +118,6 @@ Error Planner::check(Block &body) const {
   }
   return first ? inputError(first->getLoc(), llvm::join(faults, "; and "))
                : Error::success();
-}
-
-/// Siblings take the variant of the widest.
-std::optional<Choice> Planner::choose(Ops ops) const {
-  Operation *op = nullptr;
-  for (Operation *other : ops)
-    if (isAnchor(getFusionKind(other)) &&
-        (!op || getWidth(other->getResult(0)) > getWidth(op->getResult(0))))
-      op = other;
-  if (!op)
-    return std::nullopt;
-  std::optional<Workload> workload = getWorkload(op, extents);
-  if (!workload) {
-    // What was measured on one matrix says little of experts.
-    DispatchTable untuned{table.target, table.options, {}, table.pins};
-    untuned.options.allowsLibraryCalls = false;
-    return untuned.decide(getExpertWorkload(op, extents)).choice;
-  }
-
-  Decision decision = table.decide(*workload);
-  auto route = op->getContext()
-                   ->getLoadedDialect<RlxDialect>()
-                   ->getRouteAttrHelper()
-                   .getAttr(op);
-  if (!route || decision.origin == Origin::Pin ||
-      route.getArch() != table.target.arch ||
-      route.getBucket() != stringify(workload->getBucket()))
-    return decision.choice;
-  std::optional<Choice> recorded =
-      llvm::expectedToOptional(Choice::parse(route.getChoice()));
-  bool isLegal = recorded && findObstacle(*recorded, *workload, table.target,
-                                          table.options.allowsLibraryCalls)
-                                 .empty();
-  return isLegal ? *recorded : decision.choice;
 }
 
 size_t Planner::addKernel(Kernel &kernel) {
@@ -294,7 +219,7 @@ Error Planner::addLaunch(const Built &built, size_t index,
 }
 
 Error Planner::planRegion(Ops ops) {
-  std::optional<Choice> choice = choose(ops);
+  std::optional<Choice> choice = chooseVariant(ops, table, extents);
   Signature signature(ops, choice, extents);
   auto [entry, isNew] = builtByKey.try_emplace(signature.key, Built{signature});
   Built &built = entry->second;
