@@ -46,8 +46,7 @@ float MappedTensor::getFloat(int64_t index) const {
       .convertToFloat();
 }
 
-unsigned MappedTensor::getBits(int64_t index, unsigned count) const {
-  int64_t first = index * count;
+unsigned MappedTensor::getBits(int64_t first, unsigned count) const {
   const auto *stream = reinterpret_cast<const uint8_t *>(data.get());
   unsigned word = stream[first / 8] | stream[(first + count - 1) / 8] << 8;
   return (word >> first % 8) % (1U << count);

@@ -124,7 +124,8 @@ Expected<bool> rlx::checkValues(const StoredMatrix &matrix) {
 static unsigned readDown(const MappedTensor &tensor, int64_t index,
                          int64_t column, int64_t columns, unsigned bits) {
   auto getByte = [&](int64_t bit) {
-    return tensor.getBits(4 * (bit / 32 * columns + column) + bit % 32 / 8, 8);
+    return tensor.getBits(32 * (bit / 32 * columns + column) + bit % 32 / 8 * 8,
+                          8);
   };
   int64_t first = index * bits;
   return ((getByte(first) | getByte(first + bits - 1) << 8) >> first % 8) %
@@ -138,10 +139,8 @@ static unsigned readAlong(const MappedTensor &tensor, int64_t row,
   unsigned bits = matrix.format.getBits();
   if (layout == Layout::Awq)
     index = index / 8 * 8 + index % 2 * 4 + index % 8 / 2;
-  int64_t first = row * countWords(matrix.rows, bits) * 32 + index * bits;
-  unsigned word = tensor.getBits(first / 8, 8) |
-                  tensor.getBits((first + bits - 1) / 8, 8) << 8;
-  return (word >> first % 8) % (1U << bits);
+  return tensor.getBits(row * countWords(matrix.rows, bits) * 32 + index * bits,
+                        bits);
 }
 
 void rlx::unpackValues(const StoredMatrix &matrix, char *out) {
@@ -172,7 +171,8 @@ void rlx::unpackValues(const StoredMatrix &matrix, char *out) {
           layout == Layout::Gptq ? readDown(values, column, row, rows, bits)
           : layout == Layout::Awq
               ? readAlong(values, column, row, matrix, layout)
-              : values.getBits(index ^ (layout == Layout::BitsAndBytes), bits);
+              : values.getBits(
+                    (index ^ (layout == Layout::BitsAndBytes)) * bits, bits);
       code = (code ^ (isBiased ? 1U << (bits - 1) : 0)) << column * bits % 8;
       out[column * bits / 8] |= static_cast<char>(code);
       out[(column * bits + bits - 1) / 8] |= static_cast<char>(code >> 8);

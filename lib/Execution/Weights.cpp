@@ -67,8 +67,10 @@ static Error checkGroupOrder(StringRef values, const StoredMatrix &matrix,
 
 static bool isSecondGptqFormat(const Safetensors &files) {
   auto config = Document::readJson((files.getFolder() + "/config.json").str());
-  if (!config)
-    return !llvm::errorToBool(config.takeError());
+  if (!config) {
+    llvm::consumeError(config.takeError());
+    return false;
+  }
   return (*config)->root()["quantization_config"]["checkpoint_format"].textOr(
              "") == "gptq_v2";
 }

@@ -20,8 +20,8 @@ struct MappedTensor : StoredTensor {
   /// Whether `getFloat` can read it.
   bool isFloat() const;
   float getFloat(int64_t index) const;
-  /// Of a little-endian stream of `count` bits each, at most 8.
-  unsigned getBits(int64_t index, unsigned count) const;
+  /// At most 8 bits of a little-endian stream, from bit `first` on.
+  unsigned getBits(int64_t first, unsigned count) const;
   /// `tensor[index]`.
   MappedTensor slice(int64_t index) const;
 };
