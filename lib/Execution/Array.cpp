@@ -3,6 +3,7 @@
 
 #include "Rlx/Execution/Array.h"
 
+#include "Rlx/Conversion/ToLinalg.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -26,4 +27,21 @@ Expected<Array> Array::getZeros(Type type, ArrayRef<int64_t> sizes) {
     return llvm::createStringError(
         llvm::formatv("out of memory: {0} needs {1} bytes", type, bytes));
   return array;
+}
+
+Expected<Array> Array::get(MLIRContext *context, ArrayRef<int32_t> numbers) {
+  Expected<Array> array = getZeros(RankedTensorType::get(
+      std::ssize(numbers), IntegerType::get(context, 32)));
+  if (array)
+    llvm::copy(numbers, array->as<int32_t>().begin());
+  return array;
+}
+
+Expected<Arrays> rlx::getLoweredZeros(Type type, ArrayRef<int64_t> sizes) {
+  Arrays arrays;
+  for (Type tensor : getLoweredTypes(type))
+    if (Error error =
+            Array::getZeros(tensor, sizes).moveInto(arrays.emplace_back()))
+      return error;
+  return arrays;
 }

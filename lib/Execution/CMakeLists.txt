@@ -16,6 +16,7 @@ add_rlx_layer(Execution SEPARATE
   Runner.cpp
   Safetensors.cpp
   Semantics.cpp
+  Setup.cpp
   Traffic.cpp
   Trial.cpp
   Unpack.cpp

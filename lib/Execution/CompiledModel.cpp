@@ -57,8 +57,7 @@ CompiledModel::create(func::FuncOp function, const Safetensors &files,
   if (Error error = checkRunnable(program->bundle))
     return error;
 
-  std::unique_ptr<CompiledModel> model(new CompiledModel());
-  model->function = function;
+  std::unique_ptr<CompiledModel> model(new CompiledModel(function));
   model->table = std::move(table);
   model->accelerator = std::move(accelerator);
   model->emit = emit;
@@ -119,31 +118,21 @@ Expected<const CompiledModel::Compiled *> CompiledModel::compile(Step step) {
               .first->second;
 }
 
-Error CompiledModel::runEqual(ArrayRef<Row> rows, ArrayRef<int32_t> positions,
-                              ArrayRef<size_t> order, int64_t sequences,
-                              ArrayRef<float *> logits) {
-  Step step{sequences == 1 ? Mode::Decode : Mode::MultiSeq, std::ssize(order),
-            sequences, capacity};
-  size_t queries = order.size() / sequences;
-  if (queries > 1)
-    step.mode = Mode::Prefill;
+Error CompiledModel::uploadRows(const Compiled &compiled, ArrayRef<Row> rows,
+                                ArrayRef<int32_t> positions,
+                                ArrayRef<size_t> order) {
+  const auto &[program, loaded] = compiled;
+  size_t queries = order.size() / program.bundle.step.sequences;
   std::vector<int32_t> tokens, ownPositions, pages;
   for (auto [index, row] : llvm::enumerate(order)) {
     tokens.push_back(rows[row].token);
     ownPositions.push_back(positions[row]);
-    if ((index + 1) % queries != 0 && rows[row].wantsLogits)
-      step.mode = Mode::Verify;
     // The sequences take turns in the pool.
     for (int64_t page = 0; index % queries == 0 && page * pageTokens < capacity;
          ++page)
       pages.push_back(static_cast<int32_t>(page * std::ssize(lengths) +
                                            rows[row].sequence));
   }
-
-  Expected<const Compiled *> compiled = compile(step);
-  if (!compiled)
-    return compiled.takeError();
-  const auto &[program, loaded] = **compiled;
   for (auto [argument, role, numbers] : {std::tuple(0, "", &tokens),
                                          {1, ".positions", &ownPositions},
                                          {1, ".pages", &pages}})
@@ -154,14 +143,18 @@ Error CompiledModel::runEqual(ArrayRef<Row> rows, ArrayRef<int32_t> positions,
               {reinterpret_cast<const char *>(numbers->data()),
                4 * numbers->size()}))
         return error;
-  if (Error error = loaded->run())
-    return error;
+  return Error::success();
+}
 
+Error CompiledModel::downloadLogits(const Compiled &compiled,
+                                    ArrayRef<size_t> order,
+                                    ArrayRef<float *> logits) {
+  const auto &[program, loaded] = compiled;
+  const Step &step = program.bundle.step;
   auto [layout, buffer] =
       *program.find(function.front().getTerminator()->getOperand(0));
-  if (layout.rows != step.getOutputRows())
-    return inputError(function.getLoc(),
-                      "the logits are not those of rlx.last_token");
+  if (Error error = checkLogitRows(layout.rows, step.getOutputRows()))
+    return error;
   Bytes bytes(loaded->getBuffer(buffer).bytes);
   if (Error error = accelerator->download(loaded->getBuffer(buffer), bytes))
     return error;
@@ -175,14 +168,40 @@ Error CompiledModel::runEqual(ArrayRef<Row> rows, ArrayRef<int32_t> positions,
   return Error::success();
 }
 
+static Mode chooseMode(ArrayRef<Row> rows, ArrayRef<size_t> order,
+                       int64_t sequences) {
+  size_t queries = order.size() / sequences;
+  if (queries == 1)
+    return sequences == 1 ? Mode::Decode : Mode::MultiSeq;
+  // A prefill gives the logits of each run's last row alone.
+  for (auto [index, row] : llvm::enumerate(order))
+    if ((index + 1) % queries != 0 && rows[row].wantsLogits)
+      return Mode::Verify;
+  return Mode::Prefill;
+}
+
+Error CompiledModel::runEqual(ArrayRef<Row> rows, ArrayRef<int32_t> positions,
+                              ArrayRef<size_t> order, int64_t sequences,
+                              ArrayRef<float *> logits) {
+  Expected<const Compiled *> compiled =
+      compile({chooseMode(rows, order, sequences), std::ssize(order), sequences,
+               capacity});
+  if (!compiled)
+    return compiled.takeError();
+  if (Error error = uploadRows(**compiled, rows, positions, order))
+    return error;
+  if (Error error = (*compiled)->loaded->run())
+    return error;
+  return downloadLogits(**compiled, order, logits);
+}
+
 Expected<Array> CompiledModel::step(ArrayRef<Row> rows) {
-  Expected<std::vector<int32_t>> positions = append(function, rows);
+  Expected<std::vector<int32_t>> positions = append(rows);
   if (!positions)
     return positions.takeError();
   auto type = cast<RankedTensorType>(function.getResultTypes()[0]);
   Expected<Array> result = Array::getZeros(
-      type.clone(Float32Type::get(type.getContext())),
-      llvm::count_if(rows, [](Row row) { return row.wantsLogits; }));
+      type.clone(Float32Type::get(type.getContext())), countWanted(rows));
   if (!result)
     return result;
 

@@ -3,7 +3,6 @@
 
 #include "Layouts.h"
 
-#include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Dialect/RlxTypes.h"
 #include "Rlx/Support/Codes.h"
 
@@ -60,14 +59,10 @@ static void decodeAll(const MatrixLayout &layout, ArrayRef<Bytes> buffers,
 Expected<Arrays> rlx::convertForReference(Type type, const MatrixLayout &layout,
                                           ArrayRef<Bytes> buffers) {
   ArrayRef<int64_t> shape = getShape(type);
+  int64_t rows = layout.rows / (shape.size() == 3 ? shape[1] : 1);
   Arrays arrays;
-  for (Type lowered : getLoweredTypes(type))
-    if (Error error =
-            Array::getZeros(lowered,
-                            layout.rows / (shape.size() == 3 ? shape[1] : 1))
-                .moveInto(arrays.emplace_back()))
-      return error;
-
+  if (Error error = getLoweredZeros(type, rows).moveInto(arrays))
+    return error;
   if (isa<QuantizedType>(type)) {
     if (layout.format.zeroPoint != ZeroPoint::None)
       return llvm::createStringError(

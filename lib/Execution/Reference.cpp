@@ -6,54 +6,10 @@
 #include "Jit.h"
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Dialect/Diagnostics.h"
-
 #include "Rlx/Dialect/RlxOps.h"
-#include "Rlx/Transforms/Passes.h"
-#include "mlir/IR/AttrTypeSubElements.h"
-#include "mlir/InitAllDialects.h"
-#include "mlir/InitAllExtensions.h"
-#include "mlir/InitAllPasses.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
 using namespace mlir;
 using namespace rlx;
-
-Expected<StandaloneModel> rlx::loadForExecution(const ModelInput &input) {
-  DialectRegistry registry;
-  registerAllDialects(registry);
-  registerAllExtensions(registry);
-  registerBuiltinDialectTranslation(registry);
-  registerLLVMDialectTranslation(registry);
-  registerAllPasses();
-  registerRlx(registry);
-  MLIRContext host(registry, MLIRContext::Threading::DISABLED);
-  Expected<StandaloneModel> model = loadStandalone(input, &host);
-  // A checkpoint is imported without the host's dialects.
-  if (model)
-    model->context->appendDialectRegistry(registry);
-  return model;
-}
-
-void rlx::widenActivations(func::FuncOp function) {
-  AttrTypeReplacer replacer;
-  NumberFormat wide{Element::F32};
-  replacer.addReplacement([](FloatType type) -> Type {
-    return type.getWidth() == 16 ? Float32Type::get(type.getContext()) : type;
-  });
-  replacer.addReplacement([&](SequenceStateType type) -> Type {
-    if (type.getFormat().isQuantized())
-      return type;
-    auto state = dyn_cast<StateType>(type);
-    return state ? StateType::get(type.getContext(), state.getShape(), wide)
-                 : type.withCacheFormat(wide);
-  });
-  replacer.recursivelyReplaceElementsIn(function, /*replaceAttrs=*/false,
-                                        /*replaceLocs=*/false,
-                                        /*replaceTypes=*/true);
-  function.setType(
-      cast<FunctionType>(replacer.replace(function.getFunctionType())));
-}
 
 /// Has the function return its logits in f32.
 static void widenLogits(func::FuncOp function) {
@@ -70,7 +26,7 @@ static void widenLogits(func::FuncOp function) {
 }
 
 Reference::Reference(func::FuncOp function)
-    : function(function), jit(std::make_unique<Jit>(function.getLoc())) {}
+    : Runner(function), jit(std::make_unique<Jit>(function.getLoc())) {}
 Reference::~Reference() = default;
 
 Expected<std::unique_ptr<Reference>>
@@ -95,18 +51,15 @@ Reference::create(func::FuncOp function, const Safetensors &files) {
 Error Reference::reset(int64_t sequences, int64_t capacity) {
   start(sequences, capacity);
 
-  for (Value state : function.getArguments().drop_front(2)) {
-    Arrays &arrays = values[state] = {};
-    for (Type type : getLoweredTypes(state.getType()))
-      if (Error error = Array::getZeros(type, {sequences, capacity})
-                            .moveInto(arrays.emplace_back()))
-        return error;
-  }
+  for (Value state : function.getArguments().drop_front(2))
+    if (Error error = getLoweredZeros(state.getType(), {sequences, capacity})
+                          .moveInto(values[state]))
+      return error;
   return Error::success();
 }
 
 Error Reference::bindInputs(ArrayRef<Row> rows) {
-  Expected<std::vector<int32_t>> positions = append(function, rows);
+  Expected<std::vector<int32_t>> positions = append(rows);
   if (!positions)
     return positions.takeError();
   enum Column : uint8_t { Tokens, Sequences, Positions, Wanted };
@@ -119,13 +72,10 @@ Error Reference::bindInputs(ArrayRef<Row> rows) {
       columns[Wanted].push_back(static_cast<int32_t>(index));
   }
   Arrays arrays;
-  for (ArrayRef<int32_t> column : columns) {
-    if (Error error =
-            Array::getZeros(function.getArgumentTypes()[0], std::ssize(column))
-                .moveInto(arrays.emplace_back()))
+  for (ArrayRef<int32_t> column : columns)
+    if (Error error = Array::get(function.getContext(), column)
+                          .moveInto(arrays.emplace_back()))
       return error;
-    llvm::copy(column, arrays.back().as<int32_t>().begin());
-  }
   values[function.getArgument(0)] = {arrays[Tokens]};
   values[function.getArgument(1)] = Arrays(ArrayRef(arrays).drop_front());
   return Error::success();
@@ -182,9 +132,7 @@ Expected<Array> Reference::step(ArrayRef<Row> rows) {
     if (Error error = run(op, name))
       return error;
   Array logits = values[function.front().getTerminator()->getOperand(0)][0];
-  if (logits.shape[0] !=
-      llvm::count_if(rows, [](Row row) { return row.wantsLogits; }))
-    return inputError(function.getLoc(),
-                      "the logits are not those of rlx.last_token");
+  if (Error error = checkLogitRows(logits.shape[0], countWanted(rows)))
+    return error;
   return logits;
 }

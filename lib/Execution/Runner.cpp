@@ -83,8 +83,7 @@ static Error checkIds(func::FuncOp function, ArrayRef<Row> rows,
   return fault ? llvm::createStringError(*fault) : Error::success();
 }
 
-Expected<std::vector<int32_t>> Runner::append(func::FuncOp function,
-                                              ArrayRef<Row> rows) {
+Expected<std::vector<int32_t>> Runner::append(ArrayRef<Row> rows) {
   std::vector<int32_t> positions;
   for (const Row &row : rows) {
     if (row.sequence < 0 || row.sequence >= std::ssize(lengths) ||
@@ -96,4 +95,11 @@ Expected<std::vector<int32_t>> Runner::append(func::FuncOp function,
   if (Error error = checkIds(function, rows, positions))
     return error;
   return positions;
+}
+
+Error Runner::checkLogitRows(int64_t given, int64_t wanted) {
+  if (given == wanted)
+    return Error::success();
+  return inputError(function.getLoc(),
+                    "the logits are not those of rlx.last_token");
 }

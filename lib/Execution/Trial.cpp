@@ -88,13 +88,10 @@ Expected<Arrays> Trial::convertBatch(Value batch) const {
       wanted.push_back(row);
   }
   Arrays arrays;
-  for (const std::vector<int32_t> &numbers : {sequences, positions, wanted}) {
-    if (Error error = Array::getZeros(getLoweredTypes(batch.getType())[0],
-                                      std::ssize(numbers))
+  for (const std::vector<int32_t> &numbers : {sequences, positions, wanted})
+    if (Error error = Array::get(batch.getContext(), numbers)
                           .moveInto(arrays.emplace_back()))
       return error;
-    llvm::copy(numbers, arrays.back().as<int32_t>().begin());
-  }
   return arrays;
 }
 
@@ -136,13 +133,8 @@ Expected<Arrays> Trial::convert(Value value) const {
                                ArrayRef(buffers).drop_front(placement->buffer));
 
   // No kernel reads it, so any values will do.
-  Arrays arrays;
-  for (Type type : getLoweredTypes(value.getType())) {
+  for (Type type : getLoweredTypes(value.getType()))
     if (!isa<RankedTensorType>(type) || !hasStaticWidths(getShape(type)))
       return inputError(value.getLoc(), "cannot draw a value of this type");
-    if (Error error = Array::getZeros(type, program.bundle.step.rows)
-                          .moveInto(arrays.emplace_back()))
-      return error;
-  }
-  return arrays;
+  return getLoweredZeros(value.getType(), program.bundle.step.rows);
 }

@@ -1,4 +1,4 @@
-//===- Emit.cpp - Kernels as PTX and code objects -------------------------===//
+//===- Emit.cpp - Kernels as PTX, code objects and MSL --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Target/Emit.h"

@@ -3,7 +3,7 @@
 
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Execution/KernelCheck.h"
-#include "Rlx/Execution/Reference.h"
+#include "Rlx/Execution/Setup.h"
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Support/Limits.h"
 #include "Rlx/Support/Tool.h"
@@ -77,7 +77,19 @@ static json::Object describe(const Bundle &bundle, const Bundle::Launch &launch,
                       {"bank_conflicts", counters.bankConflicts}};
 }
 
-static Error run(const Options &options) {
+static json::Object describe(StringRef function, const Bundle &bundle,
+                             const KernelCheck &check) {
+  json::Array launches;
+  for (auto [launch, counters] : llvm::zip(bundle.launches, check.counters))
+    launches.push_back(describe(bundle, launch, counters));
+  return json::Object{{"name", json::fixUTF8(function)},
+                      {"error", std::isfinite(check.error)
+                                    ? json::Value(check.error)
+                                    : nullptr},
+                      {"launches", std::move(launches)}};
+}
+
+static Expected<Step> parseStep(const Options &options) {
   if (options.rows < 1 || options.rows > limits::rows)
     return llvm::createStringError("--rows: expected an integer from 1 to " +
                                    Twine(limits::rows));
@@ -86,6 +98,17 @@ static Error run(const Options &options) {
   if (options.context > limits::context)
     return llvm::createStringError("--context: expected at most " +
                                    Twine(limits::context));
+  return Step{options.queries > 1 ? Mode::Prefill
+              : options.rows > 1  ? Mode::MultiSeq
+                                  : Mode::Decode,
+              options.rows, options.rows / options.queries,
+              std::max<unsigned>(options.context, options.queries)};
+}
+
+static Error run(const Options &options) {
+  Step step;
+  if (Error error = parseStep(options).moveInto(step))
+    return error;
   Expected<Device> device = loadDevice(options.device);
   if (!device)
     return device.takeError();
@@ -103,11 +126,6 @@ static Error run(const Options &options) {
       *device, {options.cache, *&options.variants, options.libraryCalls}, loc);
   if (!table)
     return table.takeError();
-  Step step{options.queries > 1 ? Mode::Prefill
-            : options.rows > 1  ? Mode::MultiSeq
-                                : Mode::Decode,
-            options.rows, options.rows / options.queries,
-            std::max<unsigned>(options.context, options.queries)};
   if (options.fuse)
     fuseAll(*model->module, {*device, step});
   Routes routes{&*table};
@@ -128,15 +146,7 @@ static Error run(const Options &options) {
       return check.takeError();
     if (!(check->error <= options.tolerance))
       wrong.push_back("@" + function.getName().str());
-    json::Array launches;
-    for (auto [launch, counters] :
-         llvm::zip(program->bundle.launches, check->counters))
-      launches.push_back(describe(program->bundle, launch, counters));
-    functions.push_back(json::Object{
-        {"name", json::fixUTF8(function.getName())},
-        {"error",
-         std::isfinite(check->error) ? json::Value(check->error) : nullptr},
-        {"launches", std::move(launches)}});
+    functions.push_back(describe(function.getName(), program->bundle, *check));
   }
   json::OStream(llvm::outs(), 2)
       .value(json::Object{{"schema", "rlx.emulation/1"},

@@ -7,6 +7,7 @@
 #include "Rlx/Execution/CompiledModel.h"
 #include "Rlx/Execution/Emulator.h"
 #include "Rlx/Execution/Reference.h"
+#include "Rlx/Execution/Setup.h"
 #include "Rlx/Runtime/Cuda.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Support/Tool.h"
@@ -124,6 +125,7 @@ static std::string encodeNpy(ArrayRef<float> values, int64_t width) {
   std::string header = llvm::formatv(
       "{{'descr': '<f4', 'fortran_order': False, 'shape': ({0}, {1}), }",
       std::ssize(values) / width, width);
+  // The magic, the version, and the length of the header as 16 bits.
   constexpr StringRef start("\x93NUMPY\1\0v\0", 10);
   header.resize(start[8] - 1, ' ');
   return (start + header + "\n" +
@@ -181,6 +183,36 @@ createRunner(const Options &options, func::FuncOp main,
                                emitKernel);
 }
 
+static Expected<Safetensors> openWeights(const ModelInput &checkpoint) {
+  StringRef config = checkpoint.buffer->getBufferIdentifier();
+  if (llvm::sys::path::filename(config) != "config.json")
+    return inputError(config, "expected a checkpoint: a directory with a "
+                              "config.json and safetensors files");
+  return Safetensors::open(
+      config.contains('/') ? llvm::sys::path::parent_path(config) : ".");
+}
+
+static void showImportWarnings(func::FuncOp main) {
+  if (auto info = main->getAttrOfType<ModelAttr>("rlx.model");
+      info && info.getWarnings())
+    for (StringRef warning : info.getWarnings().getAsValueRange<StringAttr>())
+      llvm::WithColor::warning(llvm::errs(), "rlx-run") << warning << '\n';
+}
+
+/// Prints the tokens, unless the logits go to standard output.
+static Error writeResults(const Generation &result, StringRef logitsPath) {
+  if (!logitsPath.empty())
+    if (Error error = writeAtomically(
+            logitsPath, encodeNpy(result.logits, result.vocabulary)))
+      return error;
+  std::string text;
+  for (const Tokens &tokens : result.tokens)
+    if (!tokens.empty())
+      text += llvm::formatv("{0:$[,]}\n",
+                            llvm::make_range(tokens.begin(), tokens.end()));
+  return logitsPath == "-" ? Error::success() : writeAtomically("-", text);
+}
+
 static Error run(const Options &options) {
   Expected<Request> request = parseRequest(options);
   if (!request)
@@ -192,12 +224,7 @@ static Error run(const Options &options) {
   Expected<ModelInput> input = openModel(options.checkpoint);
   if (!input)
     return input.takeError();
-  StringRef config = input->buffer->getBufferIdentifier();
-  if (llvm::sys::path::filename(config) != "config.json")
-    return inputError(config, "expected a checkpoint: a directory with a "
-                              "config.json and safetensors files");
-  Expected<Safetensors> files = Safetensors::open(
-      config.contains('/') ? llvm::sys::path::parent_path(config) : ".");
+  Expected<Safetensors> files = openWeights(*input);
   if (!files)
     return files.takeError();
   if (!options.ir.empty())
@@ -210,10 +237,8 @@ static Error run(const Options &options) {
   auto main = model->module->lookupSymbol<func::FuncOp>("main");
   if (!main)
     return inputError(model->module->getLoc(), "there is no @main to run");
-  if (auto info = main->getAttrOfType<ModelAttr>("rlx.model");
-      info && info.getWarnings())
-    for (StringRef warning : info.getWarnings().getAsValueRange<StringAttr>())
-      llvm::WithColor::warning(llvm::errs(), "rlx-run") << warning << '\n';
+  showImportWarnings(main);
+
   showProgress("compiling");
   Expected<std::unique_ptr<Runner>> runner =
       createRunner(options, main, *files, std::move(gpu));
@@ -223,16 +248,7 @@ static Error run(const Options &options) {
   if (!result)
     return result.takeError();
   showProgress("");
-  if (request->keepsLogits)
-    if (Error error = writeAtomically(
-            options.logits, encodeNpy(result->logits, result->vocabulary)))
-      return error;
-  std::string text;
-  for (const Tokens &tokens : result->tokens)
-    if (!tokens.empty())
-      text += llvm::formatv("{0:$[,]}\n",
-                            llvm::make_range(tokens.begin(), tokens.end()));
-  return options.logits == "-" ? Error::success() : writeAtomically("-", text);
+  return writeResults(*result, options.logits);
 }
 
 int main(int argc, char **argv) {

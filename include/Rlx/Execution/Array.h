@@ -19,6 +19,9 @@ struct Array {
   /// Of a tensor type, whose dynamic dimensions take `sizes` in order.
   static Expected<Array> getZeros(mlir::Type type,
                                   ArrayRef<int64_t> sizes = {});
+  /// A vector of i32.
+  static Expected<Array> get(mlir::MLIRContext *context,
+                             ArrayRef<int32_t> numbers);
 
   template <typename T>
   MutableArrayRef<T> as() const {
@@ -29,6 +32,9 @@ struct Array {
 
 /// The tensors of one value of an rlx type.
 using Arrays = SmallVector<Array, 1>;
+
+/// `Array::getZeros` of each tensor that stands for a value of `type`.
+Expected<Arrays> getLoweredZeros(mlir::Type type, ArrayRef<int64_t> sizes);
 
 } // namespace rlx
 

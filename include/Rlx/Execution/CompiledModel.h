@@ -35,17 +35,21 @@ private:
     std::unique_ptr<LoadedBundle> loaded;
   };
 
-  CompiledModel() = default;
+  explicit CompiledModel(mlir::func::FuncOp function) : Runner(function) {}
   Expected<Span> upload(ArrayRef<char> bytes);
   Error uploadWeights(const Program &program, const Weights &weights);
   Expected<const Compiled *> compile(Step step);
+  /// Fills the inputs of a bundle with the rows that `order` names.
+  Error uploadRows(const Compiled &compiled, ArrayRef<Row> rows,
+                   ArrayRef<int32_t> positions, ArrayRef<size_t> order);
+  Error downloadLogits(const Compiled &compiled, ArrayRef<size_t> order,
+                       ArrayRef<float *> logits);
   /// `order` names rows that are equal runs of `sequences`. Writes the logits
   /// of those that want them.
   Error runEqual(ArrayRef<Row> rows, ArrayRef<int32_t> positions,
                  ArrayRef<size_t> order, int64_t sequences,
                  ArrayRef<float *> logits);
 
-  mlir::func::FuncOp function;
   DispatchTable table;
   std::unique_ptr<Accelerator> accelerator;
   Emitter emit = nullptr;

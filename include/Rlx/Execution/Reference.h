@@ -5,17 +5,10 @@
 #define RLX_EXECUTION_REFERENCE_H
 
 #include "Rlx/Execution/Runner.h"
-#include "Rlx/Import/ModelInput.h"
 
 namespace rlx {
 
 class Jit;
-
-/// Loads `input` with every dialect and pass that running it needs.
-Expected<StandaloneModel> loadForExecution(const ModelInput &input);
-
-/// Makes every 16-bit activation, cache and state an f32.
-void widenActivations(mlir::func::FuncOp function);
 
 /// A model with its weights and its sequences' caches, lowered by
 /// `convertToLinalg` and run op by op.
@@ -31,10 +24,8 @@ public:
 private:
   explicit Reference(mlir::func::FuncOp function);
   Error bindInputs(ArrayRef<Row> rows);
-
   Error run(mlir::Operation *op, StringRef name);
 
-  mlir::func::FuncOp function;
   std::unique_ptr<Jit> jit;
   /// The ops to run, and their functions.
   std::vector<std::pair<mlir::Operation *, std::string>> program;

@@ -29,6 +29,8 @@ public:
   virtual Expected<Array> step(ArrayRef<Row> rows) = 0;
 
 protected:
+  explicit Runner(mlir::func::FuncOp function) : function(function) {}
+
   using Weights = llvm::DenseMap<mlir::Value, Arrays>;
   /// Checks the function, and changes its params to the types that they are
   /// stored in.
@@ -40,9 +42,14 @@ protected:
     capacity = tokens;
   }
   /// Checks the rows, counts them in, and gives their positions.
-  Expected<std::vector<int32_t>> append(mlir::func::FuncOp function,
-                                        ArrayRef<Row> rows);
+  Expected<std::vector<int32_t>> append(ArrayRef<Row> rows);
+  static int64_t countWanted(ArrayRef<Row> rows) {
+    return llvm::count_if(rows, [](Row row) { return row.wantsLogits; });
+  }
+  /// Fails if the function gives another number of rows of logits.
+  Error checkLogitRows(int64_t given, int64_t wanted);
 
+  mlir::func::FuncOp function;
   std::vector<int32_t> lengths;
   int64_t capacity = 0;
 };
