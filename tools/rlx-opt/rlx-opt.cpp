@@ -12,14 +12,12 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace rlx;
 
-static int fail(const Twine &message) {
-  llvm::WithColor::error(llvm::errs(), "rlx-opt") << message << '\n';
-  return EXIT_FAILURE;
+static int finish(Error error) {
+  return finishTool("rlx-opt", std::move(error));
 }
 
 /// A reproducer needs the IR as it is before any pass runs.
@@ -54,7 +52,7 @@ int main(int argc, char **argv) {
   registerAllPasses();
   registerRlx(registry);
   if (std::optional<StringRef> topic = findHelpTopic(ArrayRef(argv, argc)))
-    return finishTool("rlx-opt", printHelp(*topic));
+    return finish(printHelp(*topic));
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "RLX: which GPU kernels does this model need?\n", registry);
 
@@ -66,18 +64,18 @@ int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   Expected<ModelInput> input = openModel(inputPath);
   if (!input)
-    return fail(toString(input.takeError()));
+    return finish(input.takeError());
 
   // Before any report is written.
   if (Error error = checkWritable(outputPath))
-    return fail(toString(std::move(error)));
+    return finish(std::move(error));
 
   std::unique_ptr<llvm::MemoryBuffer> source;
   if (input->kind == ModelInput::Kind::Mlir) {
     source = std::move(input->buffer);
   } else if (wantsReproducer()) {
     if (Error error = importAsText(*input).moveInto(source))
-      return fail(toString(std::move(error)));
+      return finish(std::move(error));
   } else {
     // The import fills an empty module, so the IR is never text on its way.
     source = llvm::MemoryBuffer::getMemBuffer("module {}", "<model>");
@@ -100,6 +98,6 @@ int main(int argc, char **argv) {
   if (failed(MlirOptMain(os, std::move(source), registry, config)))
     return EXIT_FAILURE;
   if (Error error = checkHoldsNoReport(outputPath))
-    return fail(toString(std::move(error)));
-  return finishTool("rlx-opt", writeAtomically(outputPath, result));
+    return finish(std::move(error));
+  return finish(writeAtomically(outputPath, result));
 }
