@@ -83,10 +83,10 @@ void attachModel(mlir::MLIRContext *context) {
 /// To each op of `dialect` that has `Trait`, unless it has such a model.
 template <typename Model, template <typename> class Trait>
 void attachModelByTrait(mlir::Dialect *dialect) {
+  // getRegisteredOperationsByDialect misses ops, depending on what is loaded.
   for (mlir::RegisteredOperationName name :
-       dialect->getContext()->getRegisteredOperationsByDialect(
-           dialect->getNamespace()))
-    if (name.hasTrait<Trait>() &&
+       dialect->getContext()->getRegisteredOperations())
+    if (&name.getDialect() == dialect && name.hasTrait<Trait>() &&
         !name.hasInterface<typename Model::Interface>())
       name.attachInterface<Model>();
 }
