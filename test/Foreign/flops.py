@@ -41,5 +41,5 @@ for name, op in [("llama", "linalg.matmul"), ("llama.tosa", "tosa.matmul")]:
 
 # A matmul is matched against the kernels of linear layers even before it is raised.
 products = [site for site in only_run(load("llama.bf16")[0])["sites"] if site["op"] == "linalg.matmul"]
-assert len(products) == 7 and all(site["family"] for site in products)
+assert sum(site["count"] for site in products) == 7 and all(site["family"] for site in products)
 assert all(site["site"].startswith("linear.py:") and " from modeling_llama.py:" in site["site"] for site in products)

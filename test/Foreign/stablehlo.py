@@ -22,7 +22,7 @@ assert counts["dot_general(tanh(dot_general),in)"] == max(counts.values()) == 5
 # The first layer reads an argument, and the rest a sum.
 assert counts["dot_general(tanh(dot_general(add,in)),in)"] == 4
 assert mined["motifs"][0]["count"] == 5
-assert mined["motifs"][0]["chain"] == [f"stablehlo.{op}" for op in ["dot_general", "tanh", "dot_general", "add"]]
+assert mined["motifs"][0]["ops"] == [f"stablehlo.{op}" for op in ["dot_general", "tanh", "dot_general", "add"]]
 assert not mined["fusions"] and any("Unregistered ops" in line for line in mined["assumptions"])
 
 unpriced = {row["op"]: row["count"] for row in report("venn-report")["unpriced"]}

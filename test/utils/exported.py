@@ -8,7 +8,19 @@ from harness import ROOT, SCRATCH, run, saved, validate, venn
 
 FOLDER = Path(SCRATCH.name)
 
-TO_LLVM = ["--convert-rlx-to-linalg", "--convert-elementwise-to-linalg", "--one-shot-bufferize=bufferize-function-boundaries", "--convert-linalg-to-loops", "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--convert-math-to-libm", "--convert-to-llvm", "--reconcile-unrealized-casts"]
+TO_LLVM = [
+    "--convert-rlx-to-linalg",
+    "--convert-elementwise-to-linalg",
+    "--one-shot-bufferize=bufferize-function-boundaries",
+    "--convert-linalg-to-loops",
+    "--expand-strided-metadata",
+    "--lower-affine",
+    "--convert-scf-to-cf",
+    "--convert-math-to-funcs",
+    "--convert-math-to-libm",
+    "--convert-to-llvm",
+    "--reconcile-unrealized-casts",
+]
 
 
 def export(oracle, *names):
@@ -41,7 +53,7 @@ def count(one, op):
 def error_against_pytorch(path, facts, element="f32"):
     """Runs @main with upstream's runner. Relative to the largest value."""
     types = [f"tensor<{'x'.join(map(str, shape))}x{element}>" for shape, _ in facts["tensors"]]
-    text = rewritten(path, "--mlir-print-local-scope").read_text()
+    text = path.read_text()
     signature = next(line for line in text.splitlines() if "func.func @main" in line)
     arguments = signature.count("%arg")
     lines = [f'%c{i} = arith.constant dense<"0x{data}"> : {types[i]}' for i, (_, data) in enumerate(facts["tensors"])]
