@@ -17,6 +17,7 @@ TO_LLVM = [
     "--lower-affine",
     "--convert-scf-to-cf",
     "--convert-math-to-funcs",
+    "--convert-math-to-llvm",
     "--convert-math-to-libm",
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
