@@ -258,6 +258,9 @@ Expected<Model> rlx::analyzeModel(FunctionOpInterface function) {
     auto attention = dyn_cast<DenseAttentionOp>(site.ops.front());
     return attention && attention.countQueries() > 1;
   });
+  model.isForeign = llvm::any_of(model.main.sites, [](const Site &site) {
+    return !llvm::isa_and_present<RlxDialect>(site.ops.front()->getDialect());
+  });
 
   for (auto peer : function->getBlock()->getOps<FunctionOpInterface>()) {
     FlatSymbolRefAttr drafted = getDraftOf(peer);

@@ -172,6 +172,7 @@ Profile rlx::profileEstimate(const Model &model, Step step,
   Profile profile{model.info.name, matcher.device.name, matcher.library.name,
                   step};
   profile.pricing = pricing;
+  profile.pricing.coversStep = !model.isForeign;
   profile.attributedBy = AttributedBy::Estimate;
   profile.steps = 1;
   profile.objection = "An estimate is not a measurement; give a trace.";

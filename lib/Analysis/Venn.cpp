@@ -158,6 +158,7 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
 Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
                       ArrayRef<Step> steps, const Matcher &matcher,
                       Pricing pricing) {
+  pricing.coversStep = !target.isForeign;
   Venn venn{&matcher.device, &matcher.library, matcher.enabled, target.info,
             pricing};
   for (const Model &model : compared)

@@ -8,7 +8,18 @@
 
 using namespace rlx;
 
-static std::string describeErrors(ArrayRef<ExpectedError> errors) {
+static std::vector<ExpectedError> getErrors(Pricing pricing) {
+  std::vector<ExpectedError> errors;
+  if (pricing.calibration)
+    llvm::copy_if(pricing.calibration->errors, std::back_inserter(errors),
+                  [&](const ExpectedError &error) {
+                    return pricing.coversStep || error.of != "step";
+                  });
+  return errors;
+}
+
+static std::string describeErrors(Pricing pricing) {
+  std::vector<ExpectedError> errors = getErrors(pricing);
   if (errors.empty())
     return "Their error was not measured.";
   std::vector<std::string> parts;
@@ -20,7 +31,10 @@ static std::string describeErrors(ArrayRef<ExpectedError> errors) {
     parts.push_back(subject + " " + withDecimals(100 * error.median, 0) +
                     "% (" + withDecimals(100 * error.p90, 0) + "%)");
   }
-  return "Expected error, as median (p90): " + llvm::join(parts, ", ") + ".";
+  return "Expected error, as median (p90): " + llvm::join(parts, ", ") + "." +
+         (pricing.coversStep ? ""
+                             : " That of other dialects' ops, and so of a "
+                               "step, was not measured.");
 }
 
 std::string rlx::describeTimes(Pricing pricing) {
@@ -31,7 +45,7 @@ std::string rlx::describeTimes(Pricing pricing) {
               ? "Times are coarse estimates: no kernel was timed on this "
                 "device. "
               : "Times are estimates, calibrated on timed kernels. ") +
-         describeErrors(calibration->errors);
+         describeErrors(pricing);
 }
 
 std::vector<std::string> rlx::describeMethod(Pricing pricing,
@@ -86,9 +100,7 @@ void rlx::writePricing(JsonWriter &json, Pricing pricing) {
     json.field("coarse", calibration && calibration->isCoarse());
     json.field("source",
                calibration ? std::optional(calibration->source) : std::nullopt);
-    json.objects("expected_error",
-                 calibration ? ArrayRef(calibration->errors)
-                             : ArrayRef<ExpectedError>(),
+    json.objects("expected_error", getErrors(pricing),
                  [](JsonWriter &json, const ExpectedError &error) {
                    json.field("of", error.of);
                    json.field("median", error.median);

@@ -43,3 +43,7 @@ for name, op in [("llama", "linalg.matmul"), ("llama.tosa", "tosa.matmul")]:
 products = [site for site in only_run(load("llama.bf16")[0])["sites"] if site["op"] == "linalg.matmul"]
 assert sum(site["count"] for site in products) == 7 and all(site["family"] for site in products)
 assert all(site["site"].startswith("linear.py:") and " from modeling_llama.py:" in site["site"] for site in products)
+
+# Steps were measured on language models under vLLM, which says nothing of a ResNet.
+errors = venn(load("resnet")[0], "cost=calibrated")["cost"]["expected_error"]
+assert "gemm" in (subjects := {error["of"] for error in errors}) and "step" not in subjects

@@ -64,6 +64,8 @@ struct Model {
   std::optional<int64_t> staticRows;
   /// Whether its shapes say that the tokens of a sequence attend to each other.
   bool isPrompt = false;
+  /// Whether some site is an op of another dialect.
+  bool isForeign = false;
 
   /// What runs in `mode`. A model without a draft has its main section stand
   /// in.

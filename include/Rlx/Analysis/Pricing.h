@@ -20,6 +20,8 @@ struct Pricing {
   const Calibration *calibration = nullptr;
   /// Whether a site that was measured takes that time.
   bool takesMeasurements = false;
+  /// The error of a step was measured on models of our own ops alone.
+  bool coversStep = true;
 
   /// Of a site that was not measured.
   Basis getBasis() const {
