@@ -15,6 +15,8 @@ using Random = std::minstd_rand;
 static constexpr StringRef edgeValues[] = {
     "0", "1", "2", "3", "7", "16", "33", "-1", "0.5", "1e-320", "1e-40", "1e40",
     "1e308", "null", "true", "[]", "{}", "\"\"",
+    // Random bytes are seldom UTF-8.
+    "é", "\"é𝛑\"",
     // At the limits, and at the ends of integer types.
     "16777216", "1073741824", "2147483647", "4294967296", "281474976710656",
     "2305843009213693952", "9223372036854775807", "18446744073709551615"};
