@@ -56,6 +56,8 @@ struct Gpu {
   std::error_code logError;
   llvm::raw_fd_ostream log;
   int64_t calls = 0, handles = 0;
+  /// Owns what a failed call left alive, which is no leak of the caller's.
+  std::map<void *, std::shared_ptr<void>> objects;
   std::map<const char *, std::vector<char>> memory;
   Graph captured;
   /// Launches run only when a copy needs their results, and timed ones never.
@@ -111,15 +113,15 @@ static Result copy(void *target, const void *source, size_t bytes,
 template <typename T>
 static Result create(T **handle, T value = {}) {
   ++gpu.handles;
-  *handle = new T(std::move(value));
+  auto object = std::make_shared<T>(std::move(value));
+  *handle = object.get();
+  gpu.objects[*handle] = std::move(object);
   return Success;
 }
 
-template <typename T>
-static Result destroy(T *handle) {
+static Result destroy(void *handle) {
   --gpu.handles;
-  delete handle;
-  return Success;
+  return gpu.objects.erase(handle) ? Success : InvalidValue;
 }
 
 static std::unique_ptr<EmulatedKernel> emulate(StringRef path,
