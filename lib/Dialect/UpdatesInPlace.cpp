@@ -40,7 +40,7 @@ OpOperand *rlx::getUpdatedOperand(OpResult result) {
   return nullptr;
 }
 
-LogicalResult rlx::detail::verifyLastUse(OpOperand &updated) {
+static LogicalResult verifyLastUse(OpOperand &updated) {
   Operation *writer = updated.getOwner();
   Value version = updated.get();
   // From a nested region, a loop could write the same version twice.

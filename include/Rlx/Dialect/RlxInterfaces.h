@@ -55,7 +55,6 @@ void shardLikeInput(mlir::Operation *op, Sharder &sharder);
 ComputeClass getInputComputeClass(mlir::Operation *op);
 int64_t getInputWidth(mlir::Operation *op);
 bool readsByRow(mlir::OpOperand &operand);
-mlir::LogicalResult verifyLastUse(mlir::OpOperand &updated);
 mlir::LogicalResult verifyUpdatesInPlace(mlir::Operation *op);
 } // namespace detail
 
