@@ -196,10 +196,11 @@ void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
     });
     writePricing(json, venn.pricing);
     json.list("assumptions", describeAssumptions(venn));
-    json.objects("unpriced", venn.unpriced, [](JsonWriter &json, auto entry) {
-      json.field("op", entry.first);
-      json.field("count", entry.second);
-    });
+    json.objects("unpriced", venn.unpriced,
+                 [](JsonWriter &json, const auto &entry) {
+                   json.field("op", entry.first);
+                   json.field("count", entry.second);
+                 });
     json.attributeObject("working_sizes", [&] {
       json.field("tp", venn.workingSizes.tp);
       json.field("ep", venn.workingSizes.ep);
