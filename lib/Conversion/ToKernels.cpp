@@ -83,7 +83,7 @@ private:
 } // namespace
 
 bool Planner::needsNoKernel(Operation *op) const {
-  return isa<ParamOp, tensor::DimOp>(op) ||
+  return isa<ParamOp, UnexplainedOp, tensor::DimOp>(op) ||
          op->hasTrait<OpTrait::ConstantLike>() || buffers.isAlias(op) ||
          (op->getNumResults() == 1 && findUniformValue(op->getResult(0)));
 }

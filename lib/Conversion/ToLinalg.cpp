@@ -150,6 +150,7 @@ static LogicalResult convertOps(ModuleOp module) {
 }
 
 LogicalResult rlx::convertToLinalg(ModuleOp module) {
+  module.walk([](UnexplainedOp op) { op.erase(); });
   module.walk(dropOwnAttributes);
   if (failed(checkLowerable(module)))
     return failure();

@@ -1,4 +1,5 @@
 add_rlx_layer(Dialect
+  Annotations.cpp
   Diagnostics.cpp
   Divisibility.cpp
   Extents.cpp

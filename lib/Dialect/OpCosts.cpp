@@ -234,6 +234,25 @@ double ExpertLinearOp::getOperandBytes(OpOperand &operand,
          (1 - power(1 - getActiveShare(operand), extents.getRows(getIds())));
 }
 
+double UnexplainedOp::getActiveShare(OpOperand &) {
+  return static_cast<double>(getChosen()) / static_cast<double>(getChoices());
+}
+
+double UnexplainedOp::getFlops(const Extents &extents) {
+  return 2 * static_cast<double>(extents.getStep().rows) *
+         static_cast<double>(getParameters()) *
+         getActiveShare(getBatchMutable());
+}
+
+ComputeClass UnexplainedOp::getComputeClass() { return ComputeClass::BF16; }
+
+/// The batch stands for the tensors that its tokens use.
+double UnexplainedOp::getOperandBytes(OpOperand &batch,
+                                      const Extents &extents) {
+  return static_cast<double>(getBytes()) *
+         (1 - power(1 - getActiveShare(batch), extents.getStep().rows));
+}
+
 double LastTokenOp::getOperandBytes(OpOperand &operand,
                                     const Extents &extents) {
   return &operand == &getInputMutable() ? extents.getBytes(getResult()) : 0;

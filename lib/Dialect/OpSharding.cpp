@@ -3,6 +3,7 @@
 
 // Only the departures from the default in RlxInterfaces.td stand here.
 
+#include "Rlx/Dialect/Annotations.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Dialect/Sharder.h"
 
@@ -23,9 +24,22 @@ static void shardLinearIn(Value input, Value result, Sharder &sharder) {
 }
 
 void ParamOp::shard(Sharder &sharder) {
+  double whole = countElements(getType().getShape());
   if (SplitAttr split = getSplitAttr())
     sharder.divideWeight(getResult(), split);
   removeSplitAttr();
+
+  StoredSizeAttr stored = getStoredSize(*this);
+  if (!stored)
+    return;
+  double ranks = whole / countElements(getType().getShape());
+  auto divide = [&](std::optional<int64_t> size) {
+    return size ? std::optional<int64_t>(
+                      std::llround(static_cast<double>(*size) / ranks))
+                : std::nullopt;
+  };
+  setStoredSize(*this, divide(stored.getParameters()),
+                divide(stored.getBytes()));
 }
 
 void EmbedOp::shard(Sharder &sharder) {
@@ -64,6 +78,9 @@ void ActivationOp::shard(Sharder &sharder) {
 void AddOp::shard(Sharder &sharder) {
   if (sharder.countSummands(getLhs()) != sharder.countSummands(getRhs()))
     sharder.reduceOperands(*this);
+  if (getWidth(getLhs()) != getWidth(getRhs()))
+    for (OpOperand &operand : (*this)->getOpOperands())
+      sharder.makeWhole(operand);
   shardLinearIn(getLhs(), getResult(), sharder);
 }
 
@@ -140,3 +157,34 @@ void BlendOp::shard(Sharder &sharder) {
 }
 
 void ArgmaxOp::shard(Sharder &sharder) { sharder.makeWhole(getInputMutable()); }
+
+void OpaqueOp::shard(Sharder &sharder) {
+  auto followsInput = [&](Value result, Value input) {
+    auto isRows = [](Value value) {
+      auto tensor = dyn_cast<RankedTensorType>(value.getType());
+      return tensor && tensor.getRank() > 1 &&
+             hasStaticWidths(tensor.getShape());
+    };
+    // A gated activation halves the width.
+    return isRows(result) && isRows(input) &&
+           llvm::is_contained({getWidth(result), 2 * getWidth(result)},
+                              sharder.getWholeWidth(input));
+  };
+  if (getOutputs().empty() ||
+      !llvm::all_of_zip(getOutputs(), getInputs().take_front(getNumResults()),
+                        followsInput)) {
+    for (OpOperand &operand : getInputsMutable())
+      sharder.makeWhole(operand);
+    return;
+  }
+  sharder.reduceOperands(*this);
+  for (auto [result, input] : llvm::zip(getOutputs(), getInputs()))
+    sharder.divideLike(result, input);
+}
+
+void UnexplainedOp::shard(Sharder &sharder) {
+  auto [tp, ep] = sharder.getParallelism();
+  uint64_t ranks = getChoices() > 1 ? std::max(tp, ep) : tp;
+  setParameters(llvm::divideCeil(getParameters(), ranks));
+  setBytes(llvm::divideCeil(getBytes(), ranks));
+}

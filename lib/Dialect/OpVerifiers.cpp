@@ -376,3 +376,10 @@ LogicalResult AllGatherOp::verify() {
   input.back() = llvm::divideCeil(input.back(), getRanks());
   return Rules(*this).shape("an input", getInput(), input);
 }
+
+LogicalResult UnexplainedOp::verify() {
+  if (getChosen() > getChoices())
+    return emitOpError() << "cannot choose " << getChosen() << " of "
+                         << getChoices();
+  return success();
+}

@@ -1,6 +1,7 @@
 //===- Precision.cpp - Rewrites that change number formats ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Rlx/Dialect/Annotations.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/Rewrites.h"
@@ -78,12 +79,18 @@ static void eraseIfUnused(Operation *op) {
 }
 
 static void setWeightFormat(OpOperand &matrix, ParamOp param, WeightType type) {
+  auto forgetBytes = [](ParamOp changed) {
+    if (StoredSizeAttr stored = getStoredSize(changed))
+      setStoredSize(changed, stored.getParameters(), /*bytes=*/std::nullopt);
+  };
+  // Even then the tensors may be stored in another format than the type's.
   if (param.getType() == type)
-    return;
+    return forgetBytes(param);
   // A copy, since the weight may be tied to a site that keeps its format.
   auto copy = cast<ParamOp>(OpBuilder(matrix.getOwner()).clone(*param));
   copy.getResult().setType(type);
   copy.removeStoredAttr();
+  forgetBytes(copy);
   matrix.set(copy);
   eraseIfUnused(param);
 }

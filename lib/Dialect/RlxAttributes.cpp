@@ -66,3 +66,32 @@ LogicalResult ModelAttr::verify(function_ref<InFlightDiagnostic()> emitError,
       return emitError() << "assumptions and warnings must be strings";
   return success();
 }
+
+LogicalResult QuestionAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   QuestionKind, StringAttr, StringAttr,
+                                   StringAttr, ArrayAttr sites,
+                                   DenseI64ArrayAttr) {
+  if (sites && !llvm::all_of(sites, llvm::IsaPred<StringAttr>))
+    return emitError() << "the sites of a question must be strings";
+  return success();
+}
+
+static LogicalResult verifySize(function_ref<InFlightDiagnostic()> emitError,
+                                std::optional<int64_t> size) {
+  if (size.value_or(0) < 0)
+    return emitError() << "the size " << *size << " is negative";
+  return success();
+}
+
+LogicalResult
+StoredSizeAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                       std::optional<int64_t> parameters,
+                       std::optional<int64_t> bytes) {
+  return success(succeeded(verifySize(emitError, parameters)) &&
+                 succeeded(verifySize(emitError, bytes)));
+}
+
+LogicalResult TowerAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                StringAttr, std::optional<int64_t> bytes) {
+  return verifySize(emitError, bytes);
+}

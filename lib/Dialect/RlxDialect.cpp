@@ -58,6 +58,12 @@ void RlxDialect::initialize() {
   addInterfaces<RlxBytecodeInterface, RlxInlinerInterface>();
 }
 
+template <typename Item>
+static bool isListOf(Attribute value) {
+  auto list = dyn_cast<ArrayAttr>(value);
+  return list && llvm::all_of(list, llvm::IsaPred<Item>);
+}
+
 LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
                                                    NamedAttribute attribute) {
   StringAttr name = attribute.getName();
@@ -70,16 +76,23 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
       return emitError() << "expected an integer";
     return verifyVersion(emitError, version.getValue().getLimitedValue());
   }
+  auto require = [&](bool holds, StringRef what) -> LogicalResult {
+    return holds ? success() : emitError() << "expected " << what;
+  };
   if (name == getModelAttrHelper().getName())
-    return isa<ModelAttr>(value) ? success()
-                                 : emitError() << "expected #rlx.model";
+    return require(isa<ModelAttr>(value), "#rlx.model");
   if (name == getParallelismAttrHelper().getName())
-    return isa<ParallelismAttr>(value)
-               ? success()
-               : emitError() << "expected #rlx.parallelism";
+    return require(isa<ParallelismAttr>(value), "#rlx.parallelism");
   if (name == getRouteAttrHelper().getName())
-    return isa<RouteAttr>(value) ? success()
-                                 : emitError() << "expected #rlx.route";
+    return require(isa<RouteAttr>(value), "#rlx.route");
+  if (name == getOpenQuestionsAttrHelper().getName())
+    return require(isListOf<QuestionAttr>(value), "a list of #rlx.question");
+  if (name == getDependsOnAttrHelper().getName())
+    return require(isa<StringAttr>(value), "the name of an open question");
+  if (name == getTowersAttrHelper().getName())
+    return require(isListOf<TowerAttr>(value), "a list of #rlx.tower");
+  if (name == getStoredSizeAttrHelper().getName())
+    return require(isa<StoredSizeAttr>(value), "#rlx.stored_size");
   if (name == getDraftOfAttrHelper().getName()) {
     auto symbol = dyn_cast<FlatSymbolRefAttr>(value);
     auto drafted =
@@ -90,6 +103,8 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
       return emitError() << "expected the name of another function";
     return success();
   }
-  return emitError() << "unknown attribute; choose from: rlx.draft_of, "
-                        "rlx.model, rlx.parallelism, rlx.route, rlx.version";
+  return emitError() << "unknown attribute; choose from: rlx.depends_on, "
+                        "rlx.draft_of, rlx.model, rlx.open_questions, "
+                        "rlx.parallelism, rlx.route, rlx.stored_size, "
+                        "rlx.towers, rlx.version";
 }

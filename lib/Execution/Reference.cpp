@@ -39,7 +39,7 @@ Reference::create(func::FuncOp function, const Safetensors &files) {
   std::unique_ptr<Reference> model(new Reference(function));
   model->values = std::move(*weights);
   for (Operation &op : function.front().without_terminator())
-    if (!isa<ParamOp>(op))
+    if (!isa<ParamOp, UnexplainedOp>(op))
       if (Error error = model->jit->add(&op).moveInto(
               model->program.emplace_back(&op, "").second))
         return error;

@@ -23,29 +23,38 @@ ArchitectureFiles::ArchitectureFiles(StringRef checkpointFolder)
 
 std::optional<std::string>
 ArchitectureFiles::findType(StringRef modelType) const {
-  if (modelType.empty() || modelType.contains('/') || modelType == baseName)
+  if (modelType.empty() || modelType.contains('/') || modelType == baseName ||
+      modelType == genericName)
     return std::nullopt;
   // A wrapper and its text model share a file.
   StringRef wrapper = modelType;
   wrapper.consume_back("_text");
   for (StringRef name : {modelType, wrapper})
     if (llvm::is_contained(getBuiltinNames(builtinFolder), name) ||
-        llvm::any_of(folders, [&](const std::string &folder) {
-          return llvm::sys::fs::exists(folder + "/" + name + ".toml");
-        }))
+        isUsers(name))
       return name.str();
   return std::nullopt;
 }
 
-std::optional<std::string> ArchitectureFiles::findClass(StringRef className) {
+bool ArchitectureFiles::isUsers(StringRef name) const {
+  return llvm::any_of(folders, [&](const std::string &folder) {
+    return llvm::sys::fs::exists(folder + "/" + name + ".toml");
+  });
+}
+
+bool rlx::isClassOf(StringRef className, StringRef modelType) {
   auto squash = [](StringRef name) {
     std::string letters = name.lower();
     llvm::erase(letters, '_');
     return letters;
   };
-  std::string stem = squash(className.split("For").first.split("LMHead").first);
+  return squash(className.split("For").first.split("LMHead").first) ==
+         squash(modelType);
+}
+
+std::optional<std::string> ArchitectureFiles::findClass(StringRef className) {
   for (StringRef name : getBuiltinNames(builtinFolder))
-    if (squash(name) == stem && name != baseName)
+    if (isClassOf(className, name) && name != baseName)
       return name.str();
   return std::nullopt;
 }
@@ -89,10 +98,35 @@ Expected<Architecture> Architecture::load(StringRef name,
       return document.takeError();
     Field root =
         architecture.documents.emplace_back(std::move(*document))->root();
-    root.allowKeys({"schema", "extends", "source", "keys", "reads_all_keys",
-                    "inert_keys", "defaults", "fixed", "spellings", "modules",
-                    "transposed", "inert_tensors", "wrapper_ties",
-                    "mislabelled_as", "encoder_types", "quantization_keys"});
+    root.allowKeys({"schema",
+                    "extends",
+                    "source",
+                    "keys",
+                    "reads_all_keys",
+                    "inert_keys",
+                    "defaults",
+                    "fixed",
+                    "spellings",
+                    "modules",
+                    "transposed",
+                    "inert_tensors",
+                    "wrapper_ties",
+                    "mislabelled_as",
+                    "encoder_types",
+                    "quantization_keys",
+                    "rope_keys",
+                    "layer_keys",
+                    "wrapper_keys",
+                    "usually_on",
+                    "inert_values",
+                    "block_keys",
+                    "inert_modules",
+                    "towers",
+                    "classes",
+                    "guesses",
+                    "assumptions",
+                    "quantizer_keys",
+                    "inert_draft_tensors"});
 
     architecture.readsAllKeys |= root["reads_all_keys"].booleanOr(false);
     for (const Field &key : root["keys"].items())
@@ -121,8 +155,11 @@ Field Architecture::lookUp(StringRef table, StringRef key) const {
 
 std::vector<Field> Architecture::getLists(StringRef key) const {
   std::vector<Field> lists;
-  for (const auto &document : documents)
-    lists.push_back(document->root()[key]);
+  auto [name, member] = key.split('.');
+  for (const auto &document : documents) {
+    Field list = document->root()[name];
+    lists.push_back(member.empty() ? list : list[member]);
+  }
   return lists;
 }
 

@@ -9,6 +9,12 @@
 
 namespace rlx {
 
+/// The file that reads a model type which has none of its own.
+inline constexpr StringRef genericName = "generic";
+
+/// Whether a class such as `LlamaForCausalLM` is named after the type.
+bool isClassOf(StringRef className, StringRef modelType);
+
 /// Where the `<model_type>.toml` files are: the checkpoint's folder, those of
 /// RLX_ARCHITECTURE_PATH, and then data/architectures.
 class ArchitectureFiles {
@@ -17,6 +23,8 @@ public:
 
   /// The name of the file for a `model_type`, if there is one.
   std::optional<std::string> findType(StringRef modelType) const;
+  /// Whether the user has a file of this name.
+  bool isUsers(StringRef name) const;
   /// The built-in type that a class such as `LlamaForCausalLM` belongs to.
   static std::optional<std::string> findClass(StringRef className);
 
@@ -36,7 +44,7 @@ public:
   Field lookUp(StringRef key) const;
   /// The entry of `[table]` in the most specific file that has it.
   Field lookUp(StringRef table, StringRef key) const;
-  /// The top-level list in each of the files.
+  /// The list `key` or `table.key` in each of the files.
   std::vector<Field> getLists(StringRef key) const;
 
   /// Whether the modelling code reads this key of a config.

@@ -19,6 +19,16 @@ static Part cacheHeads(const AttentionSpec &spec) {
 /// Rotates in place. `key` may be null.
 static void rotate(GraphBuilder &b, StringRef role, const RopeSpec &spec,
                    int64_t headDim, Value &query, Value &key) {
+  if (spec.unknown) {
+    SmallVector<Type> types{query.getType()};
+    if (key)
+      types.push_back(key.getType());
+    ValueRange rotated =
+        b.opaque(role, *spec.unknown, types, {query, key, b.getBatch()});
+    query = rotated.front();
+    key = key ? rotated.back() : key;
+    return;
+  }
   NamedAttrList params;
   for (const auto &[name, number] : spec.numbers)
     params.append(name, b.getF64FloatAttr(number));

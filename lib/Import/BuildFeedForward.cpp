@@ -34,8 +34,15 @@ Value rlx::buildBlock(GraphBuilder &b, const MlpSpec &spec, Value x) {
   return buildMlp(b, "", spec, x);
 }
 
-static TopKOp route(GraphBuilder &b, const MoeSpec &spec, Value x,
-                    Value expertScales = {}) {
+namespace {
+/// The experts that each row chose.
+struct Choices {
+  Value weights, ids;
+};
+} // namespace
+
+static Choices route(GraphBuilder &b, const MoeSpec &spec, Value x,
+                     Value expertScales = {}) {
   Value logits = b.linear({.role = "router",
                            .width = spec.experts,
                            .bias = spec.routerBias,
@@ -46,33 +53,40 @@ static TopKOp route(GraphBuilder &b, const MoeSpec &spec, Value x,
                                            .shape = {spec.experts},
                                            .isBuffer = true})
                                : Value();
+  Type weights = b.rows(spec.topK, Element::F32);
+  Type ids = b.rows(spec.topK, Element::I32);
+  if (spec.unknownRouting) {
+    ValueRange results = b.opaque("top_k", *spec.unknownRouting, {weights, ids},
+                                  {logits, bias, expertScales});
+    return {results[0], results[1]};
+  }
   bool isGrouped = spec.groups > 1;
-  return TopKOp::create(
-      b, b.rows(spec.topK, Element::F32), b.rows(spec.topK, Element::I32),
-      spec.scoring, logits, bias, expertScales, spec.normalize,
+  auto best = TopKOp::create(
+      b, weights, ids, spec.scoring, logits, bias, expertScales, spec.normalize,
       isGrouped ? b.size(spec.groups) : nullptr,
       isGrouped ? b.size(spec.topGroups) : nullptr,
       spec.factor == 1 ? nullptr : b.number(spec.factor), b.site("top_k"));
+  return {best.getWeights(), best.getIds()};
 }
 
-static Value runExperts(GraphBuilder &b, const MoeSpec &spec, TopKOp routes,
+static Value runExperts(GraphBuilder &b, const MoeSpec &spec, Choices routes,
                         Value x) {
   const MlpSpec &expert = spec.expert;
   Part inner{expert.widthKey, expert.width};
   Parts outputs(expert.gated ? 2 : 1, inner);
   if (expert.activation.kind == ActivationKind::SwigluOai)
     outputs = {{inner.name, inner.count, 2}};
-  Value weights = routes.getWeights();
+  auto [weights, ids] = routes;
   Value up = b.expertLinear(
       {.role = "experts_up", .outputs = outputs, .bias = expert.bias}, x, spec,
-      routes.getIds(), spec.weighsInput ? weights : Value());
+      ids, spec.weighsInput ? weights : Value());
   Value down = b.expertLinear(
       {.role = "experts_down",
        .width = getWidth(x),
        .inputs = {inner},
        .bias = expert.bias},
       b.activate("experts_act", expert.activation, up, Value(), expert.width),
-      spec, routes.getIds());
+      spec, ids);
   return BlendOp::create(b, x.getType(), down,
                          spec.weighsInput ? Value() : weights, b.site("blend"));
 }
@@ -85,7 +99,7 @@ Value rlx::buildBlock(GraphBuilder &b, const MoeSpec &spec, Value x) {
                      input)
                : input;
   };
-  TopKOp routes = route(b, spec, x);
+  Choices routes = route(b, spec, x);
   Value routed = project(
       "latent_out", getWidth(x),
       runExperts(b, spec, routes, project("latent_in", spec.latentWidth, x)));
@@ -115,8 +129,8 @@ Value rlx::buildBlock(GraphBuilder &b, const MlpAndMoeSpec &spec, Value x) {
   Value routerInput = b.norm("router_norm", stream, {unweighted});
   routerInput = b.scale("router_scale", routerInput, 1 / std::sqrt(getWidth(x)),
                         b.vector({"router_scale", {getWidth(x)}}));
-  TopKOp routes = route(b, spec.moe, routerInput,
-                        b.vector({"expert_scales", {spec.moe.experts}}));
+  Choices routes = route(b, spec.moe, routerInput,
+                         b.vector({"expert_scales", {spec.moe.experts}}));
   Value routed = b.norm(
       "branch_norm", runExperts(b, spec.moe, routes, b.norm("norm", stream)));
 

@@ -16,14 +16,15 @@ static StringRef nameOf(const BlockSpec &block) {
                                         "mamba",  "gdn",        "ffn",  "moe",
                                         "ffn",    "layer_embed"};
   static_assert(std::size(names) == std::variant_size_v<BlockSpec>);
-  return names[block.index()];
+  const auto *opaque = std::get_if<OpaqueSpec>(&block);
+  return opaque && opaque->isFeedForward ? "ffn" : names[block.index()];
 }
 
 static Value buildBlock(GraphBuilder &b, const OpaqueSpec &spec, Value x) {
-  return OpaqueOp::create(b, TypeRange(x.getType()), spec.type,
-                          ValueRange{x, b.getBatch()},
-                          b.site(spec.type.empty() ? "layer" : spec.type))
-      .getResult(0);
+  return b
+      .opaque(spec.type.what.empty() ? "layer" : spec.type.what, spec.type,
+              x.getType(), {x, b.getBatch()})
+      .front();
 }
 
 static Value buildLayer(GraphBuilder &b, const LayerSpec &layer, Value stream) {

@@ -21,10 +21,13 @@ static Value convolve(GraphBuilder &b, const ConvSpec &spec,
   Value state = b.addArgument(b.getType<StateType>(
       ArrayRef<int64_t>{width, spec.kernelSize - 1}, getFormat(input)));
   auto conv =
-      ConvOp::create(b, input.getType(), state.getType(), spec.activation,
-                     input, weight, bias, state, b.getBatch(), b.site("conv"));
+      ConvOp::create(b, input.getType(), state.getType(),
+                     spec.activation.kind.value_or(ActivationKind::Silu), input,
+                     weight, bias, state, b.getBatch(), b.site("conv"));
   b.keep(conv.getNextState());
-  return conv.getResult();
+  return spec.activation.kind ? conv.getResult()
+                              : b.activate("conv_act", spec.activation,
+                                           conv.getResult(), Value(), width);
 }
 
 /// The gated norm of a recurrence has a plain weight, whatever the model's has.

@@ -10,6 +10,7 @@ add_rlx_layer(Import
   GraphBuilder.cpp
   GraphDump.cpp
   GraphWeights.cpp
+  KeyHints.cpp
   ModelInput.cpp
   ModuleMap.cpp
   Quantization.cpp
@@ -22,11 +23,16 @@ add_rlx_layer(Import
   ReadRecurrent.cpp
   ReadRope.cpp
   TensorList.cpp
+  TensorSizes.cpp
+  Towers.cpp
   Trace.cpp
   TraceKineto.cpp
   TraceStream.cpp
   TraceTables.cpp
-  TraceVcd.cpp)
+  TraceVcd.cpp
+  UnexplainedTensors.cpp
+  UnmatchedEntries.cpp
+  UnreadKeys.cpp)
 # Not their targets, whose compiler flags would differ from the precompiled header's.
 target_include_directories(RlxImport SYSTEM PRIVATE
   $<TARGET_PROPERTY:simdjson::simdjson,INTERFACE_INCLUDE_DIRECTORIES> ${ZLIB_INCLUDE_DIRS})

@@ -1,20 +1,19 @@
-//===- CheckTensors.h - The graph against the checkpoint ------------------===//
+//===- CheckTensors.h - The graph, held against the tensors ---------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #ifndef RLX_LIB_IMPORT_CHECKTENSORS_H
 #define RLX_LIB_IMPORT_CHECKTENSORS_H
 
-#include "ModuleMap.h"
-#include "Rlx/Import/TensorList.h"
-#include "mlir/IR/BuiltinOps.h"
+#include "GraphBuilder.h"
 
 namespace rlx {
 
-/// A sentence for each way in which the tensors are not those that the params
-/// of `module` are stored in. Tensors in `inert` may be extra.
-std::vector<std::string> checkTensors(mlir::ModuleOp module,
-                                      const TensorList &tensors,
-                                      const ModuleMap &inert);
+/// Gives each param the size of the tensors that store it, and raises a
+/// question for each way in which they differ from it. What no param is stored
+/// in becomes an `rlx.unexplained`, unless it `isLeftOut`.
+void checkTensors(mlir::ModuleOp module, const Checkpoint &checkpoint,
+                  llvm::function_ref<bool(StringRef)> isLeftOut,
+                  Findings &findings);
 
 } // namespace rlx
 

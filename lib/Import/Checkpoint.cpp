@@ -5,48 +5,73 @@
 #include "GraphBuilder.h"
 #include "Readers.h"
 #include "Rlx/Import/ModelInput.h"
+#include "TensorSizes.h"
+#include "Towers.h"
+#include "UnmatchedEntries.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace rlx;
 
-static void compareWithTensors(ModuleOp module, const Checkpoint &checkpoint,
-                               Config &config) {
-  ModuleMap inert;
-  for (const Field &list : checkpoint.architecture.getLists("inert_tensors"))
-    inert.addList(list);
-  if (checkpoint.model.tiedEmbeddings)
-    inert.add("lm_head", checkpoint.root);
-  std::vector<std::string> faults =
-      checkTensors(module, checkpoint.tensors, inert);
-  for (const std::string &fault : faults)
-    config.warn(fault);
-  if (faults.empty())
-    config.assume("The graph agrees with the checkpoint's list of tensors.");
+/// The modules of every prediction head but the first.
+static ModuleMap findLeftOut(const ModelSpec &model,
+                             const Architecture &architecture,
+                             const Field &place) {
+  ModuleMap leftOut;
+  StringRef pattern = architecture.lookUp("modules", "draft_layer").text();
+  int64_t perHead = std::ssize(model.draftLayers);
+  for (int64_t layer = perHead;
+       layer < std::min(perHead * model.draftHeads, limits::layers); ++layer) {
+    auto [before, after] = pattern.split('{');
+    int64_t number =
+        after.starts_with("i") ? std::ssize(model.layers) + layer : layer;
+    leftOut.add((before + Twine(number)).str(), place);
+  }
+  return leftOut;
+}
+
+static Attribute toAttr(const Question &question, Builder &b) {
+  return b.getAttr<QuestionAttr>(
+      question.kind, b.getStringAttr(question.name),
+      b.getStringAttr(question.detail), b.getStringAttr(question.mechanism),
+      question.sites.empty()
+          ? nullptr
+          : b.getStrArrayAttr(llvm::to_vector_of<StringRef>(question.sites)),
+      question.layers.empty() ? nullptr
+                              : b.getDenseI64ArrayAttr(question.layers));
 }
 
 static void describe(ModuleOp module, StringRef name, StringRef type,
-                     const Config &config) {
+                     const Config &config, ArrayRef<Attribute> towers) {
   Builder b(module.getContext());
   NamedAttrList dims;
   for (const auto &[key, size] : config.getDims())
     dims.append(key, b.getI64IntegerAttr(size));
-  auto texts = [&](const std::vector<std::string> &list) {
+  auto texts = [&](ArrayRef<std::string> list) {
     return list.empty()
                ? nullptr
                : b.getStrArrayAttr(llvm::to_vector_of<StringRef>(list));
   };
-  std::vector<std::string> warnings = config.getWarnings();
-  for (const std::string &warning : warnings)
+  const Findings &findings = config.findings;
+  for (const std::string &warning : findings.getWarnings())
     emitWarning(module.getLoc(), warning);
 
   auto *dialect = module.getContext()->getLoadedDialect<RlxDialect>();
+  Operation *main = module.lookupSymbol("main");
   dialect->getModelAttrHelper().setAttr(
-      module.lookupSymbol("main"),
-      b.getAttr<ModelAttr>(b.getStringAttr(name), b.getStringAttr(type),
-                           dims.getDictionary(b.getContext()),
-                           texts(config.getAssumptions()), texts(warnings)));
+      main, b.getAttr<ModelAttr>(b.getStringAttr(name), b.getStringAttr(type),
+                                 dims.getDictionary(b.getContext()),
+                                 texts(findings.getAssumptions()),
+                                 texts(findings.getWarnings())));
+  // Even an empty list, since warnings without one are taken as questions.
+  if (!findings.getWarnings().empty())
+    dialect->getOpenQuestionsAttrHelper().setAttr(
+        main, b.getArrayAttr(llvm::map_to_vector(
+                  findings.getQuestions(),
+                  [&](const Question &asked) { return toAttr(asked, b); })));
+  if (!towers.empty())
+    dialect->getTowersAttrHelper().setAttr(main, b.getArrayAttr(towers));
   dialect->getVersionAttrHelper().setAttr(
       module, b.getI64IntegerAttr(RlxDialect::currentVersion));
 }
@@ -76,6 +101,135 @@ static Expected<Companions> readCompanions(StringRef configPath) {
   return companions;
 }
 
+namespace {
+/// The files from which one model is imported.
+struct Importer {
+  /// Null if the config has a fault, which its document then holds.
+  Expected<OwningOpRef<ModuleOp>> attempt(Config &config);
+  /// The key of the config within which the fault at this path lies.
+  Field findKey(StringRef path) const;
+  Error explainFault(Config &config);
+  Expected<OwningOpRef<ModuleOp>> run();
+
+  const ModelInput &input;
+  MLIRContext *context;
+  Document &document;
+  Field root, text;
+  const ArchitectureFiles &files;
+  const ModelIdentity &identity;
+  Architecture &architecture;
+  const Companions &companions;
+};
+} // namespace
+
+Expected<OwningOpRef<ModuleOp>> Importer::attempt(Config &config) {
+  Document *sidecar = companions.quantization.get();
+  auto takeOtherError = [&] {
+    return sidecar && sidecar->hasError() ? sidecar->takeError()
+                                          : architecture.takeError();
+  };
+  askOfIdentity(config, text, identity, architecture, files);
+  for (const Field &list : architecture.getLists("assumptions"))
+    for (const Field &sentence : list.items())
+      config.assume(sentence.text());
+  ModelSpec model = readModel(config, findUsualElement(companions.tensors));
+  if (Error error =
+          readTying(config, text, files).moveInto(model.tiedEmbeddings))
+    return error;
+  Quantization quantization = readQuantization(
+      config, sidecar ? std::optional(sidecar->root()) : std::nullopt,
+      model.element);
+  if (document.hasError())
+    return nullptr;
+  if (Error error = takeOtherError())
+    return error;
+
+  OwningOpRef<ModuleOp> module = ModuleOp::create(
+      FileLineColLoc::get(context, input.buffer->getBufferIdentifier(), 0, 0));
+  Checkpoint checkpoint{model, architecture, quantization, companions.tensors,
+                        root};
+  ModuleMap leftOut = findLeftOut(model, architecture, root);
+  exemptInertEntries(quantization, architecture, leftOut);
+  buildModel(*module, checkpoint);
+  askOfUnmatchedEntries(*module, checkpoint, config.findings);
+  Towers towers = findTowers(checkpoint, config.findings, context);
+  auto isLeftOut = [&](StringRef name) {
+    return towers.tensors.contains(name) || leftOut.contains(name);
+  };
+  if (!checkpoint.tensors.empty())
+    checkTensors(*module, checkpoint, isLeftOut, config.findings);
+  config.finish();
+  if (document.hasError())
+    return nullptr;
+  if (Error error = takeOtherError())
+    return error;
+
+  describe(*module, input.name,
+           identity.file == genericName ? text["model_type"].textOr("")
+                                        : identity.file,
+           config, towers.attributes);
+  return module;
+}
+
+Field Importer::findKey(StringRef path) const {
+  bool isInText =
+      text.getPath().empty() ||
+      (path.consume_front(text.getPath()) && path.consume_front("."));
+  return (isInText ? text : root)[path.take_front(path.find_first_of(".["))];
+}
+
+/// Where a needed key is absent, names those that it may go by.
+Error Importer::explainFault(Config &config) {
+  constexpr size_t mostNamed = 8;
+  auto [path, cause] = *document.peekError();
+  Field key = findKey(path);
+  if (key || !(key.isNull() || cause.starts_with("missing")))
+    return document.takeError();
+
+  std::vector<Field> others = config.findLookalikes(config.nameKey(key));
+  StringRef opening = "; these keys look like it: ";
+  if (others.empty()) {
+    opening = "; no key looks like it, and these numbers were not read: ";
+    llvm::copy_if(config.findUnread(), std::back_inserter(others),
+                  [](const Field &field) { return field.isNumber(); });
+  }
+  if (others.empty())
+    return document.takeError();
+  return document.errorAt(
+      path,
+      cause + opening +
+          spellFields(ArrayRef(others).take_front(mostNamed), text.getPath()) +
+          "; an architecture file can give the key's [spellings]");
+}
+
+/// An unknown model type may mean anything by a key. One that cannot be read is
+/// set aside, unless there is no model without it.
+Expected<OwningOpRef<ModuleOp>> Importer::run() {
+  struct Fault {
+    Field key;
+    std::string path, cause;
+  };
+  std::vector<Fault> faults;
+  while (true) {
+    Config config(root, text, architecture, identity.isGuessed);
+    for (const Fault &fault : faults)
+      config.setAside(fault.key, fault.cause);
+    Expected<OwningOpRef<ModuleOp>> module = attempt(config);
+    if (!module || *module)
+      return module;
+
+    auto [path, cause] = *document.peekError();
+    Field key = findKey(path);
+    for (const Fault &fault : faults)
+      if (fault.key.getPath() == key.getPath())
+        return document.errorAt(fault.path, fault.cause);
+    if (!identity.isGuessed || !key)
+      return explainFault(config);
+    faults.push_back({key, path, cause});
+    llvm::consumeError(document.takeError());
+  }
+}
+
 static Expected<OwningOpRef<ModuleOp>> importConfig(const ModelInput &input,
                                                     Document &document,
                                                     MLIRContext *context) {
@@ -93,45 +247,12 @@ static Expected<OwningOpRef<ModuleOp>> importConfig(const ModelInput &input,
   Expected<Companions> companions = readCompanions(path);
   if (!companions)
     return companions.takeError();
-  Document *sidecar = companions->quantization.get();
-  auto takeFirstError = [&]() -> Error {
-    if (document.hasError())
-      return document.takeError();
-    return sidecar && sidecar->hasError() ? sidecar->takeError()
-                                          : architecture->takeError();
-  };
-
   requireDecoder(root, text, *architecture);
-  Config config(root, text, *architecture);
-  if (!identity->warning.empty())
-    config.warn(identity->warning);
-  if (StringRef name = getClassName(root); name.ends_with("Classification"))
-    config.warn("The head of " + abbreviate(name) +
-                " is taken to be an lm_head.");
-  ModelSpec model = readModel(config);
-  if (Error error =
-          readTying(config, text, files).moveInto(model.tiedEmbeddings))
+  if (Error error = document.takeError())
     return error;
-  Quantization quantization = readQuantization(
-      config, sidecar ? std::optional(sidecar->root()) : std::nullopt,
-      model.element);
-  if (Error error = takeFirstError())
-    return error;
-
-  OwningOpRef<ModuleOp> module =
-      ModuleOp::create(FileLineColLoc::get(context, path, 0, 0));
-  Checkpoint checkpoint{model, *architecture, quantization, companions->tensors,
-                        root};
-  buildModel(*module, checkpoint);
-  if (!checkpoint.tensors.empty())
-    compareWithTensors(*module, checkpoint, config);
-  if (Error error = takeFirstError())
-    return error;
-  describe(*module, input.name,
-           identity->file == "generic" ? text["model_type"].textOr("")
-                                       : identity->file,
-           config);
-  return module;
+  return Importer{input, context,   document,      root,       text,
+                  files, *identity, *architecture, *companions}
+      .run();
 }
 
 Expected<OwningOpRef<ModuleOp>> rlx::importCheckpoint(const ModelInput &input,

@@ -3,32 +3,40 @@
 
 #include "Config.h"
 
-#include "llvm/Support/GlobPattern.h"
-
 using namespace rlx;
 
-/// Whether a value switches nothing on.
-static bool isOff(const Field &field) {
-  return !field ||
-         llvm::is_contained({"false", "0", "[]", "{}"}, field.spelling());
-}
-
 Field Config::find(const Field &table, StringRef key) {
-  std::vector<Field> spellings =
-      architecture.lookUp("spellings", key).oneOrMany();
-  if (spellings.empty()) {
-    readKeys.insert(key);
-    return table[key];
-  }
+  auto get = [&](StringRef spelling) {
+    auto [name, member] = spelling.split('.');
+    Field field = table[name];
+    if (setAsideKeys.contains(field.getPath()))
+      field = field.ignored();
+    return member.empty() ? field : field[member];
+  };
+  std::vector<std::string> spellings =
+      readTexts(architecture.lookUp("spellings", key).oneOrMany());
+  if (spellings.empty())
+    spellings.push_back(key.str());
+
   std::optional<Field> found;
-  for (const Field &spelling : spellings) {
-    auto [name, member] = spelling.text().split('.');
-    Field field = member.empty() ? table[name] : table[name][member];
+  for (StringRef spelling : spellings) {
+    Field field = get(spelling);
     if (!found || (!*found && (field || field.isNull())))
       found = field;
     // A spelling that disagrees stays unread, and so is reported.
     if (field.spelling() == found->spelling())
-      readKeys.insert(name);
+      readKeys.insert(field.getPath());
+  }
+  if (*found || !guessed)
+    return *found;
+
+  for (const Field &spelling : architecture.lookUp("guesses", key).items()) {
+    if (Field field = get(spelling.text())) {
+      readKeys.insert(field.getPath());
+      ask(QuestionKind::Key, spelling.text(),
+          spellFields(field, table.getPath()) + " is taken to be " + key + ".");
+      return field;
+    }
   }
   return *found;
 }
@@ -43,11 +51,8 @@ Field Config::inherited(StringRef key) {
 }
 
 Field Config::operator[](StringRef key) {
-  if (Field fixed = architecture.lookUp("fixed", key)) {
-    if (text[key].spelling() == fixed.spelling())
-      readKeys.insert(key);
+  if (Field fixed = architecture.lookUp("fixed", key))
     return fixed;
-  }
   Field field = written(key);
   Field fallback = architecture.lookUp("defaults", key);
   if (field || !fallback)
@@ -63,8 +68,26 @@ Field Config::nullable(StringRef key) {
                                                               : (*this)[key];
 }
 
+Field Config::choice(StringRef key,
+                     llvm::function_ref<bool(StringRef)> isKnown) {
+  Field usual = (*this)[key], stated = text[key];
+  if (!stated.isText() || isKnown(stated.text()))
+    return usual;
+  readKeys.insert(stated.getPath());
+  return stated;
+}
+
+Field Config::takeOne(const Field &size) {
+  if (!guessed || !size.isList() || size.items().empty())
+    return size;
+  ask(QuestionKind::Value, nameKey(size),
+      nameKey(size) + " is the list " + size.spelling() +
+          ", whose first entry is taken for every layer.");
+  return size.items().front();
+}
+
 int64_t Config::count(StringRef key, int64_t max) {
-  Field field = (*this)[key];
+  Field field = takeOne((*this)[key]);
   return field ? field.integer(0, max) : 0;
 }
 
@@ -74,7 +97,7 @@ std::optional<double> Config::positive(StringRef key) {
 }
 
 int64_t Config::dimension(StringRef key, int64_t max) {
-  Field field = (*this)[key];
+  Field field = takeOne((*this)[key]);
   return record(key, (field ? field : find(text, key)).integer(1, max));
 }
 
@@ -112,63 +135,40 @@ std::vector<Field> Config::perLayer(StringRef key, int64_t layers) {
   return {};
 }
 
-static void addOnce(std::vector<std::string> &texts, const Twine &text) {
-  if (!llvm::is_contained(texts, text.str()))
-    texts.push_back(text.str());
+std::string Config::nameKey(const Field &field) const {
+  StringRef path = field.getPath();
+  if (!text.getPath().empty() && path.consume_front(text.getPath()))
+    path.consume_front(".");
+  return abbreviate(path.ends_with("]") ? path.rsplit('[').first : path);
 }
 
-void Config::assume(const Twine &assumption) {
-  addOnce(assumptions, assumption);
-}
-void Config::warn(const Twine &warning) { addOnce(warnings, warning); }
-
-std::vector<std::string> Config::getAssumptions() const {
-  std::vector<std::string> all = assumptions;
-  std::vector<std::string> taken;
-  for (const auto &[key, value] : defaultsTaken)
-    taken.push_back((Twine(key) + " = " + value).str());
-  if (!taken.empty())
-    all.push_back("Absent keys take the model type's defaults: " +
-                  llvm::join(taken, ", ") + ".");
-  return all;
+void Config::ask(QuestionKind kind, StringRef key, const Twine &detail) {
+  Question question{kind, key.str(), detail.str(), "other keys"};
+  getHints().classify(key, question);
+  findings.ask(std::move(question));
 }
 
-/// "a = 1, b = 2" for the keys that are `isNews` and match nothing in `lists`.
-static std::string spellOtherKeys(const Field &table, ArrayRef<Field> lists,
-                                  llvm::function_ref<bool(StringRef)> isNews) {
-  std::vector<llvm::GlobPattern> known;
-  for (const Field &list : lists)
-    for (const Field &item : list.items())
-      if (auto glob =
-              llvm::expectedToOptional(llvm::GlobPattern::create(item.text())))
-        known.push_back(std::move(*glob));
-  std::vector<std::string> others;
-  for (StringRef key : table.keys())
-    if (isNews(key) &&
-        llvm::none_of(known, [&](const auto &glob) { return glob.match(key); }))
-      others.push_back(abbreviate(key) + " = " + table[key].spelling());
-  return llvm::join(others, ", ");
+Unknown Config::askOfValue(const Field &value, StringRef noun,
+                           StringRef consequence) {
+  std::string what =
+      value.isText() ? abbreviate(value.text()) : value.spelling();
+  Question question{QuestionKind::Value, nameKey(value) + "=" + what,
+                    ("The " + noun + " '" + what + "' is unknown" +
+                     (consequence.empty() ? "" : ", and ") + consequence + ".")
+                        .str(),
+                    noun.str()};
+  getHints().classify(nameKey(value), question);
+  findings.ask(question);
+  return {what, question.name};
 }
 
-void Config::warnOfOtherKeys(const Field &table, StringRef list) {
-  std::string others =
-      spellOtherKeys(table, architecture.getLists(list),
-                     [&](StringRef key) { return !isOff(table[key]); });
-  if (!others.empty())
-    warn("These keys of " + table.getPath() + " were not read: " + others +
-         ".");
+void Config::setAside(const Field &field, StringRef cause) {
+  setAsideKeys.insert(field.getPath());
+  readKeys.insert(field.getPath());
+  ask(QuestionKind::Value, nameKey(field),
+      nameKey(field) + " could not be read, and is left out: " + cause + ".");
 }
 
-std::vector<std::string> Config::getWarnings() const {
-  std::string unread = spellOtherKeys(
-      text, architecture.getLists("inert_keys"), [&](StringRef key) {
-        // Of an unknown model, even a switch that is off may be news.
-        return !readKeys.contains(key) &&
-               (isGeneric() ? bool(text[key]) : !isOff(text[key]));
-      });
-  std::vector<std::string> all = warnings;
-  if (!unread.empty())
-    all.push_back("These keys were not read, and may change the structure: " +
-                  unread + ".");
-  return all;
+std::vector<Field> Config::findLookalikes(StringRef key) {
+  return getHints().findLookalikes(key, findUnread());
 }

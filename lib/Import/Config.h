@@ -5,6 +5,7 @@
 #define RLX_LIB_IMPORT_CONFIG_H
 
 #include "Architecture.h"
+#include "KeyHints.h"
 #include "Rlx/Support/Limits.h"
 
 #include <map>
@@ -15,10 +16,12 @@ namespace rlx {
 /// what nobody asked for.
 class Config {
 public:
-  /// `outer` is the whole file, and `text` the text decoder's table in it.
-  Config(Field outer, Field text, const Architecture &architecture)
+  /// `outer` is the whole file, and `text` the text decoder's table in it. A
+  /// config `isGuessed` if its model type has no architecture file.
+  Config(Field outer, Field text, const Architecture &architecture,
+         bool isGuessed)
       : outer(std::move(outer)), text(std::move(text)),
-        architecture(architecture) {}
+        architecture(architecture), guessed(isGuessed) {}
 
   /// The value that the modelling code fixes; else, if that code reads the key,
   /// the file's in any of its spellings; else the model type's default. Null is
@@ -26,6 +29,9 @@ public:
   Field operator[](StringRef key);
   /// As above, for a key whose null means "none" rather than "the default".
   Field nullable(StringRef key);
+  /// As `operator[]`, but a name that is not `isKnown` counts even where the
+  /// model type ignores the key.
+  Field choice(StringRef key, llvm::function_ref<bool(StringRef)> isKnown);
   /// Only what the text decoder's table says.
   Field written(StringRef key);
   /// What the text decoder's table says, or else the wrapper's.
@@ -57,28 +63,63 @@ public:
   }
   const std::map<std::string, int64_t> &getDims() const { return dims; }
 
-  void assume(const Twine &assumption);
-  /// For what may make the figures wrong.
-  void warn(const Twine &warning);
-  /// Warns of the keys of `table` that match nothing in the architecture's
-  /// `list`.
-  void warnOfOtherKeys(const Field &table, StringRef list);
   bool isGeneric() const { return architecture.isGeneric(); }
-  /// Those made so far, and then the defaults taken.
-  std::vector<std::string> getAssumptions() const;
-  /// Those given so far, and then the keys never read.
-  std::vector<std::string> getWarnings() const;
+  /// Whether `key` matches a pattern of the architecture's `list`.
+  bool isListed(StringRef list, StringRef key) const {
+    return GlobList(architecture.getLists(list)).matches(key);
+  }
+  bool isGuessed() const { return guessed; }
+
+  void assume(const Twine &assumption) { findings.assume(assumption); }
+  /// Raises a question about `key`, in the mechanism that its name suggests.
+  void ask(QuestionKind kind, StringRef key, const Twine &detail);
+  /// Raises a question about a value that names a `noun`, such as "activation".
+  Unknown askOfValue(const Field &value, StringRef noun,
+                     StringRef consequence = "");
+  /// Raises one for each key of `table` that `isCandidate`, and that matches
+  /// nothing in the architecture's `list`.
+  void askOfOtherKeys(const Field &table, StringRef list,
+                      llvm::function_ref<bool(StringRef)> isCandidate = {});
+  /// Takes as read the keys of a kind of block that no layer has.
+  void skipBlock(StringRef kind);
+  /// Reads on as if the key at this path were absent, and raises a question.
+  void setAside(const Field &field, StringRef cause);
+  /// The numbers that nobody has read and whose names look like `key`.
+  std::vector<Field> findLookalikes(StringRef key);
+  /// The keys of the text decoder's table that nobody has read, less the inert.
+  std::vector<Field> findUnread() const;
+  /// Adds the defaults taken and the keys never read to the findings.
+  void finish();
+
+  const KeyHints &getHints() { return hints ? *hints : hints.emplace(); }
+  /// The path of a field within the text decoder's table, less a last index.
+  std::string nameKey(const Field &field) const;
+
+  Findings findings;
 
 private:
   Field find(const Field &table, StringRef key);
+  /// The first of a list of sizes, which only a guessed config may have.
+  Field takeOne(const Field &size);
+  /// Whether an unread key may switch something on or off.
+  bool isNews(const Field &field) const;
+  void askOfUnread(ArrayRef<Field> fields, const Field &table);
 
   Field outer, text;
   const Architecture &architecture;
-  llvm::StringSet<> readKeys;
+  bool guessed;
+  std::optional<KeyHints> hints;
+  /// The paths of fields.
+  llvm::StringSet<> readKeys, setAsideKeys;
   std::map<std::string, int64_t> dims;
   std::map<std::string, std::string> defaultsTaken;
-  std::vector<std::string> assumptions, warnings;
 };
+
+/// Whether a value switches nothing on.
+inline bool isOff(const Field &field) {
+  return !field ||
+         llvm::is_contained({"false", "0", "[]", "{}"}, field.spelling());
+}
 
 } // namespace rlx
 

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "GraphBuilder.h"
+#include "Rlx/Dialect/Annotations.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -99,28 +100,43 @@ Value GraphBuilder::activate(const Twine &role, const ActivationSpec &spec,
   if (spec.kind)
     return ActivationOp::create(*this, rows(widths), *spec.kind, input, up,
                                 number(spec.limit), site(role));
-  SmallVector<Value> inputs{input};
-  if (up)
-    inputs.push_back(up);
-  return OpaqueOp::create(*this, TypeRange(rows(widths)), spec.name, inputs,
-                          site(role))
-      .getResult(0);
+  return opaque(role, spec.unknown, rows(widths), {input, up}).front();
+}
+
+ValueRange GraphBuilder::opaque(const Twine &role, const Unknown &unknown,
+                                TypeRange results, ArrayRef<Value> inputs) {
+  auto op = OpaqueOp::create(
+      *this, results, unknown.what,
+      llvm::filter_to_vector(inputs, [](Value input) { return bool(input); }),
+      site(role));
+  setDependsOn(op, unknown.question);
+  return op.getOutputs();
+}
+
+Value GraphBuilder::conclude(Operation *projection, const Operands &operands) {
+  if (operands.isOpaque)
+    setDependsOn(projection, checkpoint.quantization.unknown->question);
+  return projection->getResult(0);
 }
 
 Value GraphBuilder::linear(const Projection &projection, Value input) {
   Operands operands = prepare(projection, input, getWidth(input), 0);
   int64_t width = getShape(operands.weight.getType()).front();
-  return LinearOp::create(*this, rows(width, projection.result), operands.input,
-                          operands.weight, operands.bias, operands.precision,
-                          /*transposed=*/false, site(projection.role));
+  return conclude(LinearOp::create(*this, rows(width, projection.result),
+                                   operands.input, operands.weight,
+                                   operands.bias, operands.precision,
+                                   /*transposed=*/false, site(projection.role)),
+                  operands);
 }
 
 Value GraphBuilder::expertLinear(const Projection &projection, Value input,
                                  const MoeSpec &moe, Value ids, Value scales) {
   Operands operands = prepare(projection, input, getWidth(input), moe.experts);
   int64_t width = getShape(operands.weight.getType())[1];
-  return ExpertLinearOp::create(*this, rows({moe.topK, width}), operands.input,
-                                operands.weight, ids, operands.bias, scales,
-                                moe.expert.gated, /*ranks=*/nullptr,
-                                operands.precision, site(projection.role));
+  return conclude(
+      ExpertLinearOp::create(*this, rows({moe.topK, width}), operands.input,
+                             operands.weight, ids, operands.bias, scales,
+                             moe.expert.gated, /*ranks=*/nullptr,
+                             operands.precision, site(projection.role)),
+      operands);
 }

@@ -16,7 +16,8 @@ namespace rlx {
 struct Checkpoint {
   const ModelSpec &model;
   const Architecture &architecture;
-  const Quantization &quantization;
+  /// Learns which of its entries match a module.
+  Quantization &quantization;
   /// Empty if unknown.
   const TensorList &tensors;
   /// Where a fault with no better place is put.
@@ -107,6 +108,10 @@ public:
   mlir::Value add(StringRef role, mlir::Value lhs, mlir::Value rhs);
   SmallVector<mlir::Value> split(mlir::Value input, ArrayRef<int64_t> widths,
                                  int64_t groups = 1);
+  /// Null inputs are left out.
+  mlir::ValueRange opaque(const Twine &role, const Unknown &unknown,
+                          mlir::TypeRange results,
+                          ArrayRef<mlir::Value> inputs);
   /// `f(input) * up`; or without `up`, of a result `width` wide.
   mlir::Value activate(const Twine &role, const ActivationSpec &spec,
                        mlir::Value input, mlir::Value up, int64_t width);
@@ -131,6 +136,8 @@ private:
   struct Operands {
     mlir::Value input, weight, bias;
     PrecisionAttr precision;
+    /// Whether a quantizer that is not understood has touched the weight.
+    bool isOpaque = false;
   };
 
   std::string expand(StringRef pattern, int depth);
@@ -144,6 +151,9 @@ private:
                     SplitAttr split, bool isBuffer = false);
   mlir::Value quantize(StringRef role, const Storage &storage,
                        mlir::Value input, const Scheme &scheme);
+  mlir::Value quantizeOpaquely(StringRef role, mlir::Value input);
+  /// The result of a projection, which may be in question with its operands.
+  mlir::Value conclude(mlir::Operation *projection, const Operands &operands);
   Operands prepare(const Projection &projection, mlir::Value input,
                    int64_t inputWidth, int64_t experts);
 

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "GraphBuilder.h"
+#include "Rlx/Dialect/Annotations.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -152,6 +153,25 @@ Value GraphBuilder::vector(const Vector &spec) {
                getSplit(0, spec.parts, false), spec.isBuffer);
 }
 
+/// A quantizer that serves all readers of a value is named after its producer.
+static std::string nameQuantizer(Value input, StringRef role) {
+  SiteAttr producer = getSite(input.getDefiningOp());
+  return ((producer ? producer.getName().getValue().split('.').second : role) +
+          "_quant")
+      .str();
+}
+
+Value GraphBuilder::quantizeOpaquely(StringRef role, Value input) {
+  if (!input)
+    return input;
+  Value &shared = quantized[{input, input.getType()}];
+  if (!shared)
+    shared = opaque(nameQuantizer(input, role),
+                    *checkpoint.quantization.unknown, input.getType(), input)
+                 .front();
+  return shared;
+}
+
 Value GraphBuilder::quantize(StringRef role, const Storage &storage,
                              Value input, const Scheme &scheme) {
   if (!scheme.activation || !input)
@@ -160,20 +180,16 @@ Value GraphBuilder::quantize(StringRef role, const Storage &storage,
       getType<QuantizedType>(getShape(input.getType()), *scheme.activation);
 
   // A calibrated scale belongs to one projection; a computed one serves all
-  // readers of the input, and the quantizer is named after its producer.
+  // readers of the input.
   if (scheme.isCalibrated) {
     Value scale = param(storage, "input_scale", {1}, {{Element::F32}}, {},
                         /*isBuffer=*/true);
     return QuantizeOp::create(*this, type, input, scale, site(role + "_quant"));
   }
   Value &shared = quantized[{input, type}];
-  if (!shared) {
-    SiteAttr producer = getSite(input.getDefiningOp());
-    StringRef name =
-        producer ? producer.getName().getValue().split('.').second : role;
+  if (!shared)
     shared = QuantizeOp::create(*this, type, input, /*scale=*/Value(),
-                                site(name + "_quant"));
-  }
+                                site(nameQuantizer(input, role)));
   return shared;
 }
 
@@ -191,17 +207,24 @@ GraphBuilder::Operands GraphBuilder::prepare(const Projection &projection,
       getModules(projection.role),
       experts ? ModuleKind::Experts : projection.kind, inputWidth,
       std::max<int64_t>(experts, 1));
+  Operands operands{.isOpaque = declared && checkpoint.quantization.unknown};
+  if (operands.isOpaque)
+    declared = nullptr;
   Scheme plain = getPlainScheme(getModel().element, "weight");
   const Scheme &scheme = declared ? *declared : plain;
   Storage storage = findStorage(projection.role, declared, experts);
   SplitAttr outputSplit = getSplit(0, projection.outputs, experts);
 
-  Operands operands;
-  operands.input = quantize(projection.role, storage, input, scheme);
+  operands.input = operands.isOpaque
+                       ? quantizeOpaquely(projection.role, input)
+                       : quantize(projection.role, storage, input, scheme);
   operands.weight = param(storage, "", shape, scheme,
                           projection.inputs.empty()
                               ? outputSplit
                               : getSplit(1, projection.inputs, experts));
+  if (operands.isOpaque)
+    setDependsOn(operands.weight.getDefiningOp(),
+                 checkpoint.quantization.unknown->question);
   if (projection.bias)
     operands.bias =
         param(storage, "bias", ArrayRef(shape).drop_back(),

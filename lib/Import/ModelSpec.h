@@ -4,6 +4,7 @@
 #ifndef RLX_LIB_IMPORT_MODELSPEC_H
 #define RLX_LIB_IMPORT_MODELSPEC_H
 
+#include "Findings.h"
 #include "Rlx/Dialect/RlxAttributes.h"
 
 #include <map>
@@ -20,9 +21,9 @@ struct NormSpec {
 };
 
 struct ActivationSpec {
-  /// Unset for a function that is not understood.
+  /// Unset for a function that is not understood, which `unknown` then names.
   std::optional<ActivationKind> kind;
-  std::string name;
+  Unknown unknown;
   std::optional<double> limit;
 };
 
@@ -33,6 +34,8 @@ struct RopeSpec {
   RopeScaling scaling = RopeScaling::None;
   std::map<std::string, double> numbers;
   std::map<std::string, std::vector<double>> lists;
+  /// Set if positions are encoded in a way that is not understood.
+  std::optional<Unknown> unknown;
 };
 
 struct PositionScaleSpec {
@@ -89,7 +92,7 @@ struct LatentAttentionSpec {
 struct ConvSpec {
   int64_t kernelSize = 2;
   bool bias = false;
-  ActivationKind activation = ActivationKind::Silu;
+  ActivationSpec activation;
 };
 
 struct Mamba1Spec {
@@ -129,6 +132,8 @@ struct MlpSpec {
 struct MoeSpec {
   MlpSpec expert;
   int64_t experts = 1, topK = 1;
+  /// Set if experts are chosen in a way that is not understood.
+  std::optional<Unknown> unknownRouting;
   Scoring scoring = Scoring::Softmax;
   bool normalize = false;
   bool routerBias = false;
@@ -157,7 +162,9 @@ struct LayerEmbeddingSpec {
 };
 
 struct OpaqueSpec {
-  std::string type;
+  Unknown type;
+  /// Whether it stands in the place of an MLP, and not of attention.
+  bool isFeedForward = false;
 };
 
 /// What one residual branch computes.
@@ -189,6 +196,8 @@ struct ModelSpec {
   std::vector<LayerSpec> layers;
   /// Of one multi-token-prediction head.
   std::vector<LayerSpec> draftLayers;
+  /// How many such heads the checkpoint has.
+  int64_t draftHeads = 0;
 };
 
 } // namespace rlx

@@ -19,6 +19,28 @@ std::string rlx::getCanonicalName(StringRef name) {
   return name.str();
 }
 
+std::string rlx::withoutDigits(StringRef name) {
+  std::string pattern = name.str();
+  llvm::erase_if(pattern, llvm::isDigit);
+  return pattern;
+}
+
+LayerAndModule rlx::splitAtLayer(StringRef name) {
+  StringRef previous;
+  for (StringRef rest = name; !rest.empty();) {
+    auto [part, after] = rest.split('.');
+    if (uint32_t layer = 0;
+        llvm::is_contained({"layers", "layer", "blocks", "block", "h"},
+                           previous) &&
+        !part.getAsInteger(10, layer))
+      return {layer, after};
+    previous = part;
+    rest = after;
+  }
+  name.consume_front("model.");
+  return {std::nullopt, name};
+}
+
 /// Python's syntax, as far as POSIX can say it.
 static std::string translateRegex(StringRef python) {
   static constexpr std::pair<StringRef, StringRef> spellings[] = {
@@ -94,17 +116,25 @@ static StringRef findLayerDigits(StringRef text) {
   return rest.take_while(llvm::isDigit);
 }
 
-void ModuleMap::add(StringRef entry, const Field &place, unsigned value) {
+void ModuleMap::add(StringRef entry, const Field &place, unsigned value,
+                    bool isAlias) {
+  if (!isAlias) {
+    spellings.push_back(entry.str());
+    unmatched.push_back(true);
+  }
+  Entry added{value, unmatched.size() - 1};
   if (entry.split("experts").second.find_first_of("0123456789") !=
       StringRef::npos)
     namesSingleExperts = true;
   bool isRegex = entry.consume_front("re:");
   if (!isRegex && entry.find_first_of("*?[") == StringRef::npos) {
-    names.try_emplace(getCanonicalName(entry), value);
+    // A repeat can match nothing that the first does not.
+    if (!names.try_emplace(getCanonicalName(entry), added).second)
+      unmatched.reset(added.index);
     return;
   }
 
-  Pattern pattern{.text = std::make_unique<std::string>(entry), .value = value};
+  Pattern pattern{.text = std::make_unique<std::string>(entry), .entry = added};
   StringRef digits = findLayerDigits(entry);
   if (isRegex) {
     if (std::string hazard = findHazard(entry); !hazard.empty())
@@ -151,32 +181,64 @@ bool ModuleMap::Pattern::matches(StringRef module) const {
   return false;
 }
 
-std::optional<unsigned> ModuleMap::findSpelling(StringRef module) const {
+std::optional<ModuleMap::Entry> ModuleMap::findSpelling(StringRef module,
+                                                        Filter counts) const {
   StringRef layer = module.split("layers.").second.take_while(llvm::isDigit);
   for (size_t length :
        llvm::reverse(llvm::seq_inclusive<size_t>(0, layer.size())))
     if (auto bucket = patterns.find(layer.take_front(length));
         bucket != patterns.end())
       for (const Pattern &pattern : bucket->second)
-        if (pattern.matches(module))
-          return pattern.value;
+        if (counts(pattern.entry) && pattern.matches(module))
+          return pattern.entry;
+  return std::nullopt;
+}
+
+std::optional<ModuleMap::Entry> ModuleMap::findEntry(StringRef module,
+                                                     Filter counts) const {
+  for (StringRef run = module; !run.empty() && !names.empty();
+       run = getParent(run))
+    for (StringRef tail = run; !tail.empty(); tail = tail.split('.').second)
+      if (auto found = names.find(tail);
+          found != names.end() && counts(found->second))
+        return found->second;
+
+  std::optional<Entry> found = findSpelling(module, counts);
+  if (found || !hasWrappedPatterns)
+    return found;
+  if (!module.consume_front("model."))
+    return findSpelling(("language_model." + module).str(), counts);
+  for (StringRef trunk : trunks)
+    if (std::optional<Entry> wrapped =
+            findSpelling((trunk + module).str(), counts))
+      return wrapped;
   return std::nullopt;
 }
 
 std::optional<unsigned> ModuleMap::find(StringRef module) const {
-  for (StringRef run = module; !run.empty() && !names.empty();
-       run = getParent(run))
-    for (StringRef tail = run; !tail.empty(); tail = tail.split('.').second)
-      if (auto found = names.find(tail); found != names.end())
-        return found->second;
+  std::optional<Entry> entry = findEntry(module, [](Entry) { return true; });
+  return entry ? std::optional(entry->value) : std::nullopt;
+}
 
-  std::optional<unsigned> found = findSpelling(module);
-  if (found || !hasWrappedPatterns)
-    return found;
-  if (!module.consume_front("model."))
-    return findSpelling(("language_model." + module).str());
-  for (StringRef trunk : trunks)
-    if (std::optional<unsigned> wrapped = findSpelling((trunk + module).str()))
-      return wrapped;
-  return std::nullopt;
+void ModuleMap::markMatches(StringRef module) {
+  auto isUnmatched = [&](Entry entry) { return unmatched.test(entry.index); };
+  while (unmatched.any()) {
+    std::optional<Entry> entry = findEntry(module, isUnmatched);
+    if (!entry)
+      return;
+    unmatched.reset(entry->index);
+  }
+}
+
+void ModuleMap::exempt(llvm::function_ref<bool(StringRef)> isExempt) {
+  for (auto [index, spelling] : llvm::enumerate(spellings))
+    if (unmatched.test(index) && isExempt(spelling))
+      unmatched.reset(index);
+}
+
+std::vector<StringRef> ModuleMap::listUnmatched() const {
+  std::vector<StringRef> entries;
+  for (unsigned index : unmatched.set_bits())
+    entries.emplace_back(spellings[index]);
+  return entries;
 }

@@ -20,8 +20,10 @@ std::string rlx::getMlxName(StringRef module) {
       .str();
 }
 
-static const Scheme *findScheme(const Quantization &quantization,
-                                StringRef module, ModuleKind kind) {
+static const Scheme *findScheme(Quantization &quantization, StringRef module,
+                                ModuleKind kind) {
+  quantization.ignored.markMatches(module);
+  quantization.targets.markMatches(module);
   if (quantization.ignored.contains(module))
     return nullptr;
   const std::optional<Scheme> *scheme = &quantization.defaultScheme;
@@ -42,7 +44,7 @@ static bool areAlike(const Scheme *a, const Scheme *b) {
 
 const Scheme *Quantization::lookUp(ArrayRef<std::string> modules,
                                    ModuleKind kind, int64_t inputWidth,
-                                   int64_t experts) const {
+                                   int64_t experts) {
   if (!defaultScheme && schemes.empty())
     return nullptr;
   if (isMlx ||
@@ -56,7 +58,7 @@ const Scheme *Quantization::lookUp(ArrayRef<std::string> modules,
                                ? getMlxName(pattern)
                                : (before + Twine(expert) + after).str();
       const Scheme *scheme = findScheme(*this, module, kind);
-      if (!areAlike(scheme, agreed.value_or(scheme)))
+      if (!unknown && !areAlike(scheme, agreed.value_or(scheme)))
         table.fail(
             module +
             " is quantized differently from the other experts of its layer, "
@@ -66,8 +68,8 @@ const Scheme *Quantization::lookUp(ArrayRef<std::string> modules,
   }
 
   const Scheme *scheme = agreed.value_or(nullptr);
-  if (!scheme)
-    return nullptr;
+  if (!scheme || unknown)
+    return scheme;
   for (NumberFormat format :
        {scheme->weight, scheme->activation.value_or(NumberFormat())}) {
     if (format.scaling != Scaling::Group ||

@@ -28,7 +28,7 @@ struct Quantization {
   /// The scheme of modules that are run as one, or null if they are not
   /// quantized. `{expert}` in a name stands for each of `experts`.
   const Scheme *lookUp(ArrayRef<std::string> modules, ModuleKind kind,
-                       int64_t inputWidth, int64_t experts) const;
+                       int64_t inputWidth, int64_t experts);
 
   /// Where faults are put.
   Field table;
@@ -44,6 +44,9 @@ struct Quantization {
   /// its groups do not divide.
   bool isMlx = false;
   std::optional<NumberFormat> cache;
+  /// Set if some part of the table is not understood. The schemes then say only
+  /// which modules are quantized.
+  std::optional<Unknown> unknown;
 };
 
 /// `sidecar` is the root of hf_quant_config.json, if there is one. Faults go to

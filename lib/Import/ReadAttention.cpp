@@ -49,15 +49,32 @@ static void readGlobalHeads(Config &config, bool isFull, AttentionSpec &spec) {
   config.multiply("global_head_dim", spec.heads, spec.headDim);
 }
 
-static bool usesRope(Config &config) {
-  Field kind = config["position_embedding_type"];
-  if (!kind || kind.text() == "rope" || kind.text() == "rotary")
-    return true;
+/// Transformers saves these keys even for a model without RoPE.
+static void skipPlainRope(Config &config) {
   config.written("rope_theta");
-  if (kind.text() != "nope" && kind.text() != "learned")
-    config.warn("The position embedding '" + abbreviate(kind.text()) +
-                "' is unknown, and is left out.");
-  return false;
+  Field table = config.written("rope_parameters");
+  config.askOfOtherKeys(table, "rope_keys");
+  if (Field type = table["rope_type"].orElse(table["type"]);
+      type.textOr("default") != "default")
+    config.ask(
+        QuestionKind::Value,
+        config.nameKey(type) + "=" + abbreviate(type.text()),
+        "The config names a RoPE type, but no layer is taken to have RoPE.");
+}
+
+/// Unset if attention is not told of positions.
+static std::optional<RopeSpec> readPositions(Config &config, int64_t headDim,
+                                             bool isSliding) {
+  auto isKnown = [](StringRef name) {
+    return llvm::is_contained({"rope", "rotary", "nope", "learned"}, name);
+  };
+  Field kind = config.choice("position_embedding_type", isKnown);
+  if (!kind || kind.text() == "rope" || kind.text() == "rotary")
+    return readRope(config, headDim, isSliding);
+  skipPlainRope(config);
+  if (isKnown(kind.text()))
+    return std::nullopt;
+  return RopeSpec{.unknown = config.askOfValue(kind, "position embedding")};
 }
 
 /// Unset for the usual one.
@@ -95,8 +112,9 @@ static AttentionSpec readAttention(Config &config, int64_t hidden,
   readGlobalHeads(config, kind == Full, spec);
   spec.window = kind == Sliding ? readWindow(config) : std::nullopt;
   if (kind == Sliding && !spec.window)
-    config.warn("Some layers are sliding, but no window applies; they attend "
-                "to every token.");
+    config.ask(QuestionKind::Value, "sliding_window",
+               "Some layers are sliding, but no window applies; they attend "
+               "to every token.");
   if (kind == Chunked)
     spec.chunk = config.dimension("attention_chunk_size", limits::context);
 
@@ -115,9 +133,9 @@ static AttentionSpec readAttention(Config &config, int64_t hidden,
     spec.qkNormAfterRope = config.flag("qk_norm_after_rope");
   }
 
-  if (!usesRope(config))
+  spec.rope = readPositions(config, spec.headDim, kind == Sliding);
+  if (!spec.rope)
     return spec;
-  spec.rope = readRope(config, spec.headDim, kind == Sliding);
   std::map<std::string, double> &numbers = spec.rope->numbers;
   if (auto beta = numbers.find("llama_4_scaling_beta"); beta != numbers.end())
     spec.positionScale = {
@@ -158,7 +176,7 @@ static void applyLayerConfigs(Config &config,
     if (key.getAsInteger(10, layer) || layer >= layers.size() ||
         layers[layer].empty())
       return own.fail("expected the number of an attention layer");
-    own.allowKeys({"head_dim", "num_key_value_heads"});
+    config.askOfOtherKeys(own, "layer_keys");
     auto &spec = std::get<AttentionSpec>(layers[layer].front());
     if (Field heads = own["num_key_value_heads"])
       spec.kvHeads = heads.integer(1, spec.heads);
@@ -167,7 +185,8 @@ static void applyLayerConfigs(Config &config,
     if (Field size = own["head_dim"]) {
       spec.headDim = size.integer(2, limits::dimension / spec.heads);
       if (spec.rope)
-        spec.rope = readRope(config, spec.headDim, spec.window.has_value());
+        spec.rope =
+            readPositions(config, spec.headDim, spec.window.has_value());
     }
   }
 }
@@ -266,16 +285,25 @@ static std::vector<bool> readIndexSharing(Config &config, int64_t layers) {
   for (auto [slot, letter] :
        llvm::zip(reuses, listed.isText() ? listed.text() : ""))
     slot = letter == 'S';
-  for (auto [slot, item] : llvm::zip(reuses, items))
-    slot = item.choice({"full", "shared"}) == 1;
+  for (auto [slot, item] : llvm::zip(reuses, items)) {
+    slot = item.text() == "shared";
+    if (!slot && item.text() != "full")
+      config.askOfValue(item, "indexer type", "is taken to be a full indexer");
+  }
   return reuses;
 }
 
 void rlx::readAttentionLayers(Config &config, int64_t hidden,
                               ArrayRef<LayerType> types,
                               llvm::MutableArrayRef<LayerSpec> layers) {
-  if (llvm::none_of(types, isAttention))
+  if (llvm::none_of(types, isAttention)) {
+    // A hybrid keeps the keys of attention even if no layer has it.
+    if (config.written("num_attention_heads")) {
+      config.skipBlock("attention");
+      skipPlainRope(config);
+    }
     return;
+  }
   if (!config["kv_lora_rank"])
     return readGroupedLayers(config, hidden, types, layers);
 
@@ -289,7 +317,8 @@ void rlx::readAttentionLayers(Config &config, int64_t hidden,
     if (!isAttention(type))
       continue;
     if (type.kind != Full)
-      config.warn("Windows are not applied to latent attention.");
+      config.ask(QuestionKind::Value, "sliding_window",
+                 "Windows are not applied to latent attention.");
     layers[layer] = {reuses[layer] && !isFirst ? reusing : own};
     isFirst = false;
   }

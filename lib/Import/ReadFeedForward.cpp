@@ -7,19 +7,23 @@
 
 using namespace rlx;
 
+/// Takes the names of transformers' ACT2FN.
+static std::optional<ActivationKind> findActivation(StringRef name) {
+  return llvm::StringSwitch<std::optional<ActivationKind>>(name)
+      .Case("swish", ActivationKind::Silu)
+      .Cases({"gelu_new", "gelu_fast", "gelu_pytorch_tanh"},
+             ActivationKind::GeluTanh)
+      .Default(symbolizeActivationKind(name));
+}
+
 ActivationSpec rlx::readActivation(Config &config, StringRef key) {
-  StringRef name = config[key].text();
-  // The names of transformers' ACT2FN.
-  ActivationSpec spec{llvm::StringSwitch<std::optional<ActivationKind>>(name)
-                          .Case("swish", ActivationKind::Silu)
-                          .Cases({"gelu_new", "gelu_fast", "gelu_pytorch_tanh"},
-                                 ActivationKind::GeluTanh)
-                          .Default(symbolizeActivationKind(name)),
-                      abbreviate(name)};
+  Field name = config.choice(
+      key, [](StringRef name) { return findActivation(name).has_value(); });
+  ActivationSpec spec{findActivation(name.text())};
   if (spec.kind == ActivationKind::SwigluOai)
     spec.limit = config["swiglu_limit"].positiveNumber();
   if (!spec.kind)
-    config.warn("The activation '" + spec.name + "' is unknown.");
+    spec.unknown = config.askOfValue(name, "activation");
   return spec;
 }
 
@@ -40,6 +44,17 @@ static MlpSpec readMlpOfWidth(Config &config, StringRef key, int64_t width) {
 MlpSpec rlx::readMlp(Config &config, int64_t hidden) {
   StringRef key = "intermediate_size";
   int64_t ratio = config.count("mlp_ratio");
+  if (config.isGuessed() && !ratio && !config[key] &&
+      config.findLookalikes(key).empty()) {
+    config.ask(QuestionKind::Key, key,
+               "No key gives the width of the MLPs, so they are taken to be "
+               "as in GPT-2: four times the hidden size, with no gate.");
+    MlpSpec mlp = readMlpOfWidth(
+        config, key,
+        config.record(key, config.multiply("hidden_size", hidden, 4)));
+    mlp.gated = false;
+    return mlp;
+  }
   return readMlpOfWidth(
       config, key,
       ratio ? config.dimensionOr(key,
@@ -48,14 +63,25 @@ MlpSpec rlx::readMlp(Config &config, int64_t hidden) {
 }
 
 static void readRouting(Config &config, MoeSpec &moe) {
-  if (Field scoring = config["scoring_func"])
-    moe.scoring = static_cast<Scoring>(scoring.choice({"softmax", "sigmoid"}));
+  auto readRule = [&](StringRef key, ArrayRef<StringRef> names) {
+    auto isKnown = [&](StringRef name) {
+      return llvm::is_contained(names, name);
+    };
+    Field rule = config.choice(key, isKnown);
+    if (rule && !isKnown(rule.text()))
+      moe.unknownRouting = config.askOfValue(rule, "routing rule");
+    return rule.textOr("");
+  };
+  StringRef method =
+      readRule("topk_method", {"greedy", "group_limited_greedy", "noaux_tc"});
+  moe.scoring =
+      symbolizeScoring(readRule("scoring_func", {"softmax", "sigmoid"}))
+          .value_or(Scoring::Softmax);
   moe.normalize = config.flag("norm_topk_prob");
   moe.routerBias = config.flag("router_bias");
   moe.factor = config.positive("routed_scaling_factor").value_or(1);
   moe.weighsInput = config.flag("router_weighs_input");
 
-  StringRef method = config["topk_method"].textOr("");
   moe.choiceBias = config.flag("use_routing_bias") || method == "noaux_tc";
   int64_t groups = config.count("n_group");
   int64_t topGroups = std::max<int64_t>(config.count("topk_group"), 1);
@@ -101,6 +127,16 @@ MoeSpec rlx::readMoe(Config &config) {
   return moe;
 }
 
+std::vector<std::optional<Unknown>> rlx::readUnknownMlps(Config &config,
+                                                         int64_t layers) {
+  std::vector<std::optional<Unknown>> unknown(layers);
+  for (auto [slot, type] :
+       llvm::zip(unknown, config.perLayer("mlp_layer_types", layers)))
+    if (type.text() != "dense" && type.text() != "sparse")
+      slot = config.askOfValue(type, "kind of MLP");
+  return unknown;
+}
+
 std::vector<bool> rlx::readSparseLayers(Config &config, int64_t layers) {
   int64_t step = std::max<int64_t>(config.count("decoder_sparse_step"), 1);
   int64_t period = std::max<int64_t>(config.count("expert_layer_period"), 1);
@@ -122,7 +158,7 @@ std::vector<bool> rlx::readSparseLayers(Config &config, int64_t layers) {
   setListed(config["mlp_only_layers"], false);
   for (auto [slot, type] :
        llvm::zip(sparse, config.perLayer("mlp_layer_types", layers)))
-    slot = type.choice({"dense", "sparse"}) == 1;
+    slot = type.text() != "dense";
 
   // A period, or a flag for each layer.
   if (Field frequency = config["moe_layer_freq"]; frequency.isList())

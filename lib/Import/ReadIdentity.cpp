@@ -35,18 +35,23 @@ void rlx::requireDecoder(const Field &root, const Field &text,
         "this is an encoder-decoder model; RLX imports decoders");
 }
 
+static std::string findMambaFile(const Field &text) {
+  return text["ssm_cfg"]["layer"].textOr("") == "Mamba2" ? "mamba_ssm2"
+                                                         : "mamba_ssm";
+}
+
 Expected<ModelIdentity> rlx::identify(const Field &root, const Field &text,
                                       const ArchitectureFiles &files) {
   StringRef type = text["model_type"].textOr(root["model_type"].textOr(""));
-  StringRef className =
-      getClassName(text).empty() ? getClassName(root) : getClassName(text);
+  // A wrapper's class says nothing of a text config that has a type.
+  StringRef className = getClassName(text).empty() && !text["model_type"]
+                            ? getClassName(root)
+                            : getClassName(text);
   std::optional<std::string> byType = files.findType(type);
   std::optional<std::string> byClass = ArchitectureFiles::findClass(className);
   // The reference implementation of Mamba names no type.
-  if (!byType && text["ssm_cfg"].isTable())
-    return ModelIdentity{text["ssm_cfg"]["layer"].textOr("") == "Mamba2"
-                             ? "mamba_ssm2"
-                             : "mamba_ssm"};
+  if (type.empty() && text["ssm_cfg"].isTable())
+    return ModelIdentity{findMambaFile(text)};
 
   if (byType && byClass && byClass != byType) {
     Expected<Architecture> other = Architecture::load(*byClass, files);
@@ -64,14 +69,69 @@ Expected<ModelIdentity> rlx::identify(const Field &root, const Field &text,
       type.empty() ? "The config has no model_type"
                    : "The model_type '" + abbreviate(type) + "' is unknown";
   if (byClass)
-    return ModelIdentity{*byClass, unknown + "; it is read as " + *byClass +
-                                       ", to which its class belongs."};
+    return ModelIdentity{*byClass,
+                         unknown + "; it is read as " + *byClass +
+                             ", to which its class belongs.",
+                         /*isGuessed=*/true};
+  if (text["ssm_cfg"].isTable())
+    return ModelIdentity{findMambaFile(text),
+                         unknown + "; it is read as Mamba, whose keys it has.",
+                         /*isGuessed=*/true};
   return ModelIdentity{
-      "generic",
+      genericName.str(),
       unknown + ", so it is imported from its fields. What "
                 "they do not show is taken to be as in "
                 "Llama: RMS norms before each block, RoPE, "
-                "gated MLPs, untied embeddings, and no biases or QK norms."};
+                "gated MLPs, untied embeddings, and no biases or QK norms.",
+      /*isGuessed=*/true};
+}
+
+static bool isListed(const Field &list, StringRef text) {
+  return llvm::is_contained(readTexts(list.items()), text);
+}
+
+void rlx::askOfIdentity(Config &config, const Field &text,
+                        const ModelIdentity &identity,
+                        const Architecture &architecture,
+                        const ArchitectureFiles &files) {
+  auto ask = [&](StringRef name, const Twine &detail) {
+    config.findings.ask({QuestionKind::ModelType,
+                         abbreviate(name),
+                         detail.str(),
+                         "model type",
+                         {"*"}});
+  };
+  const Field &root = config.getOuter();
+  StringRef outerType = root["model_type"].textOr("");
+  StringRef type = text["model_type"].textOr(outerType);
+  if (identity.isGuessed)
+    ask(type.empty() ? "(none)" : type, identity.warning);
+  else if (!identity.warning.empty())
+    config.findings.warn(identity.warning);
+
+  bool isWrapperKnown =
+      outerType.empty() || outerType == type || files.findType(outerType);
+  if (!isWrapperKnown)
+    ask(outerType, "The wrapper's model_type '" + abbreviate(outerType) +
+                       "' is unknown, so it is taken to run its text config "
+                       "unchanged.");
+
+  // Engines choose the modelling code by the class, and transformers by the
+  // type.
+  for (auto [table, own] : {std::pair(root, outerType), {text, type}}) {
+    StringRef name = getClassName(table);
+    if (name.empty() || own.empty() || identity.isGuessed || !isWrapperKnown ||
+        files.isUsers(identity.file) || files.isUsers(own))
+      continue;
+    if (!isClassOf(name, own) && !isClassOf(name, identity.file) &&
+        !isListed(architecture.lookUp("classes"), name))
+      ask(name, "The class " + abbreviate(name) + " is not one of the type " +
+                    own + ", by which the config is read.");
+    else if (!name.ends_with("CausalLM") && !name.ends_with("Generation") &&
+             !name.ends_with("LMHeadModel"))
+      ask(name,
+          "The head of " + abbreviate(name) + " is taken to be an lm_head.");
+  }
 }
 
 /// Most wrappers own lm_head, so that their key decides, or their default.
@@ -94,6 +154,8 @@ Expected<bool> rlx::readTying(Config &config, const Field &text,
   Field usual = wrapper->lookUp("wrapper_ties");
   if (!usual)
     return config.flag(key);
+  if (usual.isText() && usual.text() == "either")
+    return config.flag(key) || outer.booleanOr(false);
   if (!outer)
     config.assume(
         "The wrapper has no tie_word_embeddings, so its default decides: " +

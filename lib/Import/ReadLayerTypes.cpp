@@ -8,29 +8,44 @@
 using namespace rlx;
 using enum LayerType::Kind;
 
-static LayerType fromName(StringRef name) {
-  return {llvm::StringSwitch<LayerType::Kind>(name)
-              .Cases({"full_attention", "attention",
-                      "deepseek_sparse_attention", "*"},
-                     Full)
-              .Case("sliding_attention", Sliding)
-              .Case("chunked_attention", Chunked)
-              .Cases({"linear_attention", "mamba", "M"}, Recurrent)
-              .Cases({"mlp", "-"}, Mlp)
-              .Cases({"moe", "E"}, Moe)
-              .Default(Unknown),
-          abbreviate(name)};
+/// Whether the model type has such layers. Another type's word means nothing.
+static bool canHave(Config &config, LayerType::Kind kind, StringRef name) {
+  if (kind == Mlp || kind == Moe)
+    return (config.isGeneric() || config.flag("single_block_layers")) &&
+           (kind == Mlp || config["num_experts"]);
+  if (kind == Chunked && !config["attention_chunk_size"])
+    return false;
+  if (name == "deepseek_sparse_attention" && !config["index_topk"])
+    return false;
+  return kind == Recurrent || !isPurelyRecurrent(config);
+}
+
+static LayerType fromName(Config &config, StringRef name,
+                          const std::string &key) {
+  auto kind = llvm::StringSwitch<LayerType::Kind>(name)
+                  .Cases({"full_attention", "attention",
+                          "deepseek_sparse_attention", "*"},
+                         Full)
+                  .Case("sliding_attention", Sliding)
+                  .Case("chunked_attention", Chunked)
+                  .Cases({"linear_attention", "mamba", "M"}, Recurrent)
+                  .Cases({"mlp", "-"}, Mlp)
+                  .Cases({"moe", "E"}, Moe)
+                  .Default(LayerType::Unknown);
+  return {canHave(config, kind, name) ? kind : LayerType::Unknown,
+          abbreviate(name), key};
 }
 
 /// From a list of names, or a string with a letter for each layer.
-static std::vector<LayerType> readListed(const Field &field) {
+static std::vector<LayerType> readListed(Config &config, const Field &field) {
+  std::string key = config.nameKey(field);
   std::vector<LayerType> types;
   if (!field.isText())
     for (const Field &item : field.items())
-      types.push_back(fromName(item.text()));
+      types.push_back(fromName(config, item.text(), key));
   else if (static_cast<int64_t>(field.text().size()) <= limits::layers)
     for (const char &letter : field.text())
-      types.push_back(fromName(StringRef(&letter, 1)));
+      types.push_back(fromName(config, StringRef(&letter, 1), key));
   if (types.empty() || std::ssize(types) > limits::layers) {
     field.expected("from 1 to " + Twine(limits::layers) + " layers");
     types.assign(1, {});
@@ -103,12 +118,12 @@ LayerType Schedule::getType(int64_t layer) const {
   if (llvm::any_of(foreignLayers, [&](const Field &item) {
         return item.integer(0, limits::layers) == layer;
       }))
-    return {Unknown, "attn_cfg"};
+    return {LayerType::Unknown, "attn_cfg", "attn_layer_idx"};
   if (!isAttention.empty() && isAttention[layer].integer(0, 1) == 0)
-    return {Unknown, "lightning_attention"};
+    return {LayerType::Unknown, "lightning_attention", "attn_type_list"};
   if (isRecurrent || (fullPeriod && !endsPeriod(fullPeriod)) ||
       (attentionPeriod && layer % attentionPeriod != attentionOffset))
-    return {Recurrent, "linear_attention"};
+    return {Recurrent, "linear_attention", "layer_types"};
   if (hasChunk && hasRope[layer])
     return {Chunked};
   bool isInRange =
@@ -121,7 +136,7 @@ std::vector<LayerType> rlx::readLayerTypes(Config &config) {
   Field listed = config["layer_types"];
   std::vector<LayerType> types;
   if (listed)
-    types = readListed(listed);
+    types = readListed(config, listed);
 
   // Where a layer is one block, the list is what transformers counts.
   int64_t layers = std::ssize(types);
@@ -130,6 +145,14 @@ std::vector<LayerType> rlx::readLayerTypes(Config &config) {
   else
     layers = config.dimension("num_hidden_layers", limits::layers);
   config.record("num_hidden_layers", layers);
+  // Some lists go on to the layers of the prediction heads.
+  if (config.isGuessed() && std::ssize(types) > layers) {
+    config.ask(QuestionKind::Value, config.nameKey(listed),
+               config.nameKey(listed) + " has " + Twine(types.size()) +
+                   " entries, of which the first " + Twine(layers) +
+                   " are read.");
+    types.resize(layers);
+  }
   if (listed && std::ssize(types) != layers) {
     listed.expected("one entry for each of the " + Twine(layers) + " layers");
     types.resize(layers);
@@ -141,8 +164,9 @@ std::vector<LayerType> rlx::readLayerTypes(Config &config) {
   if (config.isGeneric() && !listed &&
       llvm::all_of(types,
                    [](const LayerType &type) { return type.kind == Sliding; }))
-    config.warn("Nothing says which layers have the sliding window, so all are "
-                "taken to; many models alternate.");
+    config.ask(QuestionKind::Key, "sliding_window",
+               "Nothing says which layers have the sliding window, so all are "
+               "taken to; many models alternate.");
   if (config.flag("last_layer_is_full") && types.back().kind == Sliding)
     types.back() = {Full};
   return types;
@@ -157,5 +181,5 @@ std::vector<LayerType> rlx::readDraftLayerTypes(Config &config) {
   config.assume("A draft step is one pass of the first multi-token-prediction "
                 "head, which shares the embedding and lm_head.");
   Field listed = config["mtp_layer_types"];
-  return listed ? readListed(listed) : std::vector<LayerType>{{Full}};
+  return listed ? readListed(config, listed) : std::vector<LayerType>{{Full}};
 }

@@ -7,21 +7,34 @@
 
 using namespace rlx;
 
-static Element readElement(const Field &dtype) {
-  static constexpr Element elements[] = {Element::BF16, Element::F16,
-                                         Element::F32};
-  return elements[dtype.choice({"bfloat16", "float16", "float32"})];
+static Element readElement(Config &config, const Field &dtype) {
+  auto element = llvm::StringSwitch<std::optional<Element>>(dtype.text())
+                     .Case("bfloat16", Element::BF16)
+                     .Case("float16", Element::F16)
+                     .Case("float32", Element::F32)
+                     .Default(std::nullopt);
+  if (!element)
+    config.askOfValue(dtype, "dtype", "is taken to be bf16");
+  return element.value_or(Element::BF16);
 }
 
-static void readElements(Config &config, ModelSpec &model) {
-  if (Field dtype = config.inherited("dtype"))
-    model.element = readElement(dtype);
-  else
+static void readElements(Config &config, ModelSpec &model,
+                         std::optional<Element> stored) {
+  // The text config's type wins, but the wrapper's may be unknown too.
+  for (StringRef key : {"dtype", "torch_dtype"})
+    if (Field dtype = config.getOuter()[key]; dtype.isText())
+      readElement(config, dtype);
+  if (Field dtype = config.inherited("dtype")) {
+    model.element = readElement(config, dtype);
+  } else if (stored) {
+    model.element = *stored;
+    config.assume("The config names no dtype; that of its tensors is taken.");
+  } else {
     config.assume("The config names no dtype; bf16 is assumed.");
-
+  }
   if (Field dtype = config["mamba_ssm_dtype"])
     model.stateElement =
-        dtype.text() == "auto" ? model.element : readElement(dtype);
+        dtype.text() == "auto" ? model.element : readElement(config, dtype);
 }
 
 static void readNorms(Config &config, ModelSpec &model) {
@@ -73,8 +86,18 @@ public:
       : config(config), model(model) {}
 
   /// `sparse` says which layers have experts after their mixer.
-  std::vector<LayerSpec> read(ArrayRef<LayerType> types,
-                              const std::vector<bool> &sparse);
+  std::vector<LayerSpec>
+  read(ArrayRef<LayerType> types, const std::vector<bool> &sparse,
+       ArrayRef<std::optional<Unknown>> unknownMlps = {});
+
+  /// Called once all layers are read.
+  void skipAbsentBlocks() {
+    for (auto [kind, isRead] : {std::pair("dense", mlp.has_value()),
+                                {"experts", moe.has_value()},
+                                {"recurrent", recurrent.has_value()}})
+      if (!isRead)
+        config.skipBlock(kind);
+  }
 
 private:
   const MlpSpec &getMlp() {
@@ -105,10 +128,16 @@ BlockSpec LayerReader::readMixer(const LayerType &type) {
           "The config names no type for the recurrent state; f32 is assumed.");
     return *recurrent;
   }
-  config.warn("Layers of type '" + type.name +
-              "' are not understood: their weights, "
-              "caches and most of their time are missing from every figure.");
-  return OpaqueSpec{type.name};
+  Question question{QuestionKind::Value, type.key + "=" + type.name,
+                    "Layers of type '" + type.name +
+                        "' are not understood: the config does not tell their "
+                        "weights, caches or time.",
+                    "'" + type.name + "' layers"};
+  config.getHints().classify(type.name, question);
+  // The weights of other ops in those layers are not in question.
+  question.sites.clear();
+  config.findings.ask(question);
+  return OpaqueSpec{{type.name, question.name}};
 }
 
 void LayerReader::addFeedForward(LayerSpec &layer, bool isSparse) {
@@ -124,8 +153,9 @@ void LayerReader::addFeedForward(LayerSpec &layer, bool isSparse) {
   layer.push_back(isSparse ? BlockSpec(MlpAndMoeSpec{dense, getMoe()}) : dense);
 }
 
-std::vector<LayerSpec> LayerReader::read(ArrayRef<LayerType> types,
-                                         const std::vector<bool> &sparse) {
+std::vector<LayerSpec>
+LayerReader::read(ArrayRef<LayerType> types, const std::vector<bool> &sparse,
+                  ArrayRef<std::optional<Unknown>> unknownMlps) {
   std::vector<LayerSpec> layers(types.size());
   readAttentionLayers(config, model.hidden, types, layers);
   bool isSingleBlock =
@@ -139,7 +169,10 @@ std::vector<LayerSpec> LayerReader::read(ArrayRef<LayerType> types,
   for (auto [index, layer] : llvm::enumerate(layers)) {
     if (layer.empty())
       layer.push_back(readMixer(types[index]));
-    if (!isSingleBlock)
+    if (index < unknownMlps.size() && unknownMlps[index])
+      layer.emplace_back(
+          OpaqueSpec{*unknownMlps[index], /*isFeedForward=*/true});
+    else if (!isSingleBlock)
       addFeedForward(layer, sparse[index]);
     if (model.layerEmbeddingWidth)
       layer.emplace_back(LayerEmbeddingSpec{getMlp().activation});
@@ -147,10 +180,10 @@ std::vector<LayerSpec> LayerReader::read(ArrayRef<LayerType> types,
   return layers;
 }
 
-ModelSpec rlx::readModel(Config &config) {
+ModelSpec rlx::readModel(Config &config, std::optional<Element> stored) {
   ModelSpec model;
   model.hidden = config.dimension("hidden_size");
-  readElements(config, model);
+  readElements(config, model, stored);
   readNorms(config, model);
   readEnds(config, model);
 
@@ -159,11 +192,14 @@ ModelSpec rlx::readModel(Config &config) {
   config.multiply("hidden_size_per_layer_input", std::ssize(types),
                   model.layerEmbeddingWidth);
   LayerReader reader(config, model);
-  model.layers = reader.read(types, sparse);
+  model.layers =
+      reader.read(types, sparse, readUnknownMlps(config, std::ssize(types)));
 
+  model.draftHeads = config.count("num_nextn_predict_layers", limits::layers);
   std::vector<LayerType> draftTypes = readDraftLayerTypes(config);
   if (!draftTypes.empty() && !model.layerEmbeddingWidth)
     model.draftLayers = reader.read(
         draftTypes, std::vector<bool>(draftTypes.size(), sparse.back()));
+  reader.skipAbsentBlocks();
   return model;
 }

@@ -10,11 +10,39 @@ static NumberFormat spelled(StringRef format) {
   return llvm::cantFail(NumberFormat::parse(format));
 }
 
-static Element readIntegerElement(const Field &bits) {
-  std::optional<Element> element =
-      parseElement("int" + std::to_string(bits.integer(2, 8)));
+namespace {
+/// A quantization that is being read, and the values in its table that name
+/// nothing that we know.
+struct Reading : Quantization {
+  /// The index of the text in `names`, or else 0.
+  size_t choose(const Field &field, ArrayRef<StringRef> names) {
+    size_t index = field.isText()
+                       ? llvm::find(names, field.text()) - names.begin()
+                       : names.size();
+    if (index == names.size())
+      unknownValues.push_back(field);
+    return index % names.size();
+  }
+  /// For a key that changes no size as long as it is one of `names`.
+  void require(const Field &field, ArrayRef<StringRef> names) {
+    if (field)
+      choose(field, names);
+  }
+  /// Notes which list of `[quantizer_keys]` holds the keys of this table.
+  void expectKeys(const Field &own, StringRef list) {
+    tables.emplace_back(own, list);
+  }
+
+  std::vector<Field> unknownValues;
+  std::vector<std::pair<Field, StringRef>> tables;
+};
+} // namespace
+
+static Element readIntegerElement(const Field &bits, Reading &result) {
+  bits.positiveNumber();
+  std::optional<Element> element = parseElement("int" + bits.spelling());
   if (!element)
-    bits.expected("2, 3, 4, 5, 6 or 8");
+    result.unknownValues.push_back(bits);
   return element.value_or(Element::Int8);
 }
 
@@ -34,12 +62,13 @@ static NumberFormat readBlock(Element element, const Field &block) {
   return {element, Scaling::Tensor};
 }
 
-static void readFp8(const Field &table, Quantization &result) {
-  if (Field encoding = table["fmt"])
-    encoding.choice({"e4m3", "float8_e4m3fn"});
+static void readFp8(const Field &table, Reading &result) {
+  result.require(table["fmt"], {"e4m3", "float8_e4m3fn"});
+  result.require(table["scale_fmt"], {"float", "ue8m0"});
   Field activations = table["activation_scheme"];
   Scheme scheme{spelled("fp8/tensor"), spelled("fp8/tensor"),
-                activations && activations.choice({"dynamic", "static"}) == 1};
+                activations &&
+                    result.choose(activations, {"dynamic", "static"}) == 1};
   Field block = table["weight_block_size"];
   if (block)
     scheme.weight = readBlock(Element::FP8, block);
@@ -49,14 +78,18 @@ static void readFp8(const Field &table, Quantization &result) {
   scheme.tensors = {{Values, "weight"},
                     {Scales, block ? "weight_scale_inv" : "weight_scale"}};
   result.defaultScheme = scheme;
-  if (table["kv_cache_scheme"].isText())
+  if (Field cache = table["kv_cache_scheme"]) {
+    result.require(cache, {"FP8", "fp8"});
     result.cache = spelled("fp8");
+  }
 }
 
-static void readAwq(const Field &table, Quantization &result) {
-  Scheme scheme{
-      readGrouped(readIntegerElement(table["bits"].orElse(table["w_bit"])),
-                  table["group_size"].orElse(table["q_group_size"]))};
+static void readAwq(const Field &table, Reading &result) {
+  result.require(table["version"], {"gemm", "GEMM", "gemv", "GEMV", "gemv_fast",
+                                    "marlin", "exllama", "ipex"});
+  Scheme scheme{readGrouped(
+      readIntegerElement(table["bits"].orElse(table["w_bit"]), result),
+      table["group_size"].orElse(table["q_group_size"]))};
   scheme.tensors = {{Values, "qweight"}, {Scales, "scales"}};
   if (table["zero_point"].booleanOr(true)) {
     scheme.weight.zeroPoint = ZeroPoint::Packed;
@@ -65,10 +98,11 @@ static void readAwq(const Field &table, Quantization &result) {
   result.defaultScheme = scheme;
 }
 
-static Scheme readGptqScheme(const Field &own, const Field &table) {
+static Scheme readGptqScheme(const Field &own, const Field &table,
+                             Reading &result) {
   auto setting = [&](StringRef key) { return own[key].orElse(table[key]); };
-  Scheme scheme{
-      readGrouped(readIntegerElement(setting("bits")), setting("group_size"))};
+  Scheme scheme{readGrouped(readIntegerElement(setting("bits"), result),
+                            setting("group_size"))};
   scheme.tensors = {{Values, "qweight"}, {Scales, "scales"}};
   // A symmetric checkpoint stores zero points too, but no kernel reads them.
   if (!setting("sym").booleanOr(true)) {
@@ -78,14 +112,15 @@ static Scheme readGptqScheme(const Field &own, const Field &table) {
   return scheme;
 }
 
-static void addTarget(Quantization &result, StringRef entry, const Field &place,
+static void addTarget(Reading &result, StringRef entry, const Field &place,
                       std::optional<Scheme> scheme) {
   result.targets.add(entry, place, result.schemes.size());
   result.schemes.push_back(std::move(scheme));
 }
 
-static void readGptq(const Field &table, Quantization &result) {
-  result.defaultScheme = readGptqScheme(table, table);
+static void readGptq(const Field &table, Reading &result) {
+  result.require(table["checkpoint_format"], {"gptq", "gptq_v2", "marlin"});
+  result.defaultScheme = readGptqScheme(table, table, result);
   if (table["lm_head"].booleanOr(false))
     result.defaultKinds.push_back(ModuleKind::Head);
   if (Field blocks = table["modules_in_block_to_quantize"]) {
@@ -96,15 +131,16 @@ static void readGptq(const Field &table, Quantization &result) {
   for (StringRef key : table["dynamic"].keys()) {
     Field own = table["dynamic"][key];
     StringRef expression = key;
+    result.expectKeys(own, "gptq");
     bool isSkipped = expression.consume_front("-:");
     expression.consume_front("+:");
     addTarget(result, "re:" + expression.str(), own,
               isSkipped ? std::nullopt
-                        : std::optional(readGptqScheme(own, table)));
+                        : std::optional(readGptqScheme(own, table, result)));
   }
 }
 
-static void readMxfp4(const Field &, Quantization &result) {
+static void readMxfp4(const Field &, Reading &result) {
   result.defaultScheme = {
       spelled("mxfp4/g32"),
       {},
@@ -113,7 +149,7 @@ static void readMxfp4(const Field &, Quantization &result) {
   result.defaultKinds = {ModuleKind::Experts};
 }
 
-static void readBitsAndBytes(const Field &table, Quantization &result) {
+static void readBitsAndBytes(const Field &table, Reading &result) {
   if (table["load_in_8bit"].booleanOr(
           table["_load_in_8bit"].booleanOr(false))) {
     result.defaultScheme = {spelled("int8/channel"),
@@ -124,8 +160,9 @@ static void readBitsAndBytes(const Field &table, Quantization &result) {
     return;
   }
   Field type = table["bnb_4bit_quant_type"];
-  Scheme scheme{spelled(type && type.choice({"fp4", "nf4"}) == 1 ? "nf4/g64"
-                                                                 : "fp4/g64")};
+  Scheme scheme{spelled(type && result.choose(type, {"fp4", "nf4"}) == 1
+                            ? "nf4/g64"
+                            : "fp4/g64")};
   scheme.tensors = {{Values, "weight"}, {Scales, "weight.absmax"}};
   // Its own scales, one in 256, are left out.
   if (table["bnb_4bit_use_double_quant"].booleanOr(false))
@@ -133,22 +170,28 @@ static void readBitsAndBytes(const Field &table, Quantization &result) {
   result.defaultScheme = scheme;
 }
 
-static NumberFormat readTensorFormat(const Field &table, bool isWeight) {
+static NumberFormat readTensorFormat(const Field &table, bool isWeight,
+                                     Reading &result) {
+  result.expectKeys(table, "tensor_format");
+  if (table["dynamic"].isText())
+    result.require(table["dynamic"], {"local"});
   Field groupSize = table["group_size"];
   int64_t group = groupSize ? groupSize.integer(-1, limits::dimension) : -1;
   Element element = Element::FP8;
-  if (!table["type"] || table["type"].choice({"int", "float"}) == 0)
-    element = readIntegerElement(table["num_bits"]);
-  else if (table["num_bits"].integer(4, 8) == 4)
+  if (!table["type"] || result.choose(table["type"], {"int", "float"}) == 0)
+    element = readIntegerElement(table["num_bits"], result);
+  else if (table["num_bits"].positiveNumber() == 4)
     element = group == 32 ? Element::MXFP4 : Element::NVFP4;
+  else if (table["num_bits"].positiveNumber() != 8)
+    result.unknownValues.push_back(table["num_bits"]);
   else if (group == 32)
     element = Element::MXFP8;
 
   enum Strategy : uint8_t { Tensor, Channel, Token, Group, TensorGroup, Block };
   size_t strategy = group > 0 ? Group : Tensor;
   if (Field stated = table["strategy"])
-    strategy = stated.choice(
-        {"tensor", "channel", "token", "group", "tensor_group", "block"});
+    strategy = result.choose(stated, {"tensor", "channel", "token", "group",
+                                      "tensor_group", "block"});
   NumberFormat format{element, Scaling::Tensor};
   if (strategy == Block)
     format = readBlock(element, table["block_structure"]);
@@ -166,10 +209,10 @@ static NumberFormat readTensorFormat(const Field &table, bool isWeight) {
   return format;
 }
 
-static Scheme readGroupScheme(const Field &group) {
-  Scheme scheme{readTensorFormat(group["weights"], /*isWeight=*/true)};
+static Scheme readGroupScheme(const Field &group, Reading &result) {
+  Scheme scheme{readTensorFormat(group["weights"], /*isWeight=*/true, result)};
   if (Field input = group["input_activations"]) {
-    scheme.activation = readTensorFormat(input, /*isWeight=*/false);
+    scheme.activation = readTensorFormat(input, /*isWeight=*/false, result);
     Field dynamic = input["dynamic"];
     scheme.isCalibrated = scheme.activation->scaling == Scaling::Tensor &&
                           !dynamic.isText() && !dynamic.booleanOr(false);
@@ -186,13 +229,24 @@ static Scheme readGroupScheme(const Field &group) {
   return scheme;
 }
 
-static void readCompressedTensors(const Field &table, Quantization &result) {
+static void readCompressedTensors(const Field &table, Reading &result) {
+  static constexpr StringRef formats[] = {
+      "dense",           "float-quantized",      "int-quantized",
+      "mixed-precision", "mxfp4-pack-quantized", "mxfp8-quantized",
+      "naive-quantized", "nvfp4-pack-quantized", "pack-quantized"};
+  result.require(table["format"], formats);
+  if (Field sparsity = table["sparsity_config"]; sparsity.isTable()) {
+    result.require(sparsity["format"], {"dense"});
+    result.require(sparsity["sparsity_structure"], {"unstructured", "0:0"});
+  }
   result.defaultKinds.push_back(ModuleKind::Head);
   for (StringRef name : table["config_groups"].keys()) {
     Field group = table["config_groups"][name];
+    result.expectKeys(group, "config_group");
+    result.require(group["format"], formats);
     if (!group["weights"])
       continue;
-    Scheme scheme = readGroupScheme(group);
+    Scheme scheme = readGroupScheme(group, result);
     for (const Field &item : group["targets"].items())
       if (item.text() == "Linear")
         result.defaultScheme = scheme;
@@ -202,10 +256,12 @@ static void readCompressedTensors(const Field &table, Quantization &result) {
                   item, scheme);
   }
   if (Field cache = table["kv_cache_scheme"])
-    result.cache = {readTensorFormat(cache, /*isWeight=*/false).element};
+    result.cache = {
+        readTensorFormat(cache, /*isWeight=*/false, result).element};
 }
 
-static std::optional<Scheme> readModelOptScheme(const Field &table) {
+static std::optional<Scheme> readModelOptScheme(const Field &table,
+                                                Reading &result) {
   struct Algorithm {
     StringRef name, weight, activation;
   };
@@ -226,7 +282,7 @@ static std::optional<Scheme> readModelOptScheme(const Field &table) {
     return std::nullopt;
   auto names = llvm::map_range(algorithms, [](auto &row) { return row.name; });
   auto [name, weight, activation] =
-      algorithms[table["quant_algo"].choice(llvm::to_vector(names))];
+      algorithms[result.choose(table["quant_algo"], llvm::to_vector(names))];
 
   Scheme scheme{spelled(weight),
                 {},
@@ -244,35 +300,40 @@ static std::optional<Scheme> readModelOptScheme(const Field &table) {
   return scheme;
 }
 
-static void readModelOpt(const Field &table, Quantization &result) {
+static void readModelOpt(const Field &table, Reading &result) {
   if (!table["quant_algo"] && table["config_groups"])
     return readCompressedTensors(table, result);
-  result.defaultScheme = readModelOptScheme(table);
+  result.defaultScheme = readModelOptScheme(table, result);
   for (StringRef module : table["quantized_layers"].keys()) {
     Field own = table["quantized_layers"][module];
-    addTarget(result, module, own, readModelOptScheme(own));
+    result.expectKeys(own, "modelopt_layer");
+    addTarget(result, module, own, readModelOptScheme(own, result));
   }
   if (Field cache = table["kv_cache_quant_algo"])
-    result.cache = spelled(std::array{
-        "fp8", "nvfp4/g16", "int8"}[cache.choice({"FP8", "NVFP4", "INT8"})]);
-  else if (Field scheme = table["kv_cache_scheme"])
     result.cache = spelled(
-        scheme.isTable() && scheme["num_bits"].integer(4, 8) == 4 ? "nvfp4/g16"
-                                                                  : "fp8");
+        std::array{"fp8", "nvfp4/g16",
+                   "int8"}[result.choose(cache, {"FP8", "NVFP4", "INT8"})]);
+  else if (Field scheme = table["kv_cache_scheme"]; scheme.isTable())
+    result.cache =
+        spelled(scheme["num_bits"].integer(4, 8) == 4 ? "nvfp4/g16" : "fp8");
+  else if (scheme)
+    result.cache = spelled(
+        result.choose(scheme, {"FP8", "NVFP4"}) == 1 ? "nvfp4/g16" : "fp8");
 }
 
 static Scheme readMlxScheme(const Field &own, const Field &table,
-                            Element element) {
+                            Element element, Reading &result) {
   auto setting = [&](StringRef key) { return own[key].orElse(table[key]); };
   // A module's own entry is affine unless it says otherwise.
-  size_t mode = own["mode"]
-                    ? own["mode"].choice({"affine", "mxfp4", "mxfp8", "nvfp4"})
-                    : 0;
+  size_t mode =
+      own["mode"]
+          ? result.choose(own["mode"], {"affine", "mxfp4", "mxfp8", "nvfp4"})
+          : 0;
   static constexpr Element floats[] = {Element::MXFP4, Element::MXFP8,
                                        Element::NVFP4};
-  Scheme scheme{
-      readGrouped(mode ? floats[mode - 1] : readIntegerElement(setting("bits")),
-                  setting("group_size"))};
+  Scheme scheme{readGrouped(mode ? floats[mode - 1]
+                                 : readIntegerElement(setting("bits"), result),
+                            setting("group_size"))};
   scheme.tensors = {{Values, "weight"}, {Scales, "scales"}};
   if (mode == 0) {
     scheme.weight.scale = element;
@@ -282,24 +343,27 @@ static Scheme readMlxScheme(const Field &own, const Field &table,
   return scheme;
 }
 
-static void readMlx(Config &config, Element element, Quantization &result) {
+static void readMlx(Config &config, Element element, Reading &result) {
   const Field &table = result.table;
   result.isMlx = true;
-  result.defaultScheme = readMlxScheme(table, table, element);
+  result.defaultScheme = readMlxScheme(table, table, element, result);
   result.defaultKinds.append({ModuleKind::Head, ModuleKind::Embedding});
   // A router that takes a bias for its choice is no linear layer there.
   if (!config["topk_method"])
     result.defaultKinds.push_back(ModuleKind::Router);
   for (StringRef module : table.keys())
-    if (Field own = table[module]; own.isTable())
-      addTarget(result, module, own, readMlxScheme(own, table, element));
-    else if (own.isBoolean())
+    if (Field own = table[module]; own.isTable()) {
+      result.expectKeys(own, "mlx");
+      addTarget(result, module, own,
+                readMlxScheme(own, table, element, result));
+    } else if (own.isBoolean()) {
       addTarget(result, module, own,
                 own.boolean() ? result.defaultScheme : std::nullopt);
+    }
 }
 
 /// An entry may use the name that engines give to projections that they fuse.
-static void ignore(Quantization &result, const Field &item) {
+static void ignore(Reading &result, const Field &item) {
   result.ignored.add(item.text(), item);
   static constexpr std::pair<StringRef, StringRef> parts[] = {
       {"qkv_proj", "q_proj"},
@@ -309,21 +373,84 @@ static void ignore(Quantization &result, const Field &item) {
       {"gate_up_proj", "up_proj"}};
   for (auto [fused, part] : parts)
     if (StringRef start = item.text(); start.consume_back(fused))
-      result.ignored.add((start + part).str(), item);
+      result.ignored.add((start + part).str(), item, 0, /*isAlias=*/true);
 }
 
-static void readByMethod(const Field &method, Quantization &result) {
-  static constexpr std::pair<StringRef, void (*)(const Field &, Quantization &)>
-      readers[] = {{"fp8", readFp8},
-                   {"modelopt", readModelOpt},
-                   {"compressed-tensors", readCompressedTensors},
-                   {"awq", readAwq},
-                   {"gptq", readGptq},
-                   {"mxfp4", readMxfp4},
-                   {"bitsandbytes", readBitsAndBytes}};
-  size_t index =
-      method.choice(llvm::to_vector(llvm::make_first_range(readers)));
-  readers[index].second(result.table, result);
+/// Returns the list of `[quantizer_keys]` that the method's table is held to.
+static StringRef readByMethod(const Field &method, Reading &result) {
+  static constexpr std::pair<StringRef, void (*)(const Field &, Reading &)>
+      readers[] = {
+          {"fp8", readFp8},     {"compressed-tensors", readCompressedTensors},
+          {"awq", readAwq},     {"gptq", readGptq},
+          {"mxfp4", readMxfp4}, {"bitsandbytes", readBitsAndBytes}};
+  for (auto [name, read] : readers) {
+    if (method.textOr("") == name) {
+      read(result.table, result);
+      return name;
+    }
+  }
+  result.unknownValues.push_back(method);
+  return {};
+}
+
+static void readIgnored(Reading &result) {
+  // An unknown quantizer may give these keys another form.
+  bool isStrict = result.unknownValues.empty();
+  for (StringRef key : {"modules_to_not_convert", "ignored_layers", "ignore",
+                        "exclude_modules", "llm_int8_skip_modules"})
+    if (Field list = result.table[key]; isStrict || list.isList())
+      for (const Field &item : list.items())
+        if (isStrict || item.isText())
+          ignore(result, item);
+}
+
+static void askOfUnknownValues(Config &config, Reading &result) {
+  for (const Field &value : result.unknownValues) {
+    std::string what = !value           ? "quantizer"
+                       : value.isText() ? abbreviate(value.text())
+                                        : value.spelling();
+    StringRef path = value.getPath();
+    std::string key = path.substr(path.rfind('.') + 1).str();
+    Question question{
+        QuestionKind::Quantization, value ? key + "=" + what : key,
+        (value ? "The quantizer's " + key + " '" + what + "' is unknown"
+               : "The quantizer has no " + key) +
+            ", so nothing is known of the formats and kernels of the weights "
+            "that it touches. They are priced as if they were not quantized.",
+        "quantization"};
+    if (!result.unknown)
+      result.unknown = {what, question.name};
+    config.findings.ask(std::move(question));
+  }
+  bool namesWeights = result.defaultScheme || !result.schemes.empty();
+  if (!result.unknown && !namesWeights && !result.cache) {
+    result.unknown = {"quantizer", "quantization_config"};
+    config.findings.ask(
+        {QuestionKind::Quantization, result.unknown->question,
+         "The config declares a quantizer, but gives no format for any weight "
+         "or for the KV cache. A file such as hf_quant_config.json may be "
+         "missing. The weights are priced as if they were not quantized.",
+         "quantization"});
+  }
+  if (!result.unknown)
+    return;
+  result.cache.reset();
+  if (!namesWeights)
+    result.defaultScheme.emplace();
+}
+
+static void askOfOtherKeys(Config &config, const Reading &result) {
+  for (const auto &[table, list] : result.tables) {
+    // MLX lists modules beside its settings.
+    bool listsModules =
+        result.isMlx && table.getPath() == result.table.getPath();
+    config.askOfOtherKeys(
+        table, ("quantizer_keys." + list).str(), [&](StringRef key) {
+          Field value = table[key];
+          return !(listsModules && (value.isTable() || value.isBoolean())) &&
+                 !config.isListed("quantization_keys", key);
+        });
+  }
 }
 
 static void stateAssumptions(Config &config, const Quantization &result) {
@@ -341,34 +468,48 @@ static void stateAssumptions(Config &config, const Quantization &result) {
 Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
                                    Element element) {
   Field declared = config.inherited("quantization_config");
+  if (declared.isText()) {
+    Reading result{{declared}, /*unknownValues=*/{declared}};
+    askOfUnknownValues(config, result);
+    return std::move(result);
+  }
   Field method = declared["quant_method"];
   bool usesSidecar =
       sidecar && (!method || method.text().starts_with("modelopt"));
-  Quantization result{usesSidecar ? (*sidecar)["quantization"].orElse(*sidecar)
-                                  : declared};
+  Reading result{
+      {usesSidecar ? (*sidecar)["quantization"].orElse(*sidecar) : declared}};
   const Field &table = result.table;
-  if (table.keys().empty())
-    return result;
+  if (table.keys().empty() && declared.keys().empty())
+    return std::move(result);
 
   bool isModelOpt = usesSidecar || table["quant_algo"] ||
                     method.textOr("").starts_with("modelopt");
-  if (isModelOpt)
+  StringRef keyList;
+  if (isModelOpt) {
+    keyList = "modelopt";
+    result.require(method, {"modelopt", "modelopt_fp4", "modelopt_fp8",
+                            "modelopt_mixed", "modelopt_mxfp8", "fp8"});
     readModelOpt(table, result);
-  else if (!method && table["bits"])
+  } else if (!method && table["bits"]) {
+    keyList = "mlx";
     readMlx(config, element, result);
-  else
-    readByMethod(method, result);
+  } else {
+    keyList = readByMethod(method, result);
+  }
+  result.expectKeys(table, keyList);
+  result.expectKeys(declared, keyList);
 
-  for (StringRef key : {"modules_to_not_convert", "ignored_layers", "ignore",
-                        "exclude_modules", "llm_int8_skip_modules"})
-    for (const Field &item : table[key].items())
-      ignore(result, item);
+  readIgnored(result);
   // ModelOpt lists lm_head whenever it lists anything and leaves it alone.
   if (isModelOpt && !result.ignored.empty())
     result.defaultKinds.push_back(ModuleKind::Head);
-  if (result.isMlx)
-    return result;
-  stateAssumptions(config, result);
-  config.warnOfOtherKeys(table, "quantization_keys");
-  return result;
+  askOfUnknownValues(config, result);
+  // The keys of an unknown quantizer would only repeat that question.
+  if (result.unknown)
+    return std::move(result);
+
+  if (!result.isMlx)
+    stateAssumptions(config, result);
+  askOfOtherKeys(config, result);
+  return std::move(result);
 }

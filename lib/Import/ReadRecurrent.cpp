@@ -9,9 +9,8 @@ static ConvSpec readConv(Config &config, StringRef sizeKey, bool bias) {
   ConvSpec conv{config.record(sizeKey, config[sizeKey].integer(
                                            2, limits::convolutionWidth)),
                 bias};
-  ActivationSpec activation = readActivation(
+  conv.activation = readActivation(
       config, config["mamba_hidden_act"] ? "mamba_hidden_act" : "hidden_act");
-  conv.activation = activation.kind.value_or(ActivationKind::Silu);
   return conv;
 }
 

@@ -7,21 +7,28 @@
 
 using namespace rlx;
 
-static RopeScaling readScaling(Config &config, const Field &table) {
-  StringRef type = table["rope_type"].textOr(table["type"].textOr("default"));
+static std::optional<RopeScaling> findScaling(StringRef type,
+                                              const Field &table) {
   // Early Phi-3 configs have this name for it.
   if (type == "yarn" && table["short_factor"])
     return RopeScaling::LongRope;
   // Multimodal RoPE is the plain one for text.
-  std::optional<RopeScaling> scaling =
-      llvm::StringSwitch<std::optional<RopeScaling>>(type)
-          .Cases({"default", "mrope"}, RopeScaling::None)
-          .Case("su", RopeScaling::LongRope)
-          .Default(symbolizeRopeScaling(type));
-  if (!scaling)
-    config.warn("The RoPE type '" + abbreviate(type) +
-                "' is unknown, and is taken as unscaled.");
-  return scaling.value_or(RopeScaling::None);
+  return llvm::StringSwitch<std::optional<RopeScaling>>(type)
+      .Cases({"default", "mrope"}, RopeScaling::None)
+      .Case("su", RopeScaling::LongRope)
+      .Default(symbolizeRopeScaling(type));
+}
+
+static void readScaling(Config &config, const Field &table, RopeSpec &rope) {
+  // The newer key wins, but either may name what is not understood.
+  for (const Field &type : {table["type"], table["rope_type"]}) {
+    if (!type)
+      continue;
+    if (std::optional<RopeScaling> scaling = findScaling(type.text(), table))
+      rope.scaling = *scaling;
+    else
+      rope.unknown = config.askOfValue(type, "RoPE type");
+  }
 }
 
 static void readScalingParams(Config &config, const Field &table,
@@ -33,7 +40,7 @@ static void readScalingParams(Config &config, const Field &table,
   for (StringRef key : table.keys()) {
     Field value = table[key];
     if (!value || key == "rope_theta" || key == "rope_type" || key == "type" ||
-        key.starts_with("mrope"))
+        key.starts_with("mrope") || !config.isListed("rope_keys", key))
       continue;
     if (!value.isList())
       rope.numbers[key.str()] =
@@ -47,6 +54,12 @@ static void readScalingParams(Config &config, const Field &table,
 RopeSpec rlx::readRope(Config &config, int64_t headDim, bool isSliding) {
   // Transformers 5 moved these keys into one table, or one per layer type.
   Field table = config["rope_parameters"];
+  RopeSpec rope;
+  if (table.isText()) {
+    rope.unknown = config.askOfValue(table, "RoPE type");
+    table = table.ignored();
+  }
+  config.askOfOtherKeys(table, "rope_keys");
   Field ofType = table[isSliding ? "sliding_attention" : "full_attention"];
   bool isLocal = isSliding && !ofType && config["rope_local_base_freq"];
   if (ofType || isLocal || table["sliding_attention"] ||
@@ -57,13 +70,15 @@ RopeSpec rlx::readRope(Config &config, int64_t headDim, bool isSliding) {
     return table[key] ? table[key] : config[legacyKey];
   };
 
-  RopeSpec rope;
+  // It stays in the config of a model whose layers all slide.
+  config.written("rope_theta");
   rope.theta =
       setting("rope_theta", isLocal ? "rope_local_base_freq" : "rope_theta")
           .positiveNumber();
   rope.interleaved = config.flag("rope_interleave");
-  rope.scaling = readScaling(config, table);
-  if (rope.scaling != RopeScaling::None)
+  config.askOfOtherKeys(table, "rope_keys");
+  readScaling(config, table, rope);
+  if (rope.scaling != RopeScaling::None && !rope.unknown)
     readScalingParams(config, table, rope);
 
   rope.rotaryDim = headDim;

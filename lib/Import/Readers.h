@@ -21,10 +21,17 @@ struct ModelIdentity {
   std::string file;
   /// Empty if the config named that file's type.
   std::string warning;
+  /// Whether the model type has no file, so that another one stands in.
+  bool isGuessed = false;
 };
 
 Expected<ModelIdentity> identify(const Field &root, const Field &text,
                                  const ArchitectureFiles &files);
+/// Raises questions about a type, a wrapper or a class that no file describes.
+void askOfIdentity(Config &config, const Field &text,
+                   const ModelIdentity &identity,
+                   const Architecture &architecture,
+                   const ArchitectureFiles &files);
 /// Fails for a config that is not that of a whole decoder.
 void requireDecoder(const Field &root, const Field &text,
                     const Architecture &architecture);
@@ -32,14 +39,16 @@ void requireDecoder(const Field &root, const Field &text,
 Expected<bool> readTying(Config &config, const Field &text,
                          const ArchitectureFiles &files);
 
-/// All but `tiedEmbeddings`.
-ModelSpec readModel(Config &config);
+/// All but `tiedEmbeddings`. `stored` is the type of most of the tensors.
+ModelSpec readModel(Config &config, std::optional<Element> stored);
 
 struct LayerType {
   enum Kind : uint8_t { Full, Sliding, Chunked, Recurrent, Mlp, Moe, Unknown };
   Kind kind = Full;
   /// As the config has it.
   std::string name;
+  /// The key from which it follows.
+  std::string key;
 };
 
 /// Whether the config has a state size but no attention heads.
@@ -63,6 +72,9 @@ std::optional<BlockSpec> readRecurrent(Config &config, int64_t hidden);
 ActivationSpec readActivation(Config &config, StringRef key);
 MlpSpec readMlp(Config &config, int64_t hidden);
 MoeSpec readMoe(Config &config);
+/// For each layer, its kind of MLP if that is not understood.
+std::vector<std::optional<Unknown>> readUnknownMlps(Config &config,
+                                                    int64_t layers);
 /// Whether each layer has experts.
 std::vector<bool> readSparseLayers(Config &config, int64_t layers);
 

@@ -178,3 +178,22 @@ func.func @f(%x: tensor<?x8xf32>, %w: !rlx.weight<8x4, f32>) {
   %0 = rlx.linear %x, %w {transposed} : (tensor<?x8xf32>, !rlx.weight<8x4, f32>) -> tensor<?x4xf32>
   return
 }
+
+// -----
+func.func @f(%batch: !rlx.batch) {
+  // expected-error @below {{cannot choose 3 of 2}}
+  rlx.unexplained "experts" %batch {parameters = 8, bytes = 16, choices = 2, chosen = 3}
+  return
+}
+
+// -----
+// expected-error @below {{"rlx.open_questions": expected a list of #rlx.question}}
+func.func private @f() attributes {rlx.open_questions = ["why?"]}
+
+// -----
+// expected-error @below {{the sites of a question must be strings}}
+#q = #rlx.question<key "a", detail = "b", mechanism = "c", sites = [1]>
+
+// -----
+// expected-error @below {{the size -1 is negative}}
+#size = #rlx.stored_size<bytes = -1>

@@ -51,6 +51,10 @@ def Rlx_Role : Rlx_Enum<"Role", "part that an op plays in a model", [
   ["Activation", "activation"], ["Add", "add"], ["Binary", "binary"],
   ["Compare", "compare"]]>;
 
+def Rlx_QuestionKind : Rlx_Enum<"QuestionKind", "what was not understood", [
+  ["ModelType", "model_type"], ["Key", "key"], ["Value", "value"],
+  ["Quantization", "quantization"], ["Tensor", "tensor"], ["Op", "op"]]>;
+
 class DefaultValuedEnumParameter<EnumInfo info, string value> : EnumParameter<info> {
   let defaultValue = value;
 }
@@ -175,6 +179,58 @@ def Rlx_ModelAttr : Rlx_Attr<"Model", "model"> {
     OptionalParameter<"::mlir::DictionaryAttr">:$dims,
     OptionalParameter<"::mlir::ArrayAttr">:$assumptions,
     OptionalParameter<"::mlir::ArrayAttr">:$warnings
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Rlx_QuestionAttr : Rlx_Attr<"Question", "question"> {
+  let summary = "Something that an importer did not understand";
+  let description = [{
+    One is enough to make every report on the model provisional. Reports group
+    questions by their `mechanism`. A question touches the ops whose
+    `rlx.depends_on` is its `name`, and those whose site matches one of the globs
+    in `sites`. If it has `layers`, it touches only those.
+    Example: `#rlx.question<key "hc_mult", detail = "hc_mult = 4 was not read.", mechanism = "hc_*">`.
+  }];
+  let parameters = (ins
+    EnumParameter<Rlx_QuestionKind>:$kind,
+    "::mlir::StringAttr":$name,
+    "::mlir::StringAttr":$detail,
+    "::mlir::StringAttr":$mechanism,
+    OptionalParameter<"::mlir::ArrayAttr">:$sites,
+    OptionalParameter<"::mlir::DenseI64ArrayAttr">:$layers
+  );
+  let assemblyFormat = [{
+    `<` $kind $name `,` struct($detail, $mechanism, $sites, $layers) `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Rlx_StoredSizeAttr : Rlx_Attr<"StoredSize", "stored_size"> {
+  let summary = "A size that the headers of a checkpoint's tensors confirm";
+  let description = [{
+    It overrides the size that a weight's type implies. A figure that the headers
+    do not give is left out, and both are zero for a weight that the checkpoint
+    lacks. Example: `#rlx.stored_size<parameters = 4096, bytes = 16384>`.
+  }];
+  let parameters = (ins
+    OptionalParameter<"std::optional<int64_t>">:$parameters,
+    OptionalParameter<"std::optional<int64_t>">:$bytes
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Rlx_TowerAttr : Rlx_Attr<"Tower", "tower"> {
+  let summary = "A vision or audio encoder that is not in the graph";
+  let description = [{
+    Its weights take memory all the same. Their `bytes` are known only from a
+    checkpoint's tensors. Example: `#rlx.tower<name = "vision", bytes = 833732352>`.
+  }];
+  let parameters = (ins
+    "::mlir::StringAttr":$name,
+    OptionalParameter<"std::optional<int64_t>">:$bytes
   );
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

@@ -23,6 +23,11 @@ def Rlx_Dialect : Dialect {
     - `rlx.draft_of` on a function: the function whose tokens it drafts.
     - `rlx.parallelism` on a function: it is one rank's share of a model.
     - `rlx.route` on any op: the variant that runs it.
+    - `rlx.open_questions` on a function: what its importer did not understand.
+    - `rlx.depends_on` on any op: the name of the open question that hides which
+      kernel it needs.
+    - `rlx.towers` on a function: the vision and audio towers that it leaves out.
+    - `rlx.stored_size` on an `rlx.param`: its size in the checkpoint.
   }];
 
   let discardableAttrs = (ins
@@ -30,7 +35,11 @@ def Rlx_Dialect : Dialect {
     "::mlir::FlatSymbolRefAttr":$draft_of,
     "::rlx::ModelAttr":$model,
     "::rlx::ParallelismAttr":$parallelism,
-    "::rlx::RouteAttr":$route
+    "::rlx::RouteAttr":$route,
+    "::mlir::ArrayAttr":$open_questions,
+    "::mlir::StringAttr":$depends_on,
+    "::mlir::ArrayAttr":$towers,
+    "::rlx::StoredSizeAttr":$stored_size
   );
   let hasOperationAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;

@@ -135,17 +135,49 @@ def Rlx_ArgmaxOp : Rlx_KernelOp<"argmax", ["shard"]> {
   let fusionKind = "RowReduction";
 }
 
-def Rlx_OpaqueOp : Rlx_Op<"opaque", [Rlx_UpdatesInPlace]> {
+def Rlx_OpaqueOp : Rlx_Op<"opaque", [Rlx_UpdatesInPlace,
+    DeclareOpInterfaceMethods<Rlx_ShardOpInterface, ["shard"]>]> {
   let summary = "Something that is not understood";
   let description = [{
     It has no cost model and is not pure, so it is never removed, and reports
-    list it as unknown.
+    list it as unknown. If each result is as wide as the operand in its place, or
+    half as wide, sharding takes it to treat each column alone. Otherwise it is
+    given its operands whole.
   }];
   let arguments = !con((ins StrAttr:$what, Variadic<AnyType>:$inputs),
                        siteArgument);
   let results = (outs Variadic<AnyType>:$outputs);
   let assemblyFormat = "$what `(` $inputs `)`" # signature;
   let hasVerifier = 0;
+}
+
+def Rlx_UnexplainedOp : Rlx_Op<"unexplained", [
+    DeclareOpInterfaceMethods<Rlx_CostOpInterface,
+        ["getFlops", "getComputeClass", "getOperandBytes", "getActiveShare"]>,
+    DeclareOpInterfaceMethods<Rlx_ShardOpInterface, ["shard"]>]> {
+  let summary = "Tensors of a checkpoint that the graph has no place for";
+  let description = [{
+    It is priced as if each token of the batch were multiplied by the tensors.
+    Where they are experts or the rows of a table, a token uses `chosen` of the
+    `choices`. With `packed`, several parameters may share each stored element, so
+    `parameters` is only a lower bound. Ranks are taken to divide the tensors evenly.
+
+    The op computes nothing, so lowering leaves it out.
+
+    ```mlir
+    rlx.unexplained "mixer" %batch {parameters = 4096 : i64, bytes = 8192 : i64}
+    ```
+  }];
+  let arguments = !con((ins
+    StrAttr:$what,
+    Rlx_BatchType:$batch,
+    ConfinedAttr<I64Attr, [IntNonNegative]>:$parameters,
+    ConfinedAttr<I64Attr, [IntNonNegative]>:$bytes,
+    DefaultValuedAttr<Rlx_SizeAttr, "1">:$choices,
+    DefaultValuedAttr<Rlx_SizeAttr, "1">:$chosen,
+    UnitAttr:$packed
+  ), siteArgument);
+  let assemblyFormat = "$what $batch attr-dict";
 }
 
 #endif // RLX_DIALECT_RLXOPS_TD

@@ -98,6 +98,10 @@ public:
   Field root() { return {*this, &value, ""}; }
   bool hasError() const { return firstError.has_value(); }
   Error takeError();
+  /// The path and the cause of the error that `takeError` would give.
+  const std::optional<std::pair<std::string, std::string>> &peekError() const {
+    return firstError;
+  }
   /// For a reader that reports several faults.
   Error errorAt(StringRef path, const Twine &cause) const;
 

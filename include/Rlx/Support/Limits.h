@@ -17,6 +17,8 @@ inline constexpr int64_t csvColumns = 4096;
 inline constexpr int64_t globExpansions = 256;
 /// Of a regular expression: its length times each of its counts, such as {3}.
 inline constexpr int64_t expressionSize = 65536;
+/// Of one import. Any more are only counted.
+inline constexpr int64_t openQuestions = 1000;
 inline constexpr int64_t layers = 2048;
 inline constexpr int64_t experts = 16384;
 inline constexpr int64_t convolutionWidth = 1024;
