@@ -233,7 +233,9 @@ int main() {
       "\"\n"
          << "description = \"The kernels of --rlx-compile\"\ncomplete = "
             "true\nordered = true\narchs = "
-         << quote(archs) << '\n';
+         << quote(archs) << '\n'
+         << "# Quantized operands are decoded to 16 bits, and no kernel has "
+            "been timed.\nunits = [\"f32\", \"bf16\"]\ncalibrated = false\n";
 
   std::string caches = findFormats([](const NumberFormat &format) {
     return findCacheObstacle(format).empty();

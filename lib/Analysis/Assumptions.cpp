@@ -36,15 +36,19 @@ static void noteUnpricedOps(Venn &venn, ArrayRef<const Site *> sites) {
 /// Where an op is priced as something that it is not quite.
 static void noteApproximations(Venn &venn, ArrayRef<const Site *> sites) {
   const Device &device = *venn.device;
-  std::set<ComputeClass> absentUnits;
+  std::set<ComputeClass> absentUnits, unusedUnits;
   NameSet denseSites;
   for (const Site *site : sites) {
     auto costed = dyn_cast<CostOpInterface>(site->ops.front());
     if (isa<DenseAttentionOp>(site->ops.front()))
       denseSites.insert(site->name);
-    if (costed && !device.peakTflops.contains(costed.getComputeClass()) &&
-        costed.getFlops(Extents(Step())) > 0)
-      absentUnits.insert(costed.getComputeClass());
+    if (!costed || costed.getFlops(Extents(Step())) == 0)
+      continue;
+    if (ComputeClass unit = costed.getComputeClass();
+        !device.peakTflops.contains(unit))
+      absentUnits.insert(unit);
+    else if (!venn.library->uses(unit))
+      unusedUnits.insert(unit);
   }
 
   if (!denseSites.empty())
@@ -56,6 +60,18 @@ static void noteApproximations(Venn &venn, ArrayRef<const Site *> sites) {
     venn.assumptions.push_back(formatv(
         "{0} has no {1} rate, so {1} arithmetic is priced as {2}.", device.name,
         stringify(unit), stringify(device.getUnitFor(unit))));
+  for (ComputeClass unit : unusedUnits)
+    venn.assumptions.push_back(
+        formatv("The kernels of {0} do not use the {1} tensor cores, so {1} "
+                "arithmetic is priced as bf16.",
+                venn.library->name, stringify(unit)));
+  if (llvm::any_of(sites, [](const Site *site) {
+        return site->op == "rlx.unexplained";
+      }))
+    venn.assumptions.emplace_back(
+        "Tensors that the graph has no place for are priced as if each token "
+        "were multiplied by them, and as if ranks divided them evenly. Of such "
+        "experts a token uses the model's top-k, or else one.");
   if (llvm::any_of(sites,
                    [](const Site *site) { return !site->launch.empty(); }))
     venn.assumptions.emplace_back(

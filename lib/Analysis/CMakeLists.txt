@@ -24,6 +24,7 @@ add_rlx_layer(Analysis
   Matrix.cpp
   Model.cpp
   Motifs.cpp
+  OpenQuestions.cpp
   PlanFusions.cpp
   Points.cpp
   PriceRun.cpp
@@ -42,4 +43,5 @@ add_rlx_layer(Analysis
   TimeSweep.cpp
   ValidateSpec.cpp
   Venn.cpp
+  Verdict.cpp
   Work.cpp)

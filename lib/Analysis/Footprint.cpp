@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Footprint.h"
 
+#include "Rlx/Dialect/Annotations.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "mlir/IR/Matchers.h"
@@ -64,6 +65,47 @@ static int64_t findReach(Value cache) {
   return reach.value_or(everyToken);
 }
 
+double rlx::countParameters(ParamOp param) {
+  if (param.getBuffer())
+    return 0;
+  StoredSizeAttr stored = getStoredSize(param);
+  return stored && stored.getParameters()
+             ? static_cast<double>(*stored.getParameters())
+             : countElements(param.getType().getShape());
+}
+
+static double countBytes(ParamOp param) {
+  if (StoredSizeAttr stored = getStoredSize(param); stored && stored.getBytes())
+    return static_cast<double>(*stored.getBytes());
+  WeightType type = param.getType();
+  return getArrayBytes(type.getShape(), type.getFormat()) *
+         (countParameters(param) / countElements(type.getShape()));
+}
+
+/// What an operand is made from, past the casts and transposes of a front end.
+static Value findOrigin(Value value) {
+  constexpr int farthest = 8;
+  for (int step = 0; step < farthest; ++step) {
+    value = getPassedValue(value);
+    Operation *source = value.getDefiningOp();
+    if (!source || source->getNumOperands() == 0 ||
+        getFusionKind(source) == FusionKind::Contraction)
+      break;
+    value = source->getOperand(0);
+  }
+  return value;
+}
+
+/// Whether a product's weight is a plain argument, which may just as well be an
+/// activation.
+static bool takesWeightAsArgument(Operation *op) {
+  if (getFusionKind(op) != FusionKind::Contraction || op->getNumOperands() < 2)
+    return false;
+  Value weight = findOrigin(op->getOperand(1));
+  return isa<BlockArgument>(weight) && !isa<WeightType>(weight.getType()) &&
+         !matchPattern(findOrigin(op->getOperand(0)), m_Constant());
+}
+
 namespace {
 /// Counts each weight, cache and state once, however many ops use it.
 class Counter {
@@ -71,9 +113,13 @@ public:
   std::vector<SiteSizes> count(const Section &section);
   bool hasCopies() const { return copies.size() > names.size(); }
 
+  /// Whether headers gave the size of every weight so far.
+  bool confirmsParameters = true, confirmsBytes = true;
+
 private:
   void addWeight(OpOperand &operand, Sizes &sizes);
   void addConstant(Value tensor, Sizes &sizes);
+  void addUnexplained(UnexplainedOp op, Sizes &sizes);
   void addState(Value state, SequenceStateType type, Sizes &sizes);
 
   llvm::DenseSet<Value> values;
@@ -88,14 +134,20 @@ void Counter::addWeight(OpOperand &operand, Sizes &sizes) {
   Value weight = getPassedValue(operand.get());
   auto type = cast<WeightType>(weight.getType());
   auto param = weight.getDefiningOp<ParamOp>();
-  if (!values.insert(weight).second || (param && param.getBuffer()))
+  StoredSizeAttr stored = param ? getStoredSize(param) : nullptr;
+  if (!values.insert(weight).second || (param && param.getBuffer() && !stored))
     return;
-  if (!param || copies.insert({param.getNameAttr(), type}).second)
+  confirmsParameters &= stored && stored.getParameters();
+  confirmsBytes &= stored && stored.getBytes();
+  if (!param)
     sizes.weightBytes += getArrayBytes(type.getShape(), type.getFormat());
+  else if (copies.insert({param.getNameAttr(), type}).second)
+    sizes.weightBytes += countBytes(param);
   if (param && !names.insert(param.getNameAttr()).second)
     return;
   auto costed = dyn_cast<CostOpInterface>(operand.getOwner());
-  double elements = countElements(type.getShape());
+  double elements =
+      param ? countParameters(param) : countElements(type.getShape());
   sizes.parameters += elements;
   sizes.activeParameters +=
       std::round(elements * (costed ? costed.getActiveShare(operand) : 1));
@@ -112,6 +164,15 @@ void Counter::addConstant(Value tensor, Sizes &sizes) {
   sizes.weightBytes += Extents(Step()).getBytes(tensor);
   sizes.parameters += count;
   sizes.activeParameters += count;
+}
+
+void Counter::addUnexplained(UnexplainedOp op, Sizes &sizes) {
+  auto parameters = static_cast<double>(op.getParameters());
+  sizes.weightBytes += static_cast<double>(op.getBytes());
+  sizes.parameters += parameters;
+  sizes.activeParameters +=
+      std::round(parameters * op.getActiveShare(op.getBatchMutable()));
+  confirmsParameters &= !op.getPacked();
 }
 
 void Counter::addState(Value state, SequenceStateType type, Sizes &sizes) {
@@ -134,6 +195,8 @@ std::vector<SiteSizes> Counter::count(const Section &section) {
   for (const Site &site : section.sites) {
     Sizes sizes;
     for (Operation *op : site.ops) {
+      if (auto extra = dyn_cast<UnexplainedOp>(op))
+        addUnexplained(extra, sizes);
       for (OpOperand &operand : op->getOpOperands()) {
         if (isa<WeightType>(operand.get().getType()))
           addWeight(operand, sizes);
@@ -172,9 +235,48 @@ Footprint rlx::analyzeFootprint(const Model &model) {
   Footprint footprint{counter.count(model.main)};
   footprint.total = sum(footprint.sites);
   footprint.hasCopies = counter.hasCopies();
+  FunctionOpInterface function = model.main.function;
+  bool hasParams = !function.front().getOps<ParamOp>().empty();
+  footprint.confirmsParameters = hasParams && counter.confirmsParameters;
+  footprint.confirmsBytes = hasParams && counter.confirmsBytes;
+  footprint.foundWeights =
+      footprint.total.weightBytes > 0 &&
+      llvm::none_of(model.main.sites, [](const Site &site) {
+        return llvm::any_of(site.ops, takesWeightAsArgument);
+      });
+  for (const Tower &tower : model.info.towers)
+    footprint.towerBytes += tower.bytes.value_or(0);
   if (model.draft)
     footprint.draft = sum(counter.count(*model.draft));
   return footprint;
+}
+
+Certainty rlx::getCertainty(const ModelInfo &model,
+                            const Footprint &footprint) {
+  if (!footprint.foundWeights)
+    return Certainty::None;
+  if (!model.isProvisional())
+    return Certainty::All;
+  return footprint.confirmsBytes || !model.open.doubtsGraph()
+             ? Certainty::Weights
+             : Certainty::None;
+}
+
+std::optional<Misfit> rlx::findMisfit(const ModelInfo &model,
+                                      const Footprint &footprint,
+                                      const Device &device, int64_t sequences,
+                                      int64_t context, double temporaryBytes) {
+  Certainty certainty = getCertainty(model, footprint);
+  if (certainty == Certainty::None || !device.memoryGB)
+    return std::nullopt;
+  if (certainty == Certainty::Weights) {
+    sequences = 0;
+    temporaryBytes = 0;
+  }
+  double bytes = footprint.getBytes(sequences, context) + temporaryBytes;
+  if (bytes <= *device.memoryGB * 1e9)
+    return std::nullopt;
+  return Misfit{sequences, context, bytes, temporaryBytes};
 }
 
 /// The largest count for which `fits` holds, or nothing if every one does.
@@ -200,6 +302,11 @@ Fit rlx::analyzeFit(const Model &model, const Device &device,
           context,
           batches,
           rows};
+  fit.misfit = findMisfit(fit.model, fit.footprint, device, rows, context);
+  if (getCertainty(fit.model, fit.footprint) != Certainty::All) {
+    fit.maxRows = fit.maxContext = 0;
+    return fit;
+  }
   fit.maxRows =
       findLargest([&](int64_t sequences) { return fit.fits(sequences); });
   fit.maxContext = findLargest([&](int64_t tokens) {

@@ -137,7 +137,8 @@ static Match matchAsGiven(const Matcher &matcher, const SiteKey &site,
                           const std::set<const Family *> &familiar) {
   const Library &library = matcher.library;
   const Device &device = matcher.device;
-  if (!library.archs.accepts(device.arch) || site.op == "rlx.opaque")
+  if (!library.archs.accepts(device.arch) || site.op == "rlx.opaque" ||
+      site.op == "rlx.unexplained" || !site.dependsOn.empty())
     return {};
 
   std::vector<Finding> accepting, refusing;
@@ -180,15 +181,17 @@ Match Matcher::match(const SiteKey &site, Mode mode, int64_t rows,
   for (const SiteKey &lead : site.launch) {
     if (!tried.insert(lead.op).second)
       continue;
-    Match whole = matchAsGiven(
-        *this, {lead.name, lead.op, lead.params, site.launch, lead.standardOp},
-        mode, rows, familiar);
+    Match whole = matchAsGiven(*this,
+                               {lead.name, lead.op, lead.params, site.launch,
+                                lead.standardOp, site.dependsOn},
+                               mode, rows, familiar);
     if (whole.getRunning())
       return whole;
   }
-  return matchAsGiven(*this,
-                      {site.name, site.op, site.params, {}, site.standardOp},
-                      mode, rows, familiar);
+  return matchAsGiven(
+      *this,
+      {site.name, site.op, site.params, {}, site.standardOp, site.dependsOn},
+      mode, rows, familiar);
 }
 
 MeasuredEvidence::MeasuredEvidence(const Measurement &measurement)

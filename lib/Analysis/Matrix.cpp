@@ -7,7 +7,8 @@ using namespace rlx;
 
 std::optional<bool> Cell::fits() const {
   return device->memoryGB && error.empty()
-             ? std::optional(memoryBytes <= *device->memoryGB * 1e9)
+             ? std::optional(certainty == Certainty::All &&
+                             memoryBytes <= *device->memoryGB * 1e9)
              : std::nullopt;
 }
 
@@ -29,7 +30,12 @@ Cell rlx::analyzeCell(const Model &model, Step step, const Matcher &matcher,
             .nativeShare = sumShares(Outcome::Native),
             .unknownShare = sumShares(Outcome::Unknown),
             .work = std::move(venn.work),
-            .warnings = model.info.warnings};
+            .warnings = model.info.warnings,
+            .verdict = run.judgement.verdict,
+            .open = model.info.open,
+            .certainty = getCertainty(model.info, venn.footprint),
+            .isTooLarge = run.misfit.has_value(),
+            .hasStepTime = venn.hasStepTime};
   auto gap = llvm::find_if(run.sites, [](const SiteRow &row) {
     return row.match.outcome != Outcome::Native &&
            row.match.outcome != Outcome::Unknown;
@@ -45,7 +51,8 @@ std::vector<MatrixJob> rlx::rankJobs(ArrayRef<Cell> cells) {
       all;
   for (const Cell &cell : cells) {
     for (const WorkItem &item : cell.work) {
-      if (item.savedUs < cell.totalUs / 1000)
+      if (item.kind == WorkKind::Investigate ||
+          item.savedUs < cell.totalUs / 1000)
         continue;
       auto &[job, count] =
           all[{cell.library->name, item.kind, item.subject, item.change}];

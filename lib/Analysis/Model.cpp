@@ -4,6 +4,7 @@
 #include "Rlx/Analysis/Model.h"
 
 #include "Rlx/Analysis/Cost.h"
+#include "Rlx/Dialect/Annotations.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
@@ -84,6 +85,8 @@ ParamValues rlx::getParams(Operation *op) {
     return kernel.getParamValues();
   if (std::optional<Matmul> matmul = findMatmul(op))
     return getLinearParams(op, *matmul);
+  if (auto extra = dyn_cast<UnexplainedOp>(op))
+    return {{"what", extra.getWhat().str()}};
   // Nothing better tells two such ops apart.
   ParamValues params{
       {"operands",
@@ -98,8 +101,7 @@ ParamValues rlx::getParams(Operation *op) {
   return params;
 }
 
-/// False for what only names a value, or makes one from scalars alone.
-static bool mayNeedKernel(Operation *op) {
+bool rlx::mayNeedKernel(Operation *op) {
   if (isa<ParamOp, SplitOp, PositionsOp>(op) ||
       op->hasTrait<OpTrait::IsTerminator>())
     return false;
@@ -128,17 +130,31 @@ static Error checkPriceable(Operation *op) {
   return Error::success();
 }
 
+/// Whether the checkpoint shows that a layer has no such projection. Whatever
+/// it has instead is a site of its own.
+static bool isDisproved(Operation *op) {
+  auto projection = dyn_cast<ProjectionOpInterface>(op);
+  auto param = projection && getLayer(op)
+                   ? getPassedValue(projection.getMatrix().get())
+                         .getDefiningOp<ParamOp>()
+                   : nullptr;
+  StoredSizeAttr stored = param ? getStoredSize(param) : nullptr;
+  return stored && stored.getParameters() == 0;
+}
+
 /// The ops that one op of a function stands for, each with its key.
 static SmallVector<std::pair<Operation *, SiteKey>>
 identifyOps(Operation *outer) {
   SmallVector<std::pair<Operation *, SiteKey>> ops;
   auto add = [&](Operation *op) {
-    if (mayNeedKernel(op))
+    StringAttr question = getDependsOn(op);
+    if (mayNeedKernel(op) && !isDisproved(op))
       ops.emplace_back(op, SiteKey{nameSite(op),
                                    op->getName().getStringRef().str(),
                                    getParams(op),
                                    {},
-                                   getStandardOp(op).str()});
+                                   getStandardOp(op).str(),
+                                   question ? question.str() : ""});
   };
   auto fused = dyn_cast<FusedOp>(outer);
   if (!fused) {
@@ -200,6 +216,10 @@ static ModelInfo describe(const Section &section) {
     info.assumptions = toStrings(model.getAssumptions());
     info.warnings = toStrings(model.getWarnings());
   }
+  if (ArrayAttr towers =
+          getDialect(function)->getTowersAttrHelper().getAttr(function))
+    for (auto tower : towers.getAsRange<TowerAttr>())
+      info.towers.push_back({tower.getName().str(), tower.getBytes()});
   if (auto sizes =
           getDialect(function)->getParallelismAttrHelper().getAttr(function))
     info.parallelism = {sizes.getTp(), sizes.getEp()};
@@ -213,7 +233,8 @@ static ModelInfo describe(const Section &section) {
   llvm::MapVector<StringRef, std::set<int64_t>> layers;
   for (const Site &site : section.sites)
     for (Operation *op : site.ops)
-      if (std::optional<int64_t> layer = getLayer(op))
+      if (std::optional<int64_t> layer = getLayer(op);
+          layer && !isa<UnexplainedOp>(op))
         layers[site.getBlock()].insert(*layer);
   for (const auto &[block, members] : layers)
     info.blocks.emplace_back(block, members.size());
@@ -272,6 +293,10 @@ Expected<Model> rlx::analyzeModel(FunctionOpInterface function) {
     if (Error error = collectSites(peer).moveInto(model.draft))
       return error;
   }
+  SmallVector<Operation *> functions{function};
+  if (model.draft)
+    functions.push_back(model.draft->function);
+  model.info.open = findOpenQuestions(functions);
   return model;
 }
 

@@ -11,8 +11,8 @@ using namespace rlx;
 /// One row for each launch size among the site's ops.
 static std::map<int64_t, SiteRow>
 price(const Site &site, const Extents &extents, const Extents &singleRow,
-      const Matcher &matcher, const std::set<const Family *> &familiar) {
-  const Device &device = matcher.device;
+      const Matcher &matcher, const Device &device,
+      const std::set<const Family *> &familiar) {
   std::map<int64_t, SiteRow> rows;
   for (Operation *op : site.ops) {
     if (isFree(op, extents))
@@ -66,10 +66,15 @@ Run rlx::priceRun(const Section &section, Step step, const Matcher &matcher,
                   const std::set<const Family *> &familiar) {
   Extents extents = analyzeExtents(section.function, step);
   Extents singleRow = extents.getSingleRow();
+  // A kernel cannot reach the peak of a unit that it does not use.
+  Device device = matcher.device;
+  std::erase_if(device.peakTflops, [&](const auto &peak) {
+    return !matcher.library.uses(peak.first);
+  });
   Run run{step};
   for (const Site &site : section.sites) {
     for (auto &[rows, row] :
-         price(site, extents, singleRow, matcher, familiar)) {
+         price(site, extents, singleRow, matcher, device, familiar)) {
       llvm::sort(row.layers);
       row.layers.erase(llvm::unique(row.layers), row.layers.end());
       matcher.addEvidence(row.match, site, step, rows);
@@ -88,7 +93,7 @@ Run rlx::priceRun(const Section &section, Step step, const Matcher &matcher,
   }
   run.fusions = fusions.find(extents, run.skipped);
   if (pricing.calibration)
-    calibrateRun(run, extents, matcher.device, *pricing.calibration);
+    calibrateRun(run, extents, device, *pricing.calibration);
   if (pricing.takesMeasurements)
     for (SiteRow &row : run.sites)
       takeMeasurements(row, step, matcher);

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "ProfileParts.h"
+#include "VennParts.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -173,10 +174,12 @@ Profile rlx::profileEstimate(const Model &model, Step step,
                   step};
   profile.pricing = pricing;
   profile.pricing.coversStep = !model.isForeign;
+  profile.pricing.isProvisional = model.info.isProvisional();
   profile.attributedBy = AttributedBy::Estimate;
   profile.steps = 1;
   profile.objection = "An estimate is not a measurement; give a trace.";
   StepPlan plan(model, step, matcher, pricing);
+  profile.hasStepTime = !isMostlyUnpriced(plan.run);
 
   Trace &trace = profile.trace;
   trace.names = {""};

@@ -48,8 +48,14 @@ private:
 void Search::trySwitches() {
   for (StringRef name : matcher.library.getSwitches()) {
     Matcher other = matcher;
-    if (other.enabled.insert(name.str()).second)
-      add(Remedy::Kind::Enable, "enable=" + name.str(), findNative(row, other));
+    if (!other.enabled.insert(name.str()).second)
+      continue;
+    Match match = other.match(row, mode, row.rows);
+    // Where nothing runs, even a slow or padded kernel is a way to start.
+    if (match.getRunning() &&
+        (match.outcome == Outcome::Native || !row.match.getRunning()))
+      add(Remedy::Kind::Enable, "enable=" + name.str(),
+          match.getRunning()->family);
   }
 }
 
@@ -173,6 +179,30 @@ void rlx::findRemedies(Venn &venn, const Matcher &matcher, Resharder reshard) {
       search.trySharding(venn, reshard);
       if (row.match.outcome != Outcome::Padded)
         search.tryPadding();
+    }
+  }
+}
+
+void rlx::findSmallestTp(Misfit &misfit, const ModelInfo &model,
+                         const Device &device, ArrayRef<int64_t> sizes,
+                         Resharder reshard) {
+  misfit.wasResharded = device.linkGBps && !sizes.empty();
+  if (!misfit.wasResharded)
+    return;
+  double capacity = device.memoryGB.value_or(0) * 1e9;
+  auto [now, ep] = model.parallelism;
+  for (int64_t tp : sizes) {
+    double part = static_cast<double>(now) / static_cast<double>(tp);
+    // Sharding takes time, and can at best divide everything.
+    const Model *sharded = tp > now && misfit.bytes * part <= capacity
+                               ? reshard({tp, ep})
+                               : nullptr;
+    if (sharded &&
+        analyzeFootprint(*sharded).getBytes(misfit.sequences, misfit.context) +
+                misfit.temporaryBytes * part <=
+            capacity) {
+      misfit.smallestTp = tp;
+      return;
     }
   }
 }

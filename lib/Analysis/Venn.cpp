@@ -155,10 +155,37 @@ static Run analyzeRun(const Model &target, ArrayRef<Model> compared, Step step,
   return run;
 }
 
+static std::optional<Misfit> findLeastMisfit(const Venn &venn) {
+  std::optional<Misfit> least;
+  for (const Run &run : venn.runs) {
+    std::optional<Misfit> own =
+        run.judgement.isTooLarge
+            ? findMisfit(venn.target, venn.footprint, *venn.device,
+                         /*sequences=*/1, run.step.context)
+            : run.misfit;
+    if (own && (!least || own->bytes < least->bytes))
+      least = own;
+  }
+  return least;
+}
+
+bool rlx::isMostlyUnpriced(const Run &run) {
+  auto isUnpriced = [](const SiteRow &row) {
+    return !isa<CostOpInterface>(row.ops.front());
+  };
+  int64_t ops = 0, unpriced = 0;
+  for (const SiteRow &row : run.sites) {
+    ops += row.count;
+    unpriced += isUnpriced(row) ? row.count : 0;
+  }
+  return 2 * unpriced > ops || run.sumShares(isUnpriced) > 0.5;
+}
+
 Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
                       ArrayRef<Step> steps, const Matcher &matcher,
                       Pricing pricing) {
   pricing.coversStep = !target.isForeign;
+  pricing.isProvisional = target.info.isProvisional();
   Venn venn{&matcher.device, &matcher.library, matcher.enabled, target.info,
             pricing};
   for (const Model &model : compared)
@@ -173,17 +200,25 @@ Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
     llvm::copy_if(target.draft->sites, std::back_inserter(venn.draftPrecision),
                   hasStorage);
 
-  Footprint footprint = analyzeFootprint(target);
+  venn.footprint = analyzeFootprint(target);
   FusionFinder ofMain(target.main, matcher),
       ofDraft(target.getSection(Mode::Draft), matcher);
   for (Step step : steps) {
     Run &run = venn.runs.emplace_back(
         analyzeRun(target, compared, step, matcher, pricing,
                    step.mode == Mode::Draft ? ofDraft : ofMain));
-    run.memoryBytes += footprint.getBytes(step.sequences, step.context);
+    run.misfit = findMisfit(target.info, venn.footprint, matcher.device,
+                            step.sequences, step.context, run.memoryBytes);
+    run.memoryBytes += venn.footprint.getBytes(step.sequences, step.context);
   }
   addAssumptions(venn, target, matcher);
   venn.flags = findBatchingFlags(venn);
+  for (Run &run : venn.runs) {
+    run.judgement = judge(venn, run);
+    venn.judgement += run.judgement;
+  }
+  venn.misfit = findLeastMisfit(venn);
+  venn.hasStepTime = llvm::none_of(venn.runs, isMostlyUnpriced);
   venn.work = rankWork(venn);
   venn.backlog = collectBacklog(venn);
   return venn;

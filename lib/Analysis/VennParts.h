@@ -49,6 +49,9 @@ Run priceRun(const Section &section, Step step, const Matcher &matcher,
 void calibrateRun(Run &run, const Extents &extents, const Device &device,
                   const Calibration &calibration);
 
+/// By their number, or by their share of the step.
+bool isMostlyUnpriced(const Run &run);
+
 /// Sets `unpriced` and `assumptions`. Needs the runs.
 void addAssumptions(Venn &venn, const Model &target, const Matcher &matcher);
 

@@ -10,8 +10,8 @@ using namespace rlx;
 
 StringRef rlx::stringify(WorkKind kind) {
   static constexpr StringRef names[] = {
-      "build",  "parameterize", "add_policy", "replace_fallback",
-      "enable", "unpad",        "tune",       "batch"};
+      "build", "parameterize", "add_policy", "replace_fallback", "enable",
+      "unpad", "tune",         "batch",      "investigate"};
   return names[static_cast<size_t>(kind)];
 }
 
@@ -110,9 +110,30 @@ static std::vector<WorkItem> listWork(const Run &run, const Venn &venn) {
     item.sites.insert(row.name);
     item.savedUs += gain.value_or(row.cost.timeUs);
     item.gainKnown &= gain.has_value();
+    item.unblocks |= !row.match.getRunning() && !row.perRowFamily;
   }
 
   llvm::append_range(items, llvm::make_second_range(jobs));
+  return items;
+}
+
+/// A job for each mechanism, with the time of the sites that it hides.
+static std::vector<WorkItem> listQuestions(const Run &run,
+                                           const OpenQuestions &open) {
+  llvm::StringMap<double> hiddenUs;
+  for (const SiteRow &row : run.sites)
+    hiddenUs[row.dependsOn.empty() ? row.op : row.dependsOn] += row.cost.timeUs;
+  std::vector<WorkItem> items;
+  for (const Mechanism &mechanism : open.mechanisms) {
+    WorkItem item{run.step, WorkKind::Investigate, mechanism.name, "",
+                  mechanism.sites};
+    item.gainKnown = false;
+    for (const OpenQuestion &question : mechanism.questions) {
+      item.change += (item.change.empty() ? "" : ", ") + question.name;
+      item.savedUs += hiddenUs.lookup(question.name);
+    }
+    items.push_back(std::move(item));
+  }
   return items;
 }
 
@@ -124,11 +145,16 @@ std::vector<WorkItem> rlx::rankWork(const Venn &venn) {
   for (const Run &run : venn.runs) {
     std::vector<WorkItem> items = listWork(run, venn);
     llvm::stable_sort(items, savesMore);
+    std::vector<WorkItem> questions = listQuestions(run, venn.target.open);
+    items.insert(items.begin(), questions.begin(), questions.end());
     for (auto [index, item] : llvm::enumerate(items))
       item.rank = static_cast<int64_t>(index) + 1;
     llvm::append_range(work, items);
   }
-  llvm::stable_sort(work, savesMore);
+  auto jobs = std::ranges::stable_partition(work, [](const WorkItem &item) {
+    return item.kind == WorkKind::Investigate;
+  });
+  llvm::stable_sort(jobs, savesMore);
   return work;
 }
 

@@ -348,7 +348,8 @@ static Expected<Library> parseLibrary(TextFile file,
   Field root = (*document)->root();
   root.allowKeys({"schema", "name", "version", "description", "source", "archs",
                   "complete", "ordered", "family", "fusion", "per_row",
-                  "extends", "removes", "kernel", "early"});
+                  "extends", "removes", "kernel", "early", "units",
+                  "calibrated"});
 
   Library base;
   if (Field name = root["extends"]) {
@@ -370,6 +371,12 @@ static Expected<Library> parseLibrary(TextFile file,
                             : base.completeOps;
   library.ordered = root["ordered"].booleanOr(base.ordered);
 
+  library.isCalibrated = root["calibrated"].booleanOr(base.isCalibrated);
+  if (!root["units"])
+    library.units = base.units;
+  for (const Field &unit : root["units"].items())
+    library.units.push_back(
+        static_cast<ComputeClass>(unit.choice(getComputeClassNames())));
   SourceTree tree(sourceRoot);
   llvm::StringSet<> ids = readEntries(root, vocabulary, tree, library);
   extend(library, std::move(base), root["removes"], std::move(ids));

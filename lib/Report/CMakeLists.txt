@@ -22,6 +22,7 @@ add_rlx_layer(Report
   ProfileFigures.cpp
   ProfileJson.cpp
   ProfilePage.cpp
+  Provisional.cpp
   Roofline.cpp
   SpecJson.cpp
   Svg.cpp
@@ -32,4 +33,7 @@ add_rlx_layer(Report
   VennPage.cpp
   VennRemarks.cpp
   VennSections.cpp
-  VennWording.cpp)
+  VennSites.cpp
+  VennVerdict.cpp
+  VennWording.cpp
+  VennWork.cpp)

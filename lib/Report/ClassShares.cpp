@@ -3,6 +3,7 @@
 
 #include "Numbers.h"
 #include "VennFigures.h"
+#include "VennWording.h"
 
 using namespace rlx;
 
@@ -12,7 +13,7 @@ static constexpr Ink classInks[] = {Ink::Green, Ink::Blue, Ink::Purple,
 
 // A column per class, since a thin slice of a stacked bar has only its colour.
 Svg rlx::drawClassShares(const Venn &venn) {
-  constexpr double margin = 20, left = 160, top = 52, pitch = 28, barWidth = 76;
+  constexpr double margin = 20, left = 200, top = 52, pitch = 28, barWidth = 76;
   const double columnWidth = (figureWidth - left) / std::size(classInks);
   auto getY = [&](size_t row) { return top + pitch * row; };
   Svg svg(figureWidth, getY(venn.runs.size()), "Shares of each run by class");
@@ -22,7 +23,8 @@ Svg rlx::drawClassShares(const Venn &venn) {
              Font().fit(nameRun(run.step), left - 2 * margin));
   for (auto [column, name, ink] : llvm::enumerate(getClassNames(), classInks)) {
     double x = left + columnWidth * column;
-    svg.text({x, top - pitch}, name, {13, Font::Face::Bold, ink});
+    svg.text({x, top - pitch}, nameClass(static_cast<SiteClass>(column)),
+             {13, Font::Face::Bold, ink});
     for (auto [row, run] : llvm::enumerate(venn.runs)) {
       double share = run.sumShares([&](const SiteRow &site) {
         return stringify(site.match.getClass()) == name;

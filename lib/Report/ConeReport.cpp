@@ -6,6 +6,7 @@
 #include "JsonWriter.h"
 #include "Numbers.h"
 #include "Phrases.h"
+#include "Provisional.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -81,12 +82,14 @@ static std::string getTitle(StringRef title, const Ranking<Row> &ranking) {
 
 Page rlx::layOut(const Mining &mining) {
   Page page{
-      Heading{1, "Repeated dataflow: " + mining.name},
+      makeTitle("Repeated dataflow: " + mining.name, !mining.open.empty()),
       Paragraph{llvm::formatv("{0} nodes, mined at depths {1} to {2} for "
                               "a count of at least {3}.",
                               mining.nodes, mining.options.minDepth,
                               mining.options.maxDepth, mining.options.minCount)
                     .str()}};
+  addProvisionalNotice(page, mining.open);
+  addOpenQuestions(page, 2, mining.open);
   if (mining.fusions && mining.fusions->search != Fusions::Search::Skipped)
     addFusions(page, mining, *mining.fusions);
 
@@ -149,6 +152,7 @@ static void writeFusion(JsonWriter &json, const Fusion &fusion) {
 
 void rlx::writeJson(const Mining &mining, llvm::raw_ostream &os) {
   writeDocument(os, "rlx.cones/1", [&](JsonWriter &json) {
+    writeOpenQuestions(json, mining.open);
     json.field("name", mining.name);
     json.field("nodes", mining.nodes);
     json.objects("graphs", mining.parts,

@@ -10,7 +10,7 @@ using namespace rlx;
 
 static std::vector<ExpectedError> getErrors(Pricing pricing) {
   std::vector<ExpectedError> errors;
-  if (pricing.calibration)
+  if (pricing.calibration && !pricing.isProvisional)
     llvm::copy_if(pricing.calibration->errors, std::back_inserter(errors),
                   [&](const ExpectedError &error) {
                     return pricing.coversStep || error.of != "step";
@@ -18,8 +18,13 @@ static std::vector<ExpectedError> getErrors(Pricing pricing) {
   return errors;
 }
 
-static std::string describeErrors(Pricing pricing) {
+static std::string describeErrors(Pricing pricing, bool isBrief) {
   std::vector<ExpectedError> errors = getErrors(pricing);
+  if (auto step = llvm::find_if(
+          errors,
+          [](const ExpectedError &error) { return error.of == "step"; });
+      isBrief && step != errors.end())
+    errors = {*step};
   if (errors.empty())
     return "Their error was not measured.";
   std::vector<std::string> parts;
@@ -37,15 +42,16 @@ static std::string describeErrors(Pricing pricing) {
                                "step, was not measured.");
 }
 
-std::string rlx::describeTimes(Pricing pricing) {
+std::string rlx::describeTimes(Pricing pricing, bool isBrief) {
   const Calibration *calibration = pricing.calibration;
-  if (!calibration)
-    return "Times are roofline bounds, not measurements.";
-  return (calibration->isCoarse()
-              ? "Times are coarse estimates: no kernel was timed on this "
-                "device. "
-              : "Times are estimates, calibrated on timed kernels. ") +
-         describeErrors(pricing);
+  std::string basis =
+      !calibration ? "Times are roofline bounds, not measurements."
+      : calibration->isCoarse()
+          ? "Times are coarse estimates: no kernel was timed on this device."
+          : "Times are estimates, calibrated on timed kernels.";
+  if (pricing.isProvisional)
+    return basis + " They cover only what RLX understood, and may be far off.";
+  return calibration ? basis + " " + describeErrors(pricing, isBrief) : basis;
 }
 
 std::vector<std::string> rlx::describeMethod(Pricing pricing,
@@ -80,11 +86,12 @@ std::vector<std::string> rlx::describeMethod(Pricing pricing,
   std::vector<std::string> fits;
   for (const auto &[op, names] : formats)
     fits.push_back(stringify(op).str() + " (" + llvm::join(names, ", ") + ")");
-  if (!fits.empty())
+  if (!fits.empty() && !pricing.isProvisional)
     sentences.push_back(
         "It has fits of " + llvm::join(fits, ", ") +
         ", to which the expected errors of ops apply. Another format "
-        "borrows the nearest fit, with an error that was not measured.");
+        "borrows the nearest fit, with an error that was not measured. " +
+        describeErrors(pricing, /*isBrief=*/false));
   sentences.push_back(
       "A kernel without a fit takes " + shortest(calibration->launchUs) +
       " µs to launch, and then reaches " +

@@ -9,8 +9,11 @@
 
 namespace rlx {
 
-/// What kind of figure the times are, and how far off to expect them.
-std::string describeTimes(Pricing pricing);
+/// What kind of figure the times are, and how far off to expect them. With
+/// `isBrief`, the error is only that of a whole step.
+std::string describeTimes(Pricing pricing, bool isBrief = false);
+inline constexpr StringRef noStepTime =
+    "There is no step time, because most of this IR has no cost model.";
 /// How they come about.
 std::vector<std::string> describeMethod(Pricing pricing, const Device &device);
 /// The same as the `cost` object.

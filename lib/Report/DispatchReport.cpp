@@ -5,6 +5,7 @@
 
 #include "JsonWriter.h"
 #include "Numbers.h"
+#include "Provisional.h"
 #include "Rlx/Report/KernelDiagram.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -20,11 +21,14 @@ static std::optional<double> getSpeedup(const Decision &decision) {
 
 Page rlx::layOut(const Routes &routes) {
   const TuningCache &cache = routes.table->cache;
-  Page page{Heading{1, "Dispatch on " + routes.table->target.arch},
+  Page page{makeTitle("Dispatch on " + routes.table->target.arch,
+                      !routes.open.empty()),
             Paragraph{llvm::formatv(
                           "Rows of the tuning cache: {0} applied, {1} skipped.",
                           cache.applied, cache.skips.size())
                           .str()}};
+  addProvisionalNotice(page, routes.open);
+  addOpenQuestions(page, 2, routes.open);
   Table table{{"op", "shape", "bucket", "choice", "origin", numeric("speedup"),
                "sites", "not taken"}};
   for (const Route &route : routes.routes) {
@@ -64,6 +68,7 @@ static void writeRoute(JsonWriter &json, const Route &route) {
 
 void rlx::writeJson(const Routes &routes, llvm::raw_ostream &os) {
   writeDocument(os, "rlx.dispatch/1", [&](JsonWriter &json) {
+    writeOpenQuestions(json, routes.open);
     json.field("arch", routes.table->target.arch);
     json.field("chip", routes.table->target.chip);
     json.attributeObject("cache", [&] {

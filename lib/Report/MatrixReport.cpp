@@ -6,6 +6,8 @@
 #include "CostWording.h"
 #include "JsonWriter.h"
 #include "Numbers.h"
+#include "Provisional.h"
+#include "VennVerdict.h"
 #include "VennWording.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -13,16 +15,20 @@
 using namespace rlx;
 
 static Text describeSpeed(const Cell &cell) {
+  if (!cell.hasStepTime)
+    return "unknown";
   double speed = cell.getTokensPerSecond();
   std::string text = withDecimals(speed, speed < 100 ? 1 : 0);
-  if (cell.fits() == false)
+  if (cell.isTooLarge)
     return TextSpan{TextSpan::Style::Bad, "(" + text + ")"};
   return text;
 }
 
 static Text describeNativeShare(const Cell &cell) {
   using enum TextSpan::Style;
-  if (cell.unknownShare >= 0.01)
+  if (!cell.hasStepTime)
+    return "unknown";
+  if (cell.unknownShare >= 0.01 || !cell.open.empty())
     return percent(cell.nativeShare) + " ?";
   return TextSpan{cell.nativeShare >= 0.95  ? Good
                   : cell.nativeShare >= 0.5 ? Caution
@@ -35,6 +41,10 @@ static ArrayRef<Cell> getFirstRow(const ModelMatrix &matrix) {
   return ArrayRef(matrix.cells).take_front(matrix.devices);
 }
 
+static Text nameRow(const Cell &cell) {
+  return cell.model + (cell.open.empty() ? "" : " (provisional)");
+}
+
 static Table tabulate(const ModelMatrix &matrix,
                       llvm::function_ref<Text(const Cell &)> describe) {
   Table table{{"model"}};
@@ -42,11 +52,46 @@ static Table tabulate(const ModelMatrix &matrix,
     table.columns.push_back(numeric(cell.device->name.c_str()));
   for (auto [index, cell] : llvm::enumerate(matrix.cells)) {
     if (index % matrix.devices == 0)
-      table.rows.push_back({cell.model});
+      table.rows.push_back({nameRow(cell)});
     table.rows.back().push_back(cell.error.empty() ? describe(cell)
                                                    : "refused");
   }
   return table;
+}
+
+/// With a last column for the errors, if there are any.
+static Table tabulateVerdicts(const ModelMatrix &matrix) {
+  Table table = tabulate(matrix, [](const Cell &cell) {
+    return markVerdict(cell.verdict, stringify(cell.verdict));
+  });
+  if (llvm::all_of(matrix.cells,
+                   [](const Cell &cell) { return cell.error.empty(); }))
+    return table;
+  table.columns.emplace_back("error");
+  for (auto [index, row] : llvm::enumerate(table.rows)) {
+    ArrayRef cells =
+        ArrayRef(matrix.cells).slice(index * matrix.devices, matrix.devices);
+    const Cell *refused = llvm::find_if(
+        cells, [](const Cell &cell) { return !cell.error.empty(); });
+    row.emplace_back(refused == cells.end() ? "" : refused->error);
+  }
+  return table;
+}
+
+/// The first cell of each model.
+static auto getFirstColumn(const ModelMatrix &matrix) {
+  return llvm::make_filter_range(matrix.cells, [&](const Cell &cell) {
+    return (&cell - matrix.cells.data()) % matrix.devices == 0;
+  });
+}
+
+static void addQuestions(Page &page, const ModelMatrix &matrix) {
+  Table table{{"model", "what to find out"}};
+  for (const Cell &cell : getFirstColumn(matrix))
+    for (const Mechanism &mechanism : cell.open.mechanisms)
+      table.rows.push_back({cell.model, describeMechanism(mechanism)});
+  if (!table.rows.empty())
+    addTable(page, 2, "Open questions", std::move(table));
 }
 
 /// The devices on which a model has the same worst gap share a row.
@@ -66,8 +111,8 @@ static Table tabulateGaps(const ModelMatrix &matrix) {
       }
     }
     for (const auto &[gap, where] : gaps)
-      table.rows.push_back({rest.front().model, code(gap.first),
-                            stringify(gap.second), percent(where.first),
+      table.rows.push_back({nameRow(rest.front()), code(gap.first),
+                            nameOutcome(gap.second), percent(where.first),
                             llvm::join(where.second, ", ")});
   }
   return table;
@@ -91,8 +136,11 @@ static List listBases(const ModelMatrix &matrix) {
   llvm::MapVector<std::string, std::vector<StringRef>,
                   std::map<std::string, unsigned>>
       devices;
-  for (const Cell &cell : getFirstRow(matrix))
-    devices[describeTimes(cell.pricing)].emplace_back(cell.device->name);
+  for (const Cell &cell : getFirstRow(matrix)) {
+    Pricing pricing = cell.pricing;
+    pricing.isProvisional = matrix.isProvisional();
+    devices[describeTimes(pricing)].emplace_back(cell.device->name);
+  }
   List list;
   for (const auto &[sentence, names] : devices)
     list.items.push_back(codeList(names) + ": " + sentence);
@@ -114,35 +162,44 @@ Page rlx::layOut(const ModelMatrix &matrix) {
   auto count = [&](auto holds) {
     return std::to_string(llvm::count_if(matrix.cells, holds));
   };
-  Text run = "One step of " + code(stringify(matrix.step.mode)) +
-             " at rows=" + std::to_string(matrix.step.rows) +
-             " context=" + std::to_string(matrix.step.context);
+  Text run = "One step of " + nameRunAtContext(matrix.step);
   if (!matrix.parallelism.isSingleRank())
-    run += " tp=" + std::to_string(matrix.parallelism.tp) +
+    run += ", tp=" + std::to_string(matrix.parallelism.tp) +
            " ep=" + std::to_string(matrix.parallelism.ep);
   if (!matrix.enabled.empty())
     run += ", with " + codeList(matrix.enabled);
-  Page page{
-      Heading{1, "Models by devices"},
-      Paragraph{
-          run + ". Of " + std::to_string(matrix.cells.size()) + " pairs, " +
-          count([](const Cell &cell) { return cell.fits() == true; }) +
-          " fit, " +
-          count([](const Cell &cell) { return cell.nativeShare == 1; }) +
-          " are wholly native, and " +
-          count([](const Cell &cell) { return cell.worstGap.has_value(); }) +
-          " have a known gap."}};
+  Page page{makeTitle("Models by devices", matrix.isProvisional()),
+            Paragraph{run + ". Of " + std::to_string(matrix.cells.size()) +
+                      " pairs, " + count([](const Cell &cell) {
+                        return cell.fits() == true;
+                      }) +
+                      " fit, " + count([](const Cell &cell) {
+                        return cell.nativeShare == 1 && cell.open.empty();
+                      }) +
+                      " are wholly native, and " + count([](const Cell &cell) {
+                        return cell.worstGap.has_value();
+                      }) +
+                      " have a known gap."}};
 
+  if (matrix.isProvisional())
+    page.emplace_back(Paragraph{
+        strong("Provisional:") +
+        " the rows so marked have open questions, and cover only what RLX "
+        "understood of their models."});
+
+  addTable(page, 2, "Verdicts", tabulateVerdicts(matrix));
   page.emplace_back(Heading{2, "Tokens per second"});
   page.emplace_back(
       Paragraph{"A figure in parentheses does not fit in memory."});
   page.emplace_back(tabulate(matrix, describeSpeed));
   page.emplace_back(listBases(matrix));
   page.emplace_back(Heading{2, "Native share of the step"});
-  page.emplace_back(Paragraph{"A question mark says that nothing is known of "
-                              "at least 1% of the step."});
+  page.emplace_back(
+      Paragraph{"A question mark says that nothing is known of "
+                "at least 1% of the step, or that the row is provisional."});
   page.emplace_back(tabulate(matrix, describeNativeShare));
 
+  addQuestions(page, matrix);
   addTable(page, 2, "Kernels to build, by the models that they help",
            tabulateJobs(matrix));
   addTable(page, 2, "Worst gaps", tabulateGaps(matrix));
@@ -164,6 +221,8 @@ static void writeCell(JsonWriter &json, const Cell &cell) {
   json.field("device", cell.device->name);
   json.field("library", cell.library->name);
   json.field("error", orNull(cell.error));
+  json.field("verdict", stringify(cell.verdict));
+  json.field("provisional", !cell.open.empty());
   json.field("fits", cell.fits());
   figure("memory_bytes", cell.memoryBytes);
   figure("total_us", cell.totalUs);
@@ -198,6 +257,11 @@ static void writeJob(JsonWriter &json, const MatrixJob &job) {
 
 void rlx::writeJson(const ModelMatrix &matrix, llvm::raw_ostream &os) {
   writeDocument(os, "rlx.matrix/1", [&](JsonWriter &json) {
+    json.field("provisional", matrix.isProvisional());
+    json.attributeArray("open_questions", [&] {
+      for (const Cell &cell : getFirstColumn(matrix))
+        writeQuestions(json, cell.open, cell.model);
+    });
     json.field("mode", stringify(matrix.step.mode));
     json.field("rows", matrix.step.rows);
     json.field("context", matrix.step.context);

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "ModelParts.h"
+#include "Numbers.h"
 
 using namespace rlx;
 
@@ -23,7 +24,7 @@ Table rlx::tabulateModel(const ModelInfo &model) {
 
 void rlx::addWarnings(Page &page, const ModelInfo &model) {
   constexpr size_t mostShown = 5;
-  if (model.warnings.empty())
+  if (model.warnings.empty() || model.isProvisional())
     return;
   List list;
   llvm::append_range(list.items,
@@ -36,6 +37,28 @@ void rlx::addWarnings(Page &page, const ModelInfo &model) {
   page.emplace_back(std::move(list));
 }
 
+void rlx::addTowers(Page &page, const ModelInfo &model) {
+  std::vector<std::string> towers;
+  for (const Tower &tower : model.towers)
+    towers.push_back(
+        "the " + tower.name + " tower, whose " +
+        (tower.bytes ? rounded(*tower.bytes / 1e9) + " GB count towards memory"
+                     : "weights are not counted"));
+  if (!towers.empty())
+    page.emplace_back(
+        Paragraph{strong("Left out:") + " " + llvm::join(towers, "; ") + "."});
+}
+
+Text rlx::adviseOnMisfit(const Misfit &misfit) {
+  if (misfit.smallestTp)
+    return " That takes at least " +
+           code("tp=" + std::to_string(*misfit.smallestTp)) + ".";
+  if (!misfit.wasResharded)
+    return {};
+  return " No " + code("tp") + " that divides the model is enough at this " +
+         code("ep") + ".";
+}
+
 void rlx::writeModel(JsonWriter &json, const ModelInfo &model) {
   json.field("name", model.name);
   json.field("type", model.type);
@@ -45,4 +68,9 @@ void rlx::writeModel(JsonWriter &json, const ModelInfo &model) {
   json.field("ep", model.parallelism.ep);
   json.list("assumptions", model.assumptions);
   json.list("warnings", model.warnings);
+  json.objects("towers", model.towers,
+               [](JsonWriter &json, const Tower &tower) {
+                 json.field("name", tower.name);
+                 json.field("weight_bytes", tower.bytes);
+               });
 }

@@ -5,6 +5,7 @@
 #define RLX_LIB_REPORT_MODELPARTS_H
 
 #include "JsonWriter.h"
+#include "Rlx/Analysis/Footprint.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Report/Page.h"
 #include "llvm/ADT/StringExtras.h"
@@ -22,8 +23,13 @@ std::string joinPairs(const Range &pairs, StringRef between) {
 
 /// Properties and their values.
 Table tabulateModel(const ModelInfo &model);
-/// The first few, for the top of a page; the assumptions list them all.
+/// The first few, for the top of a page that has no open questions to show
+/// instead; the assumptions list them all.
 void addWarnings(Page &page, const ModelInfo &model);
+/// Names the towers that are left out, if any.
+void addTowers(Page &page, const ModelInfo &model);
+/// A sentence on the sharding that would make it fit; may be empty.
+Text adviseOnMisfit(const Misfit &misfit);
 void writeModel(JsonWriter &json, const ModelInfo &model);
 
 } // namespace rlx

@@ -6,6 +6,7 @@
 #include "ModelParts.h"
 #include "Numbers.h"
 #include "Phrases.h"
+#include "Provisional.h"
 
 using namespace rlx;
 
@@ -15,36 +16,62 @@ static std::vector<std::string> listAssumptions(const Fit &fit) {
   if (fit.footprint.hasCopies)
     all.emplace_back(
         "A tied weight is used in two formats, so its bytes count twice.");
+  if (fit.footprint.confirmsBytes)
+    all.emplace_back("The weights are counted from the checkpoint's tensors.");
   if (auto trained = fit.model.dims.find("max_position_embeddings");
       trained != fit.model.dims.end())
     all.push_back("The model is made for contexts of up to " +
                   std::to_string(trained->second) +
-                  " tokens, whatever fits in memory.");
+                  " tokens, however much memory there is.");
   all.emplace_back("Memory holds the text decoder's weights with their scales, "
-                   "and each sequence's caches and "
+                   "any tower of known size, and each sequence's caches and "
                    "state. Activations, an engine's workspace and any draft "
                    "come on top. A GB is 10^9 bytes.");
   return all;
 }
 
-static std::string gigabytes(double bytes) {
-  return withDecimals(bytes / 1e9, 2) + " GB";
+static Text describeCapacity(const Fit &fit) {
+  return " in the " + Text(shortest(fit.capacityBytes / 1e9)) + " GB of " +
+         code(fit.device->name) + ": ";
 }
 
 static Text describeFit(const Fit &fit) {
+  const Footprint &footprint = fit.footprint;
   Text text = strong(fit.fits(fit.rows) ? "Fits" : "Does not fit") +
-              " in the " + shortest(fit.capacityBytes / 1e9) + " GB of " +
-              code(fit.device->name) + ": " + std::to_string(fit.rows) + " × " +
+              describeCapacity(fit) + std::to_string(fit.rows) + " × " +
               std::to_string(fit.context) + " tokens need " +
-              gigabytes(fit.footprint.getBytes(fit.rows, fit.context)) +
-              ", of which " + gigabytes(fit.footprint.total.weightBytes) +
+              gigabytes(footprint.getBytes(fit.rows, fit.context), 2) +
+              ", of which " + gigabytes(footprint.getBytes(0, 0), 2) +
               " are weights.";
+  if (fit.misfit)
+    text += adviseOnMisfit(*fit.misfit);
   auto limit = [](std::optional<int64_t> count) {
     return count ? std::to_string(*count) : "unlimited";
   };
   return text + " By memory alone, the largest batch at this context is " +
          limit(fit.maxRows) + ", and the longest context at this batch is " +
          limit(fit.maxContext) + ".";
+}
+
+/// For a model of which at most the weights are known.
+static Text describeDoubt(const Fit &fit, Certainty certainty) {
+  std::string weights = gigabytes(fit.footprint.getBytes(0, 0), 2);
+  if (fit.misfit)
+    return strong("Does not fit") + describeCapacity(fit) +
+           "the weights alone take " + weights + "." +
+           adviseOnMisfit(*fit.misfit);
+  Text text = strong("RLX cannot tell") + " how much memory this model needs";
+  if (!fit.footprint.foundWeights)
+    return text +
+           ", because it did not find the weights. It counts constants "
+           "and " +
+           code("rlx.param") + " ops, but not plain arguments.";
+  text += ", because it has " + countQuestions(fit.model.open) + ".";
+  if (certainty == Certainty::Weights)
+    return text + " The weights take " + weights + ".";
+  return text +
+         " With the checkpoint's safetensors files beside the config, it "
+         "can count the weights.";
 }
 
 static std::vector<Text> tabulateSizes(Text name, Text count, Text format,
@@ -58,15 +85,12 @@ static std::vector<Text> tabulateSizes(Text name, Text count, Text format,
   return cells;
 }
 
-Page rlx::layOut(const Fit &fit) {
-  Page page{Heading{1, "Model: " + fit.model.name}};
-  addWarnings(page, fit.model);
-  page.emplace_back(Paragraph{describeFit(fit)});
+static void addAllSizes(Page &page, const Fit &fit) {
   Table batches{{numeric("sequences"), numeric("memory"), "fits"}};
   for (int64_t rows : fit.batches)
     batches.rows.push_back(
         {std::to_string(rows),
-         gigabytes(fit.footprint.getBytes(rows, fit.context)),
+         gigabytes(fit.footprint.getBytes(rows, fit.context), 2),
          fit.fits(rows) ? "yes" : "no"});
   page.emplace_back(std::move(batches));
 
@@ -85,8 +109,39 @@ Page rlx::layOut(const Fit &fit) {
     sizes.rows.push_back(tabulateSizes("draft, not in the total", "", "",
                                        *fit.footprint.draft, fit.context));
   addTable(page, 2, "Sizes", std::move(sizes));
-  addTable(page, 2, "Model", tabulateModel(fit.model));
+}
 
+static Table tabulateWeights(const Fit &fit) {
+  Table table{{"site", numeric("parameters"), numeric("weight bytes")}};
+  bool knowsParameters =
+      fit.footprint.confirmsParameters || !fit.model.open.doubtsGraph();
+  auto add = [&](Text name, const Sizes &sizes) {
+    if (sizes.weightBytes > 0)
+      table.rows.push_back(
+          {std::move(name),
+           knowsParameters ? shortest(sizes.parameters) : "unknown",
+           shortest(sizes.weightBytes)});
+  };
+  add(strong("total"), fit.footprint.total);
+  for (const SiteSizes &site : fit.footprint.sites)
+    add(code(site.name), site);
+  return table;
+}
+
+Page rlx::layOut(const Fit &fit) {
+  Certainty certainty = getCertainty(fit.model, fit.footprint);
+  Page page{makeTitle("Model: " + fit.model.name, fit.model.isProvisional()),
+            Paragraph{certainty == Certainty::All
+                          ? describeFit(fit)
+                          : describeDoubt(fit, certainty)}};
+  addTowers(page, fit.model);
+  addWarnings(page, fit.model);
+  addOpenQuestions(page, 2, fit.model.open);
+  if (certainty == Certainty::All)
+    addAllSizes(page, fit);
+  else if (certainty == Certainty::Weights)
+    addTable(page, 2, "Sizes", tabulateWeights(fit));
+  addTable(page, 2, "Model", tabulateModel(fit.model));
   addList(page, "Assumptions", listAssumptions(fit));
   return page;
 }
@@ -105,8 +160,13 @@ static void writeSizes(JsonWriter &json, const Sizes &sizes, int64_t context) {
 void rlx::writeJson(const Fit &fit, llvm::raw_ostream &os) {
   const Footprint &footprint = fit.footprint;
   writeDocument(os, "rlx.model/1", [&](JsonWriter &json) {
+    writeOpenQuestions(json, fit.model.open);
     json.attributeObject("model", [&] { writeModel(json, fit.model); });
     writeSizes(json, footprint.total, fit.context);
+    json.attributeObject("confirmed", [&] {
+      json.field("parameters", footprint.confirmsParameters);
+      json.field("weight_bytes", footprint.confirmsBytes);
+    });
     json.field("device", fit.device->name);
     json.field("capacity_bytes", fit.capacityBytes);
     json.field("rows", fit.rows);
@@ -114,6 +174,8 @@ void rlx::writeJson(const Fit &fit, llvm::raw_ostream &os) {
     json.field("fits", fit.fits(fit.rows));
     json.field("max_rows", fit.maxRows);
     json.field("max_context", fit.maxContext);
+    json.field("smallest_tp",
+               fit.misfit ? fit.misfit->smallestTp : std::nullopt);
     json.objects("batches", fit.batches, [&](JsonWriter &, int64_t rows) {
       json.field("rows", rows);
       json.field("memory_bytes", footprint.getBytes(rows, fit.context));

@@ -19,6 +19,19 @@ std::string rlx::withDecimals(double value, int decimals) {
   return toChars(value, std::chars_format::fixed, decimals);
 }
 
+std::string rlx::rounded(double value) {
+  constexpr int mostDecimals = 9;
+  int decimals = 0;
+  for (double scaled = value;
+       scaled > 0 && scaled < 100 && decimals < mostDecimals; scaled *= 10)
+    ++decimals;
+  return withDecimals(value, decimals);
+}
+
+std::string rlx::gigabytes(double bytes, int decimals) {
+  return withDecimals(bytes / 1e9, decimals) + " GB";
+}
+
 std::string rlx::shortest(double value) {
   bool isWhole = value == std::floor(value) && std::abs(value) < 0x1p63;
   return isWhole ? withDecimals(value, 0) : toChars(value);

@@ -10,14 +10,29 @@
 
 namespace rlx {
 
-/// Such as "multi_seq 16".
+/// Such as "batch 16". Only options and JSON spell a mode by its token.
 inline std::string nameRun(const Step &step) {
-  return stringify(step.mode).str() + " " + std::to_string(step.rows);
+  // In the order of `Mode`.
+  static constexpr StringRef openings[] = {"batch ", "batch ",
+                                           "speculative verify ",
+                                           "speculative draft ", "prefill "};
+  return openings[llvm::to_underlying(step.mode)].str() +
+         std::to_string(step.rows);
 }
 
-/// Such as "multi_seq 16 at context 4096".
+/// Such as "batch 16 at context 4096".
 inline std::string nameRunAtContext(const Step &step) {
   return nameRun(step) + " at context " + std::to_string(step.context);
+}
+
+/// The first few as code, and how many more there are.
+template <typename Range>
+Text shortList(const Range &names, size_t mostListed) {
+  SmallVector<StringRef> all(names.begin(), names.end());
+  Text text = codeList(ArrayRef(all).take_front(mostListed));
+  if (all.size() > mostListed)
+    text += " and " + std::to_string(all.size() - mostListed) + " more";
+  return text;
 }
 
 /// "1 kernel" or "2 kernels".

@@ -3,6 +3,7 @@
 
 #include "CostWording.h"
 #include "JsonWriter.h"
+#include "Provisional.h"
 #include "Rlx/Report/ProfileReport.h"
 
 using namespace rlx;
@@ -73,6 +74,7 @@ void rlx::writeJson(const Profile &profile, llvm::raw_ostream &os) {
   static constexpr StringRef methods[] = {"nothing", "metadata", "names",
                                           "estimate"};
   writeDocument(os, "rlx.profile/1", [&](JsonWriter &json) {
+    writeOpenQuestions(json, profile.open);
     json.field("format", profile.isEstimate()
                              ? std::nullopt
                              : std::optional(stringify(profile.trace.format)));

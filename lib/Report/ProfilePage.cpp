@@ -3,6 +3,7 @@
 
 #include "CostWording.h"
 #include "ProfileWording.h"
+#include "Provisional.h"
 
 using namespace rlx;
 
@@ -48,7 +49,9 @@ Text ProfilePage::describeSource() const {
   Text run = "On " + code(profile.device) + " with " + code(profile.library) +
              ", " + nameRunAtContext(profile.step) + ". ";
   if (profile.isEstimate())
-    return run + "There is no trace. " + describeTimes(profile.pricing);
+    return run + "There is no trace. " +
+           (profile.hasStepTime ? describeTimes(profile.pricing)
+                                : noStepTime.str());
   return run + "Times are measured, from " + source + ", and attributed by " +
          (profile.attributedBy == AttributedBy::Metadata
               ? "the bundle's metadata"
@@ -194,11 +197,17 @@ void ProfilePage::addGaps() {
 }
 
 Page ProfilePage::build() {
-  page.emplace_back(Heading{1, "Profile: " + profile.model});
+  page.emplace_back(
+      makeTitle("Profile: " + profile.model, !profile.open.empty()));
   page.emplace_back(Paragraph{describeSource()});
+  addProvisionalNotice(page, profile.open);
   for (const std::string &warning : profile.warnings)
     page.emplace_back(Paragraph{strong("Warning:") + " " + warning});
-  addTotals();
+  if (profile.hasStepTime)
+    addTotals();
+  addOpenQuestions(page, 2, profile.open);
+  if (!profile.hasStepTime)
+    return std::move(page);
   addFigures();
   addSites();
   addUnattributed();

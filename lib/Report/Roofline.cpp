@@ -3,6 +3,7 @@
 
 #include "Numbers.h"
 #include "VennFigures.h"
+#include "VennWording.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
@@ -205,8 +206,8 @@ static void drawLegend(Svg &svg, const Run &run,
   double x = plot.x + 24;
   for (Outcome outcome : outcomes) {
     drawMarker(svg, outcome, {x, y}, 6);
-    svg.text({x + 13, y}, stringify(outcome));
-    x += Font().measure(stringify(outcome)) + 40;
+    svg.text({x + 13, y}, nameOutcome(outcome));
+    x += Font().measure(nameOutcome(outcome)) + 40;
   }
 
   size_t leftOut = run.sites.size() - plotted.size();
@@ -223,7 +224,7 @@ static void drawLegend(Svg &svg, const Run &run,
 }
 
 static std::string describeSite(const SiteRow &row) {
-  return row.name + ": " + stringify(row.match.outcome).str() + "\n" +
+  return row.name + ": " + nameOutcome(row.match.outcome).str() + "\n" +
          withDecimals(row.cost.timeUs) + " µs, " + percent(row.share) +
          " of the step\n" + withDecimals(getIntensity(row.cost), 2) +
          " FLOPs per byte, " + withDecimals(getTflops(row.cost), 2) +
@@ -296,7 +297,7 @@ static void labelCluster(Svg &svg, const Cluster &cluster, Obstacles &taken) {
   // Markers of several outcomes can lie on one spot.
   if (Outcome outcome = cluster.longest->match.outcome;
       outcome != Outcome::Native)
-    label += ", " + stringify(outcome).str();
+    label += ", " + nameOutcome(outcome).str();
   std::optional<Box> box = findRoom(cluster.at, font.measure(label) + 8,
                                     font.getLineHeight() + 2, taken);
   if (!box)

@@ -1,117 +1,160 @@
-//===- VennAnswer.cpp - What a Venn report opens with ---------------------===//
+//===- VennAnswer.cpp - The first screen of the Venn report ---------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "CostWording.h"
 #include "ModelParts.h"
 #include "Numbers.h"
+#include "Phrases.h"
+#include "Provisional.h"
 #include "VennSections.h"
+#include "VennVerdict.h"
 #include "VennWording.h"
-#include "llvm/ADT/StringMap.h"
 
 using namespace rlx;
 
-static Table tabulateCoverage(const Venn &venn) {
-  Table table{{"run", numeric("step µs")}};
-  for (const Run &run : venn.runs)
-    table.rows.push_back({nameRun(run.step), withDecimals(run.totalUs)});
-  auto addShares = [&](const char *title, auto counts) {
-    table.columns.push_back(numeric(title));
-    for (auto [cells, run] : llvm::zip_equal(table.rows, venn.runs))
-      cells.emplace_back(percent(run.sumShares(counts)));
-  };
+static constexpr size_t mostSites = 4;
 
-  for (StringRef name : getOutcomeNames()) {
-    auto has = [&](const SiteRow &row) {
-      return stringify(row.match.outcome) == name;
-    };
-    if (name == "native" || llvm::any_of(venn.runs, [&](const Run &run) {
-          return llvm::any_of(run.sites, has);
-        }))
-      addShares(name.data(), has);
-  }
-  addShares("with evidence", [](const SiteRow &row) {
-    return row.match.getClass() == SiteClass::Shared;
+/// The formats of one kind of storage, the most used first.
+static std::string listFormats(const Venn &venn, StringRef param) {
+  constexpr size_t mostListed = 3;
+  std::map<std::string, double> bytes;
+  for (const SiteKey &site : venn.precision)
+    if (std::optional<ParamValue> format = site.findParam(param))
+      bytes[stringify(*format)];
+  for (const SiteSizes &site : venn.footprint.sites)
+    if (auto found = bytes.find(site.format); found != bytes.end())
+      found->second += site.weightBytes;
+  auto formats = llvm::to_vector_of<StringRef>(llvm::make_first_range(bytes));
+  llvm::stable_sort(formats, [&](StringRef a, StringRef b) {
+    return bytes[a.str()] > bytes[b.str()];
   });
-  if (!venn.compared.empty())
-    addShares("in a compared model",
-              [](const SiteRow &row) { return !row.sharedWith.empty(); });
+  return llvm::join(ArrayRef(formats).take_front(mostListed), " and ");
+}
+
+static Text describeSetUp(const Venn &venn) {
+  auto [tp, ep] = venn.target.parallelism;
+  Text text = strong("Set-up:") + " " + code(venn.device->name) + ", " +
+              code(venn.library->name);
+  if (!venn.enabled.empty())
+    text += " with " + code("enable=" + llvm::join(venn.enabled, ","));
+  text += ", " + code("tp=" + std::to_string(tp)) + ", " +
+          code("ep=" + std::to_string(ep));
+  bool isQuantizerKnown = llvm::all_of(venn.precision, [](const SiteKey &site) {
+    return site.dependsOn.empty();
+  });
+  if (std::string formats = listFormats(venn, "weight"); !formats.empty())
+    text += isQuantizerKnown ? ", " + formats + " weights"
+                             : ", weights of an unknown format";
+  if (std::string formats = listFormats(venn, "kv"); !formats.empty())
+    text += ", " + formats + " KV cache";
+  auto decoding = llvm::find_if(
+      venn.runs, [](const Run &run) { return run.step.mode != Mode::Prefill; });
+  if (decoding != venn.runs.end())
+    text += ", context " + std::to_string(decoding->step.context);
+  return text + ".";
+}
+
+static Table tabulateSpeeds(const Venn &venn) {
+  Table table{{"run", numeric("ms"), numeric("tokens/s")}};
+  // A guessed graph is made of usual ops, and so would always look native.
+  bool showsNative = !venn.target.open.doubtsGraph();
+  if (showsNative)
+    table.columns.push_back(numeric("native"));
+  for (const Run &run : venn.runs) {
+    // What speculation yields depends on how many drafts are accepted.
+    bool yieldsTokens =
+        run.step.mode != Mode::Verify && run.step.mode != Mode::Draft;
+    table.rows.push_back(
+        {nameRun(run.step), rounded(run.totalUs / 1e3),
+         yieldsTokens ? rounded(run.getTokensPerSecond()) : ""});
+    if (showsNative)
+      table.rows.back().emplace_back(
+          percent(run.sumShares([](const SiteRow &row) {
+            return row.match.outcome == Outcome::Native;
+          })));
+  }
   return table;
 }
 
-/// The first job of each run, with the runs that agree on it.
-static List listFirstJobs(const Venn &venn) {
-  List list;
-  llvm::StringMap<size_t> positions;
-  for (const Run &run : venn.runs) {
-    for (const WorkItem &item : venn.work) {
-      bool isTrifle = item.gainKnown && item.savedUs < run.totalUs / 1000;
-      if (item.rank != 1 || item.step != run.step || isTrifle)
-        continue;
-      Text job = describeWork(item);
-      auto [position, isNew] =
-          positions.try_emplace(job.str(), list.items.size());
-      if (isNew)
-        list.items.push_back(job + " for " + codeList(item.sites) + ": ");
-      list.items[position->second] += Text(isNew ? "" : "; ") +
-                                      nameRun(run.step) + " (" +
-                                      describeGain(item) + ")";
-    }
+static void addSpeeds(Page &page, const Venn &venn) {
+  if (!venn.hasStepTime) {
+    page.emplace_back(Paragraph{noStepTime});
+    return;
   }
+  page.emplace_back(tabulateSpeeds(venn));
+  Text basis = describeTimes(venn.pricing, /*isBrief=*/true);
+  if (venn.judgement.verdict == ModelVerdict::Blocked)
+    basis += " The times assume that it starts.";
+  if (Text measured = listLongestSites(
+          venn, mostSites,
+          [](const SiteRow &row) { return row.basis == Basis::Measured; });
+      !measured.spans.empty())
+    basis += " " + strong("Measured") + " instead: " + measured + ".";
+  page.emplace_back(Paragraph{basis});
+}
+
+static void addMisfit(Page &page, const Venn &venn) {
+  if (!venn.misfit)
+    return;
+  const Misfit &least = *venn.misfit;
+  std::string need = "the weights alone need ";
+  std::string others;
+  if (venn.judgement.isTooLarge && least.sequences) {
+    need = "one sequence needs ";
+  } else if (least.sequences) {
+    auto misfits = llvm::make_filter_range(
+        venn.runs, [](const Run &run) { return run.misfit.has_value(); });
+    for (const Run &run : misfits)
+      if (run.misfit->bytes == least.bytes)
+        need = nameRun(run.step) + " needs ";
+    if (int64_t count = std::distance(misfits.begin(), misfits.end());
+        count > 1)
+      others = ", and " + printCount(count - 1, "other run") + " more";
+  }
+  page.emplace_back(Paragraph{strong("Does not fit") + " in " +
+                              shortest(*venn.device->memoryGB) +
+                              " GB: " + need + gigabytes(least.bytes) + others +
+                              "." + adviseOnMisfit(least)});
+}
+
+/// Open questions, then what keeps the model from starting, and then what wins
+/// back the most.
+static List listFirstJobs(const Venn &venn) {
+  constexpr size_t mostJobs = 3, mostOfJob = 2;
+  List list;
+  for (const Mechanism &mechanism :
+       ArrayRef(venn.target.open.mechanisms).take_front(mostJobs))
+    list.items.push_back(describeMechanism(mechanism) + ".");
+  for (const Job &job : mergeJobs(venn))
+    if (list.items.size() < mostJobs &&
+        (job.item.unblocks || job.share >= 1e-3))
+      list.items.push_back(describeJob(job) + " for " +
+                           shortList(job.item.sites, mostOfJob) +
+                           (venn.hasStepTime ? describeShare(job) : "") + ".");
+  if (list.items.size() < mostJobs && !venn.target.isProvisional() &&
+      !venn.judgement.unknown.empty())
+    list.items.push_back("Find out what runs " +
+                         shortList(venn.judgement.unknown, mostSites) + ".");
   return list;
-}
-
-/// The longest few of the sites that `counts` selects.
-static Text listSites(const Venn &venn,
-                      llvm::function_ref<bool(const SiteRow &)> counts) {
-  constexpr size_t mostListed = 6;
-  std::map<StringRef, double> shares;
-  for (const Run &run : venn.runs)
-    for (const SiteRow &row : run.sites)
-      if (counts(row))
-        shares[row.name] = std::max(shares[row.name], row.share);
-  auto names = llvm::to_vector(llvm::make_first_range(shares));
-  llvm::stable_sort(
-      names, [&](StringRef a, StringRef b) { return shares[a] > shares[b]; });
-  Text text = codeList(ArrayRef(names).take_front(mostListed));
-  if (names.size() > mostListed)
-    text += " and " + std::to_string(names.size() - mostListed) + " more";
-  return text;
-}
-
-static void addMisfits(Page &page, const Venn &venn) {
-  std::optional<double> capacity = venn.device->memoryGB;
-  std::vector<std::string> runs;
-  for (const Run &run : venn.runs)
-    if (capacity && run.memoryBytes > *capacity * 1e9)
-      runs.push_back(nameRun(run.step) + " needs " +
-                     withDecimals(run.memoryBytes / 1e9) + " GB");
-  if (!runs.empty())
-    page.emplace_back(Paragraph{strong("Does not fit") + " in " +
-                                shortest(*capacity) +
-                                " GB: " + llvm::join(runs, "; ") + "."});
 }
 
 /// What to find out, to build and to test first.
 static void addAdvice(Page &page, const Venn &venn) {
-  Text unknown = listSites(venn, [](const SiteRow &row) {
-    return row.match.outcome == Outcome::Unknown && !row.perRowFamily;
-  });
-  if (!unknown.spans.empty())
-    page.emplace_back(Paragraph{strong("Unknown:") +
-                                " nothing says what runs " + unknown + "."});
   if (List jobs = listFirstJobs(venn); !jobs.items.empty()) {
-    page.emplace_back(Paragraph{strong("Build first:")});
+    page.emplace_back(Paragraph{
+        strong(venn.target.isProvisional() ? "Find out first:" : "Do first:")});
     page.emplace_back(std::move(jobs));
   } else if (!venn.work.empty()) {
     page.emplace_back(Paragraph{strong("Little to build:") +
-                                " no run's first job wins back 0.1% of it."});
-  } else if (unknown.spans.empty()) {
+                                " no job wins back 0.1% of a step."});
+  } else {
     page.emplace_back(Paragraph{strong("Nothing to build:") +
                                 " every site has a native kernel."});
   }
+
   if (venn.compared.empty())
     return;
-  Text untried = listSites(venn, [](const SiteRow &row) {
+  Text untried = listLongestSites(venn, mostSites, [](const SiteRow &row) {
     return row.match.getRunning() && row.sharedWith.empty();
   });
   if (!untried.spans.empty())
@@ -125,19 +168,13 @@ void rlx::addAnswer(Page &page, const Venn &venn) {
   for (const ModelInfo &model : venn.compared)
     title += (&model == &venn.compared.front() ? " against " : ", ") +
              Text(model.name);
-  page.emplace_back(Heading{1, title});
-  page.emplace_back(Paragraph{"On " + code(venn.device->name) + " with " +
-                              code(venn.library->name) + ". " +
-                              describeTimes(venn.pricing)});
-  if (Text measured = listSites(
-          venn,
-          [](const SiteRow &row) { return row.basis == Basis::Measured; });
-      !measured.spans.empty())
-    page.emplace_back(Paragraph{strong("Measured") +
-                                " instead, where marked: " + measured + "."});
+  page.emplace_back(makeTitle(title, venn.target.isProvisional()));
+  page.emplace_back(
+      Paragraph{strong("Verdict:") + " " + describeVerdict(venn)});
+  page.emplace_back(Paragraph{describeSetUp(venn)});
+  addSpeeds(page, venn);
+  addMisfit(page, venn);
+  addTowers(page, venn.target);
   addWarnings(page, venn.target);
-  page.emplace_back(tabulateCoverage(venn));
-  addMisfits(page, venn);
-
   addAdvice(page, venn);
 }

@@ -3,6 +3,7 @@
 
 #include "Numbers.h"
 #include "VennFigures.h"
+#include "VennWording.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
@@ -228,7 +229,7 @@ static void drawKernel(Svg &svg, const Region &region, const KernelTime &kernel,
     append(family, {13, Font::Face::Bold}, forSites);
     if (std::optional<Outcome> outcome = findOutcome(kernel, run);
         outcome && outcome != Outcome::Native)
-      append(stringify(*outcome),
+      append(nameOutcome(*outcome),
              {.ink = outcome == Outcome::Missing ? Ink::Red : Ink::Amber});
     append(values, muted, forSites);
     append(sites, {});

@@ -19,7 +19,7 @@ static Text explainDiagram(const Venn &venn) {
 }
 
 void rlx::addFigures(Page &page, const Venn &venn) {
-  if (venn.runs.empty())
+  if (venn.runs.empty() || !venn.hasStepTime)
     return;
   auto drawEachRun = [&](Svg (*draw)(const Venn &, const Run &)) {
     std::vector<Figure::View> views;

@@ -3,7 +3,9 @@
 
 #include "CostWording.h"
 #include "ModelParts.h"
+#include "Provisional.h"
 #include "Rlx/Report/VennReport.h"
+#include "VennVerdict.h"
 #include "VennWording.h"
 
 using namespace rlx;
@@ -132,7 +134,9 @@ static void writeChange(JsonWriter &json, const SiteChange &change) {
 static void writeRun(JsonWriter &json, const Run &run) {
   writeStep(json, run.step);
   json.field("context", run.step.context);
+  json.field("verdict", stringify(run.judgement.verdict));
   json.field("total_us", run.totalUs);
+  json.field("tokens_per_second", run.getTokensPerSecond());
   json.field("memory_bytes", run.memoryBytes);
   json.attributeObject("share_by_class", [&] {
     for (StringRef name : getClassNames())
@@ -183,6 +187,12 @@ static void writeBacklog(JsonWriter &json, const BacklogItem &item) {
 
 void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
   writeDocument(os, "rlx.venn/1", [&](JsonWriter &json) {
+    json.field("verdict", stringify(venn.judgement.verdict));
+    json.field("summary", describeVerdict(venn).str());
+    writeOpenQuestions(json, venn.target.open);
+    json.field("has_step_time", venn.hasStepTime);
+    json.field("smallest_tp",
+               venn.misfit ? venn.misfit->smallestTp : std::nullopt);
     json.attributeObject("target", [&] { writeModel(json, venn.target); });
     json.objects("against", venn.compared, writeModel);
     json.attributeObject("device", [&] {

@@ -21,10 +21,11 @@ std::vector<Remark> rlx::listRemarks(const Venn &venn) {
         continue;
       remarks.push_back(
           {row.ops.front()->getLoc(),
-           llvm::formatv("{0} is {1} in {2}, with {3} of {4}: {5}", row.op,
-                         stringify(outcome), venn.library->name,
-                         percent(row.share), nameRun(run.step),
-                         describeDecision(row).str())});
+           llvm::formatv("{0} {1} in {2}, with {3} of {4}: {5}", row.op,
+                         (outcome == Outcome::OffByDefault ? "" : "is ") +
+                             nameOutcome(outcome).str(),
+                         venn.library->name, percent(row.share),
+                         nameRun(run.step), describeDecision(row).str())});
     }
   }
   return remarks;

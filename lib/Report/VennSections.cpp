@@ -5,6 +5,7 @@
 
 #include "Numbers.h"
 #include "VennWording.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;
@@ -12,7 +13,8 @@ using namespace rlx;
 static Text describe(const std::optional<SiteState> &state) {
   if (!state)
     return "absent";
-  return Text(stringify(state->outcome)) + ", " + stringify(state->siteClass) +
+  return Text(nameOutcome(state->outcome)) + ", " +
+         nameClass(state->siteClass) +
          (state->family.empty() ? "" : " in " + code(state->family));
 }
 
@@ -26,15 +28,15 @@ void rlx::addChanges(Page &page, const Venn &venn) {
       (venn.changes->sites.empty() ? " No site has changed." : "")});
   if (venn.changes->sites.empty())
     return;
-  auto time = [](const std::optional<SiteState> &state) {
-    return state ? withDecimals(state->timeUs) : "";
+  auto time = [&](const std::optional<SiteState> &state) {
+    return state ? printTime(venn, state->timeUs) : "";
   };
   Table totals{{"run", numeric("µs before"), numeric("µs now")}};
   for (const Run &run : venn.runs)
     totals.rows.push_back(
         {nameRun(run.step),
-         run.beforeUs ? withDecimals(*run.beforeUs) : "absent",
-         withDecimals(run.totalUs)});
+         run.beforeUs ? printTime(venn, *run.beforeUs) : "absent",
+         printTime(venn, run.totalUs)});
   Table sites{{"run", "site", "before", "now", numeric("µs before"),
                numeric("µs now")}};
   for (const SiteChange &change : venn.changes->sites)
@@ -46,31 +48,52 @@ void rlx::addChanges(Page &page, const Venn &venn) {
 }
 
 namespace {
-/// A table whose second column lists the runs that have the rest of a row in
-/// common.
-class RunTable {
+/// A table whose first two columns list the sites and the runs that have the
+/// rest of a row in common.
+class GroupedTable {
 public:
-  explicit RunTable(std::vector<Table::Column> columns)
-      : table{std::move(columns)} {}
+  GroupedTable(const Venn &venn, std::vector<Table::Column> columns)
+      : venn(venn), columns(std::move(columns)) {}
 
-  void add(const Step &step, std::vector<Text> cells) {
-    std::vector<std::string> key;
+  void add(const Step &step, ArrayRef<std::string> sites,
+           std::vector<Text> cells) {
+    Key key;
     llvm::transform(cells, std::back_inserter(key),
                     [](const Text &cell) { return cell.str(); });
-    auto [entry, isNew] = rows.try_emplace(key, table.rows.size(), step);
-    auto &[index, lastStep] = entry->second;
-    if (isNew) {
-      cells.insert(cells.begin() + 1, nameRun(step));
-      table.rows.push_back(std::move(cells));
-    } else if (std::exchange(lastStep, step) != step) {
-      table.rows[index][1] += ", " + nameRun(step);
-    }
+    Row &row = rows[key];
+    row.cells = std::move(cells);
+    row.sites.insert_range(sites);
+    if (!llvm::is_contained(row.steps, step))
+      row.steps.push_back(step);
   }
 
-  Table table;
+  /// Adds nothing if there is no row.
+  void addTo(Page &page, Text title) const {
+    Table table{{"sites", "runs"}};
+    llvm::append_range(table.columns, columns);
+    for (const Row &row : llvm::make_second_range(rows)) {
+      table.rows.push_back(
+          {codeList(row.sites),
+           row.steps.size() == venn.runs.size() && venn.runs.size() > 1
+               ? "all"
+               : llvm::join(llvm::map_to_vector(row.steps, nameRun), ", ")});
+      llvm::append_range(table.rows.back(), row.cells);
+    }
+    if (!rows.empty())
+      addTable(page, 2, std::move(title), std::move(table));
+  }
 
 private:
-  std::map<std::vector<std::string>, std::pair<size_t, Step>> rows;
+  using Key = std::vector<std::string>;
+  struct Row {
+    llvm::SetVector<StringRef> sites;
+    std::vector<Step> steps;
+    std::vector<Text> cells;
+  };
+
+  const Venn &venn;
+  std::vector<Table::Column> columns;
+  llvm::MapVector<Key, Row, std::map<Key, unsigned>> rows;
 };
 } // namespace
 
@@ -101,17 +124,23 @@ static Text explain(const SiteRow &row) {
 }
 
 static Text describeRemedies(const SiteRow &row) {
+  const Match &match = row.match;
   Text text;
+  bool needsSwitch = match.outcome == Outcome::OffByDefault && !match.standIn;
+  if (needsSwitch)
+    text = describeNeedOfSwitches({match.primary->family->switchName});
   for (const Remedy &remedy : row.remedies)
-    text += Text(text.spans.empty() ? "" : "; ") +
-            (remedy.kind == Remedy::Kind::Pad ? "pad to " : "") +
-            code(remedy.change) + " gives " + code(remedy.family->id);
+    if (!needsSwitch ||
+        remedy.family->switchName != match.primary->family->switchName)
+      text += Text(text.spans.empty() ? "" : "; ") +
+              (remedy.kind == Remedy::Kind::Pad ? "pad to " : "") +
+              code(remedy.change) + " gives " + code(remedy.family->id);
   return text.spans.empty() ? "none found" : text;
 }
 
 void rlx::addGaps(Page &page, const Venn &venn) {
-  RunTable gaps(
-      {"site", "runs", "outcome", "why", "source", "runs on", "way round"});
+  GroupedTable gaps(venn,
+                    {"outcome", "why", "source", "runs on", "workaround"});
   for (const Run &run : venn.runs) {
     for (const SiteRow &row : run.sites) {
       const Match &match = row.match;
@@ -121,33 +150,32 @@ void rlx::addGaps(Page &page, const Venn &venn) {
           match.getRunning() ? code(match.getRunning()->family->id) : "nothing";
       if (match.next)
         line += ", then " + code(match.next->family->id);
-      gaps.add(run.step,
-               {code(row.name), markOutcome(match.outcome), explain(row),
+      gaps.add(run.step, row.name,
+               {markOutcome(match.outcome), explain(row),
                 match.getSubject()
                     ? code(match.getSubject()->point->sources.front())
                     : "",
                 line, describeRemedies(row)});
     }
   }
-  if (!gaps.table.rows.empty())
-    addTable(page, 2, "Why sites are not native", std::move(gaps.table));
+  gaps.addTo(page, "Why sites are not native");
 }
 
 void rlx::addFusions(Page &page, const Venn &venn) {
-  RunTable fusions(
-      {"fusion", "runs", "sites", numeric("count"), "status", "source"});
+  GroupedTable fusions(venn, {"fusion", "status", "source"});
   for (const Run &run : venn.runs) {
     for (const FusionRow &row : run.fusions) {
       Text status = stringify(row.status);
       if (row.status == FusionRow::Status::Off)
-        status += ": " + code("enable=" + row.fusion->switchName);
+        status = "needs a flag: " + code("enable=" + row.fusion->switchName);
       if (row.status == FusionRow::Status::Refused)
         status += ": " + describeDiffs(row.finding.diffs);
-      fusions.add(run.step, {code(row.fusion->id), codeList(row.sites),
-                             std::to_string(row.groups.size()), status,
-                             code(row.finding.point->sources.front())});
+      if (venn.showsAllSites || row.status != FusionRow::Status::Applied)
+        fusions.add(run.step, row.sites,
+                    {code(row.fusion->id), status,
+                     code(row.finding.point->sources.front())});
     }
   }
-  if (!fusions.table.rows.empty())
-    addTable(page, 2, "Fusions of the library", std::move(fusions.table));
+  fusions.addTo(page, venn.showsAllSites ? "Fusions of the library"
+                                         : "Fusions that are not applied");
 }

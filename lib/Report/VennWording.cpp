@@ -5,9 +5,26 @@
 
 #include "CostWording.h"
 #include "Numbers.h"
+#include "Phrases.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;
+
+StringRef rlx::nameOutcome(Outcome outcome) {
+  return outcome == Outcome::OffByDefault ? "needs a flag" : stringify(outcome);
+}
+
+StringRef rlx::nameClass(SiteClass siteClass) {
+  static constexpr StringRef names[] = {"measured",   "unmeasured",
+                                        "new policy", "new parameters",
+                                        "new kernel", "unknown"};
+  return names[llvm::to_underlying(siteClass)];
+}
+
+Text rlx::describeNeedOfSwitches(const NameSet &switches) {
+  return "will not start without " +
+         code("enable=" + llvm::join(switches, ","));
+}
 
 Text rlx::markOutcome(Outcome outcome) {
   TextSpan::Style style = TextSpan::Style::Caution;
@@ -17,7 +34,20 @@ Text rlx::markOutcome(Outcome outcome) {
     style = TextSpan::Style::Bad;
   else if (outcome == Outcome::Unknown)
     style = TextSpan::Style::Plain;
-  return TextSpan{style, stringify(outcome).str()};
+  return TextSpan{style, nameOutcome(outcome).str()};
+}
+
+Text rlx::listLongestSites(const Venn &venn, size_t mostListed,
+                           llvm::function_ref<bool(const SiteRow &)> counts) {
+  std::map<StringRef, double> shares;
+  for (const Run &run : venn.runs)
+    for (const SiteRow &row : run.sites)
+      if (counts(row))
+        shares[row.name] = std::max(shares[row.name], row.share);
+  auto names = llvm::to_vector(llvm::make_first_range(shares));
+  llvm::stable_sort(
+      names, [&](StringRef a, StringRef b) { return shares[a] > shares[b]; });
+  return shortList(names, mostListed);
 }
 
 Text rlx::describeDiffs(ArrayRef<Diff> diffs) {
@@ -62,10 +92,12 @@ static Text adviseChange(const Finding &finding) {
 }
 
 static Text adviseUse(const Match &match, const Finding &finding) {
+  if (match.outcome == Outcome::OffByDefault && !match.standIn)
+    return "The model " + describeNeedOfSwitches({finding.family->switchName}) +
+           ".";
   if (match.outcome == Outcome::OffByDefault)
     return "Turn on " + code(finding.family->switchName) + "; until then " +
-           (match.standIn ? code(match.standIn->family->id) : "nothing") +
-           " runs.";
+           code(match.standIn->family->id) + " runs.";
   if (match.outcome == Outcome::Fallback)
     return "Only a fallback covers this; write a fast kernel.";
   Text text;
@@ -85,6 +117,8 @@ Text rlx::describeDecision(const SiteRow &row) {
   if (row.perRowFamily)
     return code(row.perRowFamily->id) + " takes one row but not " +
            std::to_string(row.rows) + "; batch it.";
+  if (!row.dependsOn.empty())
+    return "Answer the open question " + code(row.dependsOn) + " first.";
   if (!subject)
     return match.outcome == Outcome::Missing
                ? "Write a reference kernel, check the logits, then measure it "
@@ -99,7 +133,7 @@ Text rlx::describeDecision(const SiteRow &row) {
   for (const Finding &other : match.also)
     if (other.family != subject->family)
       text += " Also " + code(other.family->id) + " (" +
-              stringify(other.getClass()) + ": " +
+              nameClass(other.getClass()) + ": " +
               listParams(other, std::nullopt) + ").";
   return text;
 }
@@ -113,9 +147,14 @@ Text rlx::describeWork(const WorkItem &item) {
                                           "Turn on ",
                                           "Drop the padding of ",
                                           "Tune ",
-                                          "Batch the rows of "};
+                                          "Batch the rows of ",
+                                          "Look into "};
   Text text = verbs[static_cast<size_t>(item.kind)] + code(item.subject);
   return item.change.empty() ? text : text + " (" + item.change + ")";
+}
+
+std::string rlx::printTime(const Venn &venn, double us) {
+  return venn.hasStepTime ? withDecimals(us) : "";
 }
 
 Text rlx::describeGain(const WorkItem &item) {

@@ -10,14 +10,24 @@
 
 namespace rlx {
 
-/// The outcome's name, as a verdict.
+// Pages use these words, where options and JSON have tokens.
+StringRef nameOutcome(Outcome outcome);
+StringRef nameClass(SiteClass siteClass);
+/// The outcome's name, tinted.
 Text markOutcome(Outcome outcome);
 
 /// "head_dim is 96, not 64 or 128 (compile); ..."
 Text describeDiffs(ArrayRef<Diff> diffs);
+/// The longest few of the sites that `counts` selects in any run.
+Text listLongestSites(const Venn &venn, size_t mostListed,
+                      llvm::function_ref<bool(const SiteRow &)> counts);
 /// What to do about a site.
 Text describeDecision(const SiteRow &row);
+/// "will not start without `enable=aiter`"
+Text describeNeedOfSwitches(const NameSet &switches);
 Text describeWork(const WorkItem &item);
+/// In µs; nothing if the report gives no step time.
+std::string printTime(const Venn &venn, double us);
 Text describeGain(const WorkItem &item);
 /// Those of the estimate and of the importer.
 std::vector<std::string> describeAssumptions(const Venn &venn);

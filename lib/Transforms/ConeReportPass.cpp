@@ -102,5 +102,6 @@ Error ConeReportPass::run() {
     for (const Fusion &fusion : mining.fusions->rows)
       emitRemark(fusion.location) << describe(fusion);
   }
-  return setup->output.emit(mining);
+  mining.open = findOpenQuestions(*roots);
+  return emit(*setup, mining, mining.open);
 }

@@ -4,6 +4,7 @@
 #include "CostOptions.h"
 
 #include "Options.h"
+#include "Rlx/Catalog/Builtin.h"
 #include "Rlx/Support/Error.h"
 
 using namespace rlx;
@@ -25,7 +26,9 @@ Expected<CostModels> CostModels::load(StringRef cost,
       return error;
   CostModels models;
   models.calibrations.resize(devices.size());
+  models.areBuiltIn.resize(devices.size());
   models.isBoundOnly = cost == "bound";
+  models.wantsCalibration = cost == "calibrated";
   if (models.isBoundOnly && !paths.empty())
     return optionError("calibration", "it has no effect with cost=bound");
   if (models.isBoundOnly)
@@ -50,13 +53,29 @@ Expected<CostModels> CostModels::load(StringRef cost,
       return inputError(path, "it calibrates " + given->device +
                                   ", which is no device of this report");
   }
-  for (auto [device, chosen] : llvm::zip_equal(devices, models.calibrations)) {
+  for (auto [index, device, chosen] :
+       llvm::enumerate(devices, models.calibrations)) {
     StringRef name = device.calibration;
     if (name.empty() && cost == "calibrated")
       name = genericCalibration;
+    models.areBuiltIn[index] = !chosen && !namesFile(name);
     if (!chosen && !name.empty())
       if (Error error = loadProtected(name, out).moveInto(chosen))
         return error;
   }
   return models;
+}
+
+Pricing CostModels::getPricing(size_t index, const Library &library) const {
+  const std::optional<Calibration> &calibration = calibrations[index];
+  bool applies = calibration && (library.isCalibrated || !areBuiltIn[index]);
+  return {applies ? &*calibration : nullptr, !isBoundOnly};
+}
+
+void CostModels::warnOfBounds(size_t index, const Library &library,
+                              mlir::Location loc) const {
+  if (wantsCalibration && !getPricing(index, library).calibration)
+    mlir::emitWarning(loc)
+        << "no built-in calibration describes the kernels of " << library.name
+        << ", so times are roofline bounds; give your own with 'calibration'";
 }

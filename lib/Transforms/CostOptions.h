@@ -6,6 +6,7 @@
 
 #include "ReportOutput.h"
 #include "Rlx/Analysis/Pricing.h"
+#include "Rlx/Catalog/Library.h"
 
 namespace rlx {
 
@@ -16,14 +17,16 @@ public:
                                    ArrayRef<Device> devices, ReportOutput &out);
 
   /// For the device at this index. Points into this object.
-  Pricing getPricing(size_t index) const {
-    const std::optional<Calibration> &calibration = calibrations[index];
-    return {calibration ? &*calibration : nullptr, !isBoundOnly};
-  }
+  Pricing getPricing(size_t index, const Library &library) const;
+  /// Warns if `cost=calibrated` was asked for, but cannot be had.
+  void warnOfBounds(size_t index, const Library &library,
+                    mlir::Location loc) const;
 
 private:
   std::vector<std::optional<Calibration>> calibrations;
-  bool isBoundOnly = false;
+  /// Whether each is built in, and so was fitted to some engine's kernels.
+  std::vector<bool> areBuiltIn;
+  bool isBoundOnly = false, wantsCalibration = false;
 };
 
 } // namespace rlx

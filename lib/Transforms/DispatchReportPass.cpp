@@ -75,6 +75,7 @@ struct DispatchReportPass
       return steps.takeError();
     Routes routes{&*table};
     std::set<std::string> drawn;
+    llvm::SetVector<Operation *> covered;
     for (Step step : *steps) {
       Expected<SmallVector<Operation *>> roots =
           selectRoots(setup->module, target, step.mode);
@@ -94,9 +95,11 @@ struct DispatchReportPass
       };
       for (Operation *root : *roots)
         routes.add(root, step, draw);
+      covered.insert_range(*roots);
     }
     warnOfRefusedPins(routes, loc);
-    return setup->output.emit(routes);
+    routes.open = findOpenQuestions(covered.getArrayRef());
+    return emit(*setup, routes, routes.open);
   }
 };
 } // namespace

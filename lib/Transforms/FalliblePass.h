@@ -30,6 +30,14 @@ protected:
                                      ("--" + this->getArgument()).str(), 0, 0);
   }
 
+  /// For a report pass whose gates have all passed.
+  void warnOfOpenGate(bool isProvisional, bool hasOtherGate = false) {
+    if (isProvisional && (this->check || hasOtherGate))
+      mlir::emitWarning(getOptionsLoc())
+          << "the gate passed, but the report is provisional: it has open "
+             "questions, on which --venn-report fails with fail-on=unknown";
+  }
+
   /// For a pass that has the workload and mode options.
   StepOptions getStepOptions() {
     return {*this->modes, *this->rows, *this->verifyRows, *this->prefillRows,

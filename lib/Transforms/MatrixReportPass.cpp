@@ -12,6 +12,7 @@
 #include "Rlx/Transforms/Passes.h"
 #include "mlir/IR/Threading.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 #include <mutex>
 
@@ -58,8 +59,8 @@ struct MatrixReportPass
                                          const Preparation &preparation,
                                          Step step,
                                          const Columns &columns) const;
-  Error addModels(ModelMatrix &matrix, const Preparation &preparation,
-                  const Columns &columns, ReportOutput &out);
+  void addModels(ModelMatrix &matrix, const Preparation &preparation,
+                 const Columns &columns, ReportOutput &out);
   Error run() override;
 };
 } // namespace
@@ -85,6 +86,9 @@ Error MatrixReportPass::loadColumns(Columns &columns, ReportOutput &out) {
         return error;
     for (StringRef own : entry->second.getSwitches())
       switches.insert(own);
+    if (isNew)
+      columns.costs.warnOfBounds(columns.matchers.size(), entry->second,
+                                 getOptionsLoc());
     columns.matchers.push_back(
         {entry->second, device, {enable.begin(), enable.end()}});
   }
@@ -117,7 +121,7 @@ MatrixReportPass::analyzeRow(ModuleOp module, const Preparation &preparation,
 
   std::vector<Cell> cells;
   for (auto [index, matcher] : llvm::enumerate(columns.matchers)) {
-    Pricing pricing = columns.costs.getPricing(index);
+    Pricing pricing = columns.costs.getPricing(index, matcher.library);
     std::string own = refusal;
     if (own.empty() && !model->info.parallelism.isSingleRank() &&
         !matcher.device.linkGBps)
@@ -126,48 +130,80 @@ MatrixReportPass::analyzeRow(ModuleOp module, const Preparation &preparation,
     cells.push_back(own.empty() ? analyzeCell(*model, step, matcher, pricing)
                                 : Cell{name, &matcher.device, &matcher.library,
                                        own, step, pricing});
+    cells.back().open = model->info.open;
+    cells.back().pricing.isProvisional = model->info.isProvisional();
   }
   return cells;
 }
 
-Error MatrixReportPass::addModels(ModelMatrix &matrix,
-                                  const Preparation &preparation,
-                                  const Columns &columns, ReportOutput &out) {
-  std::vector<ModelInput> inputs;
+/// With the file's name but not its folder, since a report holds no path.
+static std::string describe(Error error) {
+  std::string text;
+  llvm::handleAllErrors(
+      std::move(error),
+      [&](InputError &fault) {
+        fault.file = llvm::sys::path::filename(fault.file).str();
+        text = fault.message();
+      },
+      [&](const llvm::ErrorInfoBase &fault) { text = fault.message(); });
+  return text;
+}
+
+/// A model that cannot be read is a row with its error.
+void MatrixReportPass::addModels(ModelMatrix &matrix,
+                                 const Preparation &preparation,
+                                 const Columns &columns, ReportOutput &out) {
+  struct Row {
+    std::string name, error;
+    std::optional<ModelInput> input;
+    std::vector<Cell> cells;
+  };
+  std::vector<Row> rows;
   for (const std::string &given : models) {
     for (const std::string &path : expandFolder(given)) {
-      if (Error error = openModel(path).moveInto(inputs.emplace_back()))
-        return error;
-      out.protect(inputs.back().buffer->getBufferIdentifier());
+      Row &row = rows.emplace_back();
+      row.error = describe(openModel(path).moveInto(row.input));
+      row.name =
+          row.input
+              ? row.input->name
+              : llvm::sys::path::filename(StringRef(path).rtrim('/')).str();
+      if (row.input)
+        out.protect(row.input->buffer->getBufferIdentifier());
     }
   }
 
-  std::vector<std::optional<Expected<std::vector<Cell>>>> rows(inputs.size());
   std::mutex mutex;
   size_t done = 0;
-  parallelFor(&getContext(), 0, inputs.size(), [&](size_t index) {
-    Expected<StandaloneModel> model =
-        loadStandalone(inputs[index], &getContext());
-    rows[index].emplace(
-        model ? analyzeRow(*model->module, preparation, matrix.step, columns)
-              : model.takeError());
+  parallelForEach(&getContext(), rows, [&](Row &row) {
+    if (row.input) {
+      Expected<StandaloneModel> model =
+          loadStandalone(*row.input, &getContext());
+      row.error = describe(
+          model ? analyzeRow(*model->module, preparation, matrix.step, columns)
+                      .moveInto(row.cells)
+                : model.takeError());
+    }
     std::scoped_lock lock(mutex);
     if (llvm::errs().is_displayed())
       llvm::errs() << "\r\033[K"
-                   << (++done < inputs.size()
+                   << (++done < rows.size()
                            ? "model " + std::to_string(done) + "/" +
-                                 std::to_string(inputs.size())
+                                 std::to_string(rows.size())
                            : "");
   });
 
-  // In order, so that the message does not depend on the threads.
-  Error errors = Error::success();
-  for (auto &row : rows)
-    if (row && *row)
-      llvm::append_range(matrix.cells, **row);
-    else if (row)
-      errors = llvm::joinErrors(std::move(errors), row->takeError());
-  return errors;
+  // In order, so that the messages do not depend on the threads.
+  for (Row &row : rows) {
+    llvm::append_range(matrix.cells, row.cells);
+    if (row.error.empty())
+      continue;
+    emitWarning(getOptionsLoc())
+        << row.name << " cannot be read: " << row.error;
+    for (auto [index, matcher] : llvm::enumerate(columns.matchers))
+      matrix.cells.push_back(
+          {row.name, &matcher.device, &matcher.library, row.error, matrix.step,
+           columns.costs.getPricing(index, matcher.library)});
+  }
 }
 
 Error MatrixReportPass::run() {
@@ -200,9 +236,12 @@ Error MatrixReportPass::run() {
     if (Error error = analyzeRow(*own, *preparation, *step, columns)
                           .moveInto(matrix.cells))
       return error;
-  } else if (Error error = addModels(matrix, *preparation, columns, *out)) {
-    return error;
+  } else {
+    addModels(matrix, *preparation, columns, *out);
   }
   matrix.jobs = rankJobs(matrix.cells);
-  return out->emit(matrix);
+  if (Error error = out->emit(matrix))
+    return error;
+  warnOfOpenGate(matrix.isProvisional());
+  return Error::success();
 }

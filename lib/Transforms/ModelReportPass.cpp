@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "ReportPass.h"
+#include "Rlx/Analysis/Remedies.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Report/ModelReport.h"
 #include "Rlx/Transforms/Passes.h"
@@ -35,8 +36,13 @@ struct ModelReportPass
     // Unless asked about a batch, the question is whether the model runs at
     // all.
     int64_t asked = rows.empty() ? 1 : *llvm::max_element(*batches);
-    return setup->output.emit(
-        analyzeFit(setup->model, setup->device, *batches, asked, *tokens));
+    Fit fit = analyzeFit(setup->model, setup->device, *batches, asked, *tokens);
+    if (fit.misfit)
+      findSmallestTp(*fit.misfit, fit.model, setup->device,
+                     listWorkingSizes(*setup).tp, [&](Parallelism sizes) {
+                       return setup->store.reshard(sizes, target);
+                     });
+    return emit(*setup, fit, fit.model.open);
   }
 };
 } // namespace

@@ -24,10 +24,10 @@ struct ProfileReportPass
   using ReportPass::ReportPass;
 
   Expected<Step> chooseStep(const Model &model, const TraceMetadata *recorded);
-  Expected<Profile> profileModel(ReportSetup &setup, Pricing pricing,
+  Expected<Profile> profileModel(ReportSetup &setup, const CostModels &costs,
                                  std::optional<Trace> traced,
                                  const TraceMetadata *recorded);
-  Expected<Profile> analyze(ReportSetup &setup, Pricing pricing);
+  Expected<Profile> analyze(ReportSetup &setup, const CostModels &costs);
   Error emitExtras(const Profile &profile, const ReportOutput &out);
   Error run() override;
 };
@@ -61,7 +61,7 @@ Expected<Step> ProfileReportPass::chooseStep(const Model &model,
 }
 
 Expected<Profile>
-ProfileReportPass::profileModel(ReportSetup &setup, Pricing pricing,
+ProfileReportPass::profileModel(ReportSetup &setup, const CostModels &costs,
                                 std::optional<Trace> traced,
                                 const TraceMetadata *recorded) {
   Expected<Model> model = analyzeTarget(setup.module, target);
@@ -82,13 +82,16 @@ ProfileReportPass::profileModel(ReportSetup &setup, Pricing pricing,
   Matcher matcher{*kernels, setup.device, {enable.begin(), enable.end()}};
   Profile profile = traced ? profileTrace(std::move(*traced), recorded, *model,
                                           *step, matcher)
-                           : profileEstimate(*model, *step, matcher, pricing);
+                           : profileEstimate(*model, *step, matcher,
+                                             costs.getPricing(0, *kernels));
+  costs.warnOfBounds(0, *kernels, getOptionsLoc());
+  profile.open = model->info.open;
   llvm::append_range(profile.warnings, model->info.warnings);
   return profile;
 }
 
 Expected<Profile> ProfileReportPass::analyze(ReportSetup &setup,
-                                             Pricing pricing) {
+                                             const CostModels &costs) {
   std::optional<TraceMetadata> recorded;
   if (!metadata.empty())
     if (Error error = readMetadata(metadata).moveInto(recorded))
@@ -96,7 +99,7 @@ Expected<Profile> ProfileReportPass::analyze(ReportSetup &setup,
   if (trace.empty() && recorded)
     return optionError("metadata", "needs a trace");
   if (trace.empty())
-    return profileModel(setup, pricing, std::nullopt, nullptr);
+    return profileModel(setup, costs, std::nullopt, nullptr);
 
   const Circuit *circuit =
       recorded && recorded->circuit ? &*recorded->circuit : nullptr;
@@ -108,7 +111,7 @@ Expected<Profile> ProfileReportPass::analyze(ReportSetup &setup,
   if (traced->totals.empty())
     return inputError(trace, "the trace has no kernels; record the GPU's "
                              "activity too");
-  return profileModel(setup, pricing, std::move(*traced),
+  return profileModel(setup, costs, std::move(*traced),
                       recorded ? &*recorded : nullptr);
 }
 
@@ -154,7 +157,7 @@ Error ProfileReportPass::run() {
     return costs.takeError();
   setup->output.protect(trace);
   setup->output.protect(metadata);
-  Expected<Profile> profile = analyze(*setup, costs->getPricing(0));
+  Expected<Profile> profile = analyze(*setup, *costs);
   if (!profile)
     return profile.takeError();
   for (const std::string &warning : profile->warnings)
@@ -170,7 +173,7 @@ Error ProfileReportPass::run() {
     return optionError("evidence", "not written. " + profile->objection);
   for (Measurement &measurement : profile->measurements)
     measurement.source = llvm::sys::path::filename(trace.getValue());
-  if (Error error = setup->output.emit(*profile))
+  if (Error error = emit(*setup, *profile, profile->open))
     return error;
   return emitExtras(*profile, setup->output);
 }

@@ -38,6 +38,24 @@ protected:
     FalliblePass<GeneratedBase>::runOnOperation();
   }
 
+  /// Writes or checks the report.
+  template <typename Result>
+  Error emit(const ReportSetup &setup, const Result &result,
+             const OpenQuestions &open) {
+    Error error = setup.output.emit(result);
+    if (!error)
+      this->warnOfOpenGate(!open.empty());
+    return error;
+  }
+
+  /// The sizes at which the model could be sharded; none if it came sharded.
+  WorkingSizes listWorkingSizes(const ReportSetup &setup) {
+    return setup.model.info.parallelism.isSingleRank() || !this->tp.empty() ||
+                   !this->ep.empty()
+               ? setup.store.listWorkingSizes()
+               : WorkingSizes();
+  }
+
   /// Acts on the common options. `ownOptions` are the pass's others, as typed.
   Expected<ReportSetup> setUpModule(std::vector<std::string> ownOptions) {
     Expected<ReportOutput> out =

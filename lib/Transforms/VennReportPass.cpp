@@ -19,6 +19,15 @@ namespace rlx {
 using namespace mlir;
 using namespace rlx;
 
+static std::string listQuestions(const OpenQuestions &open) {
+  constexpr size_t mostNamed = 8;
+  std::vector<const OpenQuestion *> all = open.all();
+  auto names = llvm::map_range(
+      ArrayRef(all).take_front(mostNamed),
+      [](const OpenQuestion *question) { return StringRef(question->name); });
+  return llvm::join(names, ", ") + (all.size() > mostNamed ? " and more" : "");
+}
+
 static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
   std::map<StringRef, NameSet> found;
   for (const Run &run : venn.runs)
@@ -31,15 +40,20 @@ static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
                       row.before && row.before->outcome == row.match.outcome)})
         if (!isKnown && llvm::is_contained(failOn, name))
           found[name].insert(row.name);
-  if (found.empty())
-    return Error::success();
-  std::vector<std::string> findings;
-  findings.reserve(found.size());
+  std::vector<std::string> findings, causes;
   for (const auto &[name, sites] : found)
     findings.push_back(name.str() + ": " + llvm::join(sites, ", "));
-  return optionError("fail-on", venn.target.name + " has sites that are " +
-                                    (venn.changes ? "newly " : "") +
-                                    llvm::join(findings, "; "));
+  if (venn.target.isProvisional() && llvm::is_contained(failOn, "unknown"))
+    causes.push_back("open questions, which make the report provisional: " +
+                     listQuestions(venn.target.open));
+  if (!findings.empty())
+    causes.push_back(std::string("sites that are ") +
+                     (venn.changes ? "newly " : "") +
+                     llvm::join(findings, "; "));
+  if (causes.empty())
+    return Error::success();
+  return optionError("fail-on",
+                     venn.target.name + " has " + llvm::join(causes, "; and "));
 }
 
 namespace {
@@ -96,6 +110,10 @@ Error VennReportPass::checkOptions() {
     if (Error error =
             checkChoices("remarks", remarks.getValue(), {"true", "false"}))
       return error;
+  if (!detailLevel.empty())
+    if (Error error =
+            checkChoices("detail", detailLevel.getValue(), {"gaps", "all"}))
+      return error;
   return checkChoices("fail-on", *failOn, findings);
 }
 
@@ -117,9 +135,9 @@ Expected<std::vector<Model>> VennReportPass::loadCompared(ModelStore &store,
 Error VennReportPass::run() {
   if (Error error = checkOptions())
     return error;
-  Expected<ReportSetup> setup = setUp(
-      spellOptions(against, library, enable, evidence, sourceRoot, baseline,
-                   modes, verifyRows, prefillRows, cost, calibration));
+  Expected<ReportSetup> setup = setUp(spellOptions(
+      against, library, enable, evidence, sourceRoot, baseline, modes,
+      verifyRows, prefillRows, cost, calibration, detailLevel));
   if (!setup)
     return setup.takeError();
   auto &[out, gpu, store, module, model] = *setup;
@@ -150,16 +168,21 @@ Error VennReportPass::run() {
     return measured.takeError();
   Matcher matcher{
       *kernels, gpu, {enable.begin(), enable.end()}, measured->records};
-  Venn venn =
-      analyzeVenn(model, *compared, *steps, matcher, costs->getPricing(0));
+  costs->warnOfBounds(0, *kernels, getOptionsLoc());
+  Venn venn = analyzeVenn(model, *compared, *steps, matcher,
+                          costs->getPricing(0, *kernels));
+  venn.showsAllSites = detailLevel == "all";
   if (!measured->others.empty())
     venn.assumptions.push_back("These measurements do not count here: " +
                                llvm::join(measured->others, ", ") + ".");
-  // A model that came sharded cannot be sharded again.
-  if (model.info.parallelism.isSingleRank() || !tp.empty() || !ep.empty())
-    venn.workingSizes = store.listWorkingSizes();
-  findRemedies(venn, matcher,
-               [&](Parallelism sizes) { return store.reshard(sizes, target); });
+  venn.workingSizes = listWorkingSizes(*setup);
+  auto reshard = [&](Parallelism sizes) {
+    return store.reshard(sizes, target);
+  };
+  findRemedies(venn, matcher, reshard);
+  if (venn.misfit)
+    findSmallestTp(*venn.misfit, model.info, gpu, venn.workingSizes.tp,
+                   reshard);
   if (!baseline.empty())
     if (Error error = addBaseline(venn, baseline, out))
       return error;
@@ -170,5 +193,8 @@ Error VennReportPass::run() {
       emitRemark(remark.location) << remark.text;
   if (Error error = out.emit(venn))
     return error;
-  return checkGate(venn, *failOn);
+  if (Error error = checkGate(venn, *failOn))
+    return error;
+  warnOfOpenGate(venn.target.isProvisional(), !failOn.empty());
+  return Error::success();
 }

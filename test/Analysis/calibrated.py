@@ -89,7 +89,7 @@ assert_near(result["runs"][0]["total_us"], total(after, *after), 1e-6)
 assert job["kind"] == "tune"
 assert_near(job["saved_us"], 4000 - rows["ffn.down"]["time_us"], 1e-6)
 assert not calibrated(f"{ONE} {evidence(('ffn.down', 200))}")["work"], "it beats the estimate of a fast kernel"
-assert "4000.0 (measured)" in text(f"{TOY} {MEASURED}")
+assert "4000.0 (measured)" in text(f"{TOY} {MEASURED} detail=all")
 assert "(measured)" not in text(f"{TOY} {MEASURED} cost=bound")
 
 # A report says what its times are.

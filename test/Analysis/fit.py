@@ -19,7 +19,7 @@ assert sizes(llama, "rows=8 memory-gb=24 kv-dtype=fp8")["max_context"] == (24 * 
 small = sizes(llama, "memory-gb=16")
 assert (small["fits"], small["max_rows"], small["max_context"]) == (False, 0, 0)
 assert "**Does not fit** in the 16 GB" in run(llama, "-o", os.devnull, "--rlx-model-report=memory-gb=16").stderr
-assert "**Does not fit** in 80 GB: multi_seq 128 needs 84.8 GB." in run(llama, "-o", os.devnull, "--venn-report").stderr
+assert "**Does not fit** in 80 GB: batch 128 needs 84.8 GB." in run(llama, "-o", os.devnull, "--venn-report").stderr
 
 # Where every layer has a window, memory sets no limit on the context.
 windowed = checkpoint(TINY | {"model_type": "mistral", "num_key_value_heads": 2, "sliding_window": 64})

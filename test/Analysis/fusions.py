@@ -89,7 +89,7 @@ for model in (windowed, *(path.parent for path in sorted(EXAMPLES.glob("*/config
     fused = saved(done.stdout, "fused.mlir")
     assert run(fused, "--rlx-fuse").stdout == run(fused).stdout
     before, after = sizes(model), sizes(fused)
-    assert all(before[key] == after[key] for key in before if key != "sites"), model
+    assert all(before[key] == after[key] for key in before if key not in ("sites", "smallest_tp")), model
     for apart, together in zip(venn(model, "cost=bound")["runs"], venn(fused, "cost=bound")["runs"], strict=True):
         assert together["total_us"] < apart["total_us"]
         for key in ("flops", "count"):

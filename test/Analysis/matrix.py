@@ -22,10 +22,13 @@ for cell in result["cells"]:
     alone = venn(model, f"{options} modes=multi_seq")
     (step,) = alone["runs"]
     assert cell["fits"] == sizes(model, options)["fits"] and cell["native_share"] == step["share_by_outcome"]["native"]
+    assert (cell["verdict"], cell["provisional"]) == (alone["verdict"], alone["provisional"])
     assert_near(cell["tokens_per_second"], 16e6 / step["total_us"], 1e-12)
     gaps = [site["site"] for site in step["sites"] if site["outcome"] not in ("native", "unknown")]
     assert (cell["worst_gap"] or {}).get("site") == next(iter(gaps), None)
     for job in (job for job in alone["work"] if job["saved_us"] >= step["total_us"] / 1000):
+        if job["kind"] == "investigate":
+            continue
         jobs.setdefault((cell["library"], job["kind"], job["subject"], job["change"]), set()).add(cell["model"])
 assert {cell["fits"] for cell in result["cells"]} == {True, False} and len(jobs) > 2
 assert jobs == {(j["library"], j["kind"], j["subject"], j["change"]): set(j["models"]) for j in result["work"]}
@@ -41,7 +44,6 @@ assert len(matrix("", EXAMPLES / "llama-3.1-8b")["cells"]) == 16
 refused, sharded = matrix(f"models={EXAMPLES}/qwen3-235b-a22b-fp8,{EXAMPLES}/llama-3.1-8b devices=b200 tp=8")["cells"]
 assert "192" in refused["error"] and refused["total_us"] is None and sharded["error"] is None and sharded["fits"]
 for options, message in [
-    (f"models={EXAMPLES},absent", "absent"),
     (f"models={EXAMPLES} devices=abacus", "unknown device 'abacus'"),
     (f"models={EXAMPLES} devices=m4-max enable=aiter", "unknown value 'aiter'"),
     ("", "there is no function"),

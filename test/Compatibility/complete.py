@@ -21,5 +21,5 @@ assert listed and listed <= frozen, listed - frozen
 
 sources = [path for folder in ("include", "lib", "tools", "bench") for path in (ROOT / folder).rglob("*.*")]
 named = {schema for path in sources if path.suffix != ".pyc" for schema in re.findall(SCHEMA, path.read_text())}
-# These two are built in, and no user can give one.
-assert named - {"rlx.labels/1", "rlx.targets/1"} == listed, named ^ listed
+# These are built in, and no user can give one.
+assert named - {"rlx.hints/1", "rlx.labels/1", "rlx.targets/1"} == listed, named ^ listed

@@ -9,7 +9,8 @@ known = checkpoint(TINY)
 renamed = checkpoint(TINY | {"model_type": "xverse", "novel_gate": 3, "use_rope": False})
 assert "warning: The model_type 'xverse' is unknown" in run(renamed, "-o", os.devnull).stderr
 report = venn(renamed, f"against={known}")
-assert report["work"] == [] and {row["region"] for step in report["runs"] for row in step["sites"]} == {"both"}
+assert {job["kind"] for job in report["work"]} == {"investigate"}
+assert {row["region"] for step in report["runs"] for row in step["sites"]} == {"both"}
 assert sizes(renamed)["parameters"] == sizes(known)["parameters"]
 assert "novel_gate = 3, use_rope = false" in report["target"]["warnings"][-1]
 
@@ -21,8 +22,8 @@ strange = checkpoint(TINY | {"layer_types": ["full_attention", "hyena"], "hidden
 found = sites(venn(strange)["runs"][0])
 for name in ("opaque.hyena", "ffn.act"):
     assert (found[name]["op"], found[name]["class"], found[name]["outcome"]) == ("rlx.opaque", "unknown", "unknown")
-top = run(strange, "-o", os.devnull, "--venn-report=output=-").stdout.split("\n## ")[0]
-assert "Layers of type 'hyena' are not understood" in top and "`opaque.hyena`" in top.split("**Unknown:**")[1]
+top, work = run(strange, "-o", os.devnull, "--venn-report=output=-").stdout.split("\n## ")[:2]
+assert "`layer_types=hyena` (1 layer)" in top and "Layers of type 'hyena' are not understood" in work
 
 # A file of the user's describes the type: here, Llama with a norm of 64 on each query and key head.
 FILE = 'schema = "rlx.architecture/1"\nextends = "llama"\n[fixed]\nuse_qk_norm = true\n'

@@ -111,7 +111,8 @@ def check_markers(picture, run):
     sites = [site for site in run["sites"] if site["flops"] and site["bytes"]]
     shapes = set()
     for marker, site in zip(picture["titled"], sites, strict=True):
-        assert marker["text"].startswith(f"{site['site']}: {site['outcome']}\n")
+        outcome = site["outcome"].replace("off_by_default", "needs a flag")
+        assert marker["text"].startswith(f"{site['site']}: {outcome}\n")
         x, y = centre(marker)
         assert_near(10 ** (1 + (x - x10) / (x100 - x10)), site["flops"] / site["bytes"], 0.02)
         assert_near(10 ** (1 + (y - y10) / (y100 - y10)), site["flops"] / site["time_us"] / 1e6, 0.15)
@@ -121,12 +122,16 @@ def check_markers(picture, run):
     assert not sites or any(box["text"].startswith(sites[0]["site"][:16]) for box in picture["texts"])
 
 
+CLASSES = {"shared": "measured", "shared_unmeasured": "unmeasured", "policy_variant": "new policy"}
+CLASSES |= {"parameterization": "new parameters", "novel": "new kernel", "unknown": "unknown"}
+
+
 def check_shares(picture, runs):
     texts = [box["text"] for box in picture["texts"]][len(runs) :]
     for start in range(0, len(texts), len(runs) + 1):
         name, *cells = texts[start : start + len(runs) + 1]
         for cell, run in zip(cells, runs, strict=True):
-            share = sum(site["share"] for site in run["sites"] if site["class"] == name)
+            share = sum(site["share"] for site in run["sites"] if CLASSES[site["class"]] == name)
             assert abs(float(cell.split()[-1].removesuffix("%")) - 100 * share) <= 0.1, (name, cell, share)
 
 

@@ -7,11 +7,12 @@ from browser import chromium, html, opened
 from harness import EXAMPLES, run, saved, venn
 
 MODEL = EXAMPLES / "qwen3-30b-a3b"
-OPTIONS = f"against={EXAMPLES}/llama-3.1-8b library={EXAMPLES}/libraries/in-house.toml"
+OPTIONS = f"against={EXAMPLES}/llama-3.1-8b library={EXAMPLES}/libraries/in-house.toml detail=all"
 VENN = html(MODEL, OPTIONS)
 OTHERS = [html(MODEL, name=f"rlx-{name}-report") for name in ["model", "cone", "dispatch"]]
 OTHERS += [html(EXAMPLES / "deepseek-v3", f"against={MODEL} device=mi300x")]
 OTHERS += [html(os.devnull, f"models={EXAMPLES}", "rlx-matrix-report")]
+OTHERS += [html(EXAMPLES / "release-day", name=name) for name in ["venn-report", "rlx-model-report"]]
 OTHERS += [html(EXAMPLES / "nemotron-3.5-lightning", OPTIONS)]
 
 # By extension, and with the same bytes again.
@@ -114,13 +115,13 @@ with chromium() as browser:
     with opened(browser, VENN) as page:
         policy = page.locator("meta[http-equiv=Content-Security-Policy]").get_attribute("content")
         assert policy.startswith("default-src 'none';")
-        assert page.locator("header").get_by_text("Build first:").bounding_box()["y"] < 800
+        assert page.locator("header").get_by_text("Do first:").bounding_box()["y"] < 800
         assert page.locator("nav a").count() == page.locator("h2").count()
         check_sorting(page)
         check_filtering(page)
-        assert [name.endswith("multi_seq 16") for name in switch_run(page)] == [True, False, True]
+        assert [name.endswith("batch 16") for name in switch_run(page)] == [True, False, True]
         rows = page.locator("tr").count()
 
     with opened(browser, VENN, java_script_enabled=False) as page:
         assert page.locator("tr:visible").count() == rows and page.locator("button").count() == 0
-        assert switch_run(page)[0].endswith("multi_seq 16")
+        assert switch_run(page)[0].endswith("batch 16")

@@ -14,7 +14,7 @@ for block in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/bring-up.md").read_tex
     subprocess.run(["sh", "-ec", block], cwd=work, check=True, stdout=subprocess.DEVNULL)
 assert re.search(r"`attn.attend` +\| fallback +\|.*\|[^|]* m4-max", (work / "matrix.md").read_text())
 assert "head_dim=256 value_dim=256" in (work / "venn.html").read_text()
-assert re.search(r"decode 1 \| `attn.attend` \| fallback.*\| native", (work / "changes.md").read_text())
+assert re.search(r"batch 1 \| `attn.attend` \| fallback.*\| native", (work / "changes.md").read_text())
 
 
 def gate(*arguments):

@@ -305,6 +305,12 @@ count = limit("Imported samples")
 edge(f"fewer than {count} rows", tune, count, step=-1)
 
 
+# Open questions
+count = limit("Open questions", "openQuestions")
+text = accepted([*config(**{f"key{i}": 1 for i in range(count + 1)}), "--rlx-model-report=format=json"])
+assert text.count('"kind": "key"') == count and "2 more questions are not listed." in text
+
+
 # Specs
 def spec(**changes):
     content = json.loads((ROOT / "examples/specs/starter.json").read_text())

@@ -37,7 +37,7 @@ bad_config(json.dumps({"model_type": "llama"}), ":1:1: error: hidden_size: missi
 bad_config({"num_hidden_layers": 10**6}, ":4:3:", "from 1 to 2048")
 bad_config({"head_dim": 2**23}, ":10:3:", "wider than the limit")
 bad_config({"num_key_value_heads": 3}, ":7:3:", "3 does not divide the 4 attention heads")
-bad_config({"dtype": "half"}, ":3:3:", "unknown value 'half'; choose from: bfloat16")
+bad_config({"dtype": 16}, ":3:3:", "expected a string")
 bad_config({"rope_scaling": {"rope_type": 3}}, ":11:5: error: rope_scaling.rope_type: expected a string")
 bad_config({"model_type": "qwen3", "layer_types": ["full_attention"]}, "one entry for each of the 2 layers")
 bad_config({"model_type": "mixtral", "num_experts_per_tok": 9}, ":10:3:", "from 1 to 8")
@@ -51,7 +51,7 @@ bad_config("version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LF
 bad_config("<!DOCTYPE html>\n<title>401</title>", "HTML page")
 bad_config({"model_type": "mixtral", "num_experts": 10**6}, ":10:3:", "from 0 to 16384")
 bad_config({"layer_types": ["full_attention"] * 5000}, "from 1 to 2048 layers")
-bad_config({"quantization_config": {"quant_method": "hqq"}}, ":11:5:", "unknown value 'hqq'; choose from: fp8")
+bad_config({"quantization_config": {"quant_method": 4}}, ":11:5:", "expected a string")
 bad_config({"model_type": "bert"}, ":2:3:", "encoder-only")
 bad_config({"model_type": "new", "architectures": ["NewForMaskedLM"]}, "encoder-only")
 bad_config({"is_encoder_decoder": True}, "encoder-decoder")
@@ -60,7 +60,7 @@ bad_config(json.dumps(adapter), "an adapter", "org/base")
 folder = checkpoint(TINY, adapter_config=adapter)
 (folder / "config.json").unlink()
 refuses(folder, "", "adapter_config.json:", "an adapter")
-refuses(checkpoint(TINY, hf_quant_config={"quantization": {"quant_algo": "FP3"}}), "", "hf_quant_config.json:1:19:")
+refuses(checkpoint(TINY, hf_quant_config={"quantization": {"quant_algo": 3}}), "", "hf_quant_config.json:1:19:")
 
 for options, cause in {
     "device=h1000": "unknown device 'h1000'; choose from: a100-sxm, b200",
@@ -74,6 +74,7 @@ for options, cause in {
     "kv-dtype=fp7": "unknown number format 'fp7'",
     "enable=aiter": "unknown value 'aiter'",
     "fail-on=bad": "choose from: shared,",
+    "detail=some": "choose from: gaps, all",
     "cost=measured": "choose from: bound, calibrated",
     "tp=0": "expected an integer from 1 to 1024",
     "memory-gb=lots": "expected a number above 0",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 import subprocess
 import tempfile
 from functools import cache
@@ -63,6 +64,28 @@ def sizes(model, options=""):
     return report("rlx-model-report", model, options)
 
 
+def page(model, options="", name="venn-report", form="md"):
+    done = run(model, "-o", os.devnull, f"--{name}=output=- format={form} {options}")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def first_screen(markdown):
+    return markdown.split("\n## ")[0]
+
+
+def questions(report):
+    return {(question["kind"], question["name"]) for question in report["open_questions"]}
+
+
+def assert_provisional(text):
+    """A page says so in its first line, and claims nothing."""
+    title = text.split("<h1")[1] if text.startswith("<!DOCTYPE") else text
+    assert "provisional" in title.splitlines()[0], title[:200]
+    for claim in ("nothing to build", "fits", "unlimited", "expected error"):
+        assert claim not in text.lower(), claim
+
+
 def cones(model, options=""):
     return validate(report("rlx-cone-report", model, options))
 
@@ -88,6 +111,12 @@ def checkpoint(config, **files):
     for name, content in files.items():
         (folder / f"{name}.json").write_text(json.dumps(content))
     return folder
+
+
+def save_header(path, tensors):
+    """A safetensors file without data, of names with their dtype and shape."""
+    header = json.dumps({name: {"dtype": dtype, "shape": shape} for name, (dtype, shape) in tensors.items()}).encode()
+    path.write_bytes(struct.pack("<Q", len(header)) + header)
 
 
 def saved(content, name="graph.txt"):

@@ -30,6 +30,10 @@ MODELS = {
     "nemotron_h": HEAD | GROUPED | {"hybrid_override_pattern": "M*E-", "moe_latent_size": 24, "mamba_num_heads": 8},
 }
 MODELS["mamba2"] |= {"n_groups": 2}
+# A key that its type does not read would be an open question.
+UNREAD = dict.fromkeys(["mamba", "mamba2", "falcon_mamba"], "num_attention_heads")
+UNREAD |= {"qwen3_moe": "shared_expert_intermediate_size", "nemotron_h": "first_k_dense_replace"}
+MODELS = {kind: {key: it for key, it in config.items() if key != UNREAD.get(kind)} for kind, config in MODELS.items()}
 
 WINDOW = {"sliding_window": 4}
 TRAINED = {"original_max_position_embeddings": 8}

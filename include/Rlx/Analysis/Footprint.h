@@ -6,6 +6,7 @@
 
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Catalog/Device.h"
+#include "Rlx/Dialect/RlxOps.h"
 
 namespace rlx {
 
@@ -46,15 +47,51 @@ struct Footprint {
 
   /// Whether a tied weight is stored in two formats.
   bool hasCopies = false;
+  /// Of the towers whose size is known, each whole on every rank.
+  double towerBytes = 0;
+  /// Whether a checkpoint's headers give these totals.
+  bool confirmsParameters = false, confirmsBytes = false;
+  /// False if the function has no weights, or takes some as plain arguments.
+  bool foundWeights = true;
 
   /// Activations and an engine's workspace are not counted.
   double getBytes(int64_t sequences, int64_t context) const {
-    return total.weightBytes +
+    return total.weightBytes + towerBytes +
            static_cast<double>(sequences) * total.getSequenceBytes(context);
   }
 };
 
 Footprint analyzeFootprint(const Model &model);
+
+/// As the checkpoint stores it, if that is known; none for a buffer.
+double countParameters(ParamOp param);
+
+/// What a report may say of memory.
+enum class Certainty : uint8_t {
+  None,
+  /// The weights are known, but not the caches and state.
+  Weights,
+  All
+};
+Certainty getCertainty(const ModelInfo &model, const Footprint &footprint);
+
+/// Something that surely does not fit in the memory of one rank.
+struct Misfit {
+  /// 0 for the weights alone.
+  int64_t sequences;
+  int64_t context;
+  /// The need, and the part of it that a slow path keeps for one launch.
+  double bytes, temporaryBytes = 0;
+  /// Whether `findSmallestTp` had sizes to try, and what it found.
+  bool wasResharded = false;
+  std::optional<int64_t> smallestTp;
+};
+
+/// Unset if so many sequences fit, or if RLX cannot tell.
+std::optional<Misfit> findMisfit(const ModelInfo &model,
+                                 const Footprint &footprint,
+                                 const Device &device, int64_t sequences,
+                                 int64_t context, double temporaryBytes = 0);
 
 /// A model on a device. Points into the device.
 struct Fit {
@@ -66,11 +103,16 @@ struct Fit {
   std::vector<int64_t> batches;
   /// The batch that `fits` and `maxContext` are about.
   int64_t rows;
-  /// At `context`, and at `rows`. Unset if memory sets no limit.
+  /// At `context`, and at `rows`. Unset if memory sets no limit, and 0 if RLX
+  /// cannot tell.
   std::optional<int64_t> maxRows, maxContext;
+  /// Of `rows` sequences.
+  std::optional<Misfit> misfit;
 
+  /// False also where RLX cannot tell.
   bool fits(int64_t sequences) const {
-    return footprint.getBytes(sequences, context) <= capacityBytes;
+    return getCertainty(model, footprint) == Certainty::All &&
+           footprint.getBytes(sequences, context) <= capacityBytes;
   }
 };
 

@@ -32,7 +32,15 @@ struct Cell {
   /// Of the importer.
   std::vector<std::string> warnings;
 
-  /// Unset for a device that does not say how much memory it has.
+  ModelVerdict verdict = ModelVerdict::Unknown;
+  OpenQuestions open;
+  Certainty certainty = Certainty::All;
+  /// Whether the run surely does not fit.
+  bool isTooLarge = false;
+  bool hasStepTime = true;
+
+  /// Unset for a device that does not say how much memory it has, and false
+  /// where RLX cannot tell what the model needs.
   std::optional<bool> fits() const;
   double getTokensPerSecond() const {
     return totalUs > 0 ? 1e6 * static_cast<double>(step.rows) / totalUs : 0;
@@ -60,6 +68,11 @@ struct ModelMatrix {
   /// Model by model.
   std::vector<Cell> cells;
   std::vector<MatrixJob> jobs;
+
+  bool isProvisional() const {
+    return llvm::any_of(cells,
+                        [](const Cell &cell) { return !cell.open.empty(); });
+  }
 };
 
 /// By how many models each helps, and then by time. A job counts for a model

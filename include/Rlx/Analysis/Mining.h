@@ -5,6 +5,7 @@
 #define RLX_ANALYSIS_MINING_H
 
 #include "Rlx/Analysis/Fusions.h"
+#include "Rlx/Analysis/OpenQuestions.h"
 
 namespace rlx {
 
@@ -20,6 +21,7 @@ struct Mining {
   std::optional<Ranking<Cone>> cones;
   std::optional<Ranking<Motif>> motifs;
   std::optional<Fusions> fusions;
+  OpenQuestions open;
 };
 
 } // namespace rlx

@@ -4,6 +4,7 @@
 #ifndef RLX_ANALYSIS_MODEL_H
 #define RLX_ANALYSIS_MODEL_H
 
+#include "Rlx/Analysis/OpenQuestions.h"
 #include "Rlx/Dialect/Rewrites.h"
 #include "Rlx/Support/KernelParam.h"
 #include "Rlx/Support/Step.h"
@@ -21,6 +22,8 @@ struct SiteKey {
   std::vector<SiteKey> launch;
   /// Another op whose kernels serve too, as `rlx.linear` for a foreign matmul.
   std::string standardOp;
+  /// The open question that hides which kernel the site needs, if one does.
+  std::string dependsOn;
 
   bool operator==(const SiteKey &) const = default;
   bool isServedAs(StringRef name) const {
@@ -44,6 +47,13 @@ struct Section {
   std::vector<Site> sites;
 };
 
+/// A vision or audio encoder that the graph leaves out.
+struct Tower {
+  std::string name;
+  /// Known only from a checkpoint's tensors.
+  std::optional<double> bytes;
+};
+
 /// What reports say about a model.
 struct ModelInfo {
   std::string name;
@@ -54,6 +64,10 @@ struct ModelInfo {
   Parallelism parallelism;
   std::vector<std::string> assumptions;
   std::vector<std::string> warnings;
+  OpenQuestions open;
+  std::vector<Tower> towers;
+
+  bool isProvisional() const { return !open.empty(); }
 };
 
 struct Model {
@@ -77,6 +91,8 @@ struct Model {
 /// The name of the op's site, or else of its location.
 std::string nameSite(mlir::Operation *op);
 
+/// False for what only names a value, or makes one from scalars alone.
+bool mayNeedKernel(mlir::Operation *op);
 /// What selects the op's kernel.
 ParamValues getParams(mlir::Operation *op);
 

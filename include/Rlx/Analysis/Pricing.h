@@ -22,6 +22,8 @@ struct Pricing {
   bool takesMeasurements = false;
   /// The error of a step was measured on models of our own ops alone.
   bool coversStep = true;
+  /// No error was measured on models that are only partly understood.
+  bool isProvisional = false;
 
   /// Of a site that was not measured.
   Basis getBasis() const {

@@ -80,6 +80,9 @@ struct Profile {
   /// Why there can be none, if so.
   std::string objection;
   std::vector<std::string> warnings, notes;
+  OpenQuestions open;
+  /// False for an estimate of IR that is mostly unpriced.
+  bool hasStepTime = true;
 
   bool isEstimate() const { return attributedBy == AttributedBy::Estimate; }
   bool countsCycles() const { return trace.format == TraceFormat::Vcd; }

@@ -5,6 +5,7 @@
 #define RLX_ANALYSIS_ROUTES_H
 
 #include "Rlx/Analysis/KernelSpec.h"
+#include "Rlx/Analysis/OpenQuestions.h"
 #include "Rlx/Dialect/Extents.h"
 #include "Rlx/Dispatch/Table.h"
 
@@ -29,6 +30,7 @@ struct Routes {
   std::vector<Route> routes;
   /// Of one kernel of each variant, if they are to be drawn.
   std::vector<KernelSpec> specs;
+  OpenQuestions open;
 
   /// Adds the ops within `root`, and calls `visit` with each.
   void

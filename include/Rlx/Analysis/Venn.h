@@ -5,8 +5,10 @@
 #define RLX_ANALYSIS_VENN_H
 
 #include "Rlx/Analysis/Cost.h"
+#include "Rlx/Analysis/Footprint.h"
 #include "Rlx/Analysis/Matcher.h"
 #include "Rlx/Analysis/Pricing.h"
+#include "Rlx/Analysis/Verdict.h"
 
 namespace rlx {
 
@@ -103,7 +105,13 @@ struct Run {
   std::vector<FusionRow> fusions;
   /// Sites that the library does not run at all, and that are left out.
   NameSet skipped;
+  Judgement judgement;
+  /// Set if the run surely does not fit.
+  std::optional<Misfit> misfit;
 
+  double getTokensPerSecond() const {
+    return totalUs > 0 ? 1e6 * static_cast<double>(step.rows) / totalUs : 0;
+  }
   double sumShares(llvm::function_ref<bool(const SiteRow &)> counts) const;
 };
 
@@ -127,6 +135,8 @@ enum class WorkKind : uint8_t {
   Unpad,
   Tune,
   Batch,
+  /// Answer the open questions of one mechanism.
+  Investigate,
 };
 
 StringRef stringify(WorkKind kind);
@@ -144,6 +154,8 @@ struct WorkItem {
   bool gainKnown = true;
   /// Within its run, from 1.
   int64_t rank = 0;
+  /// Whether some of its sites have no kernel at all until it is done.
+  bool unblocks = false;
 };
 
 /// The sites of one class that need the same thing, over all runs.
@@ -184,7 +196,7 @@ struct Venn {
   /// How often each op occurs that has no cost model.
   std::map<std::string, int64_t> unpriced;
   std::vector<Run> runs;
-  // Each is sorted, largest first.
+  // Each is sorted, largest first; but the work starts with any open questions.
   std::vector<BatchingFlag> flags;
   std::vector<WorkItem> work;
   std::vector<BacklogItem> backlog;
@@ -192,6 +204,17 @@ struct Venn {
   // `analyzeVenn` leaves these to its caller.
   WorkingSizes workingSizes;
   std::optional<Changes> changes;
+  /// Whether a page lists the sites that need nothing.
+  bool showsAllSites = false;
+
+  Footprint footprint;
+  /// Over all runs.
+  Judgement judgement;
+  /// One sequence if not even that fits, or else the least run that does not.
+  std::optional<Misfit> misfit;
+  /// False if most ops, or most of a step, have no cost model. Pages then give
+  /// no time.
+  bool hasStepTime = true;
 };
 
 Venn analyzeVenn(const Model &target, ArrayRef<Model> compared,

@@ -107,7 +107,16 @@ struct Library {
   std::vector<PerRowPath> perRowPaths;
   std::vector<NameRule> nameRules;
   std::vector<EarlyLaunch> earlyLaunches;
+  /// The arithmetic units that its kernels use; empty for all.
+  std::vector<ComputeClass> units;
+  /// Whether the built-in calibrations describe kernels such as these.
+  bool isCalibrated = true;
 
+  /// Whatever lacks its own unit runs on that of bf16.
+  bool uses(ComputeClass unit) const {
+    return units.empty() || unit == ComputeClass::BF16 ||
+           llvm::is_contained(units, unit);
+  }
   /// Sorted, without repeats.
   std::vector<StringRef> getSwitches() const;
 };

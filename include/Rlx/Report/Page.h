@@ -7,6 +7,7 @@
 #include "Rlx/Report/Svg.h"
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -79,8 +80,17 @@ struct Table {
   struct Column {
     Column(const char *title, bool isNumeric = false)
         : title(title), isNumeric(isNumeric) {}
+    /// For a title that nothing else keeps alive.
+    Column(std::string own, bool isNumeric)
+        : isNumeric(isNumeric),
+          storage(std::make_shared<std::string>(std::move(own))) {
+      title = *storage;
+    }
     StringRef title;
     bool isNumeric;
+
+  private:
+    std::shared_ptr<std::string> storage;
   };
   std::vector<Column> columns;
   std::vector<std::vector<Text>> rows;

@@ -73,11 +73,12 @@ defvar OutputOptions = [
     "Write nothing; fail unless the output is current">,
 ];
 
-class ReportPass<string flag, list<Option> ownOptions>
+// Options that are added go last, since C++ may give the others by position.
+class ReportPass<string flag, list<Option> ownOptions, list<Option> addedOptions = []>
     : Pass<flag, "::mlir::ModuleOp"> {
   let options = ownOptions # ParallelismOptions # WorkloadOptions # FormatOptions # [
     TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: the device's)">,
-    ] # TargetOptions # OutputOptions;
+    ] # TargetOptions # OutputOptions # addedOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
@@ -269,10 +270,13 @@ def VennReportPass : ReportPass<"venn-report", [
     TextOption<"baseline", "baseline",
       "An earlier JSON report: show what changed, and fail only on that">,
     TextListOption<"failOn", "fail-on",
-      "Classes and outcomes that fail the pass, once the report is written">,
+      "Classes and outcomes that fail the pass; unknown also fails a provisional report">,
     TextOption<"remarks", "remarks",
       "true or false: a remark at each op that is not native (default: unless imported)">,
-  ] # CostOptions # ModeOptions> {
+  ] # CostOptions # ModeOptions, [
+    TextOption<"detailLevel", "detail",
+      "gaps, or all to list also the sites that need nothing (default: gaps)">,
+  ]> {
   let summary = "Reports which kernels a model has, lacks, and should get first";
   let description = [{
     Matches each op against a kernel library, prices it on a device, and ranks
