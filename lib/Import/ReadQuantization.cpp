@@ -453,6 +453,16 @@ static void askOfOtherKeys(Config &config, const Reading &result) {
   }
 }
 
+static bool areEqual(const Field &a, const Field &b) {
+  if (a.isTable() && b.isTable())
+    return a.keys() == b.keys() && llvm::all_of(a.keys(), [&](StringRef key) {
+             return areEqual(a[key], b[key]);
+           });
+  if (a.isList() && b.isList())
+    return std::ranges::equal(a.items(), b.items(), areEqual);
+  return a.spelling() == b.spelling();
+}
+
 static void stateAssumptions(Config &config, const Quantization &result) {
   config.assume(
       llvm::is_contained(result.defaultKinds, ModuleKind::Head)
@@ -468,6 +478,13 @@ static void stateAssumptions(Config &config, const Quantization &result) {
 Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
                                    Element element) {
   Field declared = config.inherited("quantization_config");
+  if (Field outer = config.getOuter()["quantization_config"];
+      outer && outer.getPath() != declared.getPath() &&
+      !areEqual(outer, declared))
+    config.findings.ask({QuestionKind::Quantization, "quantization_config",
+                         "The wrapper and its text config declare different "
+                         "quantizers; that of the text config is read.",
+                         "quantization"});
   if (declared.isText()) {
     Reading result{{declared}, /*unknownValues=*/{declared}};
     askOfUnknownValues(config, result);

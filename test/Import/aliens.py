@@ -44,7 +44,8 @@ def change_value(config, alien):
 
 
 def add_entry(config, alien):
-    table = config.setdefault("quantization_config", {"quant_method": "fp8"})
+    own = config.get("text_config", {}).get("quantization_config")
+    table = own or config.setdefault("quantization_config", {"quant_method": "fp8"})
     table["ignore"] = [*table.get("ignore", []), f"model.layers.0.{alien}"]
 
 

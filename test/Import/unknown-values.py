@@ -150,6 +150,8 @@ for change, word in [
     ({"summary_tokens": 8}, "summary_tokens"),
     ({"model_type": "llava", "text_config": TINY, "audio_lora": {"r": 320}}, "audio_lora"),
     ({"model_type": "llava", "text_config": TINY, "dtype": "zig"}, "zig"),
+    ({"model_type": "llava", "text_config": TINY | grouped()} | quantized(**GPTQ), "quantization_config"),
+    ({"model_type": "llava", "text_config": TINY | grouped()} | grouped(), None),
     # What tools save as a matter of routine.
     (grouped(weights={"observer": "minmax"}, sparsity_config={"format": "dense"}), None),
     (quantized(**GPTQ, batch_size=1, dataset="c4", use_exllama=True, exllama_config={"version": 1}), None),
