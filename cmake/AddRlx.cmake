@@ -10,7 +10,7 @@ endif()
 
 # Directory-wide, because TableGen takes its search path from here.
 include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
-include_directories(${PROJECT_SOURCE_DIR}/include)
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
 
 add_compile_options(
   -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -fno-exceptions

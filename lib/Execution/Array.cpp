@@ -1,7 +1,7 @@
 //===- Array.cpp - Memory that compiled code works on ---------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Rlx/Execution/Array.h"
+#include "Array.h"
 
 #include "Rlx/Conversion/ToLinalg.h"
 #include "mlir/IR/BuiltinTypes.h"

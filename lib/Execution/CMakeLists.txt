@@ -1,25 +1,26 @@
 # Not part of libRlx, which a plugin's host should be able to load without a JIT.
 add_rlx_layer(Execution SEPARATE
   Array.cpp
-  CompiledModel.cpp
-  EmulatedGpu.cpp
-  Emulator.cpp
-  HostPipeline.cpp
-  Instrument.cpp
-  Jit.cpp
-  KernelCheck.cpp
-  Layouts.cpp
-  Machine.cpp
-  MetalShim.cpp
-  RandomMatrix.cpp
-  Reference.cpp
   Runner.cpp
-  Safetensors.cpp
-  Semantics.cpp
   Setup.cpp
-  Traffic.cpp
-  Trial.cpp
-  Unpack.cpp
-  Weights.cpp)
+  Checkpoint/Safetensors.cpp
+  Checkpoint/Unpack.cpp
+  Checkpoint/Weights.cpp
+  Emulator/CompiledModel.cpp
+  Emulator/EmulatedGpu.cpp
+  Emulator/Emulator.cpp
+  Emulator/Instrument.cpp
+  Emulator/KernelCheck.cpp
+  Emulator/Layouts.cpp
+  Emulator/Machine.cpp
+  Emulator/MetalShim.cpp
+  Emulator/RandomMatrix.cpp
+  Emulator/Semantics.cpp
+  Emulator/Traffic.cpp
+  Emulator/Trial.cpp
+  Reference/HostPipeline.cpp
+  Reference/Jit.cpp
+  Reference/Reference.cpp)
 # The rest is not fuzzed, and the emulator would crawl.
-set_source_files_properties(Safetensors.cpp Unpack.cpp Weights.cpp PROPERTIES COMPILE_OPTIONS "${RLX_COVERAGE}")
+set_source_files_properties(Checkpoint/Safetensors.cpp Checkpoint/Unpack.cpp Checkpoint/Weights.cpp
+  PROPERTIES COMPILE_OPTIONS "${RLX_COVERAGE}")

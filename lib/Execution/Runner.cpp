@@ -1,11 +1,11 @@
 //===- Runner.cpp - A model with its sequences ----------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Rlx/Execution/Runner.h"
+#include "Runner.h"
 
+#include "Execution/Checkpoint/Weights.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
-#include "Weights.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

@@ -1,7 +1,7 @@
 //===- Setup.cpp - Getting a model ready to run ---------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Rlx/Execution/Setup.h"
+#include "Setup.h"
 
 #include "Rlx/Dialect/RlxTypes.h"
 #include "Rlx/Transforms/Passes.h"

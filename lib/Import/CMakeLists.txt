@@ -1,41 +1,41 @@
 add_rlx_layer(Import
-  Architecture.cpp
-  BuildAttention.cpp
-  BuildFeedForward.cpp
-  BuildModel.cpp
-  BuildRecurrent.cpp
   Checkpoint.cpp
-  CheckTensors.cpp
-  Config.cpp
-  GraphBuilder.cpp
   GraphDump.cpp
-  GraphWeights.cpp
-  KeyHints.cpp
   ModelInput.cpp
-  ModuleMap.cpp
-  Quantization.cpp
-  ReadAttention.cpp
-  ReadFeedForward.cpp
-  ReadIdentity.cpp
-  ReadLayerTypes.cpp
-  ReadModel.cpp
-  ReadQuantization.cpp
-  ReadRecurrent.cpp
-  ReadRope.cpp
-  TensorList.cpp
-  TensorSizes.cpp
-  Towers.cpp
-  Trace.cpp
-  TraceKineto.cpp
-  TraceStream.cpp
-  TraceTables.cpp
-  TraceVcd.cpp
-  UnexplainedTensors.cpp
-  UnmatchedEntries.cpp
-  UnreadKeys.cpp)
+  Config/Architecture.cpp
+  Config/Config.cpp
+  Config/KeyHints.cpp
+  Config/ReadAttention.cpp
+  Config/ReadFeedForward.cpp
+  Config/ReadIdentity.cpp
+  Config/ReadLayerTypes.cpp
+  Config/ReadModel.cpp
+  Config/ReadRecurrent.cpp
+  Config/ReadRope.cpp
+  Config/UnreadKeys.cpp
+  Graph/BuildAttention.cpp
+  Graph/BuildFeedForward.cpp
+  Graph/BuildModel.cpp
+  Graph/BuildRecurrent.cpp
+  Graph/GraphBuilder.cpp
+  Graph/GraphWeights.cpp
+  Quantization/ModuleMap.cpp
+  Quantization/Quantization.cpp
+  Quantization/ReadQuantization.cpp
+  Quantization/UnmatchedEntries.cpp
+  Tensors/CheckTensors.cpp
+  Tensors/TensorList.cpp
+  Tensors/TensorSizes.cpp
+  Tensors/Towers.cpp
+  Tensors/UnexplainedTensors.cpp
+  Trace/Trace.cpp
+  Trace/TraceKineto.cpp
+  Trace/TraceStream.cpp
+  Trace/TraceTables.cpp
+  Trace/TraceVcd.cpp)
 # Not their targets, whose compiler flags would differ from the precompiled header's.
 target_include_directories(RlxImport SYSTEM PRIVATE
   $<TARGET_PROPERTY:simdjson::simdjson,INTERFACE_INCLUDE_DIRECTORIES> ${ZLIB_INCLUDE_DIRS})
-set_source_files_properties(TraceKineto.cpp PROPERTIES
+set_source_files_properties(Trace/TraceKineto.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS $<TARGET_PROPERTY:simdjson::simdjson,INTERFACE_COMPILE_DEFINITIONS>)

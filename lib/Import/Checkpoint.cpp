@@ -1,13 +1,13 @@
 //===- Checkpoint.cpp - From a checkpoint's files to a module -------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "CheckTensors.h"
-#include "GraphBuilder.h"
-#include "Readers.h"
+#include "Import/Config/Readers.h"
+#include "Import/Graph/GraphBuilder.h"
+#include "Import/Quantization/UnmatchedEntries.h"
+#include "Import/Tensors/CheckTensors.h"
+#include "Import/Tensors/TensorSizes.h"
+#include "Import/Tensors/Towers.h"
 #include "Rlx/Import/ModelInput.h"
-#include "TensorSizes.h"
-#include "Towers.h"
-#include "UnmatchedEntries.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 

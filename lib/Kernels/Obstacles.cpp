@@ -1,10 +1,10 @@
 //===- Obstacles.cpp - Why an op has no kernel ----------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Kernels/RowOps/RowOp.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Support/Limits.h"
-#include "RowOp.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

@@ -1,7 +1,7 @@
 //===- Region.cpp - The kernels of ops that are fused ---------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Anchor.h"
+#include "Kernels/Builder/Anchor.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 

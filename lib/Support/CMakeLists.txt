@@ -1,12 +1,15 @@
 add_rlx_layer(Support NO_MLIR
+  Characters.cpp
   Codes.cpp
   Csv.cpp
   Document.cpp
   Error.cpp
   Files.cpp
   Json.cpp
+  JsonWriter.cpp
   KernelParam.cpp
   NumberFormat.cpp
+  Numbers.cpp
   PortableMath.cpp
   Step.cpp
   Toml.cpp

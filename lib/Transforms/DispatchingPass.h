@@ -5,9 +5,9 @@
 #define RLX_LIB_TRANSFORMS_DISPATCHINGPASS_H
 
 #include "FalliblePass.h"
-#include "PreparedModel.h"
 #include "Rlx/Conversion/ToKernels.h"
 #include "Rlx/Transforms/DispatchSetup.h"
+#include "Transforms/Options/PreparedModel.h"
 
 namespace rlx {
 

@@ -4,9 +4,9 @@
 #ifndef RLX_LIB_TRANSFORMS_FALLIBLEPASS_H
 #define RLX_LIB_TRANSFORMS_FALLIBLEPASS_H
 
-#include "Options.h"
 #include "Rlx/Dialect/Diagnostics.h"
-#include "StepOptions.h"
+#include "Transforms/Options/Options.h"
+#include "Transforms/Options/StepOptions.h"
 #include "mlir/Pass/Pass.h"
 
 namespace rlx {

@@ -13,17 +13,18 @@ def violations(layer, text):
     allowed = layers[: layers.index(layer) + 1]
     for path in re.findall(r'^\s*#?\s*include\s*["<](.*?)[">]', text, re.MULTILINE):
         parts = path.split("/")
-        above = parts[0] == "Rlx" and parts[1] not in allowed
+        named = parts[1] if parts[0] == "Rlx" else parts[0]
+        above = named in layers and named not in allowed
         if above or ".." in parts or (parts[0] == "mlir" and layer in without_mlir):
             yield path
 
 
 assert {"Support", "Catalog"} <= without_mlir
-for planted in ['#include "Rlx/Analysis/Cost.h"', "#include <mlir/IR/Value.h>", '#include "../Import/Config.h"']:
-    assert list(violations("Catalog", planted)), planted
+for planted in ['"Rlx/Analysis/Cost.h"', '"Import/Config/Config.h"', "<mlir/IR/Value.h>", '"../Import/Config.h"']:
+    assert list(violations("Catalog", f"#include {planted}")), planted
 
 for folder in [ROOT / "lib", ROOT / "include/Rlx"]:
-    assert {entry.name for entry in folder.iterdir() if entry.is_dir()} == set(layers)
+    assert {entry.name for entry in folder.iterdir() if entry.is_dir()} <= set(layers)
     for layer in layers:
         for file in (folder / layer).rglob("*"):
             if file.suffix in {".h", ".cpp", ".td"}:

@@ -17,7 +17,7 @@ from mock_cuda import drive, script
 sys.path.insert(0, str(ROOT / "bench"))
 from gpu_bench import kit, probes, workloads
 
-modelled = set(re.findall(r'"(nvvm\.[\w.]+)"', (ROOT / "lib/Execution/Semantics.cpp").read_text()))
+modelled = set(re.findall(r'"(nvvm\.[\w.]+)"', (ROOT / "lib/Execution/Emulator/Semantics.cpp").read_text()))
 probed = set(re.findall(r"@llvm\.(nvvm\.[\w.]+)", "".join(probe.module() for probe in probes.PROBES)))
 assert modelled == probed, modelled ^ probed
 

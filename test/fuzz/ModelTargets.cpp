@@ -1,7 +1,7 @@
 //===- ModelTargets.cpp - Targets that need a model -----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Execution/Weights.h"
+#include "Execution/Checkpoint/Weights.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Report/ProfileReport.h"

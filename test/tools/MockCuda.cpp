@@ -5,7 +5,7 @@
 //   // mock {"arguments": 3, "us": 10, ...}
 // test/utils/mock_cuda.py describes the keys, and the variables that are read.
 
-#include "Rlx/Execution/Emulator.h"
+#include "Execution/Emulator/Emulator.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"

@@ -5,8 +5,8 @@
 // Runs one block. The third argument says how the module is optimised, and the
 // buffers are files, which are written back.
 
+#include "Execution/Emulator/Emulator.h"
 #include "Rlx/Catalog/Targets.h"
-#include "Rlx/Execution/Emulator.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Target/Emit.h"
 #include "llvm/IR/Module.h"

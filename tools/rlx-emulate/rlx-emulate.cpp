@@ -1,9 +1,9 @@
 //===- rlx-emulate.cpp - Checks and profiles kernels ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Execution/Emulator/KernelCheck.h"
+#include "Execution/Setup.h"
 #include "Rlx/Analysis/Model.h"
-#include "Rlx/Execution/KernelCheck.h"
-#include "Rlx/Execution/Setup.h"
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Support/Limits.h"
 #include "Rlx/Support/Tool.h"

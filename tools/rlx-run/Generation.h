@@ -4,7 +4,7 @@
 #ifndef TOOLS_RLX_RUN_GENERATION_H
 #define TOOLS_RLX_RUN_GENERATION_H
 
-#include "Rlx/Execution/Runner.h"
+#include "Execution/Runner.h"
 
 namespace rlx {
 

@@ -1,13 +1,13 @@
 //===- rlx-run.cpp - Runs a checkpoint ------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Execution/Emulator/CompiledModel.h"
+#include "Execution/Emulator/Emulator.h"
+#include "Execution/Reference/Reference.h"
+#include "Execution/Setup.h"
 #include "Generation.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
-#include "Rlx/Execution/CompiledModel.h"
-#include "Rlx/Execution/Emulator.h"
-#include "Rlx/Execution/Reference.h"
-#include "Rlx/Execution/Setup.h"
 #include "Rlx/Runtime/Cuda.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Support/Tool.h"

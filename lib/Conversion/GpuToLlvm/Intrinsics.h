@@ -1,0 +1,53 @@
+//===- Intrinsics.h - rlx_gpu ops on NVIDIA and AMD -----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_CONVERSION_GPUTOLLVM_INTRINSICS_H
+#define RLX_LIB_CONVERSION_GPUTOLLVM_INTRINSICS_H
+
+#include "Rlx/Kernels/KernelBuilder.h"
+
+namespace rlx {
+
+/// What one vendor's GPUs call the ops of `rlx_gpu`. Fragments are vectors of
+/// i32 or f32 here.
+class Intrinsics {
+public:
+  virtual ~Intrinsics() = default;
+  static const Intrinsics &get(const TargetInfo &target);
+
+  virtual mlir::Value getThread(KernelBuilder &b) const = 0;
+  virtual mlir::Value getBlock(KernelBuilder &b, char axis) const = 0;
+  virtual void barrier(KernelBuilder &b) const = 0;
+  virtual mlir::Value shuffle(KernelBuilder &b, Scalar bits,
+                              int64_t mask) const = 0;
+
+  /// The words that a lane holds of a fragment.
+  virtual int64_t countWords(const TargetInfo &target, bool isSum) const = 0;
+  virtual KernelBuilder::Scalars loadFragment(KernelBuilder &b,
+                                              mlir::Value tile, Scalar row,
+                                              Scalar byte,
+                                              int64_t rowBytes) const = 0;
+  /// The same of a weight whose rows are the dimension that is summed.
+  virtual KernelBuilder::Scalars loadTransposed(KernelBuilder &b,
+                                                mlir::Value tile, Scalar row,
+                                                Scalar byte,
+                                                int64_t rowBytes) const = 0;
+  /// Of a word of a fragment of sums.
+  virtual Scalar getRow(KernelBuilder &b, int64_t word) const = 0;
+  virtual mlir::Value multiply(KernelBuilder &b, mlir::Value input,
+                               mlir::Value weight, mlir::Value sums,
+                               bool isBF16) const = 0;
+  virtual void storeFragment(KernelBuilder &b, mlir::Value address,
+                             ArrayRef<Scalar> words,
+                             int64_t rowBytes) const = 0;
+};
+
+/// Null for an intrinsic with no `result`.
+mlir::Value callIntrinsic(KernelBuilder &b, const Twine &name,
+                          mlir::Type result, mlir::ValueRange arguments = {});
+KernelBuilder::Scalars getElements(KernelBuilder &b, mlir::Value vector);
+mlir::Value makeVector(KernelBuilder &b, ArrayRef<Scalar> elements);
+
+} // namespace rlx
+
+#endif // RLX_LIB_CONVERSION_GPUTOLLVM_INTRINSICS_H

@@ -1,0 +1,29 @@
+//===- Annotations.cpp - What an importer knew of each op -----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Annotations.h"
+
+using namespace mlir;
+using namespace rlx;
+
+StoredSizeAttr rlx::getStoredSize(ParamOp param) {
+  return dyn_cast_if_present<StoredSizeAttr>(param->getDiscardableAttr(
+      RlxDialect::StoredSizeAttrHelper::getNameStr()));
+}
+
+void rlx::setStoredSize(ParamOp param, std::optional<int64_t> parameters,
+                        std::optional<int64_t> bytes) {
+  param->setDiscardableAttr(
+      RlxDialect::StoredSizeAttrHelper::getNameStr(),
+      StoredSizeAttr::get(param.getContext(), parameters, bytes));
+}
+
+StringAttr rlx::getDependsOn(Operation *op) {
+  return dyn_cast_if_present<StringAttr>(
+      op->getDiscardableAttr(RlxDialect::DependsOnAttrHelper::getNameStr()));
+}
+
+void rlx::setDependsOn(Operation *op, StringRef question) {
+  op->setDiscardableAttr(RlxDialect::DependsOnAttrHelper::getNameStr(),
+                         StringAttr::get(op->getContext(), question));
+}

@@ -1,0 +1,22 @@
+//===- Annotations.h - What an importer knew of each op -------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_DIALECT_RLX_IR_ANNOTATIONS_H
+#define RLX_LIB_DIALECT_RLX_IR_ANNOTATIONS_H
+
+#include "Rlx/Dialect/RlxOps.h"
+
+namespace rlx {
+
+/// The size of a weight in its checkpoint; null if no header gave it.
+StoredSizeAttr getStoredSize(ParamOp param);
+void setStoredSize(ParamOp param, std::optional<int64_t> parameters,
+                   std::optional<int64_t> bytes);
+
+/// The name of the open question that hides which kernel the op needs, or null.
+mlir::StringAttr getDependsOn(mlir::Operation *op);
+void setDependsOn(mlir::Operation *op, StringRef question);
+
+} // namespace rlx
+
+#endif // RLX_LIB_DIALECT_RLX_IR_ANNOTATIONS_H

@@ -1,0 +1,240 @@
+//===- GraphWeights.cpp - The names and formats of weights ----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Dialect/Rlx/IR/Annotations.h"
+#include "GraphBuilder.h"
+
+using namespace mlir;
+using namespace rlx;
+
+//===----------------------------------------------------------------------===//
+// Names in the checkpoint
+//===----------------------------------------------------------------------===//
+
+/// Fills in a leading `{name}` from the architecture's other modules.
+std::string GraphBuilder::expand(StringRef pattern, int depth) {
+  constexpr int deepest = 8;
+  if (!pattern.consume_front("{"))
+    return pattern.str();
+  auto [name, rest] = pattern.split('}');
+  bool isDraft = name == "layer" && getLayer() >= std::ssize(getModel().layers);
+  Field entry =
+      checkpoint.architecture.lookUp("modules", isDraft ? "draft_layer" : name);
+  if (depth < deepest)
+    return expand(entry.text(), depth + 1) + rest.str();
+  entry.fail("the modules name each other");
+  return {};
+}
+
+SmallVector<std::string> GraphBuilder::getModules(StringRef role,
+                                                  bool isRequired) {
+  auto [cached, isNew] = modulePatterns.try_emplace((block + "." + role).str());
+  if (isNew) {
+    Field entry = checkpoint.architecture.lookUp("modules", cached->first());
+    for (const Field &pattern : entry.oneOrMany())
+      cached->second.push_back(expand(pattern.text(), 0));
+    if (cached->second.empty() && isRequired) {
+      entry.expected("the name of a checkpoint module");
+      cached->second.emplace_back(role);
+    }
+  }
+  SmallVector<std::string> modules = cached->second;
+  for (std::string &module : modules) {
+    if (size_t at = module.find("{i}"); at != std::string::npos)
+      module.replace(at, 3, std::to_string(getLayer()));
+    if (size_t at = module.find("{d}"); at != std::string::npos)
+      module.replace(
+          at, 3, std::to_string(getLayer() - std::ssize(getModel().layers)));
+  }
+  return modules;
+}
+
+/// None if each expert has tensors of its own. Checkpoints of one model type
+/// differ in this.
+SmallVector<std::string>
+GraphBuilder::findStackedModules(StringRef role, const Scheme *scheme) {
+  SmallVector<std::string> stacked =
+      getModules((role + "_stacked").str(), /*isRequired=*/false);
+  bool isUsual = checkpoint.architecture.lookUp("fixed", "stacked_experts")
+                     .booleanOr(false) &&
+                 (!scheme || scheme->weight.element == Element::MXFP4);
+  if (stacked.empty())
+    return {};
+  StringRef suffix =
+      scheme ? scheme->tensors.front().second.split("weight").second : "";
+  bool isStacked =
+      checkpoint.tensors.empty()
+          ? isUsual
+          : checkpoint.tensors.contains(stacked.front() + suffix.str());
+  if (!isStacked)
+    return {};
+  return stacked;
+}
+
+GraphBuilder::Storage GraphBuilder::findStorage(StringRef role,
+                                                const Scheme *scheme,
+                                                bool isPerExpert) {
+  Storage storage{getModules(role)};
+  if (isPerExpert && scheme && checkpoint.quantization.isMlx) {
+    for (std::string &module : storage.modules)
+      module = getMlxName(module);
+    return storage;
+  }
+  if (isPerExpert) {
+    SmallVector<std::string> stacked = findStackedModules(role, scheme);
+    if (stacked.empty())
+      return storage;
+    storage = {std::move(stacked), /*isBare=*/true};
+  }
+  std::vector<Field> transposed =
+      checkpoint.architecture.lookUp("transposed").items();
+  storage.isTransposed =
+      !scheme && llvm::any_of(transposed, [&](const Field &item) {
+        return item.text() == (block + "." + role).str();
+      });
+  return storage;
+}
+
+//===----------------------------------------------------------------------===//
+// Weights
+//===----------------------------------------------------------------------===//
+
+static Scheme getPlainScheme(Element element, StringRef tensor) {
+  return {{element}, {}, false, {{TensorRole::Values, tensor}}};
+}
+
+SplitAttr GraphBuilder::getSplit(int64_t axis, const Parts &parts,
+                                 bool isPerExpert) {
+  SmallVector<PartAttr> attrs;
+  for (const Part &part : parts)
+    attrs.push_back(getAttr<PartAttr>(getStringAttr(part.name), part.count,
+                                      part.size, part.remainder));
+  return attrs.empty() && !isPerExpert
+             ? nullptr
+             : getAttr<SplitAttr>(axis + isPerExpert, attrs, isPerExpert);
+}
+
+Value GraphBuilder::param(const Storage &storage, StringRef suffix,
+                          ArrayRef<int64_t> shape, const Scheme &scheme,
+                          SplitAttr split, bool isBuffer) {
+  SmallVector<Attribute> stored;
+  for (auto [role, tensor] : scheme.tensors) {
+    // Beside a bare `x`, the others are `x_bias` and `x_scale`.
+    bool isOwn =
+        storage.isBare && (tensor.consume_front("weight") || tensor.empty());
+    StringRef joint = isOwn ? "" : storage.isBare ? "_" : ".";
+    for (const std::string &module : storage.modules)
+      stored.push_back(
+          getAttr<TensorAttr>(role, getStringAttr(module + joint + tensor),
+                              storage.isTransposed && suffix.empty()));
+  }
+
+  // "a.gate_proj+up_proj" for two modules that are one weight.
+  std::string name = storage.modules.front();
+  for (StringRef module : llvm::drop_begin(storage.modules))
+    name += "+" + module.rsplit('.').second.str();
+  if (!suffix.empty())
+    name += "." + suffix.str();
+
+  SmallVector<int64_t> sizes(shape);
+  if (countElements(shape) > static_cast<double>(limits::weightElements)) {
+    checkpoint.root.fail(name + " has more elements than the limit of " +
+                         Twine(limits::weightElements));
+    llvm::fill(MutableArrayRef(sizes).drop_back(), 1);
+  }
+  return ParamOp::create(*this, getType<WeightType>(sizes, scheme.weight), name,
+                         isBuffer, getArrayAttr(stored), split);
+}
+
+Value GraphBuilder::vector(const Vector &spec) {
+  Storage storage{getModules(spec.role), /*isBare=*/spec.suffix.empty()};
+  return param(storage, spec.suffix == "weight" ? "" : spec.suffix, spec.shape,
+               getPlainScheme(getModel().element, spec.suffix),
+               getSplit(0, spec.parts, false), spec.isBuffer);
+}
+
+/// A quantizer that serves all readers of a value is named after its producer.
+static std::string nameQuantizer(Value input, StringRef role) {
+  SiteAttr producer = getSite(input.getDefiningOp());
+  return ((producer ? producer.getName().getValue().split('.').second : role) +
+          "_quant")
+      .str();
+}
+
+Value GraphBuilder::quantizeOpaquely(StringRef role, Value input) {
+  if (!input)
+    return input;
+  Value &shared = quantized[{input, input.getType()}];
+  if (!shared)
+    shared = opaque(nameQuantizer(input, role),
+                    *checkpoint.quantization.unknown, input.getType(), input)
+                 .front();
+  return shared;
+}
+
+Value GraphBuilder::quantize(StringRef role, const Storage &storage,
+                             Value input, const Scheme &scheme) {
+  if (!scheme.activation || !input)
+    return input;
+  auto type =
+      getType<QuantizedType>(getShape(input.getType()), *scheme.activation);
+
+  // A calibrated scale belongs to one projection; a computed one serves all
+  // readers of the input.
+  if (scheme.isCalibrated) {
+    Value scale = param(storage, "input_scale", {1}, {{Element::F32}}, {},
+                        /*isBuffer=*/true);
+    return QuantizeOp::create(*this, type, input, scale, site(role + "_quant"));
+  }
+  Value &shared = quantized[{input, type}];
+  if (!shared)
+    shared = QuantizeOp::create(*this, type, input, /*scale=*/Value(),
+                                site(nameQuantizer(input, role)));
+  return shared;
+}
+
+/// `experts` is 0 for a plain projection.
+GraphBuilder::Operands GraphBuilder::prepare(const Projection &projection,
+                                             Value input, int64_t inputWidth,
+                                             int64_t experts) {
+  SmallVector<int64_t> shape{projection.width, inputWidth};
+  for (const Part &part : projection.outputs)
+    shape.front() += part.getWidth();
+  if (experts)
+    shape.insert(shape.begin(), experts);
+
+  const Scheme *declared = checkpoint.quantization.lookUp(
+      getModules(projection.role),
+      experts ? ModuleKind::Experts : projection.kind, inputWidth,
+      std::max<int64_t>(experts, 1));
+  Operands operands{.isOpaque = declared && checkpoint.quantization.unknown};
+  if (operands.isOpaque)
+    declared = nullptr;
+  Scheme plain = getPlainScheme(getModel().element, "weight");
+  const Scheme &scheme = declared ? *declared : plain;
+  Storage storage = findStorage(projection.role, declared, experts);
+  SplitAttr outputSplit = getSplit(0, projection.outputs, experts);
+
+  operands.input = operands.isOpaque
+                       ? quantizeOpaquely(projection.role, input)
+                       : quantize(projection.role, storage, input, scheme);
+  operands.weight = param(storage, "", shape, scheme,
+                          projection.inputs.empty()
+                              ? outputSplit
+                              : getSplit(1, projection.inputs, experts));
+  if (operands.isOpaque)
+    setDependsOn(operands.weight.getDefiningOp(),
+                 checkpoint.quantization.unknown->question);
+  if (projection.bias)
+    operands.bias =
+        param(storage, "bias", ArrayRef(shape).drop_back(),
+              getPlainScheme(getModel().element, "bias"), outputSplit);
+  if (declared && input)
+    operands.precision =
+        getAttr<PrecisionAttr>(scheme.weight, getFormat(operands.input));
+  return operands;
+}
+
+Value GraphBuilder::matrix(const Projection &projection, int64_t inputWidth) {
+  return prepare(projection, Value(), inputWidth, 0).weight;
+}

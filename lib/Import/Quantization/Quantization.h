@@ -1,0 +1,62 @@
+//===- Quantization.h - Each module's declared precision ------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_IMPORT_QUANTIZATION_QUANTIZATION_H
+#define RLX_LIB_IMPORT_QUANTIZATION_QUANTIZATION_H
+
+#include "Import/Config/Config.h"
+#include "ModuleMap.h"
+#include "Rlx/Dialect/RlxAttributes.h"
+
+namespace rlx {
+
+/// How one weight is quantized.
+struct Scheme {
+  NumberFormat weight;
+  /// Unset if activations stay as they are.
+  std::optional<NumberFormat> activation;
+  /// Whether the module has an `input_scale`.
+  bool isCalibrated = false;
+  /// The names, within the module, of the weight's tensors.
+  SmallVector<std::pair<TensorRole, StringRef>> tensors;
+};
+
+/// Quantizers differ in which of these they touch unless told to.
+enum class ModuleKind : uint8_t { Linear, Experts, Router, Head, Embedding };
+
+struct Quantization {
+  /// The scheme of modules that are run as one, or null if they are not
+  /// quantized. `{expert}` in a name stands for each of `experts`.
+  const Scheme *lookUp(ArrayRef<std::string> modules, ModuleKind kind,
+                       int64_t inputWidth, int64_t experts);
+
+  /// Where faults are put.
+  Field table;
+  /// An unset one leaves a module as it is.
+  std::vector<std::optional<Scheme>> schemes;
+  /// Indices into `schemes`.
+  ModuleMap targets;
+  /// For modules of `defaultKinds` that `targets` does not name.
+  std::optional<Scheme> defaultScheme;
+  SmallVector<ModuleKind> defaultKinds{ModuleKind::Linear, ModuleKind::Experts};
+  ModuleMap ignored;
+  /// MLX stacks experts under names of its own, and leaves alone a weight that
+  /// its groups do not divide.
+  bool isMlx = false;
+  std::optional<NumberFormat> cache;
+  /// Set if some part of the table is not understood. The schemes then say only
+  /// which modules are quantized.
+  std::optional<Unknown> unknown;
+};
+
+/// `sidecar` is the root of hf_quant_config.json, if there is one. Faults go to
+/// the documents.
+Quantization readQuantization(Config &config, std::optional<Field> sidecar,
+                              Element element);
+
+/// `...experts.{expert}.w1` as MLX names it.
+std::string getMlxName(StringRef module);
+
+} // namespace rlx
+
+#endif // RLX_LIB_IMPORT_QUANTIZATION_QUANTIZATION_H

@@ -1,0 +1,88 @@
+//===- Attention.h - What the variants of attention share -----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_KERNELS_ATTENTION_ATTENTION_H
+#define RLX_LIB_KERNELS_ATTENTION_ATTENTION_H
+
+#include "Kernels/Builder/Composer.h"
+#include "PagedCache.h"
+#include "Rlx/Dialect/RlxOps.h"
+
+namespace rlx {
+
+/// Below any score, and yet finite, so that the difference of two is no NaN.
+inline constexpr double lowestScore = -1e30;
+
+/// What part of the keys leaves of each head of a row: the sums of its values,
+/// weighted by `exp(score - top)`, and then that top and the sum of the
+/// weights.
+struct PartialSoftmax {
+  Matrix sums, statistics;
+
+  struct Merged {
+    KernelBuilder::Scalars sums;
+    Scalar top, total;
+  };
+  /// Of `count` rows from `first`. The columns lie in one head.
+  Merged merge(KernelBuilder &b, Scalar first, int64_t count, Scalar column,
+               int64_t length) const;
+};
+
+/// The sizes of an attention, and its arithmetic in one kernel.
+struct Attention {
+  Attention(Frame &frame, AttentionOp op, Ops after);
+
+  Matrix getQueries() const { return frame.get(op.getQuery()); }
+  Matrix getKeys() const {
+    return frame.get(getOperands(op.getCache(), frame.extents)[0]);
+  }
+  Matrix getValues() const {
+    return frame.get(getOperands(op.getCache(), frame.extents)[1]);
+  }
+
+  /// The first position that a query sees.
+  Scalar getFirstKey(Scalar position) const;
+  /// From the product of a query and a key.
+  Scalar getScore(Scalar product) const;
+  /// The sum of `exp(score - top)`, with the head's sink.
+  Scalar addSink(Scalar total, Scalar top, Scalar head) const;
+
+  /// The result at these columns, once all keys are in.
+  KernelBuilder::Scalars normalize(const PartialSoftmax::Merged &merged,
+                                   Scalar column) const;
+
+  /// Has the block store its patch of the result, and run the ops after it.
+  void finish(Patch patch, Reader result) const;
+
+  Frame &frame;
+  KernelBuilder &b;
+  mutable AttentionOp op;
+  Ops after;
+  PagedBatch batch;
+  int64_t rows, heads;
+  /// The query heads for each head of the cache.
+  int64_t group;
+  int64_t dim, valueDim;
+};
+
+struct AttentionLaunch {
+  std::array<int64_t, 3> grid;
+  int64_t threads;
+};
+
+/// The query heads that a block takes at once, which share their keys.
+int64_t countSharers(AttentionOp op, const TargetInfo &target);
+/// A block takes `sharers` heads of one row, and one of `splits` parts of the
+/// keys. With several, it writes row `row * splits + split` of `partials`.
+AttentionLaunch emitDecode(const Attention &a, int64_t sharers, int64_t splits,
+                           const std::optional<PartialSoftmax> &partials);
+/// Into how many equal tiles `emitPrefill` cuts a row of the result.
+int64_t countPrefillTiles(AttentionOp op);
+/// A block takes one head of many rows, on the matrix unit.
+AttentionLaunch emitPrefill(const Attention &a);
+/// Each thread works alone on a few columns of a head.
+AttentionLaunch emitScalar(const Attention &a);
+
+} // namespace rlx
+
+#endif // RLX_LIB_KERNELS_ATTENTION_ATTENTION_H

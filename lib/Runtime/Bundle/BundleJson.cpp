@@ -1,0 +1,65 @@
+//===- BundleJson.cpp - bundle.json ---------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Report/DispatchReport.h"
+#include "Support/JsonWriter.h"
+
+using namespace rlx;
+
+static std::vector<int64_t> toList(const auto &numbers) {
+  return {numbers.begin(), numbers.end()};
+}
+
+static void writeBuffer(JsonWriter &json, const Bundle::Buffer &buffer) {
+  json.field("name", buffer.name);
+  json.field("kind", stringify(buffer.kind));
+  json.field("type", buffer.type);
+  json.field("shape", buffer.shape);
+  json.field("bytes", buffer.bytes);
+  if (buffer.kind == Bundle::Kind::Scratch)
+    json.field("offset", buffer.offset);
+  // With every digit, unlike other numbers.
+  if (buffer.kind == Bundle::Kind::Constant)
+    json.attribute("values", llvm::json::Array(buffer.values));
+}
+
+static void writeKernel(JsonWriter &json, const Bundle::Kernel &kernel) {
+  json.field("name", kernel.name);
+  json.field("file", orNull(kernel.file));
+  json.field("family", kernel.family);
+  json.field("variant", orNull(kernel.variant));
+  json.field("shared_bytes", kernel.sharedBytes);
+}
+
+void rlx::writeJson(const Bundle &bundle, llvm::raw_ostream &os) {
+  auto writeLaunch = [&](JsonWriter &json, const Bundle::Launch &launch) {
+    const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
+    json.field("kernel", kernel.name);
+    json.list("sites", launch.sites);
+    json.field("layer", launch.layer);
+    json.field("grid", toList(launch.grid));
+    json.field("block", std::vector<int64_t>{kernel.threads, 1, 1});
+    json.field("arguments", toList(launch.arguments));
+    json.field("bytes", launch.bytes);
+    json.field("flops", launch.flops);
+    if (launch.ranks)
+      json.field("ranks", launch.ranks);
+    if (launch.call) {
+      json.field("shape", toList(launch.call->shape));
+      json.field("transposes_weight", launch.call->transposesWeight);
+    }
+  };
+  writeDocument(os, "rlx.bundle/1", [&](JsonWriter &json) {
+    json.field("arch", bundle.arch);
+    json.field("mode", stringify(bundle.step.mode));
+    json.field("rows", bundle.step.rows);
+    json.field("sequences", bundle.step.sequences);
+    json.field("context", bundle.step.context);
+    json.field("page_tokens", pageTokens);
+    json.field("scratch_bytes", bundle.scratchBytes);
+    json.objects("buffers", bundle.buffers, writeBuffer);
+    json.objects("kernels", bundle.kernels, writeKernel);
+    json.objects("launches", bundle.launches, writeLaunch);
+    json.field("results", toList(bundle.results));
+  });
+}

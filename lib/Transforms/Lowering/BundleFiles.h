@@ -1,0 +1,26 @@
+//===- BundleFiles.h - The files of a bundle ------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_TRANSFORMS_LOWERING_BUNDLEFILES_H
+#define RLX_LIB_TRANSFORMS_LOWERING_BUNDLEFILES_H
+
+#include "Rlx/Conversion/ToKernels.h"
+
+namespace rlx {
+
+/// Paths within a folder, and their contents.
+using Files = std::vector<std::pair<std::string, std::string>>;
+
+/// Compiles the kernels. `bundle.json` comes last.
+Expected<Files> emitBundle(const Program &program, bool keepsIr);
+
+/// What ties a trace of the bundle to the sites of `function`.
+std::string printMetadata(const Program &program,
+                          mlir::FunctionOpInterface function);
+
+/// All or none, making folders as needed.
+Error writeFiles(StringRef folder, const Files &files);
+
+} // namespace rlx
+
+#endif // RLX_LIB_TRANSFORMS_LOWERING_BUNDLEFILES_H

@@ -1,0 +1,47 @@
+//===- CompilePass.cpp - rlx-compile --------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Transforms/DispatchingPass.h"
+
+#include "Rlx/Transforms/Passes.h"
+#include "TuningBundle.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace rlx {
+#define GEN_PASS_DEF_COMPILEPASS
+#include "Rlx/Transforms/Passes.h.inc"
+} // namespace rlx
+
+using namespace mlir;
+using namespace rlx;
+
+namespace {
+struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
+  using DispatchingPass::DispatchingPass;
+
+  Error dispatch(const Device &gpu, Routes &routes, Step step) override {
+    markAllAnalysesPreserved();
+    if (output.empty())
+      return optionError("output", "name the folder of the bundle");
+    Expected<Compiled> compiled = compileTarget(gpu, routes, step);
+    if (!compiled)
+      return compiled.takeError();
+    auto &[module, function, program] = *compiled;
+    // Nothing is written until all has compiled.
+    Expected<Files> files = emitBundle(program, keepIr);
+    if (!files)
+      return files.takeError();
+    files->emplace(files->begin(), "metadata.json",
+                   printMetadata(program, function));
+    if (candidates) {
+      Expected<Files> more =
+          emitCandidates(function, step, *routes.table, gpu, keepIr);
+      if (!more)
+        return more.takeError();
+      llvm::move(*more, std::back_inserter(*files));
+    }
+    return writeFiles(output, *files);
+  }
+};
+} // namespace

@@ -1,0 +1,36 @@
+//===- DispatchPass.cpp - rlx-dispatch ------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Transforms/Passes.h"
+#include "Transforms/DispatchingPass.h"
+
+namespace rlx {
+#define GEN_PASS_DEF_DISPATCHPASS
+#include "Rlx/Transforms/Passes.h.inc"
+} // namespace rlx
+
+using namespace mlir;
+using namespace rlx;
+
+namespace {
+struct DispatchPass
+    : DispatchingPass<rlx::impl::DispatchPassBase<DispatchPass>> {
+  using DispatchingPass::DispatchingPass;
+
+  Error dispatch(const Device &, Routes &routes, Step step) override {
+    Builder b(&getContext());
+    auto helper =
+        getContext().getLoadedDialect<RlxDialect>()->getRouteAttrHelper();
+    routes.add(getOperation(), step, [&](Operation *op, const Route &route) {
+      helper.setAttr(op,
+                     b.getAttr<RouteAttr>(routes.table->target.arch,
+                                          stringify(route.workload.getBucket()),
+                                          route.decision.choice.str(),
+                                          stringify(route.decision.origin)));
+    });
+    return Error::success();
+  }
+};
+
+} // namespace

@@ -1,0 +1,60 @@
+//===- ReportOutput.h - Where and how a report is written -----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_TRANSFORMS_REPORTS_REPORTOUTPUT_H
+#define RLX_LIB_TRANSFORMS_REPORTS_REPORTOUTPUT_H
+
+#include "Rlx/Report/Page.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace rlx {
+
+/// The `output`, `format` and `check` options.
+class ReportOutput {
+public:
+  static Expected<ReportOutput> get(StringRef output, StringRef format,
+                                    bool check);
+
+  /// Remembers the command that a failed check suggests.
+  void setCommand(mlir::ModuleOp input, StringRef pass,
+                  ArrayRef<std::string> options);
+  bool showsFigures() const { return format == "html"; }
+
+  /// Names a file that the report must not replace.
+  void protect(StringRef input) { inputs.push_back(input.str()); }
+
+  /// `Result` has a `layOut` and a `writeJson`.
+  template <typename Result>
+  Error emit(const Result &result) const {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    if (format == "json")
+      writeJson(result, os);
+    else if (format == "html")
+      writeHtml(layOut(result), os);
+    else
+      writeMarkdown(layOut(result), os);
+    return check ? compare(text) : write(text);
+  }
+
+  /// Writes or checks a further file, under the same rules as the report.
+  Error emitBeside(StringRef otherPath, StringRef text) const {
+    ReportOutput other = *this;
+    other.path = otherPath;
+    return check ? other.compare(text) : other.write(text);
+  }
+
+private:
+  Error compare(StringRef text) const;
+  Error write(StringRef text) const;
+
+  std::string path;
+  std::string format;
+  bool check = false;
+  std::string command;
+  std::vector<std::string> inputs;
+};
+
+} // namespace rlx
+
+#endif // RLX_LIB_TRANSFORMS_REPORTS_REPORTOUTPUT_H

@@ -1,0 +1,63 @@
+//===- FusePass.cpp - rlx-fuse --------------------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Transforms/Fuse.h"
+#include "Rlx/Transforms/Passes.h"
+#include "Transforms/FalliblePass.h"
+
+namespace rlx {
+#define GEN_PASS_DEF_FUSEPASS
+#include "Rlx/Transforms/Passes.h.inc"
+} // namespace rlx
+
+using namespace mlir;
+using namespace rlx;
+
+static void apply(const FusionPlan &plan) {
+  for (Operation *op : plan.order) {
+    Block *block = op->getBlock();
+    if (block->back().hasTrait<OpTrait::IsTerminator>() && op != &block->back())
+      op->moveBefore(&block->back());
+    else if (op != &block->back())
+      op->moveAfter(&block->back());
+  }
+  for (ArrayRef<Operation *> region : plan.regions)
+    fuse(region);
+}
+
+void rlx::fuseAll(Operation *root, const FusionPrices &prices,
+                  int64_t minCount) {
+  // Each round takes ops from regions that overlapped, and leaves smaller ones.
+  while (true) {
+    FusionPlan plan = planFusions(DataflowGraph(root), minCount, prices);
+    apply(plan);
+    if (!plan.isComplete)
+      emitWarning(root->getLoc(),
+                  "the search for fusions was cut short, so some are left");
+    if (plan.regions.empty() || !plan.isComplete)
+      return;
+  }
+}
+
+namespace {
+struct FusePass : FalliblePass<rlx::impl::FusePassBase<FusePass>> {
+  using FalliblePass::FalliblePass;
+
+  Error run() override {
+    Expected<int64_t> count = parseCount("min-count", minCount, 1, INT32_MAX);
+    if (!count)
+      return count.takeError();
+    Expected<Device> gpu = parseDevice(device, /*memoryGb=*/"");
+    if (!gpu)
+      return gpu.takeError();
+    Expected<Step> step = planOneStep(getStepOptions(), getOptionsLoc());
+    if (!step)
+      return step.takeError();
+
+    fuseAll(getOperation(), {*gpu, *step}, *count);
+    return Error::success();
+  }
+};
+} // namespace
