@@ -24,7 +24,7 @@ if(TARGET MLIR AND TARGET LLVM)
   set(RLX_SHARED ON)
 elseif(PROJECT_IS_TOP_LEVEL)
   message(FATAL_ERROR "The tools of RLX need libMLIR.so and libLLVM.so, which ${MLIR_DIR} lacks. "
-    "With such an MLIR, build RLX into your own tool; see docs/embedding.md.")
+    "With such an MLIR, build RLX into your own tool; see docs/guides/embedding.md.")
 endif()
 find_package(tomlplusplus 3.3 REQUIRED CONFIG)
 find_package(simdjson REQUIRED CONFIG)

@@ -41,7 +41,7 @@ def draw_kernel(build: Path, model: str, options: str, kernel: str) -> str:
 def generate(build: Path) -> dict[Path, str]:
     pages = {
         page: EXCERPT.sub(lambda found: found[1] + quote_excerpt(build, found[2]), page.read_text())
-        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     }
     for page in (build / "docs").glob("*.md"):
         text = re.sub(r"\n{3,}", "\n\n", page.read_text().replace("[TOC]", ""))

@@ -18,7 +18,7 @@ ROOT = PACKAGE.parents[1]
 def call(names: list[str], *arguments: object, text: str = "") -> str:
     path = os.pathsep.join([os.environ.get("PATH", ""), str(ROOT / "build/bin")])
     if not (tool := next(filter(None, (shutil.which(name, path=path) for name in names)), None)):
-        raise BenchError(f"a kit is prepared with {names[0]}, which is not on the PATH; see docs/tuning.md")
+        raise BenchError(f"a kit is prepared with {names[0]}, which is not on the PATH; see docs/guides/tuning.md")
     done = subprocess.run([tool, *map(str, arguments)], input=text, capture_output=True, text=True)
     if done.returncode:
         raise BenchError(done.stderr.strip())

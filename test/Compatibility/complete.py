@@ -1,5 +1,5 @@
 # RUN: %python %s
-"""Each format in docs/limits.md has a frozen sample, and so has each version that the code names."""
+"""Each format in docs/reference/limits.md has a frozen sample, and so has each version that the code names."""
 
 import re
 
@@ -12,7 +12,7 @@ frozen = set(re.findall(rf'schema"? ?[:=] ?"({SCHEMA})"', samples))
 # How the formats without a `schema` state their version.
 MARKS = {"IR": "rlx.version = {} :", "Tuning journal": "decision journal v{} ", "Tuning cache": "tuning cache v{}\n"}
 
-table = (ROOT / "docs/limits.md").read_text().split("| Format | Version | Marked by |\n|---|---|---|\n")[1]
+table = (ROOT / "docs/reference/limits.md").read_text().split("| Format | Version | Marked by |\n|---|---|---|\n")[1]
 listed = set()
 for name, versions in re.findall(r"^\| (.*?) \| (.*?) \|", table, re.MULTILINE):
     listed |= (schemas := set(re.findall(SCHEMA, versions)))

@@ -10,7 +10,7 @@ from harness import EXAMPLES, ROOT, SCRATCH
 
 work = Path(SCRATCH.name)
 shutil.copytree(EXAMPLES, work / "examples")
-for block in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/bring-up.md").read_text(), re.DOTALL):
+for block in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guides/bring-up.md").read_text(), re.DOTALL):
     subprocess.run(["sh", "-ec", block], cwd=work, check=True, stdout=subprocess.DEVNULL)
 assert re.search(r"`attn.attend` +\| fallback +\|.*\|[^|]* m4-max", (work / "matrix.md").read_text())
 assert "head_dim=256 value_dim=256" in (work / "venn.html").read_text()

@@ -1,5 +1,5 @@
 # RUN: %python %s %if sanitizers %{ --sanitized %}
-"""Each limit in docs/limits.md is exceeded, by the least that the table allows and under a cap on memory."""
+"""Each limit in docs/reference/limits.md is exceeded, by the least that the table allows and under a cap on memory."""
 
 import gzip
 import json
@@ -98,7 +98,7 @@ def read_number(cell):
     return int(digits.replace(",", "")) ** int(power or 1) * scale - bool(less)
 
 
-TABLE = (ROOT / "docs/limits.md").read_text().split("| What | Limit |\n|---|---|\n")[1].split("\n\n")[0]
+TABLE = (ROOT / "docs/reference/limits.md").read_text().split("| What | Limit |\n|---|---|\n")[1].split("\n\n")[0]
 untested = {what: read_number(cell) for what, cell in re.findall(r"\| (.*) \| (.*) \|", TABLE)}
 unlisted = set(re.findall(r"int64_t (\w+) =", (ROOT / "include/Rlx/Support/Limits.h").read_text()))
 

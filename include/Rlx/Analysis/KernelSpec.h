@@ -12,8 +12,8 @@
 
 namespace rlx {
 
-/// docs/diagrams.md describes each field under its key. Parts name each other
-/// by id, so that a spec can be read before it is known to be right.
+/// docs/guides/diagrams.md describes each field under its key. Parts name each
+/// other by id, so that a spec can be read before it is known to be right.
 struct KernelSpec {
   enum class Phase : uint8_t { Prologue, Mainloop, Epilogue };
   static constexpr StringRef phaseNames[] = {"prologue", "mainloop",

@@ -8,7 +8,7 @@
 
 namespace rlx {
 
-// docs/calibration.md describes each field below under its key.
+// docs/internals/calibration.md describes each field below under its key.
 
 /// The constants of one op in one format.
 struct KernelFit {

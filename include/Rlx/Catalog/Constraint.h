@@ -18,7 +18,8 @@ class Field;
 /// never written accepts everything.
 class Constraint {
 public:
-  /// Reads the forms in docs/manifest.md, checked against `spec` if given.
+  /// Reads the forms in docs/reference/manifest.md, checked against `spec` if
+  /// given.
   static Constraint read(const Field &field, const ParamSpec *spec);
   /// Reads text patterns only.
   static Constraint readPatterns(const Field &field);

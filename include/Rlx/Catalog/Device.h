@@ -15,7 +15,7 @@ namespace rlx {
 enum class Fp8Encoding : uint8_t { Fn, Fnuz };
 inline constexpr StringRef fp8EncodingNames[] = {"fn", "fnuz"};
 
-/// See docs/devices.md.
+/// See docs/reference/devices.md.
 struct Device {
   std::string name;
   std::string description;

@@ -21,7 +21,7 @@ enum class Temporary : uint8_t { None, Scores, Weights };
 StringRef stringify(ParamKind kind);
 StringRef stringify(Provision how);
 
-// docs/manifest.md describes each field below under its key.
+// docs/reference/manifest.md describes each field below under its key.
 
 struct Point {
   Constraints where;

@@ -9,7 +9,7 @@
 
 namespace rlx {
 
-/// The tensors that stand for a value of an rlx type, as docs/running.md
+/// The tensors that stand for a value of an rlx type, as docs/guides/running.md
 /// lists them. Any other type stands for itself.
 SmallVector<mlir::Type> getLoweredTypes(mlir::Type type);
 

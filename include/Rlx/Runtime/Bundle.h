@@ -15,7 +15,7 @@ namespace rlx {
 /// The tokens in a page of a cache.
 inline constexpr int64_t pageTokens = 16;
 
-/// docs/bundles.md describes each field under its key.
+/// docs/reference/bundles.md describes each field under its key.
 struct Bundle {
   enum class Kind : uint8_t { Input, Weight, Cache, Constant, Scratch, Output };
   struct Buffer {

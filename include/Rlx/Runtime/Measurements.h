@@ -25,7 +25,7 @@ struct MeasuredOp {
   bool operator==(const MeasuredOp &) const = default;
 };
 
-/// docs/tuning.md describes each field under its key.
+/// docs/guides/tuning.md describes each field under its key.
 struct Measurement : MeasuredOp {
   std::string device;
   std::string library;

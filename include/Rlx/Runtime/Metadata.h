@@ -12,7 +12,7 @@
 
 namespace rlx {
 
-// docs/profiles.md describes each field below under its key.
+// docs/guides/profiles.md describes each field below under its key.
 
 /// What a launch, a state or a go/done pair stands for.
 struct Provenance {

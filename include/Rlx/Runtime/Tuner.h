@@ -54,7 +54,7 @@ StringRef stringify(Verdict::Outcome outcome);
 using TuningProgress =
     llvm::function_ref<void(const TuningPlan::Shape &, StringRef variant)>;
 
-/// Applies the rules of docs/tuning.md. It touches no file.
+/// Applies the rules of docs/guides/tuning.md. It touches no file.
 Expected<Verdict> tune(const TuningPlan::Case &tuned, Timings &timings,
                        TuningProgress progress);
 

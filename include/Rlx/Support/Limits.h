@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-/// Each is far above real use, and stated in docs/limits.md.
+/// Each is far above real use, and stated in docs/reference/limits.md.
 namespace rlx::limits {
 inline constexpr int64_t fileBytes = int64_t{16} << 20;
 /// Of a model that is not in a file, and so cannot be mapped.

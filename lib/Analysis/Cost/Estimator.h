@@ -10,7 +10,7 @@
 namespace rlx {
 
 /// Maps ops to what the timing tables time, and takes off what a table's time
-/// holds beyond those ops. docs/calibration.md has the rules.
+/// holds beyond those ops. docs/internals/calibration.md has the rules.
 struct Estimator {
   const Calibration &calibration;
   const Device &device;

@@ -33,8 +33,8 @@ private:
   std::vector<std::string> folders;
 };
 
-/// One model type's file, over the files that it extends. docs/models.md
-/// describes them.
+/// One model type's file, over the files that it extends.
+/// docs/reference/models.md describes them.
 class Architecture {
 public:
   static Expected<Architecture> load(StringRef name,
