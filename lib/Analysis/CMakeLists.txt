@@ -1,5 +1,5 @@
 add_rlx_layer(Analysis
-  Cost/Calibrate.cpp
+  Cost/ApplyCalibration.cpp
   Cost/Cost.cpp
   Cost/Estimator.cpp
   Cost/Footprint.cpp
@@ -14,7 +14,6 @@ add_rlx_layer(Analysis
   Diagram/SpecJson.cpp
   Diagram/SpecOrder.cpp
   Diagram/ValidateSpec.cpp
-  Mining/Appraiser.cpp
   Mining/Cones.cpp
   Mining/Dataflow.cpp
   Mining/Dependences.cpp
@@ -24,6 +23,7 @@ add_rlx_layer(Analysis
   Mining/PlanFusions.cpp
   Mining/RegionSearch.cpp
   Mining/Regions.cpp
+  Mining/SavingsEstimator.cpp
   Mining/Signatures.cpp
   Profile/AttributeByMetadata.cpp
   Profile/AttributeByNames.cpp
@@ -32,16 +32,16 @@ add_rlx_layer(Analysis
   Profile/Profile.cpp
   Profile/ProfileEvidence.cpp
   Profile/StepPlan.cpp
-  Profile/Tabulate.cpp
+  Profile/SumBySite.cpp
   Profile/TimeSweep.cpp
   Venn/Assumptions.cpp
   Venn/BatchingFlags.cpp
   Venn/EngineFusions.cpp
   Venn/Matcher.cpp
   Venn/Matrix.cpp
-  Venn/Points.cpp
+  Venn/PointMatching.cpp
   Venn/PriceRun.cpp
   Venn/Remedies.cpp
   Venn/Venn.cpp
   Venn/Verdict.cpp
-  Venn/Work.cpp)
+  Venn/WorkList.cpp)

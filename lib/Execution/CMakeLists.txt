@@ -10,14 +10,14 @@ add_rlx_layer(Execution SEPARATE
   Emulator/EmulatedGpu.cpp
   Emulator/Emulator.cpp
   Emulator/Instrument.cpp
+  Emulator/IntrinsicSemantics.cpp
   Emulator/KernelCheck.cpp
   Emulator/Layouts.cpp
   Emulator/Machine.cpp
   Emulator/MetalShim.cpp
   Emulator/RandomMatrix.cpp
-  Emulator/Semantics.cpp
+  Emulator/TestOperands.cpp
   Emulator/Traffic.cpp
-  Emulator/Trial.cpp
   Reference/HostPipeline.cpp
   Reference/Jit.cpp
   Reference/Reference.cpp)

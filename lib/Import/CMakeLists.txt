@@ -1,6 +1,6 @@
 add_rlx_layer(Import
-  Checkpoint.cpp
   GraphDump.cpp
+  ImportCheckpoint.cpp
   ModelInput.cpp
   Config/Architecture.cpp
   Config/Config.cpp

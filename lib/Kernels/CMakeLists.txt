@@ -1,25 +1,25 @@
 add_rlx_layer(Kernels
-  Obstacles.cpp
   Region.cpp
+  UnsupportedOps.cpp
   Attention/Attention.cpp
   Attention/AttentionDecode.cpp
   Attention/AttentionPrefill.cpp
   Attention/AttentionScalar.cpp
   Attention/PagedCache.cpp
-  Builder/Composer.cpp
-  Builder/Elements.cpp
-  Builder/Frame.cpp
   Builder/KernelBuilder.cpp
+  Builder/KernelFrame.cpp
   Builder/MathExpansion.cpp
+  Builder/NumberCodecs.cpp
   Builder/Operands.cpp
+  Builder/RegionComposer.cpp
   Gemm/Experts.cpp
+  Gemm/GemmAnchor.cpp
+  Gemm/GemmWriter.cpp
   Gemm/Gemv.cpp
   Gemm/Matrix.cpp
   Gemm/MatrixLayout.cpp
-  Gemm/MatrixUnit.cpp
-  Gemm/ProductWriter.cpp
-  Gemm/Products.cpp
-  Gemm/Tiled.cpp
+  Gemm/TensorCoreGemm.cpp
+  Gemm/TiledGemm.cpp
   RowOps/PointwiseOps.cpp
   RowOps/ReducingOps.cpp
   RowOps/RowOp.cpp

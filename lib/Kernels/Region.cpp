@@ -75,7 +75,7 @@ static std::vector<Kernel> buildAround(Anchor &anchor, const Stages &stages,
       if (anchor.isSplit()) {
         kernels.push_back(
             buildRowKernel(setting, stages.after, "finish", stages.anchors,
-                           [&](Composer &c) { anchor.finish(c); }));
+                           [&](RegionComposer &c) { anchor.finish(c); }));
         kernels.back().variant = choice.str();
       } else if (!takesAfter && !stages.after.empty()) {
         kernels.push_back(buildRowKernel(setting, stages.after));
@@ -91,11 +91,12 @@ static std::vector<Kernel> buildInShares(Operation *op,
                                          const KernelSetting &setting) {
   std::vector<Kernel> kernels;
   for (unsigned share = 0; share * mostResults < op->getNumResults(); ++share)
-    kernels.push_back(buildRowKernel(setting, op, "rows", {}, [&](Composer &c) {
-      for (OpResult result : op->getResults())
-        if (result.getResultNumber() / mostResults != share)
-          c.frame.skipped.push_back(result);
-    }));
+    kernels.push_back(
+        buildRowKernel(setting, op, "rows", {}, [&](RegionComposer &c) {
+          for (OpResult result : op->getResults())
+            if (result.getResultNumber() / mostResults != share)
+              c.frame.skipped.push_back(result);
+        }));
   return kernels;
 }
 

@@ -5,8 +5,8 @@ rlx_embed_text(${PROJECT_BINARY_DIR}/include/Rlx/Report
 add_rlx_layer(Report
   Cost/CostWording.cpp
   Cost/DispatchReport.cpp
-  Cost/ModelParts.cpp
   Cost/ModelReport.cpp
+  Cost/ModelSections.cpp
   Cost/Provisional.cpp
   Diagram/DiagramLayout.cpp
   Diagram/KernelDiagram.cpp
@@ -22,7 +22,6 @@ add_rlx_layer(Report
   Venn/ClassShares.cpp
   Venn/MatrixReport.cpp
   Venn/Roofline.cpp
-  Venn/VennAnswer.cpp
   Venn/VennDiagram.cpp
   Venn/VennFigures.cpp
   Venn/VennJson.cpp
@@ -30,6 +29,7 @@ add_rlx_layer(Report
   Venn/VennRemarks.cpp
   Venn/VennSections.cpp
   Venn/VennSites.cpp
+  Venn/VennSummary.cpp
   Venn/VennVerdict.cpp
   Venn/VennWording.cpp
   Venn/VennWork.cpp)

@@ -7,11 +7,11 @@ add_rlx_layer(Runtime NO_MLIR
   Bundle/ScratchPlan.cpp
   Cuda/Cuda.cpp
   Cuda/CudaDriver.cpp
+  Tuning/CandidateRunner.cpp
   Tuning/DeviceTimings.cpp
   Tuning/ImportedTimings.cpp
   Tuning/Measurements.cpp
   Tuning/SampleData.cpp
   Tuning/Tuner.cpp
   Tuning/TuningPlan.cpp
-  Tuning/TuningRecord.cpp
-  Tuning/Workbench.cpp)
+  Tuning/TuningRecord.cpp)

@@ -3,7 +3,7 @@ add_rlx_layer(Transforms
   Lowering/BundleFiles.cpp
   Lowering/CompilePass.cpp
   Lowering/DispatchPass.cpp
-  Lowering/Specimen.cpp
+  Lowering/IsolatedOp.cpp
   Lowering/ToLinalgPass.cpp
   Lowering/TuningBundle.cpp
   Options/CostOptions.cpp

@@ -3,7 +3,7 @@
 
 #include "Rlx/Analysis/Cost.h"
 
-#include "Rates.h"
+#include "DeviceRates.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "mlir/Interfaces/InferIntRangeInterface.h"
 #include "mlir/Interfaces/ShapedOpInterfaces.h"

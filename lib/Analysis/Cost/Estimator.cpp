@@ -3,8 +3,8 @@
 
 #include "Estimator.h"
 
-#include "Analysis/Venn/VennParts.h"
-#include "Rates.h"
+#include "Analysis/Venn/VennDetail.h"
+#include "DeviceRates.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Support/PortableMath.h"
 

@@ -1,8 +1,8 @@
 //===- SlowPaths.cpp - What a fallback adds to the bound ------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Analysis/Venn/VennParts.h"
-#include "Rates.h"
+#include "Analysis/Venn/VennDetail.h"
+#include "DeviceRates.h"
 #include "Rlx/Dialect/RlxOps.h"
 
 using namespace mlir;

@@ -3,10 +3,10 @@
 
 #include "Rlx/Analysis/Fusions.h"
 
-#include "Appraiser.h"
 #include "RegionSearch.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Dialect/RlxDialect.h"
+#include "SavingsEstimator.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -78,16 +78,16 @@ Fusions rlx::mineFusions(const DataflowGraph &graph,
                          const MiningOptions &options,
                          const FusionPrices &prices) {
   Dependences dependences(graph);
-  Appraiser appraiser(dependences, prices);
+  SavingsEstimator estimator(dependences, prices);
   std::vector<Candidate> candidates;
   Fusions fusions;
   bool isComplete =
       searchRegions(dependences, options.minCount, [&](Occurrences regions) {
         Saving saving;
         for (size_t index = 0; index < regions.size(); ++index)
-          appraiser.add(regions[index], saving);
+          estimator.add(regions[index], saving);
         candidates.push_back(
-            {std::move(regions), saving, appraiser.getTimeUs(saving)});
+            {std::move(regions), saving, estimator.getTimeUs(saving)});
       });
   if (!isComplete)
     fusions.search = Fusions::Search::CutShort;

@@ -1,9 +1,9 @@
 //===- PlanFusions.cpp - Choosing regions, and ordering their ops ---------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Appraiser.h"
 #include "RegionSearch.h"
 #include "Rlx/Support/PostOrder.h"
+#include "SavingsEstimator.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -60,14 +60,14 @@ static FusionPlan schedule(const Dependences &dependences,
 FusionPlan rlx::planFusions(const DataflowGraph &graph, int64_t minCount,
                             const FusionPrices &prices) {
   Dependences dependences(graph);
-  Appraiser appraiser(dependences, prices);
+  SavingsEstimator estimator(dependences, prices);
   std::vector<std::pair<double, SmallVector<NodeId>>> offers;
   bool isComplete =
       searchRegions(dependences, minCount, [&](const Occurrences &regions) {
         for (size_t index = 0; index < regions.size(); ++index) {
           Saving saving;
-          appraiser.add(regions[index], saving);
-          offers.emplace_back(appraiser.getTimeUs(saving), regions[index]);
+          estimator.add(regions[index], saving);
+          offers.emplace_back(estimator.getTimeUs(saving), regions[index]);
         }
       });
   llvm::stable_sort(

@@ -8,7 +8,7 @@
 
 #include "RegionSearch.h"
 
-#include "Mix.h"
+#include "FastHash.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/MapVector.h"

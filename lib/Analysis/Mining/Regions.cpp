@@ -3,7 +3,7 @@
 
 #include "Regions.h"
 
-#include "Mix.h"
+#include "FastHash.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxDialect.h"
 

@@ -3,7 +3,7 @@
 
 #include "Signatures.h"
 
-#include "Mix.h"
+#include "FastHash.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;

@@ -1,7 +1,7 @@
 //===- AttributeByMetadata.cpp - Traces of our own bundles ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "ProfileParts.h"
+#include "Attribution.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -33,12 +33,12 @@ struct Reading {
   FoundSteps found;
   std::vector<StepEvents> steps;
   size_t dropped;
-  Doubts doubts;
+  Mismatches mismatches;
 
   /// Least is best.
   auto getRank() const {
-    return std::tuple(!doubts.otherShape.empty(), -std::ssize(found.starts),
-                      doubts.count, found.strays, doubts.displaced);
+    return std::tuple(!mismatches.otherShape.empty(), -std::ssize(found.starts),
+                      mismatches.count, found.strays, mismatches.displaced);
   }
 };
 
@@ -185,8 +185,8 @@ std::optional<Reading> TraceMatcher::findBestReading() const {
       continue;
     reading.steps = cutSteps(order, reading.found);
     reading.dropped = keepCommonestKind(reading.steps);
-    reading.doubts = matchStep(trace, rules, plan, order, reading.steps.front(),
-                               trialBuilder);
+    reading.mismatches = matchStep(trace, rules, plan, order,
+                                   reading.steps.front(), trialBuilder);
     if (!best || reading.getRank() < best->getRank())
       best = std::move(reading);
   }
@@ -197,16 +197,16 @@ Attribution TraceMatcher::attribute() const {
   std::optional<Reading> best = findBestReading();
   if (!best)
     return {describeMismatch()};
-  if (!best->doubts.otherShape.empty())
-    return {best->doubts.otherShape};
+  if (!best->mismatches.otherShape.empty())
+    return {best->mismatches.otherShape};
   std::set<std::optional<int64_t>> layers;
   for (const PlannedOp &op : plan.ops)
     layers.insert(op.layer);
-  if (best->doubts.count >= std::max<size_t>(2, layers.size() / 2))
+  if (best->mismatches.count >= std::max<size_t>(2, layers.size() / 2))
     return {formatv("its layers are built otherwise: {0}, and {1} more such",
-                    best->doubts.example, best->doubts.count - 1)};
+                    best->mismatches.example, best->mismatches.count - 1)};
 
-  Attribution result{.otherWorkload = best->doubts.otherRows};
+  Attribution result{.otherWorkload = best->mismatches.otherRows};
   result.activityOf.resize(trace.events.size());
   ActivityBuilder builder(plan, result);
   for (const StepEvents &step : best->steps) {

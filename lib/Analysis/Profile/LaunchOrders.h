@@ -4,7 +4,7 @@
 #ifndef RLX_LIB_ANALYSIS_PROFILE_LAUNCHORDERS_H
 #define RLX_LIB_ANALYSIS_PROFILE_LAUNCHORDERS_H
 
-#include "ProfileParts.h"
+#include "Attribution.h"
 
 namespace rlx {
 

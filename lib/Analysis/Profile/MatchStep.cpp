@@ -15,7 +15,7 @@ public:
       : trace(trace), rules(rules), plan(plan), order(order), builder(builder),
         claimed(plan.ops.size()), others(order.gaps.size()) {}
 
-  Doubts match(const StepEvents &step);
+  Mismatches match(const StepEvents &step);
 
 private:
   const NameRule *getRule(size_t event) const {
@@ -47,7 +47,7 @@ private:
   std::set<StringRef> claimedKinds;
   /// In each gap, the kernels whose names give no op.
   std::vector<SmallVector<size_t>> others;
-  Doubts doubts;
+  Mismatches mismatches;
 };
 } // namespace
 
@@ -83,14 +83,14 @@ void StepMatcher::checkShape(size_t event,
     return own <= seen && seen < own + grain && (seen == own || own % grain);
   };
   auto [m, k, n] = trace.shapes[*shape];
-  if (doubts.otherShape.empty() &&
+  if (mismatches.otherShape.empty() &&
       (!fits(k, getSize(row, "k")) || !fits(n, width)))
-    doubts.otherShape =
+    mismatches.otherShape =
         formatv("where {0} should be, with k={1} and n={2}, it has a product "
                 "with k={3} and n={4}",
                 row.name, getSize(row, "k"), width, k, n);
-  if (doubts.otherRows.empty() && m != row.rows)
-    doubts.otherRows =
+  if (mismatches.otherRows.empty() && m != row.rows)
+    mismatches.otherRows =
         formatv("{0} has {1} rows in it, not {2}", row.name, m, row.rows);
 }
 
@@ -114,8 +114,8 @@ void StepMatcher::place(size_t event, size_t gap) {
   bool isInner = gap > 0 && gap < order.landmarks.size();
   if (op == candidates.end()) {
     if (!rule->isExtra && isInner)
-      doubts.add("a kernel for " + rule->ops.front() + " follows " +
-                 plan.ops[order.landmarks[gap - 1].ops.back()].row->name);
+      mismatches.add("a kernel for " + rule->ops.front() + " follows " +
+                     plan.ops[order.landmarks[gap - 1].ops.back()].row->name);
     return;
   }
   // There, a norm's other kernels cannot be told from those, and a part of its
@@ -123,7 +123,7 @@ void StepMatcher::place(size_t event, size_t gap) {
   bool isOwn = llvm::is_contained(order.gaps[gap], *op);
   if (rule->isExtra && !isInner && isOwn && *op != 0)
     return;
-  doubts.displaced += !rule->isExtra && !isOwn;
+  mismatches.displaced += !rule->isExtra && !isOwn;
   builder.assign(event, *op);
   placed.push_back({event, gap, *op});
   if (!rule->isExtra) {
@@ -168,10 +168,10 @@ void StepMatcher::fillGap(size_t gap) {
     if (const SiteRow &row = *plan.ops[op].row; others[gap].empty() &&
                                                 !builder.isCovered(op) &&
                                                 claimedKinds.contains(row.op))
-      doubts.add(row.name + " has no kernel");
+      mismatches.add(row.name + " has no kernel");
 }
 
-Doubts StepMatcher::match(const StepEvents &step) {
+Mismatches StepMatcher::match(const StepEvents &step) {
   size_t gap = 0;
   for (size_t event : llvm::seq(step.begin, step.end)) {
     if (gap == step.landmarks.size() || step.landmarks[gap] != event)
@@ -190,11 +190,11 @@ Doubts StepMatcher::match(const StepEvents &step) {
   for (gap = 1; gap < order.landmarks.size(); ++gap)
     fillGap(gap);
   builder.endStep();
-  return doubts;
+  return mismatches;
 }
 
-Doubts rlx::matchStep(const Trace &trace, RulesByName rules,
-                      const StepPlan &plan, const LaunchOrder &order,
-                      const StepEvents &step, ActivityBuilder &builder) {
+Mismatches rlx::matchStep(const Trace &trace, RulesByName rules,
+                          const StepPlan &plan, const LaunchOrder &order,
+                          const StepEvents &step, ActivityBuilder &builder) {
   return StepMatcher(trace, rules, plan, order, builder).match(step);
 }

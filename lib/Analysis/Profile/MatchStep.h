@@ -17,7 +17,7 @@ struct StepEvents : EventRange {
 };
 
 /// What speaks against a step being the model's.
-struct Doubts {
+struct Mismatches {
   /// Kernels without an op, and ops that lack a kernel which others have.
   size_t count = 0;
   std::string example;
@@ -33,9 +33,9 @@ struct Doubts {
 
 /// Tells `builder` the ops of each kernel of the step. A small one goes to an
 /// op that lies between the same two landmarks.
-Doubts matchStep(const Trace &trace, RulesByName rules, const StepPlan &plan,
-                 const LaunchOrder &order, const StepEvents &step,
-                 ActivityBuilder &builder);
+Mismatches matchStep(const Trace &trace, RulesByName rules,
+                     const StepPlan &plan, const LaunchOrder &order,
+                     const StepEvents &step, ActivityBuilder &builder);
 
 } // namespace rlx
 

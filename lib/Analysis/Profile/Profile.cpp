@@ -1,8 +1,8 @@
 //===- Profile.cpp - Where the time of a trace went -----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Analysis/Venn/VennParts.h"
-#include "ProfileParts.h"
+#include "Analysis/Venn/VennDetail.h"
+#include "Attribution.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -137,7 +137,7 @@ Profile rlx::profileTrace(Trace traced, const TraceMetadata *metadata,
       attribution.steps = {{first, trace.events.size()}};
   }
 
-  std::vector<Durations> times = tabulate(profile, plan, attribution);
+  std::vector<Durations> times = sumBySite(profile, plan, attribution);
   if (isMatched)
     addMeasurements(profile, plan, attribution.activities, times);
   if (trace.isSummary()) {
@@ -203,7 +203,7 @@ Profile rlx::profileEstimate(const Model &model, Step step,
   }
   if (!trace.events.empty())
     attribution.steps = {{0, trace.events.size()}};
-  tabulate(profile, plan, attribution);
+  sumBySite(profile, plan, attribution);
   profile.whole = profile.counted;
   return profile;
 }

@@ -1,7 +1,7 @@
 //===- ProfileEvidence.cpp - Measurements from a trace --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "ProfileParts.h"
+#include "Attribution.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 

@@ -1,7 +1,7 @@
 //===- StepPlan.cpp - The launches that a trace should show ---------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "ProfileParts.h"
+#include "Attribution.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxDialect.h"

@@ -1,7 +1,7 @@
 //===- TimeSweep.cpp - Stacks, gaps and overlap of a trace ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "ProfileParts.h"
+#include "Attribution.h"
 
 #include <queue>
 

@@ -1,9 +1,9 @@
 //===- Assumptions.cpp - What the figures of a Venn rest on ---------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Points.h"
+#include "PointMatching.h"
 #include "Rlx/Dialect/RlxOps.h"
-#include "VennParts.h"
+#include "VennDetail.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,7 +1,7 @@
 //===- BatchingFlags.cpp - Sites launched once per row --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "VennParts.h"
+#include "VennDetail.h"
 
 using namespace rlx;
 

@@ -1,11 +1,11 @@
 //===- EngineFusions.cpp - Where a library's fusions apply ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Analysis/Cost/Rates.h"
-#include "Points.h"
+#include "Analysis/Cost/DeviceRates.h"
+#include "PointMatching.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
-#include "VennParts.h"
+#include "VennDetail.h"
 
 using namespace mlir;
 using namespace rlx;

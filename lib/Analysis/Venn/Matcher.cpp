@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Analysis/Matcher.h"
-#include "Points.h"
+#include "PointMatching.h"
 
 using namespace rlx;
 

@@ -3,7 +3,7 @@
 
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxInterfaces.h"
-#include "VennParts.h"
+#include "VennDetail.h"
 
 using namespace mlir;
 using namespace rlx;

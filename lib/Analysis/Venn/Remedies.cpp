@@ -3,7 +3,7 @@
 
 #include "Rlx/Analysis/Remedies.h"
 
-#include "Points.h"
+#include "PointMatching.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>

@@ -3,9 +3,9 @@
 
 #include "Rlx/Analysis/Venn.h"
 
-#include "Points.h"
+#include "PointMatching.h"
 #include "Rlx/Analysis/Footprint.h"
-#include "VennParts.h"
+#include "VennDetail.h"
 
 using namespace mlir;
 using namespace rlx;

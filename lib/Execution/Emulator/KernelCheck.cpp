@@ -7,7 +7,7 @@
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
-#include "Trial.h"
+#include "TestOperands.h"
 
 #include <cmath>
 
@@ -15,7 +15,8 @@ using namespace mlir;
 using namespace rlx;
 
 /// The tensors of these values, one after the other.
-static Expected<Arrays> convertAll(const Trial &trial, ValueRange values) {
+static Expected<Arrays> convertAll(const TestOperands &trial,
+                                   ValueRange values) {
   Arrays all;
   for (Value value : values) {
     Expected<Arrays> arrays = trial.convert(value);
@@ -27,7 +28,7 @@ static Expected<Arrays> convertAll(const Trial &trial, ValueRange values) {
 }
 
 static Expected<Arrays> runReference(func::FuncOp function, ValueRange inputs,
-                                     const Trial &trial) {
+                                     const TestOperands &trial) {
   Expected<Arrays> arguments = convertAll(trial, inputs);
   if (!arguments)
     return arguments;
@@ -107,7 +108,8 @@ static Expected<EmulatedKernels> loadAll(const Program &program) {
 
 static Expected<std::vector<Counters>> emulate(const Bundle &bundle,
                                                const EmulatedKernels &kernels,
-                                               Trial &trial, bool isReversed) {
+                                               TestOperands &trial,
+                                               bool isReversed) {
   // Scratch overlaps as the bundle plans it.
   Bytes scratch(bundle.scratchBytes, -1);
   std::vector<Counters> all(bundle.launches.size());
@@ -138,7 +140,7 @@ Expected<KernelCheck> rlx::checkKernels(func::FuncOp function,
                                         const Program &program, uint64_t seed) {
   SmallVector<Value> inputs(function.getArguments());
   llvm::append_range(inputs, function.getOps<ParamOp>());
-  Trial drawn(program, seed);
+  TestOperands drawn(program, seed);
   for (Value input : inputs)
     drawn.draw(input);
   Expected<Arrays> expected = runReference(function, inputs, drawn);
@@ -156,7 +158,7 @@ Expected<KernelCheck> rlx::checkKernels(func::FuncOp function,
 
   KernelCheck check;
   for (bool isReversed : {false, true}) {
-    Trial trial = drawn;
+    TestOperands trial = drawn;
     if (Error error = emulate(program.bundle, *kernels, trial, isReversed)
                           .moveInto(check.counters))
       return error;

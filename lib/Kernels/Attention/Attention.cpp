@@ -13,7 +13,7 @@ using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 using Values = KernelBuilder::Values;
 
-Attention::Attention(Frame &frame, AttentionOp op, Ops after)
+Attention::Attention(KernelFrame &frame, AttentionOp op, Ops after)
     : frame(frame), b(frame.b), op(op), after(after),
       batch(frame, op.getBatch()), rows(frame.extents.getStep().rows),
       heads(op.getHeads()), group(heads / op.getCache().getType().getHeads()),
@@ -54,8 +54,8 @@ Scalars Attention::normalize(const PartialSoftmax::Merged &merged,
                              [&](Scalar sum) { return sum * factor; });
 }
 
-void Attention::finish(Patch patch, Reader result) const {
-  Composer composer(frame, std::move(patch));
+void Attention::finish(BlockTile patch, Reader result) const {
+  RegionComposer composer(frame, std::move(patch));
   composer.provide(op, std::move(result));
   composer.add(after);
   composer.storeResults();
@@ -115,7 +115,7 @@ public:
       return std::nullopt;
     SmallVector<Operation *> ops{op};
     llvm::append_range(ops, after);
-    Frame frame(setting, ops);
+    KernelFrame frame(setting, ops);
     Attention a(frame, op, after);
     int64_t tiles =
         choice.is("attention_wmma") ? countPrefillTiles(op) : a.heads / sharers;
@@ -136,11 +136,11 @@ public:
   }
 
   bool isSplit() const override { return splits > 1; }
-  void finish(Composer &composer) override {
+  void finish(RegionComposer &composer) override {
     Attention a(composer.frame, op, {});
     composer.provide(
-        op, [this, a, partials = getPartials(composer.frame)](Place whole) {
-          return readInPieces(whole, a.valueDim, [&](Place place) {
+        op, [this, a, partials = getPartials(composer.frame)](RowSlice whole) {
+          return readInPieces(whole, a.valueDim, [&](RowSlice place) {
             return a.normalize(partials.merge(a.b, place.row * splits, splits,
                                               place.column, place.length),
                                place.column);
@@ -149,7 +149,7 @@ public:
   }
 
 private:
-  PartialSoftmax getPartials(Frame &frame) {
+  PartialSoftmax getPartials(KernelFrame &frame) {
     auto get = [&](StringRef role, int64_t columns) {
       return frame.get(
           {op.getResult(),

@@ -4,7 +4,7 @@
 #ifndef RLX_LIB_KERNELS_ATTENTION_ATTENTION_H
 #define RLX_LIB_KERNELS_ATTENTION_ATTENTION_H
 
-#include "Kernels/Builder/Composer.h"
+#include "Kernels/Builder/RegionComposer.h"
 #include "PagedCache.h"
 #include "Rlx/Dialect/RlxOps.h"
 
@@ -30,7 +30,7 @@ struct PartialSoftmax {
 
 /// The sizes of an attention, and its arithmetic in one kernel.
 struct Attention {
-  Attention(Frame &frame, AttentionOp op, Ops after);
+  Attention(KernelFrame &frame, AttentionOp op, Ops after);
 
   Matrix getQueries() const { return frame.get(op.getQuery()); }
   Matrix getKeys() const {
@@ -52,9 +52,9 @@ struct Attention {
                                    Scalar column) const;
 
   /// Has the block store its patch of the result, and run the ops after it.
-  void finish(Patch patch, Reader result) const;
+  void finish(BlockTile patch, Reader result) const;
 
-  Frame &frame;
+  KernelFrame &frame;
   KernelBuilder &b;
   mutable AttentionOp op;
   Ops after;

@@ -207,8 +207,8 @@ DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
   } else {
     a.finish(
         {threads, 1, [&](Scalar) { return row; }, b.block(0) % tiles, tiles},
-        [&](Place whole) {
-          return readInPieces(whole, a.valueDim, [&](Place place) {
+        [&](RowSlice whole) {
+          return readInPieces(whole, a.valueDim, [&](RowSlice place) {
             return a.normalize(shared.merge(b, b.integer(0), warps,
                                             place.column % width, place.length),
                                place.column);

@@ -6,7 +6,7 @@
 // the online softmax, which thus needs to know no layout of a fragment.
 
 #include "Attention.h"
-#include "Kernels/Builder/Elements.h"
+#include "Kernels/Builder/NumberCodecs.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -168,8 +168,8 @@ void PrefillKernel::finish(ValueRange sums) {
          .tile = (head * a.valueDim + start) / chunk,
          .tiles = countPrefillTiles(a.op),
          .isRagged = true},
-        [&](Place whole) {
-          return readInPieces(whole, 8, [&](Place place) {
+        [&](RowSlice whole) {
+          return readInPieces(whole, 8, [&](RowSlice place) {
             return window.read(place.slot, place.column % chunk, place.length);
           });
         });

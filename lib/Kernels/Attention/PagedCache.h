@@ -4,14 +4,14 @@
 #ifndef RLX_LIB_KERNELS_ATTENTION_PAGEDCACHE_H
 #define RLX_LIB_KERNELS_ATTENTION_PAGEDCACHE_H
 
-#include "Kernels/Builder/Frame.h"
+#include "Kernels/Builder/KernelFrame.h"
 
 namespace rlx {
 
 /// The rows of a step are equal runs, one for each sequence.
 class PagedBatch {
 public:
-  PagedBatch(Frame &frame, mlir::Value batch)
+  PagedBatch(KernelFrame &frame, mlir::Value batch)
       : frame(frame), parts(getOperands(batch, frame.extents)) {}
 
   int64_t countQueries() const {
@@ -25,7 +25,7 @@ public:
   Scalar findToken(Scalar row, Scalar position) const;
 
 private:
-  Frame &frame;
+  KernelFrame &frame;
   SmallVector<Operand, 2> parts;
 };
 

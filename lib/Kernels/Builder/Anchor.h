@@ -4,7 +4,7 @@
 #ifndef RLX_LIB_KERNELS_BUILDER_ANCHOR_H
 #define RLX_LIB_KERNELS_BUILDER_ANCHOR_H
 
-#include "Composer.h"
+#include "RegionComposer.h"
 
 namespace rlx {
 
@@ -21,7 +21,7 @@ public:
   /// Whether `build` leaves only partial results, and so takes no ops after it.
   virtual bool isSplit() const = 0;
   /// Gives the results from those.
-  virtual void finish(Composer &composer) = 0;
+  virtual void finish(RegionComposer &composer) = 0;
 };
 
 /// Null if the contractions cannot be one.

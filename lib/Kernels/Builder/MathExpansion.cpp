@@ -1,7 +1,7 @@
 //===- MathExpansion.cpp - Math without a vendor's library ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Frame.h"
+#include "KernelFrame.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"

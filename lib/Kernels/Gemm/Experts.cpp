@@ -24,13 +24,13 @@ ExpertRows::ExpertRows(ExpertLinearOp op, int64_t tileRows,
     : op(op), rows(getLayout(op, extents).rows), experts(op.getExperts()),
       tileRows(tileRows) {}
 
-Scalar ExpertRows::getRow(Frame &frame, Scalar slot) const {
+Scalar ExpertRows::getRow(KernelFrame &frame, Scalar slot) const {
   Scalar tile = frame.b.block(1);
   return isSorted() ? frame.get(getTable()).readOne(tile, slot % tileRows)
                     : tile;
 }
 
-Scalar ExpertRows::getId(Frame &frame, Scalar row) const {
+Scalar ExpertRows::getId(KernelFrame &frame, Scalar row) const {
   Scalar id =
       frame.get(op.getIds()).readOne(row / op.getTopK(), row % op.getTopK());
   return op.getRanks() ? id - frame.getRank("expert_rank") * experts : id;
@@ -41,7 +41,7 @@ Scalar ExpertRows::getId(Frame &frame, Scalar row) const {
 // so no block needs another's count.
 Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
   constexpr int64_t threads = 128;
-  Frame frame(setting, {op});
+  KernelFrame frame(setting, {op});
   KernelBuilder &b = frame.b;
   Scalar expert = b.block(0);
   Scalar zero = b.integer(0);

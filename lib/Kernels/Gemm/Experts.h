@@ -4,7 +4,7 @@
 #ifndef RLX_LIB_KERNELS_GEMM_EXPERTS_H
 #define RLX_LIB_KERNELS_GEMM_EXPERTS_H
 
-#include "Kernels/Builder/Frame.h"
+#include "Kernels/Builder/KernelFrame.h"
 #include "Rlx/Dialect/RlxOps.h"
 
 namespace rlx {
@@ -24,11 +24,11 @@ public:
   Kernel buildSort(const KernelSetting &setting) const;
 
   /// -1 for a slot that is empty, as only the last ones of an expert are.
-  Scalar getRow(Frame &frame, Scalar slot) const;
+  Scalar getRow(KernelFrame &frame, Scalar slot) const;
   /// Among those of this rank, and perhaps outside them.
-  Scalar getId(Frame &frame, Scalar row) const;
+  Scalar getId(KernelFrame &frame, Scalar row) const;
   /// The nearest that is inside.
-  Scalar getExpert(Frame &frame, Scalar row) const {
+  Scalar getExpert(KernelFrame &frame, Scalar row) const {
     return min(max(getId(frame, row), 0), experts - 1);
   }
 

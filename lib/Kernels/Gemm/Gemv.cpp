@@ -1,7 +1,7 @@
 //===- Gemv.cpp - A few rows, at the speed of memory ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Families.h"
+#include "GemmFamilies.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -25,7 +25,7 @@ int64_t rlx::getGemvWidth(const MatrixLayout &weight, bool isWeightByColumns,
 }
 
 /// Adds the products of one piece of each weight row with each input row.
-static Values accumulate(KernelBuilder &b, const Product &product,
+static Values accumulate(KernelBuilder &b, const Gemm &product,
                          ArrayRef<Scalar> weightRows, Scalar column,
                          ValueRange sums) {
   const Matrix &weight = product.weight;
@@ -58,8 +58,8 @@ static Values accumulate(KernelBuilder &b, const Product &product,
 }
 
 /// The lanes of a warp stream its rows of the weight side by side.
-static void emitPass(KernelBuilder &b, const Product &product,
-                     GemvChoice choice, Scalar first, int64_t limit) {
+static void emitPass(KernelBuilder &b, const Gemm &product, GemvChoice choice,
+                     Scalar first, int64_t limit) {
   int64_t depth = product.k / product.splits;
   Scalar firstColumn = b.block(2) * depth;
   KernelBuilder::Scalars weightRows;
@@ -102,7 +102,7 @@ static void emitPass(KernelBuilder &b, const Product &product,
   });
 }
 
-static void emitByRows(KernelBuilder &b, Product product, GemvChoice choice,
+static void emitByRows(KernelBuilder &b, Gemm product, GemvChoice choice,
                        const Geometry &geometry) {
   int64_t width = product.passes * choice.rows * choice.warps;
   int64_t depth = product.k / product.splits;
@@ -118,7 +118,7 @@ static void emitByRows(KernelBuilder &b, Product product, GemvChoice choice,
 }
 
 /// Each thread takes a piece of every few rows of a k x n weight.
-static void emitByColumns(KernelBuilder &b, const Product &product,
+static void emitByColumns(KernelBuilder &b, const Gemm &product,
                           const Geometry &geometry) {
   int64_t length = product.weight.getPieceLength();
   int64_t width = threadsAcross * length;
@@ -172,7 +172,7 @@ static void emitByColumns(KernelBuilder &b, const Product &product,
   }
 }
 
-Geometry rlx::emitGemv(KernelBuilder &b, Product product, GemvChoice choice) {
+Geometry rlx::emitGemv(KernelBuilder &b, Gemm product, GemvChoice choice) {
   Geometry geometry{
       divideCeilSigned(product.n,
                        product.passes * getGemvWidth(product.weight,

@@ -3,7 +3,7 @@
 
 #include "Matrix.h"
 
-#include "Kernels/Builder/Elements.h"
+#include "Kernels/Builder/NumberCodecs.h"
 #include "Rlx/Support/Codes.h"
 
 #include <numeric>

@@ -1,7 +1,7 @@
 //===- PointwiseOps.cpp - The code of pointwise ops -----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Kernels/Builder/Composer.h"
+#include "Kernels/Builder/RegionComposer.h"
 #include "Rlx/Dialect/Formulas.h"
 
 #include <numeric>
@@ -28,7 +28,8 @@ struct Activation : RowOpOf<ActivationOp> {
     return folds;
   }
 
-  std::pair<Scalars, Scalars> readGatesAndUps(Composer &c, Place place) {
+  std::pair<Scalars, Scalars> readGatesAndUps(RegionComposer &c,
+                                              RowSlice place) {
     Value input = op.getInput();
     if (op.getUp() && getWidth(input) == 1)
       return {Scalars(place.length, c.readOne(input, place, c.b.integer(0))),
@@ -45,7 +46,7 @@ struct Activation : RowOpOf<ActivationOp> {
     return halves;
   }
 
-  Scalars compute(Composer &c, OpResult, Place place) override {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     if (!op.isGated())
       return llvm::map_to_vector(c.read(op.getInput(), place), [&](Scalar x) {
         return activate(op.getKind(), x);
@@ -59,7 +60,7 @@ struct Activation : RowOpOf<ActivationOp> {
 
 struct Add : RowOpOf<AddOp> {
   using RowOpOf::RowOpOf;
-  Scalars compute(Composer &c, OpResult, Place place) override {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     Scalars values = c.read(op.getLhs(), place);
     for (auto [value, other] :
          llvm::zip_equal(values, c.read(op.getRhs(), place)))
@@ -70,15 +71,15 @@ struct Add : RowOpOf<AddOp> {
 
 struct Blend : RowOpOf<BlendOp> {
   using RowOpOf::RowOpOf;
-  Scalars compute(Composer &c, OpResult, Place place) override {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     int64_t choices = countChoices(op.getInput());
     Scalars sums(place.length, c.b.real(0));
     for (int64_t choice = 0; choice < choices; ++choice) {
       Scalar weight = op.getWeights() ? c.readOne(op.getWeights(), place,
                                                   c.b.integer(choice))
                                       : c.b.real(1);
-      Place own{place.slot * choices + choice, place.row * choices + choice,
-                place.column, place.length};
+      RowSlice own{place.slot * choices + choice, place.row * choices + choice,
+                   place.column, place.length};
       for (auto [sum, term] : llvm::zip_equal(sums, c.read(op.getInput(), own)))
         sum = fma(term, weight, sum);
     }
@@ -89,9 +90,9 @@ struct Blend : RowOpOf<BlendOp> {
 struct Concat : RowOpOf<ConcatOp> {
   using RowOpOf::RowOpOf;
   int64_t countTiles(bool) const override { return 1; }
-  Scalars compute(Composer &c, OpResult, Place whole) override {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice whole) override {
     int64_t left = getWidth(op.getLhs());
-    return readInPieces(whole, left, [&](Place place) {
+    return readInPieces(whole, left, [&](RowSlice place) {
       Scalars values =
           c.read(op.getLhs(), place.at(min(place.column, left - place.length)));
       for (auto [value, right] : llvm::zip_equal(
@@ -105,7 +106,7 @@ struct Concat : RowOpOf<ConcatOp> {
 
 struct Embed : RowOpOf<EmbedOp> {
   using RowOpOf::RowOpOf;
-  Scalars compute(Composer &c, OpResult, Place place) override {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     Scalar token = c.readOne(op.getTokens(), place, c.b.integer(0));
     Matrix table = c.frame.get(op.getWeight());
     if (op.getRanks())
@@ -119,13 +120,13 @@ struct Embed : RowOpOf<EmbedOp> {
 
 struct Scale : RowOpOf<ScaleOp> {
   using RowOpOf::RowOpOf;
-  Scalars compute(Composer &c, OpResult, Place place) override {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     Scalars values = c.read(op.getInput(), place);
     for (Scalar &value : values)
       value = value * op.getFactor().convertToDouble();
     if (Value weight = op.getWeight())
       for (auto [value, factor] : llvm::zip_equal(
-               values, readInPieces(place, getWidth(weight), [&](Place own) {
+               values, readInPieces(place, getWidth(weight), [&](RowSlice own) {
                  return c.readVector(weight, own.column % getWidth(weight),
                                      own.length);
                })))
@@ -136,7 +137,7 @@ struct Scale : RowOpOf<ScaleOp> {
 
 struct Softcap : RowOpOf<SoftcapOp> {
   using RowOpOf::RowOpOf;
-  Scalars compute(Composer &c, OpResult, Place place) override {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     return llvm::map_to_vector(c.read(op.getInput(), place), [&](Scalar x) {
       return softcap(x, op.getCap().convertToDouble());
     });
@@ -148,7 +149,7 @@ struct Split : RowOpOf<SplitOp> {
   int64_t countTiles(bool) const override {
     return static_cast<int64_t>(op.getGroups());
   }
-  Scalars compute(Composer &c, OpResult piece, Place whole) override {
+  Scalars compute(RegionComposer &c, OpResult piece, RowSlice whole) override {
     int64_t groups = countTiles(false);
     int64_t run = getWidth(op.getInput()) / groups;
     int64_t width = getWidth(piece) / groups;
@@ -156,7 +157,7 @@ struct Split : RowOpOf<SplitOp> {
     for (Value earlier : op.getPieces().take_front(piece.getResultNumber()))
       start += getWidth(earlier) / groups;
     return readInPieces(
-        whole, std::gcd(std::gcd(run, width), start), [&](Place place) {
+        whole, std::gcd(std::gcd(run, width), start), [&](RowSlice place) {
           return c.read(op.getInput(), place.at(place.column / width * run +
                                                 place.column % width + start));
         });

@@ -1,8 +1,8 @@
 //===- ReducingOps.cpp - The code of ops that reduce a row ----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Kernels/Builder/Composer.h"
-#include "Kernels/Builder/Elements.h"
+#include "Kernels/Builder/NumberCodecs.h"
+#include "Kernels/Builder/RegionComposer.h"
 #include "Rlx/Dialect/Formulas.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -22,9 +22,9 @@ static Operand getMaximaOperand(Operation *op, const Extents &extents) {
 }
 
 /// Of each `group` columns of `input`.
-static Composer::Statistic findLargestMagnitude(Composer &c, Value input,
-                                                int64_t group) {
-  return c.reduce("maximum", input, group, Reduction::Max, [&](Place place) {
+static RegionComposer::Statistic
+findLargestMagnitude(RegionComposer &c, Value input, int64_t group) {
+  return c.reduce("maximum", input, group, Reduction::Max, [&](RowSlice place) {
     return llvm::map_to_vector(
         c.read(input, place), [](Scalar x) { return x.apply<math::AbsFOp>(); });
   });
@@ -32,15 +32,16 @@ static Composer::Statistic findLargestMagnitude(Composer &c, Value input,
 
 Kernel rlx::buildMaxima(Operation *op, const KernelSetting &setting) {
   constexpr int64_t threads = 128;
-  Frame frame(setting, {op});
+  KernelFrame frame(setting, {op});
   KernelBuilder &b = frame.b;
   Value input = op->getOperand(0);
-  Composer c(frame, {.threads = threads,
-                     .slots = 1,
-                     .getRow = [&](Scalar) { return b.block(0); },
-                     .tile = b.integer(0),
-                     .choices = countChoices(input)});
-  Composer::Statistic top = findLargestMagnitude(c, input, getWidth(input));
+  RegionComposer c(frame, {.threads = threads,
+                           .slots = 1,
+                           .getRow = [&](Scalar) { return b.block(0); },
+                           .tile = b.integer(0),
+                           .choices = countChoices(input)});
+  RegionComposer::Statistic top =
+      findLargestMagnitude(c, input, getWidth(input));
   b.enterEpilogue();
   b.step("Store it");
   Matrix maxima = frame.get(getMaximaOperand(op, setting.extents));
@@ -59,14 +60,14 @@ struct Argmax : RowOpOf<ArgmaxOp> {
   int64_t countTiles(bool) const override { return 1; }
 
   // Counted from the end, so that the first of equals wins. So does a NaN.
-  void prepare(Composer &c) override {
+  void prepare(RegionComposer &c) override {
     Value input = op.getInput();
     int64_t width = getWidth(input);
-    Composer::Statistic top =
+    RegionComposer::Statistic top =
         c.reduce("maximum", input, width, Reduction::Max,
-                 [&](Place place) { return c.read(input, place); });
-    distance =
-        c.reduce("first index", input, width, Reduction::Max, [&](Place place) {
+                 [&](RowSlice place) { return c.read(input, place); });
+    distance = c.reduce(
+        "first index", input, width, Reduction::Max, [&](RowSlice place) {
           Scalars values = c.read(input, place);
           Scalar best = top(place);
           for (auto [index, x] : llvm::enumerate(values)) {
@@ -76,11 +77,11 @@ struct Argmax : RowOpOf<ArgmaxOp> {
           return values;
         });
   }
-  Scalars compute(Composer &, OpResult, Place place) override {
+  Scalars compute(RegionComposer &, OpResult, RowSlice place) override {
     return {getWidth(op.getInput()) - 1 - distance(place).toInteger()};
   }
 
-  Composer::Statistic distance;
+  RegionComposer::Statistic distance;
 };
 
 struct Norm : RowOpOf<NormOp> {
@@ -89,13 +90,14 @@ struct Norm : RowOpOf<NormOp> {
     return getWidth(op) / op.getGroupWidth();
   }
 
-  void applyGate(Composer &c, Place place, Scalars &values, Gating when) const {
+  void applyGate(RegionComposer &c, RowSlice place, Scalars &values,
+                 Gating when) const {
     if (op.getGating() == when)
       for (auto [value, gate] :
            llvm::zip_equal(values, c.read(op.getGate(), place)))
         value = value * activate(ActivationKind::Silu, gate);
   }
-  Scalars readCentred(Composer &c, Place place) const {
+  Scalars readCentred(RegionComposer &c, RowSlice place) const {
     Scalars values = c.read(op.getInput(), place);
     applyGate(c, place, values, Gating::Before);
     if (sum) {
@@ -106,19 +108,19 @@ struct Norm : RowOpOf<NormOp> {
     return values;
   }
 
-  void prepare(Composer &c) override {
+  void prepare(RegionComposer &c) override {
     if (op.getKind() == NormKind::Layer)
       sum = c.reduce("sum", op, op.getGroupWidth(), Reduction::Sum,
-                     [&](Place place) { return readCentred(c, place); });
+                     [&](RowSlice place) { return readCentred(c, place); });
     squares = c.reduce(
-        "squares", op, op.getGroupWidth(), Reduction::Sum, [&](Place place) {
+        "squares", op, op.getGroupWidth(), Reduction::Sum, [&](RowSlice place) {
           return llvm::map_to_vector(readCentred(c, place),
                                      [](Scalar x) { return x * x; });
         });
   }
 
-  Scalars compute(Composer &c, OpResult, Place whole) override {
-    return readInPieces(whole, op.getGroupWidth(), [&](Place place) {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice whole) override {
+    return readInPieces(whole, op.getGroupWidth(), [&](RowSlice place) {
       auto readLearned = [&](Value weight) {
         return c.readVector(weight, place.column % getWidth(weight),
                             place.length);
@@ -141,7 +143,7 @@ struct Norm : RowOpOf<NormOp> {
     });
   }
 
-  Composer::Statistic sum, squares;
+  RegionComposer::Statistic sum, squares;
 };
 
 /// Only anchors take its result, and they read it from memory.
@@ -159,24 +161,25 @@ struct Quantize : RowOpOf<QuantizeOp> {
                                : perByte);
   }
 
-  void prepare(Composer &c) override {
+  void prepare(RegionComposer &c) override {
     if (getFusionKind(op) == FusionKind::RowReduction) {
       top = findLargestMagnitude(c, op.getInput(), getGroupWidth());
     } else if (getFusionKind(op) == FusionKind::None) {
       Matrix maxima = c.frame.get(getMaximaOperand(op, c.frame.extents));
       top = c.reduce(
           "maximum", op, maxima.columns, Reduction::Max,
-          [&](Place place) {
+          [&](RowSlice place) {
             return maxima.read(c.b.integer(0), place.column, place.length);
           },
           maxima.columns);
     }
   }
 
-  void store(Composer &c, OpResult result, const Matrix *shared) override {
+  void store(RegionComposer &c, OpResult result,
+             const Matrix *shared) override {
     Matrix target = shared ? *shared : c.frame.get(result);
     const NumberFormat &format = target.format;
-    auto write = [&](Place place) {
+    auto write = [&](RowSlice place) {
       Scalar scale = op.getScale()
                          ? c.readVector(op.getScale(), c.b.integer(0), 1)[0]
                      : top ? chooseScale(top(place), format)
@@ -197,7 +200,7 @@ struct Quantize : RowOpOf<QuantizeOp> {
     c.forEachPlace(result, write, getGroupWidth());
   }
 
-  Composer::Statistic top;
+  RegionComposer::Statistic top;
 };
 
 /// Each thread counts the experts that are ahead of its own.
@@ -205,24 +208,24 @@ struct TopK : RowOpOf<TopKOp> {
   using RowOpOf::RowOpOf;
   int64_t countTiles(bool) const override { return 1; }
 
-  Scalar getScore(Composer &c, Place place, Scalar expert) const {
+  Scalar getScore(RegionComposer &c, RowSlice place, Scalar expert) const {
     Scalar logit = c.readOne(op.getLogits(), place, expert);
     return top ? exp(logit - top(place)) / total(place) : sigmoid(logit);
   }
 
   /// Fills a table with a row for each slot, and waits for it.
-  Matrix tabulate(Composer &c, StringRef name, int64_t columns,
-                  function_ref<Scalar(Place)> entry) const {
+  Matrix sumBySite(RegionComposer &c, StringRef name, int64_t columns,
+                   function_ref<Scalar(RowSlice)> entry) const {
     c.b.step("Find the " + name);
     Matrix table =
         Matrix::reserve(c.b, name, {{Element::F32}, c.patch.slots, columns});
-    forEachEntry(c, columns, [&](Place place) {
+    forEachEntry(c, columns, [&](RowSlice place) {
       table.write(place.slot, place.column, entry(place));
     });
     return table;
   }
-  void forEachEntry(Composer &c, int64_t columns,
-                    function_ref<void(Place)> body) const {
+  void forEachEntry(RegionComposer &c, int64_t columns,
+                    function_ref<void(RowSlice)> body) const {
     c.b.distribute(c.patch.slots * columns, c.patch.threads, [&](Scalar index) {
       body(c.getPlace(op.getLogits(), index / columns, index % columns));
     });
@@ -242,23 +245,24 @@ struct TopK : RowOpOf<TopKOp> {
         })[0]);
   }
 
-  Matrix keepBestGroups(Composer &c, const Matrix &merits,
+  Matrix keepBestGroups(RegionComposer &c, const Matrix &merits,
                         int64_t groups) const {
     KernelBuilder &b = c.b;
     int64_t size = merits.columns / groups;
-    Matrix ofGroups = tabulate(c, "groups' merits", groups, [&](Place place) {
-      Values best =
-          b.repeat(size, Values(2, b.real(-HUGE_VAL)),
-                   [&](Scalar index, ValueRange two) -> Values {
-                     Scalar merit = merits.readOne(place.slot,
-                                                   place.column * size + index);
-                     return {max(b.wrap(two[0]), merit),
-                             max(b.wrap(two[1]), min(b.wrap(two[0]), merit))};
-                   });
-      return op.getBias() && size > 1 ? b.wrap(best[0]) + b.wrap(best[1])
-                                      : b.wrap(best[0]);
-    });
-    return tabulate(c, "best groups", merits.columns, [&](Place place) {
+    Matrix ofGroups =
+        sumBySite(c, "groups' merits", groups, [&](RowSlice place) {
+          Values best = b.repeat(
+              size, Values(2, b.real(-HUGE_VAL)),
+              [&](Scalar index, ValueRange two) -> Values {
+                Scalar merit =
+                    merits.readOne(place.slot, place.column * size + index);
+                return {max(b.wrap(two[0]), merit),
+                        max(b.wrap(two[1]), min(b.wrap(two[0]), merit))};
+              });
+          return op.getBias() && size > 1 ? b.wrap(best[0]) + b.wrap(best[1])
+                                          : b.wrap(best[0]);
+        });
+    return sumBySite(c, "best groups", merits.columns, [&](RowSlice place) {
       Scalar isKept = countAhead(b, ofGroups, place.slot, place.column / size) <
                       op.getTopGroups().value_or(1);
       return select(isKept, merits.readOne(place.slot, place.column),
@@ -266,14 +270,14 @@ struct TopK : RowOpOf<TopKOp> {
     });
   }
 
-  void prepare(Composer &c) override {
+  void prepare(RegionComposer &c) override {
     Value logits = op.getLogits();
     int64_t experts = getWidth(logits);
     if (op.getScoring() == Scoring::Softmax) {
       top = c.reduce("maximum", logits, experts, Reduction::Max,
-                     [&](Place place) { return c.read(logits, place); });
-      total =
-          c.reduce("total", logits, experts, Reduction::Sum, [&](Place place) {
+                     [&](RowSlice place) { return c.read(logits, place); });
+      total = c.reduce(
+          "total", logits, experts, Reduction::Sum, [&](RowSlice place) {
             Scalar best = top(place);
             return llvm::map_to_vector(c.read(logits, place),
                                        [&](Scalar x) { return exp(x - best); });
@@ -281,7 +285,7 @@ struct TopK : RowOpOf<TopKOp> {
     }
     // Logits give the same order as scores, and do not round to ties. A NaN
     // comes last, so that the ids are those of experts whatever happens.
-    Matrix merits = tabulate(c, "merits", experts, [&](Place place) {
+    Matrix merits = sumBySite(c, "merits", experts, [&](RowSlice place) {
       Scalar merit = op.getBias()
                          ? getScore(c, place, place.column) +
                                c.readVector(op.getBias(), place.column, 1)[0]
@@ -295,7 +299,7 @@ struct TopK : RowOpOf<TopKOp> {
     c.b.step("Rank the experts");
     Matrix ids = Matrix::reserve(
         c.b, "choices", {{Element::I32}, c.patch.slots, getWidth(op.getIds())});
-    forEachEntry(c, experts, [&](Place place) {
+    forEachEntry(c, experts, [&](RowSlice place) {
       Scalar rank = countAhead(c.b, merits, place.slot, place.column);
       c.b.when(rank < ids.columns,
                [&] { ids.write(place.slot, rank, place.column); });
@@ -305,8 +309,8 @@ struct TopK : RowOpOf<TopKOp> {
     };
   }
 
-  Scalars compute(Composer &c, OpResult result, Place whole) override {
-    return readInPieces(whole, 1, [&](Place place) -> Scalars {
+  Scalars compute(RegionComposer &c, OpResult result, RowSlice whole) override {
+    return readInPieces(whole, 1, [&](RowSlice place) -> Scalars {
       Scalar id = readId(place.slot, place.column);
       if (result == op.getIds())
         return {id};
@@ -325,7 +329,7 @@ struct TopK : RowOpOf<TopKOp> {
     });
   }
 
-  Composer::Statistic top, total;
+  RegionComposer::Statistic top, total;
   std::function<Scalar(Scalar, Scalar)> readId;
 };
 } // namespace

@@ -3,7 +3,7 @@
 
 #include "RowOp.h"
 
-#include "Kernels/Builder/Composer.h"
+#include "Kernels/Builder/RegionComposer.h"
 
 #include <numeric>
 
@@ -11,8 +11,8 @@ using namespace mlir;
 using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 
-Scalars rlx::readInPieces(Place place, int64_t grain,
-                          function_ref<Scalars(Place)> read) {
+Scalars rlx::readInPieces(RowSlice place, int64_t grain,
+                          function_ref<Scalars(RowSlice)> read) {
   Scalars values;
   int64_t length = std::gcd(place.length, grain);
   for (int64_t at = 0; at < place.length; at += length)
@@ -20,13 +20,13 @@ Scalars rlx::readInPieces(Place place, int64_t grain,
   return values;
 }
 
-Scalar Fold::getColumn(Scalar index) const {
+Scalar ColumnPairing::getColumn(Scalar index) const {
   Scalar within = index % period;
   return select(within < span,
                 index - within + within / 2 + within % 2 * (span / 2), index);
 }
 
-Scalar Fold::getIndex(Scalar column) const {
+Scalar ColumnPairing::getIndex(Scalar column) const {
   Scalar within = column % period;
   return select(within < span,
                 column - within + within % (span / 2) * 2 + within / (span / 2),
@@ -52,8 +52,8 @@ std::vector<StringRef> RowOp::getOpNames() {
   return names;
 }
 
-void RowOp::store(Composer &c, OpResult result, const Matrix *shared) {
-  c.forEachPlace(result, [&](Place place) {
+void RowOp::store(RegionComposer &c, OpResult result, const Matrix *shared) {
+  c.forEachPlace(result, [&](RowSlice place) {
     Scalars values = compute(c, result, place);
     (shared ? *shared : c.frame.get(result))
         .write(shared ? place.slot : place.row, place.column, values);

@@ -4,44 +4,44 @@
 #ifndef RLX_LIB_KERNELS_ROWOPS_ROWOP_H
 #define RLX_LIB_KERNELS_ROWOPS_ROWOP_H
 
-#include "Kernels/Builder/Frame.h"
+#include "Kernels/Builder/KernelFrame.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace rlx {
 
-class Composer;
+class RegionComposer;
 
 /// A few adjacent values of one row of a value, which one thread handles.
-struct Place {
+struct RowSlice {
   /// Which of the block's rows it is, and which of the value's.
   Scalar slot, row;
   /// A multiple of `length`, which is a power of two.
   Scalar column;
   int64_t length;
 
-  Place at(Scalar other, int64_t count) const {
+  RowSlice at(Scalar other, int64_t count) const {
     return {slot, row, other, count};
   }
-  Place at(Scalar other) const { return at(other, length); }
+  RowSlice at(Scalar other) const { return at(other, length); }
 };
 
-using Reader = std::function<KernelBuilder::Scalars(Place)>;
+using Reader = std::function<KernelBuilder::Scalars(RowSlice)>;
 
 /// Joins what `read` gives for parts of the place that cross no multiple of
 /// `grain`.
 KernelBuilder::Scalars
-readInPieces(Place place, int64_t grain,
-             llvm::function_ref<KernelBuilder::Scalars(Place)> read);
+readInPieces(RowSlice place, int64_t grain,
+             llvm::function_ref<KernelBuilder::Scalars(RowSlice)> read);
 
 /// An order of columns in which those that an op pairs are neighbours: the two
 /// halves of the first `span` of each `period` are interleaved.
-struct Fold {
+struct ColumnPairing {
   int64_t period, span;
 
   Scalar getColumn(Scalar index) const;
   Scalar getIndex(Scalar column) const;
 };
-using Folds = llvm::MapVector<mlir::Value, Fold>;
+using Folds = llvm::MapVector<mlir::Value, ColumnPairing>;
 
 /// The code of an op that treats each row alone. It computes any place of a
 /// result on demand from its operands, so ops compose by calling each other.
@@ -65,13 +65,15 @@ public:
   }
 
   /// What the threads of the block must first do together.
-  virtual void prepare(Composer &) {}
+  virtual void prepare(RegionComposer &) {}
   /// Not yet rounded.
-  virtual KernelBuilder::Scalars compute(Composer &, mlir::OpResult, Place) {
+  virtual KernelBuilder::Scalars compute(RegionComposer &, mlir::OpResult,
+                                         RowSlice) {
     llvm_unreachable("the op's results cannot be read");
   }
   /// Writes a result to global memory, or by its slots to shared memory.
-  virtual void store(Composer &c, mlir::OpResult result, const Matrix *shared);
+  virtual void store(RegionComposer &c, mlir::OpResult result,
+                     const Matrix *shared);
 
   mlir::Operation *op;
 };

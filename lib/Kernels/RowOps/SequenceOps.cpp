@@ -2,8 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Kernels/Attention/PagedCache.h"
-#include "Kernels/Builder/Composer.h"
-#include "Kernels/Builder/Elements.h"
+#include "Kernels/Builder/NumberCodecs.h"
+#include "Kernels/Builder/RegionComposer.h"
 #include "Rlx/Dialect/Formulas.h"
 #include "Rlx/Dialect/Rope.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -20,11 +20,11 @@ struct CacheWrite : RowOpOf<CacheWriteOp> {
   SmallVector<Value> getStored() const override {
     return {op.getKey(), op.getValue()};
   }
-  void store(Composer &c, OpResult, const Matrix *) override {
+  void store(RegionComposer &c, OpResult, const Matrix *) override {
     PagedBatch batch(c.frame, op.getBatch());
     for (auto [rows, pool] : llvm::zip_equal(
              getStored(), getOperands(op.getCache(), c.frame.extents))) {
-      c.forEachPlace(rows, [&](Place place) {
+      c.forEachPlace(rows, [&](RowSlice place) {
         Scalars values = c.read(rows, place);
         if (pool.layout.format.isQuantized())
           for (Scalar &value : values)
@@ -38,7 +38,7 @@ struct CacheWrite : RowOpOf<CacheWriteOp> {
 
 struct LastToken : RowOpOf<LastTokenOp> {
   using RowOpOf::RowOpOf;
-  Scalars compute(Composer &c, OpResult result, Place place) override {
+  Scalars compute(RegionComposer &c, OpResult result, RowSlice place) override {
     place.row = (place.row + 1) * (c.frame.getLayout(op.getInput()).rows /
                                    c.frame.getLayout(result).rows) -
                 1;
@@ -48,7 +48,7 @@ struct LastToken : RowOpOf<LastTokenOp> {
 
 struct PositionScale : RowOpOf<PositionScaleOp> {
   using RowOpOf::RowOpOf;
-  Scalars compute(Composer &c, OpResult, Place place) override {
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     Scalar factor = getPositionFactor(
         op, PagedBatch(c.frame, op.getBatch()).getPosition(place.row));
     return llvm::map_to_vector(c.read(op.getInput(), place),
@@ -79,11 +79,11 @@ struct Rope : RowOpOf<RopeOp> {
     return folds;
   }
 
-  void prepare(Composer &) override {
+  void prepare(RegionComposer &) override {
     table = std::optional<RopeTable>(getRopeTable(op)).value_or(RopeTable());
   }
 
-  Scalars getAngles(Composer &c, Place place, Scalar firstPair) const {
+  Scalars getAngles(RegionComposer &c, RowSlice place, Scalar firstPair) const {
     auto read = [&](ArrayRef<float> constants) {
       return c.frame
           .get({{},
@@ -114,30 +114,31 @@ struct Rope : RowOpOf<RopeOp> {
     return angles;
   }
 
-  Scalars compute(Composer &c, OpResult result, Place whole) override {
+  Scalars compute(RegionComposer &c, OpResult result, RowSlice whole) override {
     Value input = op->getOperand(result.getResultNumber());
     int64_t pairs = op.getRotatedWidth() / 2;
     int64_t apart = op.getInterleaved() ? 1 : pairs;
-    return readInPieces(whole, std::gcd(apart, getHeadDim()), [&](Place place) {
-      Scalar within = place.column % getHeadDim();
-      Scalar isRotated = within < 2 * pairs;
-      Scalar isFirst = within / apart % 2 == 0;
-      Scalar other =
-          select(isFirst, place.column + apart, place.column - apart);
-      Scalars values = c.read(input, place);
-      Scalars partners =
-          c.read(input, place.at(select(isRotated, other, place.column)));
-      Scalars angles = getAngles(
-          c, place, (op.getInterleaved() ? within / 2 : within) % pairs);
-      for (auto [value, partner, angle] :
-           llvm::zip_equal(values, partners, angles)) {
-        Scalar turned =
-            value * angle.apply<math::CosOp>() +
-            select(isFirst, 0 - partner, partner) * angle.apply<math::SinOp>();
-        value = select(isRotated, turned * table.magnitude, value);
-      }
-      return values;
-    });
+    return readInPieces(
+        whole, std::gcd(apart, getHeadDim()), [&](RowSlice place) {
+          Scalar within = place.column % getHeadDim();
+          Scalar isRotated = within < 2 * pairs;
+          Scalar isFirst = within / apart % 2 == 0;
+          Scalar other =
+              select(isFirst, place.column + apart, place.column - apart);
+          Scalars values = c.read(input, place);
+          Scalars partners =
+              c.read(input, place.at(select(isRotated, other, place.column)));
+          Scalars angles = getAngles(
+              c, place, (op.getInterleaved() ? within / 2 : within) % pairs);
+          for (auto [value, partner, angle] :
+               llvm::zip_equal(values, partners, angles)) {
+            Scalar turned = value * angle.apply<math::CosOp>() +
+                            select(isFirst, 0 - partner, partner) *
+                                angle.apply<math::SinOp>();
+            value = select(isRotated, turned * table.magnitude, value);
+          }
+          return values;
+        });
   }
 
   RopeTable table;

@@ -3,7 +3,7 @@
 
 #include "Rlx/Report/ModelReport.h"
 
-#include "ModelParts.h"
+#include "ModelSections.h"
 #include "Provisional.h"
 #include "Report/Page/Phrases.h"
 #include "Support/Numbers.h"

@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Report/Cost/CostWording.h"
-#include "Report/Cost/ModelParts.h"
+#include "Report/Cost/ModelSections.h"
 #include "Report/Cost/Provisional.h"
 #include "Rlx/Report/VennReport.h"
 #include "VennVerdict.h"

@@ -1,7 +1,7 @@
 //===- VennPage.cpp - The Venn as a page ----------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Report/Cost/ModelParts.h"
+#include "Report/Cost/ModelSections.h"
 #include "Rlx/Report/VennReport.h"
 #include "Support/Numbers.h"
 #include "VennFigures.h"

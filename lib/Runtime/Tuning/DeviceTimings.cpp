@@ -3,7 +3,7 @@
 
 #include "Rlx/Runtime/Timings.h"
 
-#include "Workbench.h"
+#include "CandidateRunner.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -28,7 +28,7 @@ public:
 
 private:
   /// Only one shape is in memory at a time.
-  Workbench &select(const Shape &shape) {
+  CandidateRunner &select(const Shape &shape) {
     if (!bench || &bench->getShape() != &shape)
       bench.emplace(accelerator, shape, folder);
     return *bench;
@@ -38,7 +38,7 @@ private:
   Accelerator::Hardware hardware;
   const TuningPlan &plan;
   std::string folder;
-  std::optional<Workbench> bench;
+  std::optional<CandidateRunner> bench;
 };
 } // namespace
 

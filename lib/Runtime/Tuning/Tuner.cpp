@@ -33,7 +33,7 @@ static double getQuantile(std::vector<double> values, double fraction) {
 
 namespace {
 /// A variant on one shape.
-struct Trial {
+struct TestOperands {
   enum class State : uint8_t { Absent, Wrong, Timed };
   State state;
   Verdict::Time time;
@@ -62,9 +62,9 @@ public:
   Verdict verdict;
 
 private:
-  Expected<Trial> runAnew(const Shape &shape, StringRef variant);
+  Expected<TestOperands> runAnew(const Shape &shape, StringRef variant);
   /// Runs each variant of a shape once.
-  Expected<Trial> run(const Shape &shape, StringRef variant);
+  Expected<TestOperands> run(const Shape &shape, StringRef variant);
   Expected<std::optional<Doubt>> findDoubt(const Shape &shape);
   Error confirm(StringRef winner);
   Error conclude(Outcome outcome, std::string detail) {
@@ -76,22 +76,22 @@ private:
   const TuningPlan::Case &tuned;
   Timings &timings;
   TuningProgress progress;
-  std::map<std::pair<const Shape *, std::string>, Trial> trials;
+  std::map<std::pair<const Shape *, std::string>, TestOperands> trials;
 };
 } // namespace
 
-Expected<Trial> Tuner::runAnew(const Shape &shape, StringRef variant) {
+Expected<TestOperands> Tuner::runAnew(const Shape &shape, StringRef variant) {
   if (!shape.folders.contains(variant))
-    return Trial{Trial::State::Absent};
+    return TestOperands{TestOperands::State::Absent};
   progress(shape, variant);
   Expected<std::optional<double>> error = timings.measureError(shape, variant);
   if (!error)
     return error.takeError();
   if (!*error)
-    return Trial{Trial::State::Absent};
+    return TestOperands{TestOperands::State::Absent};
   if (!(**error <= shape.tolerance)) {
     verdict.faults.push_back({&shape, variant.str(), **error});
-    return Trial{Trial::State::Wrong};
+    return TestOperands{TestOperands::State::Wrong};
   }
   Expected<std::vector<Timings::Pair>> pairs = timings.compare(shape, variant);
   if (!pairs)
@@ -101,18 +101,19 @@ Expected<Trial> Tuner::runAnew(const Shape &shape, StringRef variant) {
     times.push_back(candidateUs);
     ratios.push_back(defaultUs / candidateUs);
   }
-  return Trial{Trial::State::Timed,
-               {&shape, variant.str(), getQuantile(times, 0.5),
-                variant == shape.defaultVariant ? 1 : getQuantile(ratios, 0.5)},
-               getQuantile(ratios, 0.25),
-               getQuantile(ratios, 0.75)};
+  return TestOperands{
+      TestOperands::State::Timed,
+      {&shape, variant.str(), getQuantile(times, 0.5),
+       variant == shape.defaultVariant ? 1 : getQuantile(ratios, 0.5)},
+      getQuantile(ratios, 0.25),
+      getQuantile(ratios, 0.75)};
 }
 
-Expected<Trial> Tuner::run(const Shape &shape, StringRef variant) {
+Expected<TestOperands> Tuner::run(const Shape &shape, StringRef variant) {
   std::pair key(&shape, variant.str());
   if (auto known = trials.find(key); known != trials.end())
     return known->second;
-  Expected<Trial> trial = runAnew(shape, variant);
+  Expected<TestOperands> trial = runAnew(shape, variant);
   if (!trial)
     return llvm::createStringError(variant + " on " + shape.name + ": " +
                                    toString(trial.takeError()));
@@ -120,13 +121,13 @@ Expected<Trial> Tuner::run(const Shape &shape, StringRef variant) {
 }
 
 Expected<std::optional<Doubt>> Tuner::findDoubt(const Shape &shape) {
-  Expected<Trial> own = run(shape, shape.defaultVariant);
+  Expected<TestOperands> own = run(shape, shape.defaultVariant);
   if (!own)
     return own.takeError();
-  if (own->state == Trial::State::Absent)
+  if (own->state == TestOperands::State::Absent)
     return Doubt{Outcome::Unmeasured,
                  "no samples of the default on " + shape.name};
-  if (own->state == Trial::State::Wrong)
+  if (own->state == TestOperands::State::Wrong)
     return Doubt{Outcome::WrongDefault,
                  "the default and the reference disagree on " + shape.name};
   if (own->low < 1 - mostNoise || own->high > 1 + mostNoise)
@@ -147,12 +148,12 @@ Error Tuner::confirm(StringRef winner) {
       return doubt.takeError();
     if (*doubt)
       return conclude((*doubt)->outcome, (*doubt)->detail);
-    Expected<Trial> trial = run(shape, winner);
+    Expected<TestOperands> trial = run(shape, winner);
     if (!trial)
       return trial.takeError();
-    if (trial->state == Trial::State::Absent)
+    if (trial->state == TestOperands::State::Absent)
       return conclude(Outcome::Unmeasured, "no samples on " + shape.name);
-    if (trial->state == Trial::State::Wrong)
+    if (trial->state == TestOperands::State::Wrong)
       return conclude(Outcome::RejectedHoldout, "wrong on " + shape.name);
     if (!trial->wins(leastHeldOutWin))
       return conclude(
@@ -174,18 +175,18 @@ Error Tuner::decide() {
   if (*doubt)
     return conclude((*doubt)->outcome, (*doubt)->detail);
 
-  std::vector<Trial> timed;
+  std::vector<TestOperands> timed;
   for (const std::string &variant : llvm::make_first_range(shape.folders)) {
-    Expected<Trial> trial = run(shape, variant);
+    Expected<TestOperands> trial = run(shape, variant);
     if (!trial)
       return trial.takeError();
     if (trial->isTimed())
       timed.push_back(*trial);
   }
-  llvm::stable_sort(timed, [](const Trial &a, const Trial &b) {
+  llvm::stable_sort(timed, [](const TestOperands &a, const TestOperands &b) {
     return a.time.speedup > b.time.speedup;
   });
-  for (const Trial &trial : timed)
+  for (const TestOperands &trial : timed)
     verdict.ranking.push_back(trial.time);
   if (!timed.front().wins(leastWin))
     return conclude(Outcome::DefaultHeld, "");
@@ -206,8 +207,9 @@ Error Tuner::collectKept() {
       continue;
     bool takesWinner = verdict.outcome == Outcome::Installed &&
                        shape.folders.contains(verdict.challenger->variant);
-    Expected<Trial> trial = run(shape, takesWinner ? verdict.challenger->variant
-                                                   : shape.defaultVariant);
+    Expected<TestOperands> trial =
+        run(shape,
+            takesWinner ? verdict.challenger->variant : shape.defaultVariant);
     if (!trial)
       return trial.takeError();
     verdict.kept.push_back(trial->time);

@@ -3,13 +3,13 @@
 
 #include "TuningBundle.h"
 
+#include "IsolatedOp.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Analysis/Routes.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Dispatch/Candidates.h"
 #include "Rlx/Runtime/TuningPlan.h"
-#include "Specimen.h"
 #include "mlir/IR/Threading.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -19,7 +19,7 @@ using namespace rlx;
 namespace {
 /// The ops of the model that have one kernel.
 struct Subject {
-  Specimen specimen;
+  IsolatedOp isolated;
   MeasuredOp op;
   std::set<std::string> sites;
   /// Of all of them.
@@ -38,7 +38,7 @@ public:
   Files files;
 
 private:
-  Expected<TuningPlan::Shape> addShape(const Specimen &specimen);
+  Expected<TuningPlan::Shape> addShape(const IsolatedOp &isolated);
   Error emit(ArrayRef<std::pair<std::string, Program>> programs,
              MLIRContext *context);
 
@@ -75,7 +75,7 @@ findSubjects(FunctionOpInterface function, Step step, const Device &device) {
     Subject &subject =
         found != peers.end()
             ? *found
-            : peers.emplace_back(Specimen::isolate(op, extents), described);
+            : peers.emplace_back(IsolatedOp::isolate(op, extents), described);
     subject.sites.insert(nameSite(op));
     subject.boundUs += getBound(op, extents, device).timeUs;
   });
@@ -106,21 +106,21 @@ Error CandidateCompiler::emit(
 }
 
 Expected<TuningPlan::Shape>
-CandidateCompiler::addShape(const Specimen &specimen) {
-  Extents extents = specimen.getExtents();
-  Workload workload = specimen.getWorkload();
-  Cost bound = getBound(specimen.op, extents, device);
+CandidateCompiler::addShape(const IsolatedOp &isolated) {
+  Extents extents = isolated.getExtents();
+  Workload workload = isolated.getWorkload();
+  Cost bound = getBound(isolated.op, extents, device);
   Choice usual = getDefaultChoice(workload, table.target, table.options);
   Choice reference = getReferenceChoice(workload, table.target);
   auto [m, k, n] = workload.shape;
   bool isExact = workload.isF32() && workload.kind == Workload::Kind::Matmul &&
-                 getFormat(specimen.op->getResult(0)).element == Element::F32;
+                 getFormat(isolated.op->getResult(0)).element == Element::F32;
   TuningPlan::Shape shape{
       .name =
           workload.kind == Workload::Kind::Matmul
               ? llvm::formatv("{0}x{1}x{2}", m, k, n).str()
-              : llvm::formatv("{0}x{1}@{2}", m, k, specimen.step.context).str(),
-      .op = describe(specimen.op, extents),
+              : llvm::formatv("{0}x{1}@{2}", m, k, isolated.step.context).str(),
+      .op = describe(isolated.op, extents),
       .bytes = bound.bytes,
       .floorUs = bound.timeUs,
       .tolerance = isExact ? 1e-3 : 2e-2,
@@ -137,32 +137,32 @@ CandidateCompiler::addShape(const Specimen &specimen) {
     llvm::replace(folder, ':', '_');
     if (!shape.folders.emplace(choice.str(), folder).second)
       continue;
-    OwningOpRef<func::FuncOp> function = specimen.function.get().clone();
+    OwningOpRef<func::FuncOp> function = isolated.function.get().clone();
     Expected<Program> program = convertToKernels(
-        *function, specimen.step, {table.target, table.options, {}, {choice}});
+        *function, isolated.step, {table.target, table.options, {}, {choice}});
     if (!program)
       return program.takeError();
     programs.emplace_back(folder, std::move(*program));
   }
   ++shapes;
-  if (Error error = emit(programs, specimen.op->getContext()))
+  if (Error error = emit(programs, isolated.op->getContext()))
     return error;
   return shape;
 }
 
 Expected<TuningPlan::Case>
 CandidateCompiler::addCase(ArrayRef<Subject> subjects) {
-  const Specimen &first = subjects.front().specimen;
+  const IsolatedOp &first = subjects.front().isolated;
   Workload workload = first.getWorkload();
   TuningPlan::Case tuned{workload.getOpToken(), workload.getBucket()};
   for (const Subject &subject : subjects) {
     TuningPlan::Shape &shape = tuned.shapes.emplace_back();
-    if (Error error = addShape(subject.specimen).moveInto(shape))
+    if (Error error = addShape(subject.isolated).moveInto(shape))
       return error;
     llvm::append_range(shape.sites, subject.sites);
     shape.op = subject.op;
   }
-  for (const Specimen &neighbour : first.listNeighbours())
+  for (const IsolatedOp &neighbour : first.listNeighbours())
     if (Error error = addShape(neighbour).moveInto(tuned.shapes.emplace_back()))
       return error;
   return tuned;

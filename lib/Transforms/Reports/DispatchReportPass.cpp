@@ -9,7 +9,7 @@
 #include "Rlx/Report/DispatchReport.h"
 #include "Rlx/Transforms/DispatchSetup.h"
 #include "Rlx/Transforms/Passes.h"
-#include "Transforms/Lowering/Specimen.h"
+#include "Transforms/Lowering/IsolatedOp.h"
 
 namespace rlx {
 #define GEN_PASS_DEF_DISPATCHREPORTPASS
@@ -24,9 +24,9 @@ using namespace rlx;
 static std::optional<KernelSpec> findVariantSpec(Operation *op,
                                                  const Extents &extents,
                                                  const DispatchTable &table) {
-  Specimen specimen = Specimen::isolate(op, extents);
+  IsolatedOp isolated = IsolatedOp::isolate(op, extents);
   std::optional<Program> program = llvm::expectedToOptional(
-      convertToKernels(*specimen.function, specimen.step, table));
+      convertToKernels(*isolated.function, isolated.step, table));
   if (!program || !program->modules.front())
     return std::nullopt;
   return extractSpec(program->modules.front().get(),

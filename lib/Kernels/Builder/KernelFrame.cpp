@@ -1,0 +1,82 @@
+//===- KernelFrame.cpp - A kernel while it is written ---------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "KernelFrame.h"
+
+#include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxTypes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace rlx;
+
+KernelFrame::KernelFrame(const KernelSetting &setting,
+                         SmallVector<Operation *> ops)
+    : b(UnknownLoc::get(setting.context), setting.target),
+      extents(setting.extents),
+      kernel{.module = ModuleOp::create(b.getLoc()), .ops = std::move(ops)} {
+  b.setInsertionPointToStart(kernel.module->getBody());
+  body = func::FuncOp::create(b, "kernel", b.getFunctionType({}, {}))
+             .addEntryBlock();
+  b.setInsertionPointToStart(body);
+}
+
+/// Alike for all sites, so that they can share a kernel.
+static StringRef nameOperand(const Operand &operand) {
+  if (!operand.role.empty())
+    return operand.role.substr(operand.role.rfind('.') + 1);
+  if (operand.layout.format.element == Element::I32)
+    return "ids";
+  return isa<WeightType>(operand.value.getType()) ? "weights" : "activations";
+}
+
+Matrix KernelFrame::get(const Operand &operand) {
+  for (auto [known, matrix] : llvm::zip_equal(kernel.operands, matrices))
+    if (known.value == operand.value && known.role == operand.role &&
+        known.constants == operand.constants)
+      return matrix;
+  Type pointer =
+      LLVM::LLVMPointerType::get(b.getContext(), rlx::gpu::globalSpace);
+  KernelBuilder::Values buffers(operand.layout.getParts().size());
+  for (Value &buffer : buffers)
+    buffer = body->addArgument(
+        pointer, NameLoc::get(b.getStringAttr(nameOperand(operand))));
+  kernel.operands.push_back(operand);
+  return matrices.emplace_back(b, operand.layout, buffers);
+}
+
+Scalar KernelFrame::getRank(StringRef kind) {
+  return get({{}, kind, {{Element::I32}, 1, 1}})
+      .readOne(b.integer(0), b.integer(0));
+}
+
+bool KernelFrame::leaves(Value value) const {
+  return !llvm::is_contained(skipped, value) &&
+         leavesRegion(cast<OpResult>(value), [&](Operation *user) {
+           return !llvm::is_contained(kernel.ops, user);
+         });
+}
+
+Kernel KernelFrame::finish(StringRef family, const Twine &detail,
+                           std::array<int64_t, 3> grid, int64_t threads) {
+  func::ReturnOp::create(b);
+  cast<func::FuncOp>(body->getParentOp())
+      .setType(b.getFunctionType(body->getArgumentTypes(), {}));
+  expandMath(*kernel.module);
+
+  llvm::SetVector<StringRef> others;
+  for (Operation *op : kernel.ops)
+    if (!isAnchor(getFusionKind(op)))
+      others.insert(op->getName().stripDialect());
+  kernel.name = (family + "_" + detail).str();
+  for (StringRef name : others)
+    kernel.name += ("_" + name).str();
+  llvm::replace(kernel.name, '/', '_');
+
+  kernel.family = family;
+  kernel.grid = grid;
+  kernel.threads = threads;
+  kernel.sharedBytes = b.sharedBytes;
+  return std::move(kernel);
+}

@@ -1,0 +1,53 @@
+//===- KernelFrame.h - A kernel while it is written -----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_KERNELS_BUILDER_KERNELFRAME_H
+#define RLX_LIB_KERNELS_BUILDER_KERNELFRAME_H
+
+#include "Kernels/Gemm/Matrix.h"
+#include "Rlx/Kernels/Region.h"
+
+namespace rlx {
+
+using Ops = ArrayRef<mlir::Operation *>;
+
+/// The rows that each token has of a value: one, or one for each chosen expert.
+int64_t countChoices(mlir::Value value);
+
+/// Adds an argument to the function whenever its code needs another matrix.
+class KernelFrame {
+public:
+  /// `ops` are those of this launch.
+  KernelFrame(const KernelSetting &setting, SmallVector<mlir::Operation *> ops);
+
+  Matrix get(const Operand &operand);
+  Matrix get(mlir::Value value) { return get({value, "", getLayout(value)}); }
+  MatrixLayout getLayout(mlir::Value value) const {
+    return rlx::getLayout(value, extents);
+  }
+  /// Which share of the vocabulary or of the experts this rank has.
+  Scalar getRank(StringRef kind);
+  /// Whether a result is needed after this launch.
+  bool leaves(mlir::Value value) const;
+
+  /// The name is made of `family`, `detail` and the names of the other ops.
+  Kernel finish(StringRef family, const Twine &detail,
+                std::array<int64_t, 3> grid, int64_t threads);
+
+  KernelBuilder b;
+  const Extents &extents;
+  /// Results that another launch of the same ops stores.
+  SmallVector<mlir::Value> skipped;
+
+private:
+  Kernel kernel;
+  mlir::Block *body;
+  std::vector<Matrix> matrices;
+};
+
+/// Replaces the math ops that some GPU lacks.
+void expandMath(mlir::ModuleOp module);
+
+} // namespace rlx
+
+#endif // RLX_LIB_KERNELS_BUILDER_KERNELFRAME_H

@@ -1,0 +1,301 @@
+//===- TensorCoreGemm.cpp - Products on a GPU's matrix unit ---------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+// Tiles of both operands pass through a ring of stages in shared memory. Each
+// step starts to fill the stage that the last one used, multiplies another, and
+// only then waits for its loads.
+
+#include "GemmFamilies.h"
+#include "Kernels/Builder/NumberCodecs.h"
+#include "Rlx/Dialect/RlxTypes.h"
+
+using namespace mlir;
+using namespace rlx;
+namespace kernel = rlx::gpu;
+using Values = KernelBuilder::Values;
+using Scalars = KernelBuilder::Scalars;
+using llvm::divideCeilSigned;
+
+namespace {
+/// Moves windows of one operand into tiles whose rows run along k.
+struct Stager {
+  KernelBuilder &b;
+  const Matrix &matrix;
+  /// Whether k runs down the matrix, so that a window must be transposed.
+  bool isByColumns;
+  Element element;
+  /// The window's first index on the side that is not k, and its two sides.
+  Scalar first;
+  int64_t side, depth;
+  int64_t threads;
+
+  /// What a thread has loaded, and has yet to store.
+  struct Pending {
+    Scalar index, row, column, isWithinK;
+    int64_t limit;
+    Matrix::Piece piece;
+  };
+  std::vector<Pending> start(Value tile, Scalar at) const;
+  void finish(Value tile, ArrayRef<Pending> pending) const;
+
+  int64_t getElementBytes() const {
+    return NumberFormat{element}.getBits() / 8;
+  }
+  int64_t getRowBytes() const { return depth * getElementBytes(); }
+  int64_t getLength() const {
+    return matrix.getPieceLength(isByColumns ? side : depth);
+  }
+  int64_t countPieces() const { return side * depth / getLength(); }
+  int64_t getK() const { return isByColumns ? matrix.rows : matrix.columns; }
+  bool isAsStaged() const { return matrix.format == NumberFormat{element}; }
+  Value locate(Value tile, Scalar row, Scalar column) const {
+    return b.locateInTile(tile, row, column * getElementBytes(), getRowBytes());
+  }
+};
+} // namespace
+
+std::vector<Stager::Pending> Stager::start(Value tile, Scalar at) const {
+  int64_t length = getLength();
+  int64_t across = (isByColumns ? side : depth) / length;
+  bool isAsync = b.target.hasAsyncCopy() && isAsStaged() && !isByColumns &&
+                 length * getElementBytes() == 16;
+  std::vector<Pending> pending;
+  for (int64_t done = 0; done < countPieces(); done += threads) {
+    Scalar index = b.thread() + done;
+    int64_t limit = done + threads;
+    Scalar own = limit > countPieces() ? min(index, countPieces() - 1) : index;
+    Scalar row = own / across;
+    Scalar column = own % across * length;
+    Scalar wantedRow = (isByColumns ? at : first) + row;
+    Scalar wantedColumn = (isByColumns ? first : at) + column;
+    // Rows beyond the result repeat its last, and their sums are never stored.
+    Scalar sourceRow = min(wantedRow, matrix.rows - 1);
+    Scalar sourceColumn = min(wantedColumn, matrix.columns - length);
+    Scalar isWithinK = (isByColumns ? wantedRow : wantedColumn) < getK();
+    if (isAsync)
+      b.ifBelow(index, countPieces(), limit, [&] {
+        kernel::CopyOp::create(b, locate(tile, row, column),
+                               matrix.locate(sourceRow, sourceColumn),
+                               isWithinK);
+      });
+    else
+      pending.push_back({index, row, column, isWithinK, limit,
+                         matrix.load(sourceRow, sourceColumn, length)});
+  }
+  return pending;
+}
+
+void Stager::finish(Value tile, ArrayRef<Pending> pending) const {
+  int64_t bytes = getElementBytes();
+  for (const Pending &own : pending) {
+    b.ifBelow(own.index, countPieces(), own.limit, [&] {
+      int64_t length = own.piece.length;
+      Scalars words = isAsStaged()
+                          ? own.piece.words
+                          : encode(b, matrix.decode(own.piece), element);
+      if (getK() % depth != 0)
+        for (Scalar &word : words)
+          word = select(own.isWithinK, word, 0);
+      int64_t step = isByColumns ? 1 : std::min(length, 16 / bytes);
+      for (int64_t at = 0; at < length; at += step) {
+        if (isByColumns)
+          b.store(locate(tile, own.column + at, own.row),
+                  extractCode(words, at, 8 * bytes), bytes);
+        else
+          b.store(locate(tile, own.row, own.column + at),
+                  ArrayRef(words).slice(at * bytes / 4,
+                                        divideCeilSigned(step * bytes, 4)),
+                  step * bytes);
+      }
+    });
+  }
+}
+
+namespace {
+class MatrixUnitKernel {
+public:
+  MatrixUnitKernel(KernelBuilder &b, const Gemm &product, MmaChoice choice,
+                   Element element);
+  Geometry emit();
+
+private:
+  int64_t getStageBytes() const {
+    return (choice.block.m + choice.block.n) * inputs.getRowBytes();
+  }
+  Value getInputTile(Scalar step);
+  Value getWeightTile(Scalar step);
+  Values fillDuring(Scalar step, function_ref<Values()> work);
+  Values multiply(Scalar step, ValueRange carried);
+  void finish(ValueRange sums);
+
+  KernelBuilder &b;
+  const Gemm &product;
+  MmaChoice choice;
+  Geometry geometry;
+  Stager inputs, weights;
+  /// The side of a fragment, the results of a warp, and the steps of a block.
+  int64_t side, warpM, warpN, steps;
+  Scalar warpRow, warpColumn;
+  Value ring;
+};
+} // namespace
+
+MatrixUnitKernel::MatrixUnitKernel(KernelBuilder &b, const Gemm &product,
+                                   MmaChoice choice, Element element)
+    : b(b), product(product), choice(choice),
+      geometry{divideCeilSigned(product.n, choice.block.n),
+               divideCeilSigned(product.m, choice.block.m),
+               choice.warpsM * choice.warpsN * b.target.warpSize},
+      inputs{b,
+             product.input,
+             false,
+             element,
+             b.block(1) * choice.block.m,
+             choice.block.m,
+             choice.block.k,
+             geometry.threads},
+      weights{b,
+              product.weight,
+              product.isWeightByColumns,
+              element,
+              b.block(0) * choice.block.n,
+              choice.block.n,
+              choice.block.k,
+              geometry.threads},
+      side(b.target.getFragmentSize()), warpM(choice.block.m / choice.warpsM),
+      warpN(choice.block.n / choice.warpsN),
+      steps(divideCeilSigned(product.k / product.splits, choice.block.k)),
+      warpRow(b.warp() / choice.warpsN * warpM),
+      warpColumn(b.warp() % choice.warpsN * warpN) {}
+
+Value MatrixUnitKernel::getInputTile(Scalar step) {
+  return b.advance(ring, step % choice.stages, getStageBytes());
+}
+
+Value MatrixUnitKernel::getWeightTile(Scalar step) {
+  return b.advance(getInputTile(step), b.integer(choice.block.m),
+                   inputs.getRowBytes());
+}
+
+Values MatrixUnitKernel::fillDuring(Scalar step, function_ref<Values()> work) {
+  Scalar at = (b.block(2) * steps + step) * choice.block.k;
+  b.step("Fetch tiles");
+  auto pendingInputs = inputs.start(getInputTile(step), at);
+  auto pendingWeights = weights.start(getWeightTile(step), at);
+  if (b.target.hasAsyncCopy())
+    kernel::CommitOp::create(b);
+  Values result = work();
+  b.step("Stage tiles");
+  inputs.finish(getInputTile(step), pendingInputs);
+  weights.finish(getWeightTile(step), pendingWeights);
+  return result;
+}
+
+Values MatrixUnitKernel::multiply(Scalar step, ValueRange carried) {
+  auto type = b.getType<kernel::FragmentType>(
+      getElementType(b.getContext(), inputs.element),
+      /*isSum=*/false);
+  b.step("Multiply");
+  Values sums(carried);
+  for (int64_t at = 0; at < choice.block.k; at += side) {
+    auto load = [&](Value tile, Scalar row, bool isWeight) -> Value {
+      return kernel::LoadFragmentOp::create(b, type, tile, row, b.integer(at),
+                                            inputs.getRowBytes(), isWeight);
+    };
+    Values right;
+    for (int64_t across = 0; across < warpN; across += side)
+      right.push_back(load(getWeightTile(step), warpColumn + across, true));
+    Value *sum = sums.begin();
+    for (int64_t down = 0; down < warpM; down += side) {
+      Value left = load(getInputTile(step), warpRow + down, false);
+      for (Value weight : right) {
+        *sum = kernel::MultiplyOp::create(b, left, weight, *sum);
+        ++sum;
+      }
+    }
+  }
+  return sums;
+}
+
+/// A strip at a time, through shared memory: no layout of a fragment need be
+/// known, and the stores of a warp are adjacent.
+void MatrixUnitKernel::finish(ValueRange sums) {
+  // Eight more, so that the rows of a fragment fall in different banks.
+  int64_t rowBytes = 4 * (warpN + 8);
+  int64_t warps = choice.warpsM * choice.warpsN;
+  Value strips = b.reserve("strips", warps * side * rowBytes);
+  Value strip = b.advance(strips, b.warp(), side * rowBytes);
+  for (int64_t down = 0; down < warpM; down += side) {
+    b.barrier();
+    b.step("Lay out sums");
+    for (int64_t across = 0; across < warpN; across += side) {
+      kernel::StoreFragmentOp::create(b, b.advance(strip, b.integer(across), 4),
+                                      sums.front(), rowBytes);
+      sums = sums.drop_front();
+    }
+    b.barrier();
+    b.step("Store the result");
+    if (product.finishWindow) {
+      auto getRow = [&](Scalar slot) {
+        return inputs.first + slot / side * warpM + down + slot % side;
+      };
+      auto read = [&](Scalar slot, Scalar column) {
+        Scalar warp = slot / side * choice.warpsN + column / warpN;
+        return b.loadFloats(
+            b.advance(b.advance(strips, warp * side + slot % side, rowBytes),
+                      column % warpN, 4),
+            1)[0];
+      };
+      product.finishWindow({choice.warpsM * side, getRow, read});
+      continue;
+    }
+    b.repeat(
+        side * warpN / b.target.warpSize, {}, [&](Scalar round, ValueRange) {
+          Scalar index = round * b.target.warpSize + b.lane();
+          Scalar row = inputs.first + warpRow + down + index / warpN;
+          Scalar column = weights.first + warpColumn + index % warpN;
+          Value address = b.advance(b.advance(strip, index / warpN, rowBytes),
+                                    index % warpN, 4);
+          b.ifBelow(row, product.m, geometry.blocksY * choice.block.m, [&] {
+            b.ifBelow(
+                column, product.n, geometry.blocksX * choice.block.n, [&] {
+                  product.finish(row, column, b.loadFloats(address, 1)[0]);
+                });
+          });
+          return Values();
+        });
+  }
+}
+
+Geometry MatrixUnitKernel::emit() {
+  int64_t ahead = choice.stages - 1;
+  int64_t reserved = b.reservedBytes;
+  ring = b.reserve("tiles", choice.stages * getStageBytes(), choice.stages);
+  auto waitForAllBut = [&](int64_t groups) {
+    if (b.target.hasAsyncCopy())
+      kernel::WaitOp::create(b, groups);
+  };
+  for (int64_t step = 0; step < ahead; ++step)
+    fillDuring(b.integer(step), [] { return Values(); });
+  Value zeros = kernel::ZerosOp::create(
+      b, b.getType<kernel::FragmentType>(b.getF32Type(), /*isSum=*/true));
+  b.enterMainloop("tiles of k");
+  Values sums = b.repeat(steps, Values(warpM / side * (warpN / side), zeros),
+                         [&](Scalar step, ValueRange carried) {
+                           waitForAllBut(ahead - 1);
+                           b.barrier();
+                           return fillDuring(step + ahead, [&] {
+                             return multiply(step, carried);
+                           });
+                         });
+  b.enterEpilogue();
+  waitForAllBut(0);
+  b.reservedBytes = reserved;
+  finish(sums);
+  return geometry;
+}
+
+Geometry rlx::emitMatrixUnit(KernelBuilder &b, const Gemm &product,
+                             MmaChoice choice, Element element) {
+  return MatrixUnitKernel(b, product, choice, element).emit();
+}

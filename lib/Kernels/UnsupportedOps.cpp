@@ -1,0 +1,115 @@
+//===- UnsupportedOps.cpp - Why an op has no kernel -----------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "Kernels/RowOps/RowOp.h"
+#include "Rlx/Dialect/Fusion.h"
+#include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Support/Limits.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace rlx;
+using llvm::formatv;
+
+std::vector<StringRef> rlx::getOpsWithKernels() {
+  std::vector<StringRef> names = RowOp::getOpNames();
+  names.insert(names.end(), {LinearOp::getOperationName(),
+                             ExpertLinearOp::getOperationName(),
+                             AttentionOp::getOperationName(),
+                             AllReduceOp::getOperationName(),
+                             AllGatherOp::getOperationName()});
+  return names;
+}
+
+std::string rlx::findWeightObstacle(const NumberFormat &format) {
+  return MatrixLayout{format, 1, 8}.findObstacle();
+}
+
+std::string rlx::findQuantizerObstacle(const NumberFormat &format) {
+  if (format.zeroPoint != ZeroPoint::None || format.scaling == Scaling::Block ||
+      format.scaling == Scaling::Channel)
+    return "no kernel quantizes to " + format.str() +
+           (format.zeroPoint == ZeroPoint::None ? "" : " with zero points");
+  return findWeightObstacle(format);
+}
+
+std::string rlx::findCacheObstacle(const NumberFormat &format) {
+  bool isFp8 =
+      format.element == Element::FP8 || format.element == Element::FP8E5M2;
+  if (!format.isQuantized() || (isFp8 && (format.scaling == Scaling::None ||
+                                          format.scaling == Scaling::Tensor)))
+    return {};
+  return "no kernel takes a cache of " + format.str();
+}
+
+std::string rlx::findObstacle(Value value, const Extents &extents) {
+  if (auto cache = dyn_cast<KVCacheType>(value.getType())) {
+    if (getOperands(value, extents)[0].layout.rows > INT32_MAX)
+      return "a cache has more tokens than an i32 can count";
+    return findCacheObstacle(cache.getFormat());
+  }
+  if (isa<BatchType>(value.getType()))
+    return {};
+  ArrayRef<int64_t> shape = getShape(value.getType());
+  if (!findFormat(value.getType()) || shape.empty() || shape.size() > 3 ||
+      !hasStaticWidths(shape))
+    return formatv("no kernel takes {0}", value.getType());
+  MatrixLayout layout = getLayout(value, extents);
+  if (std::max(layout.rows, layout.columns) > limits::dimension)
+    return formatv("a matrix is larger than the limit of {0} rows or columns",
+                   limits::dimension);
+  return layout.findObstacle();
+}
+
+/// Kernels take it on trust that all they read and write has the same rows.
+static std::string findRowObstacle(Operation *op, const Extents &extents) {
+  SmallVector<int64_t> rows;
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
+    if (isa<BatchType>(value.getType()))
+      rows.push_back(extents.getStep().rows);
+    bool isResult = value.getDefiningOp() == op;
+    if (getShape(value.getType()).empty() || (isResult && isa<LastTokenOp>(op)))
+      continue;
+    if (isResult || ShapedType::isDynamicShape(getShape(value.getType())) ||
+        llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
+          return use.get() == value && readsByRow(use);
+        }))
+      rows.push_back(extents.getRows(value));
+  }
+  auto *other =
+      llvm::find_if(rows, [&](int64_t count) { return count != rows[0]; });
+  if (other == rows.end())
+    return {};
+  return formatv("the input has {0} rows in this run, but another value {1}; "
+                 "set rows to match",
+                 rows[0], *other);
+}
+
+std::string rlx::findObstacle(Operation *op, const Extents &extents) {
+  StringRef name = op->getName().getStringRef();
+  std::optional<Matmul> matmul = findMatmul(op);
+  bool isOfMatrices = matmul && getShape(matmul->input.getType()).size() == 2;
+  if (!isOfMatrices && !llvm::is_contained(getOpsWithKernels(), name))
+    return ("there is no kernel for this " + name +
+            (getFusionKind(op) == FusionKind::Contraction
+                 ? "; one must be on matrices of f32, f16 or bf16, with an "
+                   "input of m x k, and only m dynamic"
+                 : ""))
+        .str();
+  if (auto norm = dyn_cast<NormOp>(op); norm && norm.getRanks())
+    return "there is no kernel for a norm over several ranks";
+
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    if (std::string obstacle = findObstacle(value, extents); !obstacle.empty())
+      return obstacle;
+  if (auto quantize = dyn_cast<QuantizeOp>(op)) {
+    NumberFormat format = quantize.getType().getFormat();
+    int64_t group = format.getGroupWidth(getWidth(quantize));
+    if (getWidth(quantize) % group != 0 || group * format.getBits() % 8 != 0)
+      return "the groups of " + format.str() +
+             " must divide a row, and be whole bytes";
+    if (std::string obstacle = findQuantizerObstacle(format); !obstacle.empty())
+      return obstacle;
+  }
+  return findRowObstacle(op, extents);
+}
