@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,10 @@ import lit.formats
 
 root = Path(config.rlx_root)
 build = Path(config.rlx_build)
+
+# -Dcase=EXPRESSION selects cases of Python tests. -Dquick leaves out the slow tests, and those that need more tools.
+case = lit_config.params.get("case")
+is_quick = "quick" in lit_config.params
 
 config.name = "RLX"
 config.test_format = lit.formats.ShTest()
@@ -19,6 +24,7 @@ config.test_exec_root = str(build / "test")
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_tools, os.environ["PATH"]])
 config.environment["PYTHONPATH"] = str(root / "test/utils")
 config.environment["RLX_GPU_TUNING_CACHE"] = str(build / "test/no-tuning-cache")
+config.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
 toy = root / "test/Inputs/toy.toml"
@@ -27,6 +33,7 @@ config.substitutions += [
     ("%venn", f'-o /dev/null --venn-report="output=- format=json device={toy} "'),
     ("%cones", f'-o /dev/null --rlx-cone-report="output=- format=json top=0 device={toy} "'),
     ("%show", f"%python {root}/test/utils/show.py"),
+    ("%pytest", shlex.join([sys.executable, "-m", "pytest", *(["-k", case] if case else [])])),
     ("%python", sys.executable),
     ("%llvm-libs", str(Path(config.llvm_tools).parent / "lib")),
     ("%plugin", str(build / "lib/RlxPlugin.so")),
@@ -37,6 +44,36 @@ config.substitutions += [
     ("%build", str(build)),
 ]
 
+
+def find_oracle():
+    oracle = os.environ.get("RLX_ORACLE", "")
+    if not os.path.exists(oracle):
+        return
+    config.available_features.add("oracle")
+    config.substitutions.append(("%oracle", oracle))
+    config.environment["RLX_ORACLE"] = oracle
+
+    # What a download needs.
+    for name, value in os.environ.items():
+        if name.startswith(("HF_", "SSL_CERT", "XDG_CACHE")) or name.upper().endswith(("HOME", "_PROXY", "CA_BUNDLE")):
+            config.environment[name] = value
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    probe = f"import huggingface_hub as hub; hub.hf_hub_download('{model}', 'config.json', etag_timeout=10)"
+    if subprocess.run([oracle, "-c", probe], capture_output=True).returncode == 0:
+        config.available_features.add("hub")
+        config.environment["RLX_REAL_MODEL"] = model
+    else:
+        lit_config.note("the Hugging Face Hub cannot be reached, so the test on real weights is skipped")
+
+
+def find_tools():
+    config.available_features.add("slow")
+    find_oracle()
+    for feature, program in {"browser": "chromium", "ptxas": "ptxas", "iverilog": "iverilog"}.items():
+        if shutil.which(program):
+            config.available_features.add(feature)
+
+
 # Other people's data, which is not part of this repository.
 shared = Path(os.environ.get("RLX_SHARED_DATA", root.parent / "shared/data"))
 if shared.is_dir():
@@ -45,29 +82,8 @@ if shared.is_dir():
 else:
     lit_config.note(f"{shared} is absent, so the tests on real checkpoints are skipped")
 
-oracle = os.environ.get("RLX_ORACLE", "")
-if os.path.exists(oracle):
-    config.available_features.add("oracle")
-    config.substitutions.append(("%oracle", oracle))
-else:
-    lit_config.note("RLX_ORACLE names no Python with transformers, so the tests against it are skipped")
-
-# What a download needs.
-for name, value in os.environ.items():
-    if name.startswith(("HF_", "SSL_CERT", "XDG_CACHE")) or name.upper().endswith(("HOME", "_PROXY", "CA_BUNDLE")):
-        config.environment[name] = value
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PROBE = f"import huggingface_hub as hub; hub.hf_hub_download('{MODEL}', 'config.json', etag_timeout=10)"
-if os.path.exists(oracle) and subprocess.run([oracle, "-c", PROBE], capture_output=True).returncode == 0:
-    config.available_features.add("hub")
-    config.substitutions.append(("%real-model", MODEL))
-else:
-    lit_config.note("the Hugging Face Hub cannot be reached, so the test on real weights is skipped")
-
-if shutil.which("ptxas"):
-    config.available_features.add("ptxas")
-else:
-    lit_config.note("ptxas of the CUDA Toolkit is not on the PATH, so PTX is not assembled")
+if not is_quick:
+    find_tools()
 
 if config.sanitizers:
     config.available_features.add("sanitizers")

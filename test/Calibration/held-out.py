@@ -1,4 +1,4 @@
-# REQUIRES: shared-data
+# REQUIRES: shared-data, slow
 # RUN: %python %s
 # RUN: env PYTHONPATH=%root/bench %python %root/utils/derive_evidence.py --check
 """Shape groups that the fit never sees are predicted within the limits. This test makes its own split."""

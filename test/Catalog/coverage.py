@@ -1,4 +1,4 @@
-# REQUIRES: shared-data
+# REQUIRES: shared-data, slow
 # RUN: %python %s
 """On real configs, each built-in library has a family for every op, and leaves little of a step unknown."""
 

@@ -1,5 +1,5 @@
 # REQUIRES: oracle, hub
-# RUN: %python %s %oracle %S/Inputs/generate.py %real-model
+# RUN: %python %s %oracle %S/Inputs/generate.py HuggingFaceTB/SmolLM2-135M-Instruct
 """Real weights give transformers' 16 greedy tokens."""
 
 import subprocess

@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """What the kernels ask of memory, at the widths of Llama-3.1-8B's rows."""
 

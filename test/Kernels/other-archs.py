@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """LLVM optimises for each chip, so each gets a look."""
 

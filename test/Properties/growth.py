@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """A bound grows with the rows and the context, site by site. A calibrated time need not, but is never below it."""
 

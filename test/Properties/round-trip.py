@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """Random models and types lose nothing on their way through text or bytecode."""
 

@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """Reports and bundles have the same bytes without a pool of threads, with one of one, and with one for each core."""
 

@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """On the tuner's own data, each candidate agrees with the reference kernel, and a broken one does not."""
 

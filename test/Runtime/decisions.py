@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """The decisions of rlx-tune, on a device whose times and outputs are scripted."""
 

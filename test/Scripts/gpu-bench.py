@@ -1,4 +1,4 @@
-# REQUIRES: oracle
+# REQUIRES: oracle, slow
 # Python cannot load a mock that needs the runtime of a sanitizer.
 # UNSUPPORTED: sanitizers
 # RUN: %python %s %oracle
@@ -17,7 +17,7 @@ from mock_cuda import drive, script
 sys.path.insert(0, str(ROOT / "bench"))
 from gpu_bench import kit, probes, workloads
 
-modelled = set(re.findall(r'"(nvvm\.[\w.]+)"', (ROOT / "lib/Execution/Emulator/Semantics.cpp").read_text()))
+modelled = set(re.findall(r'"(nvvm\.[\w.]+)"', (ROOT / "lib/Execution/Emulator/IntrinsicSemantics.cpp").read_text()))
 probed = set(re.findall(r"@llvm\.(nvvm\.[\w.]+)", "".join(probe.module() for probe in probes.PROBES)))
 assert modelled == probed, modelled ^ probed
 

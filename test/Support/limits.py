@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s %if sanitizers %{ --sanitized %}
 """Each limit in docs/reference/limits.md is exceeded, by the least that the table allows and under a cap on memory."""
 

@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """When an output of any tool cannot be written, the tool says so, exits with 1, and leaves what was there."""
 

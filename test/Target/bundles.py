@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """What --rlx-compile writes."""
 

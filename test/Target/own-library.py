@@ -1,4 +1,4 @@
-# REQUIRES: shared-data
+# REQUIRES: shared-data, slow
 # RUN: %python %s
 """`library=rlx` lacks a kernel exactly where --rlx-compile does."""
 

@@ -1,4 +1,4 @@
-# REQUIRES: ptxas
+# REQUIRES: ptxas, slow
 # RUN: %python %s
 """The allocations of a kernel's spec are what NVIDIA's assembler reports."""
 

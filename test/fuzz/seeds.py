@@ -199,7 +199,7 @@ def tables():
 LOADERS = ["Safetensors", "Unpack", "Weights"]
 # With the sources whose strings make its dictionary.
 TARGETS = {
-    "config": (config, ["lib/Import/Read*", "lib/Import/Checkpoint.cpp", "data/architectures/*"]),
+    "config": (config, ["lib/Import/Read*", "lib/Import/ImportCheckpoint.cpp", "data/architectures/*"]),
     "dump": (dump, ["data/graphs/*"]),
     "cache": (cache, ["lib/Dispatch/*"]),
     "safetensors": (

@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """Every seed is accepted, and a short run from a fixed random seed finds nothing."""
 

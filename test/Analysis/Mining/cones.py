@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """Cones and motifs against miners that build every string."""
 

@@ -1,3 +1,4 @@
+# REQUIRES: iverilog
 # RUN: %python %s
 """A test bench whose cycle counts are known, simulated by Icarus Verilog."""
 

@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %python %s
 """A known model with one alien key or value is provisional, and names it. Takes a seed as its argument."""
 

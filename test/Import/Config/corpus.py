@@ -1,4 +1,4 @@
-# REQUIRES: shared-data
+# REQUIRES: shared-data, slow
 # RUN: %python %s
 """Real configs give the parameter counts and cache sizes that transformers gives, and each has a Venn."""
 

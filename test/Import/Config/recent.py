@@ -1,4 +1,4 @@
-# REQUIRES: shared-data
+# REQUIRES: shared-data, slow
 # RUN: %python %s
 """Each recent config gets a report that is exact or provisional, or a refusal that names the likely keys."""
 

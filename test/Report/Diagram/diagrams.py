@@ -1,3 +1,4 @@
+# REQUIRES: browser
 # RUN: %python %s
 """The diagram of every family on every target, as Chromium lays it out. Drawing one also validates it."""
 

@@ -1,3 +1,4 @@
+# REQUIRES: browser
 # RUN: %python %s
 """The user's text stays text, as GitHub's own parser, Chromium and an XML parser read it."""
 

@@ -1,3 +1,4 @@
+# REQUIRES: browser
 # RUN: %python %s
 """HTML reports as Chromium lays them out."""
 

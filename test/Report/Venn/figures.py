@@ -1,3 +1,4 @@
+# REQUIRES: browser
 # RUN: %python %s
 """The pictures of a Venn report, measured in Chromium and held against its JSON."""
 
