@@ -25,7 +25,11 @@ config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_to
 config.environment["PYTHONPATH"] = str(root / "test/utils")
 config.environment["RLX_GPU_TUNING_CACHE"] = str(build / "test/no-tuning-cache")
 config.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+# Without this, pytest cuts the message of a tool short when an assertion about it fails.
+config.environment["PYTEST_ADDOPTS"] = "-o verbosity_assertions=1"
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+if "RLX_SEED" in os.environ:
+    config.environment["RLX_SEED"] = os.environ["RLX_SEED"]
 
 toy = root / "test/Inputs/toy.toml"
 config.substitutions += [
@@ -87,5 +91,6 @@ if not is_quick:
 
 if config.sanitizers:
     config.available_features.add("sanitizers")
+    config.environment["RLX_SANITIZED"] = "1"
     # MLIR's inline allocator poisons memory that the uninstrumented library then reuses.
     config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0"

@@ -1,10 +1,12 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """A user fits a GPU whose law we know, and reports then use the fit."""
 
 import itertools
 import tomllib
 
+import pytest
 from calibrating import GEMM, calibrate, fault, output, predict, table
+from cases import named
 from harness import EXAMPLES, assert_near, refusal, report, saved, sites, validate, venn
 
 SPEC = 'schema = "rlx.device/1"\nname = "mine"\narch = "sm_90"\nlibrary = "vllm-cuda"\nbandwidth_gbps = 1000\n'
@@ -23,55 +25,108 @@ SIZES = [32, 256, 1024, 2048, 4096, 8192, 16384]
 shapes = list(itertools.product([1, 4, 16, 64, 128, 512, 2048, 8192], SIZES, SIZES))
 TABLE = table(f"{GEMM},latency_us", [("bf16", *shape, law(*shape)) for shape in shapes])
 FILE = DEVICE.parent / "calibration.toml"
-done = calibrate("fit", f"--device={DEVICE}", TABLE, "-o", FILE)
-assert done.returncode == 0 and "gemm, held out" in done.stderr, done.stderr
-assert output("fit", f"--device={DEVICE}", TABLE) == FILE.read_text()
 
-fitted = tomllib.loads(FILE.read_text())
-assert_near(fitted["launch_us"], 7, 0.01)
-assert_near(fitted["memory_efficiency"], 0.5, 0.06)
-assert_near(fitted["compute_efficiency"], 0.4, 0.03)
-assert 0 < fitted["error"]["gemm"]["median"] < 0.05
 
-unseen = [(2, 6144, 3072), (8, 28672, 4096), (1024, 5120, 14336), (100_000, 100_000, 100_000)]
-times = predict(DEVICE, GEMM, [("bf16", *shape) for shape in unseen], f"--calibration={FILE}")
-for shape, time in zip(unseen, times, strict=True):
-    assert_near(time, law(*shape), 0.1, shape)
+@pytest.fixture(scope="module")
+def fitting():
+    """Writes FILE."""
+    done = calibrate("fit", f"--device={DEVICE}", TABLE, "-o", FILE)
+    assert done.returncode == 0, done.stderr
+    return done
 
-# The passes have the same formula, whichever way the file is named.
-[down] = predict(DEVICE, GEMM, [("bf16", 1, 4096, 14336)], f"--calibration={FILE}")
-NAMING = DEVICE.parent / "naming.toml"
-NAMING.write_text(SPEC + 'calibration = "calibration.toml"\n')
-for options in [f"device={DEVICE} calibration={FILE}", f"device={NAMING}"]:
+
+pytestmark = pytest.mark.usefixtures("fitting")
+
+
+def test_fit_reports_its_error_and_repeats(fitting):
+    assert "gemm, held out" in fitting.stderr
+    assert output("fit", f"--device={DEVICE}", TABLE) == FILE.read_text()
+
+
+def test_fit_recovers_the_law():
+    fitted = tomllib.loads(FILE.read_text())
+    assert_near(fitted["launch_us"], 7, 0.01)
+    assert_near(fitted["memory_efficiency"], 0.5, 0.06)
+    assert_near(fitted["compute_efficiency"], 0.4, 0.03)
+    assert 0 < fitted["error"]["gemm"]["median"] < 0.05
+
+
+@pytest.mark.parametrize(
+    "shape", [(2, 6144, 3072), (8, 28672, 4096), (1024, 5120, 14336), (100_000, 100_000, 100_000)], ids=str
+)
+def test_unseen_shape_is_predicted(shape):
+    [time] = predict(DEVICE, GEMM, [("bf16", *shape)], f"--calibration={FILE}")
+    assert_near(time, law(*shape), 0.1)
+
+
+@pytest.mark.parametrize("named_by", ["option", "device"])
+def test_passes_use_the_formula_of_predict(named_by):
+    fitted = tomllib.loads(FILE.read_text())
+    [down] = predict(DEVICE, GEMM, [("bf16", 1, 4096, 14336)], f"--calibration={FILE}")
+    naming = DEVICE.parent / "naming.toml"
+    naming.write_text(SPEC + 'calibration = "calibration.toml"\n')
+    options = f"device={DEVICE} calibration={FILE}" if named_by == "option" else f"device={naming}"
     result = validate(venn(LLAMA, f"{RUN} {options}"))
     assert_near(sites(result["runs"][0])["ffn.down"]["time_us"], 32 * down, 1e-4)
     assert result["cost"]["source"] == "table.csv" and not result["cost"]["coarse"]
     assert result["cost"]["expected_error"] == [{"of": "gemm"} | fitted["error"]["gemm"]]
-mine, other = validate(report("rlx-matrix-report", LLAMA, f"devices={DEVICE},b200 calibration={FILE}"))["cells"]
-assert_near(mine["total_us"], result["runs"][0]["total_us"], 1e-6)
-assert "aiconfigurator" in other["cost"]["source"]
+    mine, other = validate(report("rlx-matrix-report", LLAMA, f"devices={DEVICE},b200 calibration={FILE}"))["cells"]
+    assert_near(mine["total_us"], result["runs"][0]["total_us"], 1e-6)
+    assert "aiconfigurator" in other["cost"]["source"]
 
-assert venn(LLAMA, f"{RUN} device={DEVICE}")["cost"]["basis"] == "bound"
-assert venn(LLAMA, f"{RUN} device={DEVICE} cost=calibrated")["cost"]["coarse"]
-assert "it calibrates mine, not b200" in fault("predict", "--device=b200", f"--calibration={FILE}", TABLE)
-for options, words in [
-    (f"calibration={FILE}", "it calibrates mine, which is no device of this report"),
-    (f"device={DEVICE} calibration={FILE},{FILE}", "an earlier file calibrates mine too"),
-    (f"device={DEVICE} calibration={FILE} cost=bound", "no effect with cost=bound"),
-    (f"device={DEVICE} calibration={FILE} output={FILE}", "calibration.toml"),
-    ("calibration=h100", "unknown calibration 'h100'"),
-]:
-    assert words in (message := refusal(LLAMA, f"--venn-report={options}")), message
 
-TEXT = FILE.read_text()
-for text, words in [
-    (TEXT.replace("calibration/1", "calibration/2"), "c.toml:1:"),
-    (TEXT.replace("terms.depth", "terms.deep"), "unknown key 'deep'"),
-    (TEXT.replace("terms.depth = { scale", "terms.depth = { m_3_5 = 1, scale"), "the term has no such factor"),
-    (TEXT.replace("terms.depth = { scale = ", "terms.depth = { scale = -"), "depth.scale: expected a number from"),
-    (TEXT.replace("terms.depth", "# "), "depth.scale"),
-    (TEXT.replace("memory_efficiency = 0", "memory_efficiency = 5"), "expected a number from 0.001 to 1"),
-    (TEXT + TEXT[TEXT.index("[[fit]]") :], "an earlier fit has this op and format"),
-]:
+def test_device_without_a_fit_is_bound_or_coarse():
+    assert venn(LLAMA, f"{RUN} device={DEVICE}")["cost"]["basis"] == "bound"
+    assert venn(LLAMA, f"{RUN} device={DEVICE} cost=calibrated")["cost"]["coarse"]
+
+
+def test_predict_refuses_the_fit_of_another_device():
+    assert "it calibrates mine, not b200" in fault("predict", "--device=b200", f"--calibration={FILE}", TABLE)
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    named(
+        {
+            "other-device": (f"calibration={FILE}", "it calibrates mine, which is no device of this report"),
+            "twice": (f"device={DEVICE} calibration={FILE},{FILE}", "an earlier file calibrates mine too"),
+            "with-bound": (f"device={DEVICE} calibration={FILE} cost=bound", "no effect with cost=bound"),
+            "as-output": (f"device={DEVICE} calibration={FILE} output={FILE}", "calibration.toml"),
+            "unknown-name": ("calibration=h100", "unknown calibration 'h100'"),
+        }
+    ),
+)
+def test_misused_calibration_is_refused(options, words):
+    assert words in refusal(LLAMA, f"--venn-report={options}")
+
+
+@pytest.mark.parametrize(
+    "damage, words",
+    named(
+        {
+            "newer-schema": (lambda text: text.replace("calibration/1", "calibration/2"), "c.toml:1:"),
+            "unknown-term": (lambda text: text.replace("terms.depth", "terms.deep"), "unknown key 'deep'"),
+            "unknown-factor": (
+                lambda text: text.replace("terms.depth = { scale", "terms.depth = { m_3_5 = 1, scale"),
+                "the term has no such factor",
+            ),
+            "negative-scale": (
+                lambda text: text.replace("terms.depth = { scale = ", "terms.depth = { scale = -"),
+                "depth.scale: expected a number from",
+            ),
+            "missing-term": (lambda text: text.replace("terms.depth", "# "), "depth.scale"),
+            "efficiency-above-one": (
+                lambda text: text.replace("memory_efficiency = 0", "memory_efficiency = 5"),
+                "expected a number from 0.001 to 1",
+            ),
+            "repeated-fit": (
+                lambda text: text + text[text.index("[[fit]]") :],
+                "an earlier fit has this op and format",
+            ),
+        }
+    ),
+)
+def test_damaged_calibration_is_refused(damage, words):
+    text = damage(FILE.read_text())
     message = refusal(LLAMA, f"--venn-report=device={DEVICE} calibration={saved(text, 'c.toml')}")
-    assert words in message, message
+    assert words in message

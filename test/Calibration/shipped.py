@@ -1,10 +1,12 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """The shipped fits are small, and stay near the roofline and in order far outside the measured shapes."""
 
 import itertools
 import tomllib
 
+import pytest
 from calibrating import DECODE, EXPERTS, GEMM, PREFILL, predict
+from cases import named
 from harness import ROOT
 
 # Bytes of a weight and of an input, without scales, and the unit.
@@ -37,37 +39,61 @@ def sweeps(*axes):
 
 
 CACHES, GROWS = ["bf16", "fp8"], [None]
-CASES = [
-    (GEMM, gemm, sweeps(FORMATS, GROWS, [1000, 4096, 2**20], [1000, 14336, 2**20])),
-    (GEMM, gemm, sweeps(FORMATS, [1, 100, 10**6], GROWS, [1000, 14336])),
-    (GEMM, gemm, sweeps(FORMATS, [1, 100, 10**6], [1000, 14336], GROWS)),
-    (DECODE, decode, sweeps([1, 64, 10**5], [32, 128], [8], [64, 128], [0, 4096], CACHES, GROWS)),
-    (DECODE, decode, sweeps(GROWS, [32], [4, 32], [96, 128], [0], CACHES, [1000, 10**7])),
-    (PREFILL, prefill, sweeps([1, 1000], GROWS, [32, 256], [8], [64, 128], [0], CACHES)),
-    (EXPERTS, experts, sweeps(FORMATS, GROWS, [2048, 32768], [768, 14336], [8], [64, 2048], [1], [1, 8], ["balanced"])),
-]
+CASES = named(
+    {
+        "gemm-m": (GEMM, gemm, sweeps(FORMATS, GROWS, [1000, 4096, 2**20], [1000, 14336, 2**20])),
+        "gemm-n": (GEMM, gemm, sweeps(FORMATS, [1, 100, 10**6], GROWS, [1000, 14336])),
+        "gemm-k": (GEMM, gemm, sweeps(FORMATS, [1, 100, 10**6], [1000, 14336], GROWS)),
+        "decode-length": (DECODE, decode, sweeps([1, 64, 10**5], [32, 128], [8], [64, 128], [0, 4096], CACHES, GROWS)),
+        "decode-batch": (DECODE, decode, sweeps(GROWS, [32], [4, 32], [96, 128], [0], CACHES, [1000, 10**7])),
+        "prefill-length": (PREFILL, prefill, sweeps([1, 1000], GROWS, [32, 256], [8], [64, 128], [0], CACHES)),
+        "experts-tokens": (
+            EXPERTS,
+            experts,
+            sweeps(FORMATS, GROWS, [2048, 32768], [768, 14336], [8], [64, 2048], [1], [1, 8], ["balanced"]),
+        ),
+    }
+)
+DEVICES = sorted(path.stem for path in (ROOT / "data/devices").glob("*.toml"))
+FITTED = ["a100-sxm", "h100-sxm", "h200-sxm", "b200", "l40s"]
 
-devices = {path.stem: tomllib.loads(path.read_text()) for path in (ROOT / "data/devices").glob("*.toml")}
-fitted, faults = set(), []
-for name, device in devices.items():
-    calibration = tomllib.loads((ROOT / f"data/calibrations/{device['calibration']}.toml").read_text())
-    assert calibration["device"] in (name, "generic") and calibration["error"], name
-    if "fit" not in calibration:
-        continue
-    fitted.add(name)
+
+def load(name):
+    device = tomllib.loads((ROOT / f"data/devices/{name}.toml").read_text())
+    return device, tomllib.loads((ROOT / f"data/calibrations/{device['calibration']}.toml").read_text())
+
+
+@pytest.mark.parametrize("name", DEVICES)
+def test_device_has_a_calibration_that_states_its_error(name):
+    _, calibration = load(name)
+    assert calibration["device"] in (name, "generic") and calibration["error"]
+
+
+def test_only_measured_devices_have_fits():
+    assert {name for name in DEVICES if "fit" in load(name)[1]} == set(FITTED)
+
+
+@pytest.mark.parametrize("name", FITTED)
+def test_fits_have_few_parameters(name):
+    _, calibration = load(name)
     for fit in calibration["fit"]:
         assert sum(map(len, fit["terms"].values())) + len(["replay", "launch", "memory", "compute"]) <= 64
-    for header, count, rows in CASES:
-        times = predict(name, header, rows)
-        for index, (row, time) in enumerate(zip(rows, times, strict=True)):
-            dtype, size, flops = count(*row)
-            peak = device["peak_tflops"].get(FORMATS[dtype][2], device["peak_tflops"]["bf16"])
-            bound = max(size / device["bandwidth_gbps"] / 1e3, flops / peak / 1e6)
-            # A thin product or a lone sequence leaves most of a GPU idle, so only the end of a sweep is held close.
-            is_far = index % len(SIZES) == len(SIZES) - 1
-            # The B200's table has FP8 products that take three times as long at one row as at two.
-            shrinks = index % len(SIZES) > 1 and time < 2 / 3 * times[index - 1]
-            if time < bound or time < 1 or shrinks or (is_far and time > 100 + 25 * bound):
-                faults.append((name, row, time, times[index - 1], bound))
-assert not faults, "\n".join(map(str, faults))
-assert fitted == {"a100-sxm", "h100-sxm", "h200-sxm", "b200", "l40s"}
+
+
+@pytest.mark.parametrize("header, count, rows", CASES)
+@pytest.mark.parametrize("name", FITTED)
+def test_sweep_stays_near_the_roofline_and_in_order(name, header, count, rows):
+    device, _ = load(name)
+    faults = []
+    times = predict(name, header, rows)
+    for index, (row, time) in enumerate(zip(rows, times, strict=True)):
+        dtype, size, flops = count(*row)
+        peak = device["peak_tflops"].get(FORMATS[dtype][2], device["peak_tflops"]["bf16"])
+        bound = max(size / device["bandwidth_gbps"] / 1e3, flops / peak / 1e6)
+        # A thin product or a lone sequence leaves most of a GPU idle, so only the end of a sweep is held close.
+        is_far = index % len(SIZES) == len(SIZES) - 1
+        # The B200's table has FP8 products that take three times as long at one row as at two.
+        shrinks = index % len(SIZES) > 1 and time < 2 / 3 * times[index - 1]
+        if time < bound or time < 1 or shrinks or (is_far and time > 100 + 25 * bound):
+            faults.append((name, row, time, times[index - 1], bound))
+    assert not faults, "\n".join(map(str, faults))

@@ -1,9 +1,10 @@
 # REQUIRES: shared-data, slow
-# RUN: %python %s
+# RUN: %pytest %s
 """On real configs, each built-in library has a family for every op, and leaves little of a step unknown."""
 
 from statistics import mean
 
+import pytest
 from harness import SHARED, venn
 
 # Nothing was read about these weights, so their models are mostly unknown. They are named to keep the rest strict.
@@ -22,16 +23,18 @@ MOST_UNKNOWN_IN_A_RUN = 0.01
 # Over all models, the unread ones included.
 MOST_UNKNOWN_ON_AVERAGE = 0.06
 
-folders = sorted(config.parent for config in (SHARED / "configs").glob("*/config.json"))
-assert len(folders) >= 69
-for setting, unread in SETTINGS:
+
+@pytest.mark.parametrize("setting, unread", SETTINGS, ids=[setting for setting, _ in SETTINGS])
+def test_library_leaves_little_unknown(setting, unread):
+    folders = sorted(config.parent for config in (SHARED / "configs").glob("*/config.json"))
+    assert len(folders) >= 69
     shares, occurring, covered = [], set(), set()
     for folder in folders:
         for step in venn(folder, f"rows=1 cost=bound {setting}")["runs"]:
             share = step["share_by_outcome"]["unknown"]
-            assert folder.name in unread or share < MOST_UNKNOWN_IN_A_RUN, (setting, folder.name, step["mode"], share)
+            assert folder.name in unread or share < MOST_UNKNOWN_IN_A_RUN, (folder.name, step["mode"], share)
             shares.append(share)
             occurring |= {site["op"] for site in step["sites"]}
             covered |= {site["op"] for site in step["sites"] if site["outcome"] != "unknown"}
-    assert occurring == covered, (setting, occurring - covered)
-    assert mean(shares) < MOST_UNKNOWN_ON_AVERAGE, (setting, mean(shares))
+    assert occurring == covered
+    assert mean(shares) < MOST_UNKNOWN_ON_AVERAGE

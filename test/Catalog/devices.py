@@ -1,6 +1,7 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """Every built-in device loads, prices by its published bandwidth, and has kernels for a plain Llama."""
 
+import pytest
 from harness import EXAMPLES, assert_near, sites, validate, venn
 
 GBPS = {
@@ -9,14 +10,21 @@ GBPS = {
     "m2-max": 400, "m3-max": 400, "m4-max": 546,
 }  # fmt: skip
 
-model = EXAMPLES / "llama-3.1-8b"
-for device, gbps in GBPS.items():
-    (run,) = validate(venn(model, f"device={device} modes=decode cost=bound"))["runs"]
+LLAMA = EXAMPLES / "llama-3.1-8b"
+
+
+@pytest.mark.parametrize("device, gbps", GBPS.items())
+def test_device_prices_by_its_bandwidth_and_runs_llama(device, gbps):
+    (run,) = validate(venn(LLAMA, f"device={device} modes=decode cost=bound"))["runs"]
     assert_near(sites(run)["head.lm_head"]["time_us"], 2 * 4096 * 128256 / (gbps * 1e3), 0.001, device)
-    assert {site["outcome"] for site in run["sites"]} == {"native"}, device
+    assert {site["outcome"] for site in run["sites"]} == {"native"}
 
-for arch, device in {"sm_90": "h100-sxm", "gfx942": "mi300x", "metal-m4": "m4-max"}.items():
-    assert venn(model, f"device={arch} modes=decode")["device"] == {"name": device, "arch": arch}
 
-said = venn(model, "device=m4-max")["assumptions"]
-assert "No source confirms these figures of m4-max: link_gbps, peak_tflops.bf16." in said
+@pytest.mark.parametrize("arch, device", {"sm_90": "h100-sxm", "gfx942": "mi300x", "metal-m4": "m4-max"}.items())
+def test_architecture_stands_for_a_device(arch, device):
+    assert venn(LLAMA, f"device={arch} modes=decode")["device"] == {"name": device, "arch": arch}
+
+
+def test_unconfirmed_figures_are_named():
+    said = venn(LLAMA, "device=m4-max")["assumptions"]
+    assert "No source confirms these figures of m4-max: link_gbps, peak_tflops.bf16." in said

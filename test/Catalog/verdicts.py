@@ -1,8 +1,9 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """The built-in libraries give the verdicts that were read from vLLM, AITER and MLX for seven known cases."""
 
 import json
 
+import pytest
 from harness import EXAMPLES, TINY, checkpoint, refusal, venn
 
 H100 = "library=vllm-cuda device=h100-sxm"
@@ -41,31 +42,13 @@ def assembly(model):
 
 
 # Llama 3.1 8B. Without AITER, only decode has a fast attention kernel.
-llama = EXAMPLES / "llama-3.1-8b"
-for options in (H100, AITER, MLX):
-    expect(llama, options, None, "native")
-expect(llama, MI300X, ATTEND, "off_by_default", "aiter_flash_attention", "prefill")
-expect(llama, MI300X, ATTEND, "native", "hip_paged_decode", "decode")
-
+LLAMA = EXAMPLES / "llama-3.1-8b"
 # Heads of 256, as in Qwen3.5.
-wide = checkpoint(TINY | {"head_dim": 256})
-expect(wide, H100, ATTEND, "native")
-expect(wide, AITER, ATTEND, "native", "aiter_flash_attention")
-assert assembly(llama) and not assembly(wide)
-expect(wide, MI300X, ATTEND, "off_by_default", "aiter_flash_attention")
-expect(wide, MLX, ATTEND, "native", "sdpa_vector", "decode")
-expect(wide, MLX, ATTEND, "fallback", "unfused_attention", "prefill")
-
+WIDE = checkpoint(TINY | {"head_dim": 256})
 # Heads of 512, as in Gemma 4's global layers. vLLM offers AITER's unified attention even without the switch.
-widest = checkpoint(TINY | {"head_dim": 512})
-expect(widest, H100, ATTEND, "native", ("flash_attention_4", "flashinfer_attention"))
-for options in (AITER, MI300X):
-    expect(widest, options, ATTEND, "native", "aiter_unified_attention")
-expect(widest, "library=vllm-rocm device=mi250x", ATTEND, "fallback", "triton_attention")
-expect(widest, MLX, ATTEND, "fallback", "unfused_attention")
-
+WIDEST = checkpoint(TINY | {"head_dim": 512})
 # gpt-oss: sinks and MXFP4 experts.
-gpt_oss = checkpoint(TINY | {
+GPT_OSS = checkpoint(TINY | {
     "model_type": "gpt_oss", "hidden_size": 2880, "intermediate_size": 2880, "num_attention_heads": 64,
     "num_key_value_heads": 8, "head_dim": 64, "sliding_window": 128, "num_local_experts": 32, "num_experts_per_tok": 4,
     "quantization_config": {
@@ -73,33 +56,99 @@ gpt_oss = checkpoint(TINY | {
         "modules_to_not_convert": ["model.layers.*.self_attn", "model.layers.*.mlp.router", "lm_head"],
     },
 })  # fmt: skip
-assert all(site["params"]["sinks"] for site in expect(gpt_oss, H100, ATTEND, "native", "flash_attention_3"))
-for site in expect(gpt_oss, H100, EXPERTS, "native"):
-    assert (site["weight"], site["activation"]) == ("mxfp4/g32", "bf16")
-for options in (AITER, MI300X):
-    for site in expect(gpt_oss, options, EXPERTS, "fallback", "triton_moe_mxfp4"):
-        assert site["refused_by"].startswith("aiter_moe_mxfp4")
-expect(gpt_oss, MLX, None, "native")
-
 # Block FP8 experts 1,536 wide: an eighth is not a whole number of blocks, and a quarter is.
-qwen = EXAMPLES / "qwen3-235b-a22b-fp8"
-for options in (H100, AITER):
-    assert "192" in refusal(qwen, f"--venn-report={options} tp=8").split("error: ")[1]
-    expect(qwen, f"{options} tp=4", EXPERTS, "native")
-expect(qwen, f"{MI300X} tp=4", EXPERTS, "off_by_default", "aiter_moe_fp8")
-
+QWEN = EXAMPLES / "qwen3-235b-a22b-fp8"
 # Kimi K2 is DeepSeek V3 with 64 heads, which leaves 8 to a rank. Only decode attends over the latents.
-kimi = example("deepseek-v3", model_type="kimi_k2", num_attention_heads=64, num_nextn_predict_layers=0)
-assert all(site["params"]["heads"] == 8 for site in expect(kimi, f"{H100} tp=8", ATTEND, "native"))
-(site,) = expect(kimi, f"{AITER} tp=8", ATTEND, "padded", "aiter_mla", "decode")
-assert site["padded"] == {"heads": 16}
-expect(kimi, f"{MI300X} tp=8", ATTEND, "off_by_default", "aiter_mla", "decode")
-
+KIMI = example("deepseek-v3", model_type="kimi_k2", num_attention_heads=64, num_nextn_predict_layers=0)
 # Nemotron-H's ungated experts, in bf16 and in weight-only NVFP4.
-nemotron = example("nemotron-3.5-lightning", quantization_config=None)
-expect(nemotron, H100, EXPERTS, "native", "triton_moe")
-expect(EXAMPLES / "nemotron-3.5-lightning", H100, EXPERTS, "native", "marlin_moe")
-for options in (AITER, MI300X):
-    for site in expect(nemotron, options, EXPERTS, "fallback", "triton_moe"):
+NEMOTRON = example("nemotron-3.5-lightning", quantization_config=None)
+
+
+@pytest.mark.parametrize("options", [H100, AITER, MLX])
+def test_llama_is_native(options):
+    expect(LLAMA, options, None, "native")
+
+
+def test_llama_without_aiter_has_fast_attention_only_in_decode():
+    expect(LLAMA, MI300X, ATTEND, "off_by_default", "aiter_flash_attention", "prefill")
+    expect(LLAMA, MI300X, ATTEND, "native", "hip_paged_decode", "decode")
+
+
+def test_heads_of_256_are_native_on_h100():
+    expect(WIDE, H100, ATTEND, "native")
+
+
+def test_heads_of_256_need_aiter_but_miss_its_assembly():
+    expect(WIDE, AITER, ATTEND, "native", "aiter_flash_attention")
+    assert assembly(LLAMA) and not assembly(WIDE)
+    expect(WIDE, MI300X, ATTEND, "off_by_default", "aiter_flash_attention")
+
+
+def test_heads_of_256_fall_back_in_mlx_prefill():
+    expect(WIDE, MLX, ATTEND, "native", "sdpa_vector", "decode")
+    expect(WIDE, MLX, ATTEND, "fallback", "unfused_attention", "prefill")
+
+
+def test_heads_of_512_are_native_on_h100():
+    expect(WIDEST, H100, ATTEND, "native", ("flash_attention_4", "flashinfer_attention"))
+
+
+@pytest.mark.parametrize("options", [AITER, MI300X])
+def test_heads_of_512_take_unified_attention(options):
+    expect(WIDEST, options, ATTEND, "native", "aiter_unified_attention")
+
+
+def test_heads_of_512_fall_back_on_mi250x_and_mlx():
+    expect(WIDEST, "library=vllm-rocm device=mi250x", ATTEND, "fallback", "triton_attention")
+    expect(WIDEST, MLX, ATTEND, "fallback", "unfused_attention")
+
+
+def test_gpt_oss_is_native_on_h100():
+    assert all(site["params"]["sinks"] for site in expect(GPT_OSS, H100, ATTEND, "native", "flash_attention_3"))
+    for site in expect(GPT_OSS, H100, EXPERTS, "native"):
+        assert (site["weight"], site["activation"]) == ("mxfp4/g32", "bf16")
+
+
+@pytest.mark.parametrize("options", [AITER, MI300X])
+def test_gpt_oss_experts_fall_back_on_mi300x(options):
+    for site in expect(GPT_OSS, options, EXPERTS, "fallback", "triton_moe_mxfp4"):
+        assert site["refused_by"].startswith("aiter_moe_mxfp4")
+
+
+def test_gpt_oss_is_native_in_mlx():
+    expect(GPT_OSS, MLX, None, "native")
+
+
+@pytest.mark.parametrize("options", [H100, AITER])
+def test_block_fp8_experts_divide_by_four_but_not_eight(options):
+    assert "192" in refusal(QWEN, f"--venn-report={options} tp=8").split("error: ")[1]
+    expect(QWEN, f"{options} tp=4", EXPERTS, "native")
+
+
+def test_block_fp8_experts_need_aiter():
+    expect(QWEN, f"{MI300X} tp=4", EXPERTS, "off_by_default", "aiter_moe_fp8")
+
+
+def test_eight_latent_heads_are_native_on_h100():
+    assert all(site["params"]["heads"] == 8 for site in expect(KIMI, f"{H100} tp=8", ATTEND, "native"))
+
+
+def test_eight_latent_heads_are_padded_by_aiter():
+    (site,) = expect(KIMI, f"{AITER} tp=8", ATTEND, "padded", "aiter_mla", "decode")
+    assert site["padded"] == {"heads": 16}
+    expect(KIMI, f"{MI300X} tp=8", ATTEND, "off_by_default", "aiter_mla", "decode")
+
+
+def test_ungated_experts_are_native_on_h100():
+    expect(NEMOTRON, H100, EXPERTS, "native", "triton_moe")
+    expect(EXAMPLES / "nemotron-3.5-lightning", H100, EXPERTS, "native", "marlin_moe")
+
+
+@pytest.mark.parametrize("options", [AITER, MI300X])
+def test_ungated_experts_fall_back_on_mi300x(options):
+    for site in expect(NEMOTRON, options, EXPERTS, "fallback", "triton_moe"):
         assert site["refused_by"] == "aiter_moe"
-expect(nemotron, MLX, EXPERTS, "native", "gather_matmul")
+
+
+def test_ungated_experts_are_native_in_mlx():
+    expect(NEMOTRON, MLX, EXPERTS, "native", "gather_matmul")

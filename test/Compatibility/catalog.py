@@ -1,54 +1,83 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """A frozen architecture, device, manifest and calibration mean what they meant."""
 
-import os
+from functools import cache
 
+import pytest
 from calibrating import GEMM, predict
 from frozen import FROZEN
 from harness import assert_near, run, sites, sizes, venn
 
-os.chdir(FROZEN)
 DEVICE = "device=device.toml"
-
 # The architecture: one layer by another name, heads of 32, norms of them, and a renamed module.
 HIDDEN, QUERIES, KEYS, INNER, VOCABULARY = 64, 4 * 32, 2 * 32, 128, 100
-model = sizes("checkpoint", DEVICE)
-assert model["parameters"] == HIDDEN * (2 * VOCABULARY + 2 * QUERIES + 2 * KEYS + 3 * INNER + 3) + 2 * 32
-assert '"model.layers.0.mix.weight"' in run("checkpoint").stdout and "remark" not in str(model["assumptions"])
 
-# The device
-assert model["capacity_bytes"] == 4e9
-bound = venn("checkpoint", f"{DEVICE} rows=1 modes=decode cost=bound")
-assert_near(sites(bound["runs"][0])["attn.q"]["time_us"], 2 * (QUERIES * HIDDEN + QUERIES + HIDDEN) / 1000, 1e-9)
-assert bound["device"] == {"name": "frozen", "arch": "sm_90"}
-for words in ["figures of frozen: memory_gb", "f32 500, bf16 1000, fp8 2000"]:
-    assert words in str(bound["assumptions"]), words
 
-# The manifest, which the device names
-report = venn("checkpoint", f"{DEVICE} rows=2 modes=multi_seq")
-found = sites(report["runs"][0])
-assert report["library"] == {"name": "frozen", "version": "7", "enabled": []}
-for site, verdict in {
-    "attn.q": ("shared", "native", "gemm"),
-    "attn.k": ("shared_unmeasured", "native", "gemm"),
-    "attn.o": ("parameterization", "missing", "gemm"),
-    "head.lm_head": ("shared_unmeasured", "padded", "gemm"),
-    "attn.attend": ("shared_unmeasured", "fallback", "plain_attention"),
-    "attn.norm": ("shared_unmeasured", "off_by_default", "rms_norm"),
-    "head.argmax": ("novel", "missing", None),
-    "ffn.act": ("unknown", "unknown", None),
-}.items():
-    assert tuple(found[site][key] for key in ("class", "outcome", "family")) == verdict, found[site]
-assert found["attn.q"]["evidence"] == [{"source": "gemm.csv", "percent_of_floor": 90}]
-assert [flag["sites"] for flag in report["flags"]] == [["attn.rope"]] and "gate_up" in str(report)
+@pytest.fixture(autouse=True)
+def among_the_samples(monkeypatch):
+    monkeypatch.chdir(FROZEN)
 
-# The calibration, which the device names too
-assert report["cost"]["expected_error"] == [
-    {"of": "step", "median": 0.1, "p90": 0.3},
-    {"of": "gemm", "median": 0.05, "p90": 0.2},
-]
-assert_near(found["attn.add"]["time_us"], 3 + 3 * 2 * 2 * HIDDEN / 1000 / 0.5, 1e-9)
-# Reading this weight outweighs the other terms.
-one, two = predict("device.toml", GEMM, [["bf16", m, 8192, 8192] for m in (1, 2)])
-assert_near(one, 1.5 * 2 * 8192**2 / 1000, 1e-3)
-assert_near(two, 2 * one, 1e-3)
+
+@cache
+def judge():
+    """By the manifest and the calibration that the device names."""
+    report = venn("checkpoint", f"{DEVICE} rows=2 modes=multi_seq")
+    found = sites(report["runs"][0])
+    return report, found
+
+
+def test_architecture_builds_the_same_model():
+    model = sizes("checkpoint", DEVICE)
+    assert model["parameters"] == HIDDEN * (2 * VOCABULARY + 2 * QUERIES + 2 * KEYS + 3 * INNER + 3) + 2 * 32
+    assert '"model.layers.0.mix.weight"' in run("checkpoint").stdout and "remark" not in str(model["assumptions"])
+
+
+def test_device_keeps_its_figures():
+    assert sizes("checkpoint", DEVICE)["capacity_bytes"] == 4e9
+    bound = venn("checkpoint", f"{DEVICE} rows=1 modes=decode cost=bound")
+    assert_near(sites(bound["runs"][0])["attn.q"]["time_us"], 2 * (QUERIES * HIDDEN + QUERIES + HIDDEN) / 1000, 1e-9)
+    assert bound["device"] == {"name": "frozen", "arch": "sm_90"}
+    for words in ["figures of frozen: memory_gb", "f32 500, bf16 1000, fp8 2000"]:
+        assert words in str(bound["assumptions"])
+
+
+@pytest.mark.parametrize(
+    "site, verdict",
+    {
+        "attn.q": ("shared", "native", "gemm"),
+        "attn.k": ("shared_unmeasured", "native", "gemm"),
+        "attn.o": ("parameterization", "missing", "gemm"),
+        "head.lm_head": ("shared_unmeasured", "padded", "gemm"),
+        "attn.attend": ("shared_unmeasured", "fallback", "plain_attention"),
+        "attn.norm": ("shared_unmeasured", "off_by_default", "rms_norm"),
+        "head.argmax": ("novel", "missing", None),
+        "ffn.act": ("unknown", "unknown", None),
+    }.items(),
+    ids=lambda value: value if isinstance(value, str) else value[1],
+)
+def test_manifest_gives_the_same_verdict(site, verdict):
+    _, found = judge()
+    assert tuple(found[site][key] for key in ("class", "outcome", "family")) == verdict
+
+
+def test_manifest_keeps_its_name_evidence_and_flags():
+    report, found = judge()
+    assert report["library"] == {"name": "frozen", "version": "7", "enabled": []}
+    assert found["attn.q"]["evidence"] == [{"source": "gemm.csv", "percent_of_floor": 90}]
+    assert [flag["sites"] for flag in report["flags"]] == [["attn.rope"]] and "gate_up" in str(report)
+
+
+def test_calibration_keeps_its_errors_and_efficiency():
+    report, found = judge()
+    assert report["cost"]["expected_error"] == [
+        {"of": "step", "median": 0.1, "p90": 0.3},
+        {"of": "gemm", "median": 0.05, "p90": 0.2},
+    ]
+    assert_near(found["attn.add"]["time_us"], 3 + 3 * 2 * 2 * HIDDEN / 1000 / 0.5, 1e-9)
+
+
+def test_calibration_keeps_its_fit():
+    # Reading this weight outweighs the other terms.
+    one, two = predict("device.toml", GEMM, [["bf16", m, 8192, 8192] for m in (1, 2)])
+    assert_near(one, 1.5 * 2 * 8192**2 / 1000, 1e-3)
+    assert_near(two, 2 * one, 1e-3)

@@ -1,13 +1,14 @@
 # REQUIRES: oracle
-# RUN: %python %s %oracle %S/Inputs/save_logits.py
+# RUN: %pytest %s
 """Whole decoders, through the kernels of each back end, give the logits of the CPU reference."""
 
 import json
+import os
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from harness import SCRATCH
 from running import distance, logits, rlx_run
 from tiny_models import BITING
@@ -17,40 +18,56 @@ IN_BF16 = ["llama", "qwen3", "gemma2", "qwen3_moe"]
 # These have the other ops and options. In f32, a mistake cannot hide in the rounding.
 IN_F32 = ["gpt2", "phi3", "cohere", "granite", "gpt_oss", "llama4_text", "qwen2_moe", "glm4_moe", "gemma4_text"]
 
-folders = {name: Path(SCRATCH.name) / name for name in [*IN_BF16, *IN_F32, "mamba2"]}
-for name, folder in folders.items():
-    folder.mkdir()
-    config = BITING[name] | {"num_hidden_layers": 2} | ({"dtype": "bfloat16"} if name in IN_BF16 else {})
-    (folder / "config.json").write_text(json.dumps(config))
-subprocess.run([*sys.argv[1:], SCRATCH.name], check=True)
+
+@pytest.fixture(scope="module")
+def folders():
+    folders = {name: Path(SCRATCH.name) / name for name in [*IN_BF16, *IN_F32, "mamba2"]}
+    for name, folder in folders.items():
+        folder.mkdir()
+        config = BITING[name] | {"num_hidden_layers": 2} | ({"dtype": "bfloat16"} if name in IN_BF16 else {})
+        (folder / "config.json").write_text(json.dumps(config))
+    subprocess.run(
+        [os.environ["RLX_ORACLE"], Path(__file__).parent / "Inputs/save_logits.py", SCRATCH.name], check=True
+    )
+    return folders
 
 
-def check_bf16(name, device):
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", IN_BF16)
+def test_bf16_logits_are_within_rounding(folders, name, device):
     folder = folders[name]
     prompts = json.loads((folder / "prompts.json").read_text())
-    # A prefill on the matrix unit and then decode; and a batch whose sequences end at different times.
-    for own, options in [(prompts[:1], ["--steps=16,1", "--variant=attention_wmma"]), (prompts, ["--steps=6,12,1"])]:
+
+    def check(own, options):
         actual = logits(folder, own, "--on=emulator", f"--device={device}", *options)
         by_row = distance(actual, logits(folder, own, "--activations=model"))
         from_f32 = distance([sum(actual, [])], [sum(logits(folder, own), [])])
         print(f"{name} on {device}: {by_row:.1e} in the worst row; {from_f32:.1e} in all, from f32")
-        assert max(by_row, from_f32) <= 2e-2, (name, device, options)
+        assert max(by_row, from_f32) <= 2e-2, options
+
+    with ThreadPoolExecutor(2) as pool:
+        # A prefill on the matrix unit and then decode; and a batch whose sequences end at different times.
+        jobs = [
+            pool.submit(check, prompts[:1], ["--steps=16,1", "--variant=attention_wmma"]),
+            pool.submit(check, prompts, ["--steps=6,12,1"]),
+        ]
+    for job in jobs:
+        job.result()
 
 
-def check_f32(name, device):
+@pytest.mark.parametrize("name, device", [(name, DEVICES[index % 3]) for index, name in enumerate(IN_F32)])
+def test_f32_logits_agree(folders, name, device):
     tokens = json.loads((folders[name] / "expected.json").read_text())["tokens"]
     actual = logits(folders[name], [tokens], "--on=emulator", f"--device={device}", "--steps=12,1")
-    assert distance(actual, logits(folders[name], [tokens])) <= 1e-4, (name, device)
+    assert distance(actual, logits(folders[name], [tokens])) <= 1e-4
 
 
-with ThreadPoolExecutor(2) as pool:
-    jobs = [pool.submit(check_bf16, name, device) for name in IN_BF16 for device in DEVICES]
-    jobs += [pool.submit(check_f32, name, DEVICES[index % 3]) for index, name in enumerate(IN_F32)]
-for job in jobs:
-    job.result()
+def test_generation_gives_the_tokens_of_the_cpu(folders):
+    # Without --logits, a prefill keeps only the last row of each sequence.
+    request = [folders["gpt2"], "--tokens=5,9,2,70,11", "--tokens=8,1,40,3,3", "--generate=3"]
+    assert rlx_run(*request, "--on=emulator").stdout == rlx_run(*request).stdout != ""
 
-# Without --logits, a prefill keeps only the last row of each sequence.
-request = [folders["gpt2"], "--tokens=5,9,2,70,11", "--tokens=8,1,40,3,3", "--generate=3"]
-assert rlx_run(*request, "--on=emulator").stdout == rlx_run(*request).stdout != ""
-done = rlx_run(folders["mamba2"], "--tokens=1", "--on=emulator")
-assert done.returncode == 1 and "mamba.conv: there is no kernel for this rlx.conv" in done.stderr, done.stderr
+
+def test_op_without_a_kernel_is_refused(folders):
+    done = rlx_run(folders["mamba2"], "--tokens=1", "--on=emulator")
+    assert done.returncode == 1 and "mamba.conv: there is no kernel for this rlx.conv" in done.stderr, done.stderr

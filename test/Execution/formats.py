@@ -1,4 +1,4 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """Every code of every format, as each quantizer packs it, against decoders written from the definitions."""
 
 import json
@@ -7,11 +7,12 @@ import random
 import struct
 from statistics import NormalDist
 
+import pytest
+from cases import named
 from harness import TINY, checkpoint, saved
 from running import distance, logits, pack, rlx_run, safetensors
 
 ROWS, WIDTH = 32, 256
-rng = random.Random(0)
 
 
 def minifloat(code, exponent_bits, mantissa_bits):
@@ -63,14 +64,19 @@ def floats(rows, dtype="F32"):
     return dtype, [len(rows), len(rows[0])], pack({"F32": "f", "F16": "e"}[dtype], [x for row in rows for x in row])
 
 
-def codes_of(table, rows=ROWS, width=WIDTH):
+@pytest.fixture
+def rng():
+    return random.Random(0)
+
+
+def codes_of(rng, table, rows=ROWS, width=WIDTH):
     """Each code at least once."""
     codes = rng.sample(list(table) * math.ceil(rows * width / len(table)), rows * width)
     assert rows * width < 8 * len(table) or set(codes) == set(table)
     return [codes[row * width : (row + 1) * width] for row in range(rows)]
 
 
-def scales_of(rows, groups):
+def scales_of(rng, rows, groups):
     return [[rng.randint(1, 64) / 32 for _ in range(groups)] for _ in range(rows)]
 
 
@@ -99,98 +105,156 @@ def check(spelling, decode, tolerance=0, **tensors):
             assert math.isclose(value, decode(r, c), rel_tol=tolerance), (spelling, r, c, value, decode(r, c))
 
 
-def check_floats():
-    for name, dtype, table in (("fp8", "F8_E4M3", E4M3), ("fp8e5m2", "F8_E5M2", E5M2)):
-        codes, scales = codes_of(table), scales_of(3, 3)
-        values = "weight", (dtype, [ROWS, WIDTH], stream(codes, 8))
-        check(
-            f"{name}<block = 12x96>",
-            lambda r, c, t=table, x=codes, s=scales: t[x[r][c]] * s[r // 12][c // 96],
-            values=values,
-            scales=("weight_scale_inv", floats(scales)),
-        )
+@pytest.mark.parametrize(
+    "name, dtype, table",
+    named(
+        {
+            "e4m3": ("fp8", "F8_E4M3", E4M3),
+            "e5m2": ("fp8e5m2", "F8_E5M2", E5M2),
+        }
+    ),
+)
+def test_fp8_in_blocks(rng, name, dtype, table):
+    codes, scales = codes_of(rng, table), scales_of(rng, 3, 3)
+    values = "weight", (dtype, [ROWS, WIDTH], stream(codes, 8))
+    check(
+        f"{name}<block = 12x96>",
+        lambda r, c: table[codes[r][c]] * scales[r // 12][c // 96],
+        values=values,
+        scales=("weight_scale_inv", floats(scales)),
+    )
+
+
+def test_fp8_with_one_scale(rng):
+    codes = codes_of(rng, E5M2)
+    values = "weight", ("F8_E5M2", [ROWS, WIDTH], stream(codes, 8))
     check("fp8e5m2<tensor>", lambda r, c: E5M2[codes[r][c]] / 2, values=values, scales=("s", floats([[0.5]])))
 
-    for name, bits, table in (("mxfp4", 4, E2M1), ("mxfp8", 8, {0x08: 2**-6, 0xB8: -1})):
-        # Each exponent but the highest, where the products overflow.
-        codes, exponents = (
-            codes_of(table),
-            [[min(8 * r + g, 252 if bits == 4 else 254) for g in range(8)] for r in range(ROWS)],
-        )
-        check(
-            f"{name}<group = 32>",
-            lambda r, c, t=table, x=codes, e=exponents: t[x[r][c]] * 2.0 ** (e[r][c // 32] - 127),
-            values=("blocks", ("U8", [ROWS, 8, 4 * bits], stream(codes, bits))),
-            scales=("scales", ("U8", [ROWS, 8], stream(exponents, 8))),
-        )
 
-    codes, scales = codes_of(E2M1), codes_of(E4M3, ROWS, 16)
-    for name, factor in (("weight_scale_2", 4), ("weight_global_scale", 1 / 4)):
-        check(
-            "nvfp4<group = 16>",
-            lambda r, c, f=factor: E2M1[codes[r][c]] * E4M3[scales[r][c // 16]] * f,
-            values=("weight", ("U8", [ROWS, WIDTH // 2], stream(codes, 4))),
-            scales=("weight_scale", ("F8_E4M3", [ROWS, 16], stream(scales, 8))),
-            global_scale=(name, floats([[4.0]])),
-        )
-
-    scales = scales_of(ROWS, 4)
-    for name, table in (("nf4", NF4), ("fp4", FP4)):
-        check(
-            f"{name}<group = 64>",
-            lambda r, c, t=table: t[codes[r][c]] * scales[r][c // 64],
-            1e-5,
-            values=(
-                "weight",
-                ("U8", [ROWS * WIDTH // 2, 1], stream([[row[c ^ 1] for c in range(WIDTH)] for row in codes], 4)),
-            ),
-            scales=("weight.absmax", floats([[x for row in scales for x in row]])),
-        )
-
-
-def check_integers(bits):
-    codes, zeros, half = codes_of(range(2**bits)), codes_of(range(2**bits), ROWS, 4), 2 ** (bits - 1)
-    scales, offsets = scales_of(ROWS, 4), scales_of(ROWS, 4)
-    group = f"int{bits}<group = 64"
-    by_row, by_column = ("scales", floats(scales)), ("scales", floats(transpose(scales), "F16"))
-
-    def symmetric(r, c):
-        return (codes[r][c] - half) * scales[r][c // 64]
-
-    def asymmetric(r, c):
-        return (codes[r][c] - zeros[r][c // 64]) * scales[r][c // 64]
-
+@pytest.mark.parametrize(
+    "name, bits, table",
+    named(
+        {
+            "mxfp4": ("mxfp4", 4, E2M1),
+            "mxfp8": ("mxfp8", 8, {0x08: 2**-6, 0xB8: -1}),
+        }
+    ),
+)
+def test_microscaling(rng, name, bits, table):
+    codes = codes_of(rng, table)
+    # Each exponent but the highest, where the products overflow.
+    exponents = [[min(8 * r + g, 252 if bits == 4 else 254) for g in range(8)] for r in range(ROWS)]
     check(
-        group + ", zero = offset>",
-        lambda r, c: codes[r][c] * scales[r][c // 64] + offsets[r][c // 64],
-        values=("weight", words_along(codes, bits, "U32")),
-        scales=by_row,
+        f"{name}<group = 32>",
+        lambda r, c: table[codes[r][c]] * 2.0 ** (exponents[r][c // 32] - 127),
+        values=("blocks", ("U8", [ROWS, 8, 4 * bits], stream(codes, bits))),
+        scales=("scales", ("U8", [ROWS, 8], stream(exponents, 8))),
+    )
+
+
+@pytest.mark.parametrize("name, factor", (("weight_scale_2", 4), ("weight_global_scale", 1 / 4)))
+def test_nvfp4(rng, name, factor):
+    codes, scales = codes_of(rng, E2M1), codes_of(rng, E4M3, ROWS, 16)
+    check(
+        "nvfp4<group = 16>",
+        lambda r, c: E2M1[codes[r][c]] * E4M3[scales[r][c // 16]] * factor,
+        values=("weight", ("U8", [ROWS, WIDTH // 2], stream(codes, 4))),
+        scales=("weight_scale", ("F8_E4M3", [ROWS, 16], stream(scales, 8))),
+        global_scale=(name, floats([[4.0]])),
+    )
+
+
+@pytest.mark.parametrize(
+    "name, table",
+    named(
+        {
+            "nf4": ("nf4", NF4),
+            "fp4": ("fp4", FP4),
+        }
+    ),
+)
+def test_bitsandbytes_code_book(rng, name, table):
+    codes, scales = codes_of(rng, E2M1), scales_of(rng, ROWS, 4)
+    check(
+        f"{name}<group = 64>",
+        lambda r, c: table[codes[r][c]] * scales[r][c // 64],
+        1e-5,
+        values=(
+            "weight",
+            ("U8", [ROWS * WIDTH // 2, 1], stream([[row[c ^ 1] for c in range(WIDTH)] for row in codes], 4)),
+        ),
+        scales=("weight.absmax", floats([[x for row in scales for x in row]])),
+    )
+
+
+class Integers:
+    """A weight of integers in groups of 64, and what it decodes to."""
+
+    def __init__(self, rng, bits):
+        self.codes, self.zeros = codes_of(rng, range(2**bits)), codes_of(rng, range(2**bits), ROWS, 4)
+        self.scales, self.half = scales_of(rng, ROWS, 4), 2 ** (bits - 1)
+        self.by_row = "scales", floats(self.scales)
+        self.by_column = "scales", floats(transpose(self.scales), "F16")
+
+    def symmetric(self, r, c):
+        return (self.codes[r][c] - self.half) * self.scales[r][c // 64]
+
+    def asymmetric(self, r, c):
+        return (self.codes[r][c] - self.zeros[r][c // 64]) * self.scales[r][c // 64]
+
+
+@pytest.mark.parametrize("bits", [2, 3, 4, 5, 6, 8])
+def test_mlx_integers_with_offsets(rng, bits):
+    w, offsets = Integers(rng, bits), scales_of(rng, ROWS, 4)
+    check(
+        f"int{bits}<group = 64, zero = offset>",
+        lambda r, c: w.codes[r][c] * w.scales[r][c // 64] + offsets[r][c // 64],
+        values=("weight", words_along(w.codes, bits, "U32")),
+        scales=w.by_row,
         zeros=("biases", floats(offsets)),
     )
-    if bits in (2, 3, 4, 8):
-        gptq = {"values": ("qweight", words_down(codes, bits)), "scales": by_column}
-        lowered = [[(zero - 1) % 2**bits for zero in row] for row in transpose(zeros)]
-        check(group + ">", symmetric, **gptq)
-        check(group + ", zero = packed>", asymmetric, **gptq, zeros=("qzeros", words_along(lowered, bits)))
-    if bits in (4, 8):
-        packed = {"values": ("weight_packed", words_along(codes, bits)), "scales": by_row}
-        check(group + ">", symmetric, **packed)
-        check(group + ", zero = packed>", asymmetric, **packed, zeros=("zp", words_down(transpose(zeros), bits)))
-    if bits == 4:
-        values, points = ("qweight", awq(transpose(codes))), ("qzeros", awq(transpose(zeros)))
-        check(group + ", zero = packed>", asymmetric, values=values, scales=by_column, zeros=points)
-    if bits == 8:
-        values = "weight", ("I8", [ROWS, WIDTH], b"".join(pack("b", [code - half for code in row]) for row in codes))
-        check(group + ">", symmetric, values=values, scales=by_row)
-        largest = "SCB", floats([[127.0] * ROWS])
-        check("int8<channel, scale = f32>", lambda r, c: codes[r][c] - half, values=values, scales=largest)
 
 
-check_floats()
-for bits in (2, 3, 4, 5, 6, 8):
-    check_integers(bits)
+@pytest.mark.parametrize("bits", [2, 3, 4, 8])
+def test_gptq_integers(rng, bits):
+    w = Integers(rng, bits)
+    gptq = {"values": ("qweight", words_down(w.codes, bits)), "scales": w.by_column}
+    lowered = [[(zero - 1) % 2**bits for zero in row] for row in transpose(w.zeros)]
+    check(f"int{bits}<group = 64>", w.symmetric, **gptq)
+    check(f"int{bits}<group = 64, zero = packed>", w.asymmetric, **gptq, zeros=("qzeros", words_along(lowered, bits)))
 
-for spelling, dtype, code in (("fp8", "F8_E4M3", 0x7F), ("fp8", "F8_E4M3", 0xFF), ("fp8e5m2", "F8_E5M2", 0x7D)):
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_compressed_tensors_integers(rng, bits):
+    w = Integers(rng, bits)
+    packed = {"values": ("weight_packed", words_along(w.codes, bits)), "scales": w.by_row}
+    check(f"int{bits}<group = 64>", w.symmetric, **packed)
+    check(
+        f"int{bits}<group = 64, zero = packed>",
+        w.asymmetric,
+        **packed,
+        zeros=("zp", words_down(transpose(w.zeros), bits)),
+    )
+
+
+def test_awq_integers(rng):
+    w = Integers(rng, 4)
+    values, points = ("qweight", awq(transpose(w.codes))), ("qzeros", awq(transpose(w.zeros)))
+    check("int4<group = 64, zero = packed>", w.asymmetric, values=values, scales=w.by_column, zeros=points)
+
+
+def test_signed_bytes(rng):
+    w = Integers(rng, 8)
+    values = "weight", ("I8", [ROWS, WIDTH], b"".join(pack("b", [code - w.half for code in row]) for row in w.codes))
+    check("int8<group = 64>", w.symmetric, values=values, scales=w.by_row)
+    largest = "SCB", floats([[127.0] * ROWS])
+    check("int8<channel, scale = f32>", lambda r, c: w.codes[r][c] - w.half, values=values, scales=largest)
+
+
+@pytest.mark.parametrize(
+    "spelling, dtype, code", (("fp8", "F8_E4M3", 0x7F), ("fp8", "F8_E4M3", 0xFF), ("fp8e5m2", "F8_E5M2", 0x7D))
+)
+def test_nan_codes_are_reported(spelling, dtype, code):
     tensors = {("values", "w"): (dtype, [ROWS, WIDTH], bytes([code]) * ROWS * WIDTH), ("scales", "s"): floats([[1.0]])}
     assert "not numbers" in rlx_run(*prepare(f"{spelling}<tensor>", tensors), "--tokens=0").stderr
 
@@ -199,7 +263,22 @@ def nearest(table, x):
     return min(table.items(), key=lambda entry: (abs(entry[1] - x), entry[0] % 2))[1]
 
 
-def check_quantizer(spelling, table, group, choose_scale):
+INT8 = {code % 256: code for code in range(-128, 128)}
+
+
+@pytest.mark.parametrize(
+    "spelling, table, group, choose_scale",
+    named(
+        {
+            "fp8-groups": ("fp8<group = 128>", E4M3, 128, lambda most, top: most / top),
+            "fp8-tensor": ("fp8<tensor>", E4M3, "tensor", lambda most, top: most / top),
+            "int8-token": ("int8<token>", INT8, WIDTH, lambda most, top: most / top),
+            "nvfp4": ("nvfp4<group = 16>", E2M1, 16, lambda most, top: nearest(E4M3, most / top)),
+            "mxfp4": ("mxfp4<group = 32>", E2M1, 32, lambda most, top: most and 2.0 ** (math.frexp(most)[1] - 1 - 2)),
+        }
+    ),
+)
+def test_quantizer_rounds_to_nearest_even(rng, spelling, table, group, choose_scale):
     # Sixty-fourths, among which are ties; the first of each 16 is the largest, and makes the scales exact.
     top = max(table.values())
     rows = [
@@ -215,18 +294,10 @@ def check_quantizer(spelling, table, group, choose_scale):
     folder, ir = prepare("f32", {("values", "w"): floats(rows)}, after, "%back")
     for row, actual in zip(rows, logits(folder, [range(ROWS)], ir), strict=True):
         scale = choose_scale(max(abs(x) for line in (rows if group == "tensor" else [row]) for x in line), top)
-        assert actual == [scale and nearest(table, x / scale) * scale for x in row], spelling
+        assert actual == [scale and nearest(table, x / scale) * scale for x in row]
 
 
-INT8 = {code % 256: code for code in range(-128, 128)}
-check_quantizer("fp8<group = 128>", E4M3, 128, lambda most, top: most / top)
-check_quantizer("fp8<tensor>", E4M3, "tensor", lambda most, top: most / top)
-check_quantizer("int8<token>", INT8, WIDTH, lambda most, top: most / top)
-check_quantizer("nvfp4<group = 16>", E2M1, 16, lambda most, top: nearest(E4M3, most / top))
-check_quantizer("mxfp4<group = 32>", E2M1, 32, lambda most, top: most and 2.0 ** (math.frexp(most)[1] - 1 - 2))
-
-
-def compare_checkpoint(quantization, store):
+def compare_checkpoint(rng, quantization, store):
     """How far a quantized checkpoint's logits are from those of the same model, decoded beforehand."""
     config = TINY | {"num_hidden_layers": 1, "intermediate_size": 256, "num_key_value_heads": 4, "vocab_size": 8}
     table = floats([[rng.gauss(0, 1) for _ in range(256)] for _ in range(8)])
@@ -235,7 +306,7 @@ def compare_checkpoint(quantization, store):
         plain[f"model.{norm}.weight"] = floats([[1.0] * 256])
     packed = dict(plain)
     for module in [f"self_attn.{x}" for x in "qkvo"] + [f"mlp.{x}" for x in ("gate", "up", "down")]:
-        decoded, tensors = store()
+        decoded, tensors = store(rng)
         plain[f"model.layers.0.{module}_proj.weight"] = floats(decoded)
         packed |= {f"model.layers.0.{module}_proj.{name}": data for name, data in tensors.items()}
     results = []
@@ -246,18 +317,22 @@ def compare_checkpoint(quantization, store):
     return distance(*results)
 
 
-def store_gptq():
-    codes = codes_of(range(16), 256, 256)
+def store_gptq(rng):
+    codes = codes_of(rng, range(16), 256, 256)
     tensors = {"qweight": words_down(codes, 4), "scales": floats([[1 / 64] * 256] * 2, "F16")}
     return [[(code - 8) / 64 for code in row] for row in codes], tensors
 
 
-def store_fp8():
-    codes = codes_of([code for code, value in E4M3.items() if abs(value) < 2], 256, 256)
+def store_fp8(rng):
+    codes = codes_of(rng, [code for code, value in E4M3.items() if abs(value) < 2], 256, 256)
     tensors = {"weight": ("F8_E4M3", [256, 256], stream(codes, 8)), "weight_scale": floats([[1 / 8]])}
     return [[E4M3[code] / 8 for code in row] for row in codes], tensors | {"input_scale": floats([[1 / 16]])}
 
 
-assert compare_checkpoint({"quant_method": "gptq", "bits": 4, "group_size": 128}, store_gptq) < 1e-5
-# Here the activations are rounded too.
-assert 1e-3 < compare_checkpoint({"quant_method": "fp8", "activation_scheme": "static"}, store_fp8) < 0.1
+def test_gptq_checkpoint_equals_its_decoded_form(rng):
+    assert compare_checkpoint(rng, {"quant_method": "gptq", "bits": 4, "group_size": 128}, store_gptq) < 1e-5
+
+
+def test_fp8_checkpoint_is_near_its_decoded_form(rng):
+    # Here the activations are rounded too.
+    assert 1e-3 < compare_checkpoint(rng, {"quant_method": "fp8", "activation_scheme": "static"}, store_fp8) < 0.1

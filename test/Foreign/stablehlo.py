@@ -1,29 +1,50 @@
 # REQUIRES: oracle
-# RUN: %oracle %S/Inputs/export_jax.py > %t.mlir && %python %s %t.mlir
+# RUN: %pytest %s
 """Cones and the Venn on a dialect that is not registered: five layers of x + tanh(x @ up) @ down, from JAX."""
 
 import json
 import os
-import sys
+import subprocess
+from pathlib import Path
 
-from harness import run, validate
+import pytest
+from harness import run, saved, validate
 
 
-def report(name, options=""):
+@pytest.fixture(scope="module")
+def model():
+    command = [os.environ["RLX_ORACLE"], Path(__file__).parent / "Inputs/export_jax.py"]
+    return saved(subprocess.check_output(command), "model.mlir")
+
+
+def report(model, name, options=""):
     flag = f"--{name}=output=- format=json {options}"
-    done = run(sys.argv[1], "--allow-unregistered-dialect", "-o", os.devnull, flag)
+    done = run(model, "--allow-unregistered-dialect", "-o", os.devnull, flag)
     assert done.returncode == 0, done.stderr
     return validate(json.loads(done.stdout))
 
 
-mined = report("rlx-cone-report", "top=0")
-counts = {row["tree"].replace("stablehlo.", ""): row["count"] for row in mined["patterns"]}
-assert counts["dot_general(tanh(dot_general),in)"] == max(counts.values()) == 5
-# The first layer reads an argument, and the rest a sum.
-assert counts["dot_general(tanh(dot_general(add,in)),in)"] == 4
-assert mined["motifs"][0]["count"] == 5
-assert mined["motifs"][0]["ops"] == [f"stablehlo.{op}" for op in ["dot_general", "tanh", "dot_general", "add"]]
-assert not mined["fusions"] and any("Unregistered ops" in line for line in mined["assumptions"])
+@pytest.fixture(scope="module")
+def mined(model):
+    return report(model, "rlx-cone-report", "top=0")
 
-unpriced = {row["op"]: row["count"] for row in report("venn-report")["unpriced"]}
-assert unpriced == {"stablehlo.add": 5, "stablehlo.dot_general": 10, "stablehlo.tanh": 5}, unpriced
+
+def test_patterns_are_counted(mined):
+    counts = {row["tree"].replace("stablehlo.", ""): row["count"] for row in mined["patterns"]}
+    assert counts["dot_general(tanh(dot_general),in)"] == max(counts.values()) == 5
+    # The first layer reads an argument, and the rest a sum.
+    assert counts["dot_general(tanh(dot_general(add,in)),in)"] == 4
+
+
+def test_layer_is_the_first_motif(mined):
+    assert mined["motifs"][0]["count"] == 5
+    assert mined["motifs"][0]["ops"] == [f"stablehlo.{op}" for op in ["dot_general", "tanh", "dot_general", "add"]]
+
+
+def test_unregistered_ops_are_not_fused(mined):
+    assert not mined["fusions"] and any("Unregistered ops" in line for line in mined["assumptions"])
+
+
+def test_venn_lists_every_op_as_unpriced(model):
+    unpriced = {row["op"]: row["count"] for row in report(model, "venn-report")["unpriced"]}
+    assert unpriced == {"stablehlo.add": 5, "stablehlo.dot_general": 10, "stablehlo.tanh": 5}

@@ -1,15 +1,20 @@
 # REQUIRES: slow
-# RUN: %python %s
+# RUN: %pytest %s
 """What the kernels ask of memory, at the widths of Llama-3.1-8B's rows."""
 
+import pytest
 from layers import attention
 from products import emulate, linear
 
 FORMATS = ["bf16", "fp8<channel>", "fp8<block = 128x128>", "int8<group = 128>", "int4<group = 128>"]
 FORMATS += ["nvfp4<group = 16>", "mxfp4<group = 32>"]
 
+
 # Every block does the same, so 1024 outputs, as attn.k has, stand for more.
-for device, depth, outputs in (("sm_90", 4096, 1024), ("sm_90", 14336, 256), ("gfx942", 4096, 256)):
+@pytest.mark.parametrize(
+    "device, depth, outputs", (("sm_90", 4096, 1024), ("sm_90", 14336, 256), ("gfx942", 4096, 256))
+)
+def test_gemv_reads_each_weight_once_and_coalesced(device, depth, outputs):
     functions = [linear(1, depth, outputs, weight) for weight in FORMATS]
     for weight, launches in zip(FORMATS, emulate(device, functions), strict=True):
         parts = [buffer for buffer in launches[0]["buffers"] if buffer["name"].startswith("w")]
@@ -18,13 +23,16 @@ for device, depth, outputs in (("sm_90", 4096, 1024), ("sm_90", 14336, 256), ("g
         assert parts[0]["loaded_bytes"] == parts[0]["bytes"] == 32 * parts[0]["sectors"]
         assert coalesced >= 0.95 * loaded
 
-functions = [linear(128, 4096, 128, weight) for weight in ("bf16", "fp8<block = 128x128>", "int4<group = 128>")]
-for variant in ("128x128x32_w2x4_s3", "64x64x32_w2x2_s4", "32x128x32_w1x4_s4"):
-    for product, _ in emulate("sm_90", functions, f"--variant=matmul_mma:{variant}", tolerance=1e-2):
-        assert product["shared_requests"] > 10000 and product["bank_conflicts"] == 0, variant
 
-# Decode attention asks for each key and value once, however many heads share it.
-for heads, kv in [(32, "bf16"), (64, "bf16"), (128, "fp8")]:
+@pytest.mark.parametrize("variant", ("128x128x32_w2x4_s3", "64x64x32_w2x2_s4", "32x128x32_w1x4_s4"))
+def test_matrix_unit_has_no_bank_conflicts(variant):
+    functions = [linear(128, 4096, 128, weight) for weight in ("bf16", "fp8<block = 128x128>", "int4<group = 128>")]
+    for product, _ in emulate("sm_90", functions, f"--variant=matmul_mma:{variant}", tolerance=1e-2):
+        assert product["shared_requests"] > 10000 and product["bank_conflicts"] == 0
+
+
+@pytest.mark.parametrize("heads, kv", [(32, "bf16"), (64, "bf16"), (128, "fp8")])
+def test_decode_attention_reads_each_key_and_value_once(heads, kv):
     ((launch, _),) = emulate("sm_90", [attention(heads, 8, 128, kv=kv)], "--context=512")
     for pool in (buffer for buffer in launch["buffers"] if buffer["name"].startswith("arg1.")):
-        assert pool["loaded_bytes"] == 512 * 8 * 128 * (1 if kv == "fp8" else 2) == 32 * pool["sectors"], (heads, pool)
+        assert pool["loaded_bytes"] == 512 * 8 * 128 * (1 if kv == "fp8" else 2) == 32 * pool["sectors"]

@@ -1,31 +1,44 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """A layer includes only the layers before it in lib/CMakeLists.txt."""
 
 import re
 
+import pytest
 from harness import ROOT
 
-layers = re.findall(r"add_subdirectory\((\w+)\)", (ROOT / "lib/CMakeLists.txt").read_text())
-without_mlir = {layer for layer in layers if "NO_MLIR" in (ROOT / "lib" / layer / "CMakeLists.txt").read_text()}
+LAYERS = re.findall(r"add_subdirectory\((\w+)\)", (ROOT / "lib/CMakeLists.txt").read_text())
+WITHOUT_MLIR = {layer for layer in LAYERS if "NO_MLIR" in (ROOT / "lib" / layer / "CMakeLists.txt").read_text()}
 
 
 def violations(layer, text):
-    allowed = layers[: layers.index(layer) + 1]
+    allowed = LAYERS[: LAYERS.index(layer) + 1]
     for path in re.findall(r'^\s*#?\s*include\s*["<](.*?)[">]', text, re.MULTILINE):
         parts = path.split("/")
         named = parts[1] if parts[0] == "Rlx" else parts[0]
-        above = named in layers and named not in allowed
-        if above or ".." in parts or (parts[0] == "mlir" and layer in without_mlir):
+        above = named in LAYERS and named not in allowed
+        if above or ".." in parts or (parts[0] == "mlir" and layer in WITHOUT_MLIR):
             yield path
 
 
-assert {"Support", "Catalog"} <= without_mlir
-for planted in ['"Rlx/Analysis/Cost.h"', '"Import/Config/Config.h"', "<mlir/IR/Value.h>", '"../Import/Config.h"']:
-    assert list(violations("Catalog", f"#include {planted}")), planted
+def test_lowest_layers_need_no_mlir():
+    assert {"Support", "Catalog"} <= WITHOUT_MLIR
 
-for folder in [ROOT / "lib", ROOT / "include/Rlx"]:
-    assert {entry.name for entry in folder.iterdir() if entry.is_dir()} <= set(layers)
-    for layer in layers:
+
+@pytest.mark.parametrize(
+    "planted", ['"Rlx/Analysis/Cost.h"', '"Import/Config/Config.h"', "<mlir/IR/Value.h>", '"../Import/Config.h"']
+)
+def test_planted_violation_is_found(planted):
+    assert list(violations("Catalog", f"#include {planted}"))
+
+
+@pytest.mark.parametrize("folder", ["lib", "include/Rlx"])
+def test_every_folder_is_a_layer(folder):
+    assert {entry.name for entry in (ROOT / folder).iterdir() if entry.is_dir()} <= set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_layer_includes_nothing_above_it(layer):
+    for folder in [ROOT / "lib", ROOT / "include/Rlx"]:
         for file in (folder / layer).rglob("*"):
             if file.suffix in {".h", ".cpp", ".td"}:
                 found = list(violations(layer, file.read_text()))

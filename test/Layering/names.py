@@ -1,4 +1,4 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """No two headers define a type of one name: the linker would quietly merge their inline functions."""
 
 import re
@@ -6,7 +6,11 @@ from collections import Counter
 
 from harness import ROOT
 
-headers = [*(ROOT / "include").rglob("*.h"), *(ROOT / "lib").rglob("*.h")]
 DEFINITION = re.compile(r"^(?:struct|class|enum class) (\w+)(?: :.*)?\s*\{", re.MULTILINE)
-names = Counter(name for header in headers for name in DEFINITION.findall(header.read_text()))
-assert names["Bundle"] == 1 and max(names.values()) == 1, names.most_common(3)
+
+
+def test_each_type_is_defined_by_one_header():
+    headers = [*(ROOT / "include").rglob("*.h"), *(ROOT / "lib").rglob("*.h")]
+    names = Counter(name for header in headers for name in DEFINITION.findall(header.read_text()))
+    assert names["Bundle"] == 1
+    assert not [name for name, count in names.items() if count > 1]

@@ -1,11 +1,12 @@
 # REQUIRES: slow
-# RUN: %python %s
+# RUN: %pytest %s
 """Random models and types lose nothing on their way through text or bytecode."""
 
 import random
 
+import pytest
 from harness import run, saved
-from random_models import SEED, draw_models
+from random_models import SEED, draw_kinds, draw_model
 
 # It shows every property, whatever an op's own printer leaves out.
 GENERIC = "--mlir-print-op-generic"
@@ -17,7 +18,9 @@ def printed(*arguments):
     return done.stdout
 
 
-for model, rng in draw_models():
+@pytest.mark.parametrize("kind", draw_kinds())
+def test_model_survives_text_and_bytecode(kind):
+    model, rng = draw_model(kind)
     passes = [name for name in ["--rlx-fuse=rows=8", "--rlx-dispatch=device=m4-max"] if rng.random() < 0.5]
     if run(model, "--rlx-shard=tp=2").returncode == 0 and rng.random() < 0.5:
         passes.insert(0, "--rlx-shard=tp=2")
@@ -49,10 +52,11 @@ def draw_type(rng):
     )
 
 
-rng = random.Random(SEED)
-lines = [f"  func.func private @f{index}({draw_type(rng)})" for index in range(500)]
-source, bytecode = saved("\n".join(lines), "types.mlir"), saved(b"", "types.mlirbc")
-printed(source, "--emit-bytecode", "-o", bytecode)
-for form in [source, bytecode]:
-    for line, back in zip(lines, printed(form).strip().splitlines()[1:-1], strict=True):
-        assert line == back, (line, back)
+@pytest.mark.parametrize("form", ["text", "bytecode"])
+def test_types_survive(form):
+    rng = random.Random(SEED)
+    lines = [f"  func.func private @f{index}({draw_type(rng)})" for index in range(500)]
+    source, bytecode = saved("\n".join(lines), "types.mlir"), saved(b"", "types.mlirbc")
+    printed(source, "--emit-bytecode", "-o", bytecode)
+    back = printed(source if form == "text" else bytecode)
+    assert back.strip().splitlines()[1:-1] == lines

@@ -1,15 +1,24 @@
 # REQUIRES: slow
-# RUN: %python %s
+# RUN: %pytest %s
 """Reports and bundles have the same bytes without a pool of threads, with one of one, and with one for each core."""
 
 import os
+import random
 
+import pytest
 from harness import run, saved
 from products import linear, module
-from random_models import DEVICES, draw_models, draw_sizes, spell
+from random_models import DEVICES, SEED, draw_kinds, draw_model, draw_sizes, spell
 
 CORES = os.sched_getaffinity(0)
 REPORTS = ["venn-report", *(f"rlx-{name}-report" for name in ["model", "cone", "dispatch", "profile"])]
+KINDS = draw_kinds(12)
+
+
+@pytest.fixture(autouse=True)
+def restore_the_cores():
+    yield
+    os.sched_setaffinity(0, CORES)
 
 
 def check(model, *passes):
@@ -26,18 +35,24 @@ def check(model, *passes):
         assert len(files) >= len(passes)
         results.append(files | {"stdout": done.stdout, "stderr": done.stderr})
     for result in results[1:]:
-        assert not (changed := [name for name in result | results[0] if result.get(name) != results[0].get(name)]), (
-            changed
-        )
+        assert not [name for name in result | results[0] if result.get(name) != results[0].get(name)]
 
 
-drawn = list(draw_models(12))
-for model, rng in drawn[:4]:
+@pytest.mark.parametrize("kind", KINDS[:4])
+def test_reports_do_not_depend_on_threads(kind):
+    model, rng = draw_model(kind)
     options = f"device={rng.choice(DEVICES)} rows={draw_sizes(rng, 1, 512)[0]}"
     check(model, *(f"--{name}={options} output={{}}/{name}.{rng.choice(['md', 'json', 'html'])}" for name in REPORTS))
 
-options = f"models={spell(model for model, _ in drawn)} devices={spell(rng.sample(DEVICES, 4))}"
-check(model, *(f"--rlx-matrix-report={options} output={{}}/matrix.{name}" for name in ["json", "html"]))
-product = module(linear(rng.randint(1, 8), 32 * rng.randint(1, 9), rng.randint(1, 99)))
-for device in ["h100-sxm", "m4-max"]:
+
+def test_matrix_does_not_depend_on_threads():
+    models, rng = [draw_model(kind)[0] for kind in KINDS], random.Random(SEED)
+    options = f"models={spell(models)} devices={spell(rng.sample(DEVICES, 4))}"
+    check(models[3], *(f"--rlx-matrix-report={options} output={{}}/matrix.{name}" for name in ["json", "html"]))
+
+
+@pytest.mark.parametrize("device", ["h100-sxm", "m4-max"])
+def test_bundle_does_not_depend_on_threads(device):
+    rng = random.Random(SEED)
+    product = module(linear(rng.randint(1, 8), 32 * rng.randint(1, 9), rng.randint(1, 99)))
     check(product, f"--rlx-compile=device={device} candidates=true output={{}}")

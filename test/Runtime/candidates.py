@@ -1,9 +1,11 @@
 # REQUIRES: slow
-# RUN: %python %s
+# RUN: %pytest %s
 """On the tuner's own data, each candidate agrees with the reference kernel, and a broken one does not."""
 
 import json
 
+import pytest
+from cases import named
 from mock_cuda import drive, script
 from products import linear, matmul
 from tuning import compile_candidates
@@ -36,23 +38,45 @@ def drop_a_block(bundle):
     bundle["launches"][0]["grid"][0] -= 1
 
 
-check(linear(2, 256, 32, "int4<group = 32, zero = packed>", result="bf16"))
-check(linear(2, 256, 32, "nvfp4<group = 16>", "fp8<token>", result="f16", bias=False))
-check(linear(2, 256, 32, "mxfp4<group = 32>", bias=False))
-case = check(matmul(2, 64, 32, start=0.0))
-assert [shape["name"] for shape in case["shapes"]] == ["2x64x32", "3x112x48"], case["shapes"]
+@pytest.mark.parametrize(
+    "function",
+    named(
+        {
+            "int4": linear(2, 256, 32, "int4<group = 32, zero = packed>", result="bf16"),
+            "nvfp4": linear(2, 256, 32, "nvfp4<group = 16>", "fp8<token>", result="f16", bias=False),
+            "mxfp4": linear(2, 256, 32, "mxfp4<group = 32>", bias=False),
+        }
+    ),
+)
+def test_candidates_of_a_quantized_product_agree(function):
+    check(function)
 
-# Attention is held out at other contexts, or at other lengths of a prompt.
+
+def test_matmul_is_held_out_at_another_shape():
+    case = check(matmul(2, 64, 32, start=0.0))
+    assert [shape["name"] for shape in case["shapes"]] == ["2x64x32", "3x112x48"]
+
+
 ATTENTION = """(%q: tensor<?x128xbf16>, %kv: {0}, %batch: !rlx.batch) -> tensor<?x128xbf16> {{
   %0 = rlx.attention %q, %kv, %batch : (tensor<?x128xbf16>, {0}, !rlx.batch) -> tensor<?x128xbf16>
   return %0 : tensor<?x128xbf16>
 }}"""
-for element, options, names in [
-    ("bf16", "rows=2 context=40", ["4x1@40", "4x1@21", "4x1@80"]),
-    ("fp8", "modes=prefill prefill-rows=16", ["2x16@16", "2x20@20", "2x28@28"]),
-]:
+
+
+@pytest.mark.parametrize(
+    "element, options, names",
+    named(
+        {
+            "decode": ("bf16", "rows=2 context=40", ["4x1@40", "4x1@21", "4x1@80"]),
+            "prefill": ("fp8", "modes=prefill prefill-rows=16", ["2x16@16", "2x20@20", "2x28@28"]),
+        }
+    ),
+)
+def test_attention_is_held_out_at_other_lengths(element, options, names):
     function = ATTENTION.format(f"!rlx.kv_cache<heads = 1, dim = 64, {element}>")
     case = check(function, options, ["attention_row", "attention_wmma"])
     assert [shape["name"] for shape in case["shapes"]] == names
 
-check(linear(2, 256, 32), breaks=drop_a_block)
+
+def test_broken_candidate_is_found():
+    check(linear(2, 256, 32), breaks=drop_a_block)

@@ -1,16 +1,18 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """A whole decoder is tuned, and then compiles to the winners and has evidence."""
 
 import json
 import os
 from pathlib import Path
 
+import pytest
 from harness import SCRATCH, TINY, checkpoint, run, sites, validate, venn
 from mock_cuda import drive, script
 from tuning import new_cache, rows
 
 MODEL, CACHE, FOLDER = checkpoint(TINY | {"intermediate_size": 384}), new_cache(), Path(SCRATCH.name) / "bundle"
 WINNERS = {"matmul_gemv:r1_w2", "attention_row"}
+SLOW = {"attn.q", "attn.k", "attn.v", "attn.o", "ffn.gate", "ffn.up", "ffn.down"}
 
 
 def compile_variants(options=""):
@@ -19,21 +21,34 @@ def compile_variants(options=""):
     return {kernel["variant"] for kernel in json.loads((FOLDER / "bundle.json").read_text())["kernels"]} - {None}
 
 
-assert not compile_variants("candidates=true") & WINNERS
-plan = validate(json.loads((FOLDER / "tuning.json").read_text()))
-# The shapes of one bucket are one case, and the one that takes longest is tuned.
-[shapes] = [case["shapes"] for case in plan["cases"] if case["bucket"] == [0, 8, 8]]
-assert [shape["sites"] for shape in shapes] == [["ffn.gate", "ffn.up"], ["attn.o", "attn.q"], ["ffn.down"], [], []]
+@pytest.fixture(scope="module")
+def tuned():
+    """Tunes the model. Returns the variants from before, and the plan."""
+    before = compile_variants("candidates=true")
+    plan = validate(json.loads((FOLDER / "tuning.json").read_text()))
+    for shape in (shape for case in plan["cases"] for shape in case["shapes"]):
+        # Only the head is near its floor.
+        fastest = shape["floor_us"] / (0.9 if shape["sites"] == ["head.lm_head"] else 0.5)
+        for variant, path in shape["candidates"].items():
+            us = fastest * (1 if variant in WINNERS else 2 if variant == shape["default"] else 20)
+            script(FOLDER / path, us=[us])
+    done = drive("rlx-tune", FOLDER, f"--cache={CACHE}", name="NVIDIA H100")
+    assert done.returncode == 0, (done.stdout, done.stderr)
+    return before, plan
 
-for shape in (shape for case in plan["cases"] for shape in case["shapes"]):
-    # Only the head is near its floor.
-    fastest = shape["floor_us"] / (0.9 if shape["sites"] == ["head.lm_head"] else 0.5)
-    for variant, path in shape["candidates"].items():
-        us = fastest * (1 if variant in WINNERS else 2 if variant == shape["default"] else 20)
-        script(FOLDER / path, us=[us])
-done = drive("rlx-tune", FOLDER, f"--cache={CACHE}", name="NVIDIA H100")
-assert done.returncode == 0 and len(rows(CACHE)) == len(plan["cases"]), (done.stdout, done.stderr)
-assert compile_variants() == WINNERS
+
+def test_shapes_of_one_bucket_are_one_case(tuned):
+    _, plan = tuned
+    # The shapes of one bucket are one case, and the one that takes longest is tuned.
+    [shapes] = [case["shapes"] for case in plan["cases"] if case["bucket"] == [0, 8, 8]]
+    assert [shape["sites"] for shape in shapes] == [["ffn.gate", "ffn.up"], ["attn.o", "attn.q"], ["ffn.down"], [], []]
+
+
+def test_model_compiles_to_the_winners(tuned):
+    before, plan = tuned
+    assert not before & WINNERS
+    assert len(rows(CACHE)) == len(plan["cases"])
+    assert compile_variants() == WINNERS
 
 
 def report(context):
@@ -43,6 +58,9 @@ def report(context):
     return shared, {site for item in found["work"] if item["kind"] == "tune" for site in item["sites"]}
 
 
-SLOW = {"attn.q", "attn.k", "attn.v", "attn.o", "ffn.gate", "ffn.up", "ffn.down"}
-assert report(64) == (SLOW | {"attn.attend", "head.lm_head"}, SLOW | {"attn.attend"})
-assert report(128) == (SLOW | {"head.lm_head"}, SLOW)
+def test_evidence_marks_sites_as_shared_and_slow_ones_for_tuning(tuned):
+    assert report(64) == (SLOW | {"attn.attend", "head.lm_head"}, SLOW | {"attn.attend"})
+
+
+def test_evidence_of_attention_holds_only_at_its_context(tuned):
+    assert report(128) == (SLOW | {"head.lm_head"}, SLOW)

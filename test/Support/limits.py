@@ -1,5 +1,5 @@
 # REQUIRES: slow
-# RUN: %python %s %if sanitizers %{ --sanitized %}
+# RUN: %pytest %s
 """Each limit in docs/reference/limits.md is exceeded, by the least that the table allows and under a cap on memory."""
 
 import gzip
@@ -8,11 +8,12 @@ import os
 import re
 import resource
 import subprocess
-import sys
 from contextlib import suppress
 from itertools import chain, repeat
 
+import pytest
 from calibrating import GEMM, table
+from cases import named
 from frozen import FROZEN, thaw, timings
 from harness import ROOT, TINY, checkpoint, saved
 from mock_cuda import DRIVER
@@ -26,7 +27,7 @@ def capped(command, mib=128, pieces=()):
     """The status and all that it prints, with `pieces` as its input."""
     environment, output = dict(os.environ), saved("")
     # ASan reserves terabytes, and has a cap of its own on what is resident.
-    if is_sanitized := "--sanitized" in sys.argv:
+    if is_sanitized := "RLX_SANITIZED" in environment:
         environment["ASAN_OPTIONS"] += f":quarantine_size_mb=8:hard_rss_limit_mb={256 + 1.5 * mib:.0f}"
 
     def set_cap():
@@ -99,47 +100,89 @@ def read_number(cell):
     return int(digits.replace(",", "")) ** int(power or 1) * scale - bool(less)
 
 
-TABLE = (ROOT / "docs/reference/limits.md").read_text().split("| What | Limit |\n|---|---|\n")[1].split("\n\n")[0]
-untested = {what: read_number(cell) for what, cell in re.findall(r"\| (.*) \| (.*) \|", TABLE)}
-unlisted = set(re.findall(r"int64_t (\w+) =", (ROOT / "include/Rlx/Support/Limits.h").read_text()))
+def read_limits():
+    table = (ROOT / "docs/reference/limits.md").read_text().split("| What | Limit |\n|---|---|\n")[1].split("\n\n")[0]
+    return {what: read_number(cell) for what, cell in re.findall(r"\| (.*) \| (.*) \|", table)}
+
+
+def find_row(start):
+    [row] = [what for what in read_limits() if what.startswith(start)]
+    return row
+
+
+# The start of each row that has a case, and the constants of Limits.h that the row stands for.
+COVERED = {}
 
 
 def limit(start, *constants):
-    """The number in the row that starts so, which stands for these constants of Limits.h."""
-    [row] = [what for what in untested if what.startswith(start)]
-    unlisted.difference_update(constants)
-    return untested.pop(row)
+    """Gives a case the number in the row that starts so, as its argument `bound`."""
+    COVERED.setdefault(start, set()).update(constants)
+    return pytest.mark.parametrize("bound", [start], indirect=True, ids=[pytest.HIDDEN_PARAM])
+
+
+@pytest.fixture
+def bound(request):
+    return read_limits()[find_row(request.param)]
+
+
+def too_large(size):
+    return f"larger than the limit of {size // MIB} MiB"
 
 
 # Files
-size = limit("A JSON, TOML or CSV file", "fileBytes")
-TOO_LARGE = f"larger than the limit of {size // MIB} MiB"
-edge(TOO_LARGE, lambda size: opt(checkpoint(json.dumps(TINY).ljust(size))), size)
-refused(TOO_LARGE, opt(sparse(saved("", "config.json"), b"{", 2**33)))
-for option in ["device", "library", "calibration", "baseline", "evidence"]:
-    refused(TOO_LARGE, venn(f"{option}=/dev/zero"))
-refused(TOO_LARGE, ["rlx-calibrate", "predict", "--device=b200", "/dev/zero"])
-kernel = sparse(next(thaw().glob("bundle/*.ptx")), b"//", size + 1)
-refused(TOO_LARGE, ["env", f"LD_LIBRARY_PATH={DRIVER}", "rlx-test-bundle", kernel.parent])
+@limit("A JSON, TOML or CSV file", "fileBytes")
+def test_size_of_a_config(bound):
+    edge(too_large(bound), lambda size: opt(checkpoint(json.dumps(TINY).ljust(size))), bound)
+    refused(too_large(bound), opt(sparse(saved("", "config.json"), b"{", 2**33)))
 
-size = limit("A model from a pipe", "pipedBytes")
-TOO_LONG = f"from a pipe is larger than the limit of {size // MIB} MiB"
-refused(TOO_LONG, opt("-"), mib=1024, pieces=repeat(b"// endless\n" * 10000))
-refused(TOO_LONG, opt("/dev/zero"), mib=1024)
 
-size = limit("A safetensors header", "tensorListBytes")
-for name, start in [("model.safetensors", (size + 1).to_bytes(8, "little")), ("model.safetensors.index.json", b"{")]:
-    folder = sparse(checkpoint(TINY) / name, start, size + 9).parent
-    refused(f"larger than the limit of {size // MIB} MiB", opt(folder), mib=512)
+@limit("A JSON, TOML or CSV file")
+@pytest.mark.parametrize("option", ["device", "library", "calibration", "baseline", "evidence"])
+def test_size_of_the_file_of_an_option(bound, option):
+    refused(too_large(bound), venn(f"{option}=/dev/zero"))
 
-# Well within that limit, a long name above a long list is not copied for each item.
-header = json.dumps({"a" * 10**5: {"dtype": "F32", "shape": [1] * 10**5 + [-1]}}).encode()
-(folder := checkpoint(TINY)).joinpath("model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
-refused("found -1", opt(folder))
 
-size = limit("A graph dump", "dumpBytes")
-for over in [size + 1, 2**33]:
-    refused(f"larger than the limit of {size // MIB} MiB", opt(sparse(saved(""), b"0 Input\n", over)))
+@limit("A JSON, TOML or CSV file")
+def test_size_of_a_timing_table(bound):
+    refused(too_large(bound), ["rlx-calibrate", "predict", "--device=b200", "/dev/zero"])
+
+
+@limit("A JSON, TOML or CSV file")
+def test_size_of_a_kernel_file(bound):
+    kernel = sparse(next(thaw().glob("bundle/*.ptx")), b"//", bound + 1)
+    refused(too_large(bound), ["env", f"LD_LIBRARY_PATH={DRIVER}", "rlx-test-bundle", kernel.parent])
+
+
+@limit("A model from a pipe", "pipedBytes")
+def test_size_of_a_piped_model(bound):
+    too_long = f"from a pipe is larger than the limit of {bound // MIB} MiB"
+    refused(too_long, opt("-"), mib=1024, pieces=repeat(b"// endless\n" * 10000))
+    refused(too_long, opt("/dev/zero"), mib=1024)
+
+
+@limit("A model from a pipe")
+def test_cap_on_memory_bites(bound):
+    assert too_large(bound) not in capped(opt("/dev/zero"), mib=16)[1]
+
+
+@limit("A safetensors header", "tensorListBytes")
+@pytest.mark.parametrize("name", ["model.safetensors", "model.safetensors.index.json"])
+def test_size_of_a_list_of_tensors(bound, name):
+    start = b"{" if name.endswith(".json") else (bound + 1).to_bytes(8, "little")
+    folder = sparse(checkpoint(TINY) / name, start, bound + 9).parent
+    refused(too_large(bound), opt(folder), mib=512)
+
+
+def test_long_name_above_a_long_list_is_not_copied_for_each_item():
+    header = json.dumps({"a" * 10**5: {"dtype": "F32", "shape": [1] * 10**5 + [-1]}}).encode()
+    (folder := checkpoint(TINY)).joinpath("model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
+    refused("found -1", opt(folder))
+
+
+@limit("A graph dump", "dumpBytes")
+def test_size_of_a_graph_dump(bound):
+    for over in [bound + 1, 2**33]:
+        refused(too_large(bound), opt(sparse(saved(""), b"0 Input\n", over)))
 
 
 # Syntax
@@ -160,30 +203,67 @@ def nest(depth):
     return "[" * depth + "]" * depth
 
 
-depth = limit("Nesting", "nesting")
-TOO_DEEP = f"nested deeper than the limit of {depth}"
-edge(TOO_DEEP, lambda depth: config(unread=json.loads(nest(depth - 1))), depth)
-edge(TOO_DEEP, lambda depth: ignoring("re:" + "(" * depth + "a" + ")" * depth), depth)
-edge(f"scopes nest deeper than {depth}", lambda depth: circuit(scopes=depth), depth)
-edge(f"probes nest deeper than {depth}", nest_probes, depth)
-refused(f"nested at most {depth} deep", profile(saved(f'{{"a": {nest(depth + 1)}}}')))
-refused(f"nested value depth of {depth}", venn(f"device={saved(f'a = {nest(depth + 1)}', 'a.toml')}"))
-refused(TOO_DEEP, venn(f"device={saved('a.' * (depth + 1) + 'a = 1', 'a.toml')}"))
+def too_deep(depth):
+    return f"nested deeper than the limit of {depth}"
 
-cells = limit("Cells in a row", "csvColumns")
-TOO_WIDE = f"wider than the limit of {cells} cells"
-PREDICT = ["rlx-calibrate", "predict", "--device=b200"]
-edge(TOO_WIDE, lambda cells: [*PREDICT, table(GEMM, [["bf16", 1, 1, 1, *[""] * (cells - 4)]])], cells)
-refused(TOO_WIDE, [*PREDICT, table(GEMM + "," * 15 * MIB, [])])
 
-count = limit("Expansions of the braces", "globExpansions")
-edge("too many brace", lambda n: venn(f"library={edited('library.toml', 'sm_9*', '{' + 'a,' * (n - 1) + 'b}')}"), count)
+@limit("Nesting", "nesting")
+def test_nesting_of_a_config(bound):
+    edge(too_deep(bound), lambda depth: config(unread=json.loads(nest(depth - 1))), bound)
 
-size = limit("The length of a regular expression", "expressionSize")
-edge(f"above the limit of {size}", lambda size: ignoring("re:" + "a" * size), size)
-refused(f"above the limit of {size}", ignoring("re:(((a{255}){255}){255}){1,255}"))
-# No limit on its size would bound the time of this one.
-refused("back-references are not supported", ignoring(r"re:((.*)*)*\2\2x"))
+
+@limit("Nesting")
+def test_nesting_of_a_regular_expression(bound):
+    edge(too_deep(bound), lambda depth: ignoring("re:" + "(" * depth + "a" + ")" * depth), bound)
+
+
+@limit("Nesting")
+def test_nesting_of_scopes_and_probes(bound):
+    edge(f"scopes nest deeper than {bound}", lambda depth: circuit(scopes=depth), bound)
+    edge(f"probes nest deeper than {bound}", nest_probes, bound)
+
+
+@limit("Nesting")
+def test_nesting_of_a_trace(bound):
+    refused(f"nested at most {bound} deep", profile(saved(f'{{"a": {nest(bound + 1)}}}')))
+
+
+@limit("Nesting")
+def test_nesting_of_toml_values(bound):
+    refused(f"nested value depth of {bound}", venn(f"device={saved(f'a = {nest(bound + 1)}', 'a.toml')}"))
+
+
+@limit("Nesting")
+def test_nesting_of_toml_keys(bound):
+    refused(too_deep(bound), venn(f"device={saved('a.' * (bound + 1) + 'a = 1', 'a.toml')}"))
+
+
+@limit("Cells in a row", "csvColumns")
+def test_cells_in_a_row(bound):
+    too_wide = f"wider than the limit of {bound} cells"
+    predict = ["rlx-calibrate", "predict", "--device=b200"]
+    edge(too_wide, lambda cells: [*predict, table(GEMM, [["bf16", 1, 1, 1, *[""] * (cells - 4)]])], bound)
+    refused(too_wide, [*predict, table(GEMM + "," * 15 * MIB, [])])
+
+
+@limit("Expansions of the braces", "globExpansions")
+def test_expansions_of_braces(bound):
+    edge(
+        "too many brace",
+        lambda n: venn(f"library={edited('library.toml', 'sm_9*', '{' + 'a,' * (n - 1) + 'b}')}"),
+        bound,
+    )
+
+
+@limit("The length of a regular expression", "expressionSize")
+def test_length_of_a_regular_expression(bound):
+    edge(f"above the limit of {bound}", lambda size: ignoring("re:" + "a" * size), bound)
+    refused(f"above the limit of {bound}", ignoring("re:(((a{255}){255}){255}){1,255}"))
+
+
+def test_back_references_are_refused():
+    # No limit on its size would bound the time of this one.
+    refused("back-references are not supported", ignoring(r"re:((.*)*)*\2\2x"))
 
 
 def chain_modules(length):
@@ -192,51 +272,83 @@ def chain_modules(length):
     return opt(edited("checkpoint/frozen.toml", '"attn.o" = "model.layers.{i}.mix"', names).parent)
 
 
-edge("the modules name each other", chain_modules, limit("A chain of `[modules]`"))
+@limit("A chain of `[modules]`")
+def test_chain_of_modules(bound):
+    edge("the modules name each other", chain_modules, bound)
+
 
 # Models
-count = limit("Layers", "layers")
-edge(f"from 1 to {count}", lambda count: config(num_hidden_layers=count), count)
-count = limit("Experts", "experts")
-edge(f"to {count}", lambda count: config(model_type="mixtral", num_local_experts=count), count)
-count = limit("Ranks", "ranks")
-for options in [f"tp={count + 1}", f"ep={count + 1}"]:
-    refused(f"from 1 to {count}", venn(options))
-edge(f"from 1 to {count}", lambda n: venn(f"device={edited('device.toml', 'links = 2', f'links = {n}')}"), count)
-count = limit("Taps", "convolutionWidth")
-edge(f"to {count}", lambda count: config(model_type="mamba", conv_kernel=count), count)
-size = limit("Any other size", "dimension", "rows")
-edge(f"from 1 to {size}", lambda size: config(vocab_size=size), size)
-edge(f"from 1 to {size}", lambda size: venn(f"rows=1,{size}"), size)
-dynamic = saved("func.func @f(%x: tensor<?xf32>) { return }", "dynamic.mlir")
-edge(f"from 1 to {size}", lambda size: opt(dynamic, f"--rlx-bind-dims=dims={size}"), size)
-size = limit("Context", "context")
-edge(f"from 1 to {size}", lambda size: venn(f"context={size}"), size)
-edge(f"to {size}", lambda size: config(model_type="mistral", sliding_window=size), size)
-size = limit("Elements of one weight", "weightElements")
-edge(f"limit of {size}", lambda size: opt(saved(f"func.func private @f(!rlx.weight<{size}, f32>)", "a.mlir")), size)
-edge(f"to {size}", lambda size: venn(f"library={edited('library.toml', 'max = 96', f'max = {size}')}"), size)
+@limit("Layers", "layers")
+def test_layers(bound):
+    edge(f"from 1 to {bound}", lambda count: config(num_hidden_layers=count), bound)
+
+
+@limit("Experts", "experts")
+def test_experts(bound):
+    edge(f"to {bound}", lambda count: config(model_type="mixtral", num_local_experts=count), bound)
+
+
+@limit("Ranks", "ranks")
+def test_ranks(bound):
+    for options in [f"tp={bound + 1}", f"ep={bound + 1}"]:
+        refused(f"from 1 to {bound}", venn(options))
+    edge(f"from 1 to {bound}", lambda n: venn(f"device={edited('device.toml', 'links = 2', f'links = {n}')}"), bound)
+
+
+@limit("Taps", "convolutionWidth")
+def test_taps_of_a_convolution(bound):
+    edge(f"to {bound}", lambda count: config(model_type="mamba", conv_kernel=count), bound)
+
+
+@limit("Any other size", "dimension", "rows")
+def test_sizes_rows_and_dynamic_dimensions(bound):
+    edge(f"from 1 to {bound}", lambda size: config(vocab_size=size), bound)
+    edge(f"from 1 to {bound}", lambda size: venn(f"rows=1,{size}"), bound)
+    dynamic = saved("func.func @f(%x: tensor<?xf32>) { return }", "dynamic.mlir")
+    edge(f"from 1 to {bound}", lambda size: opt(dynamic, f"--rlx-bind-dims=dims={size}"), bound)
+
+
+@limit("Context", "context")
+def test_context_and_window(bound):
+    edge(f"from 1 to {bound}", lambda size: venn(f"context={size}"), bound)
+    edge(f"to {bound}", lambda size: config(model_type="mistral", sliding_window=size), bound)
+
+
+@limit("Elements of one weight", "weightElements")
+def test_elements_of_a_weight(bound):
+    edge(
+        f"limit of {bound}", lambda size: opt(saved(f"func.func private @f(!rlx.weight<{size}, f32>)", "a.mlir")), bound
+    )
+    edge(f"to {bound}", lambda size: venn(f"library={edited('library.toml', 'max = 96', f'max = {size}')}"), bound)
+
 
 # Kernels and devices
-size = limit("Bytes of a buffer", "bufferBytes")
-refused(f"from 0 to {size}", ["rlx-test-bundle", edited("bundle/bundle.json", "8192", size + 1).parent])
-COMPILE = f"--rlx-compile=variant=matmul_tiled:32x32x16_t4x4_b8x8 output={saved('').parent}"
-count = limit("Tiles of a kernel")
-edge("more blocks than a grid has", lambda n: opt(module(linear(32 * n, 32, 32, "f32", "f32")), COMPILE), count)
+@limit("Bytes of a buffer", "bufferBytes")
+def test_bytes_of_a_buffer(bound):
+    refused(f"from 0 to {bound}", ["rlx-test-bundle", edited("bundle/bundle.json", "8192", bound + 1).parent])
 
-most = limit("A rate or a time")
-edge("to 1e9", lambda most: venn(f"memory-gb={most}"), most)
-edge("to 1e9", lambda most: venn(f"device={edited('device.toml', 'gbps = 1', f'gbps = {most}')}"), most)
+
+@limit("Tiles of a kernel")
+def test_tiles_of_a_kernel(bound):
+    option = f"--rlx-compile=variant=matmul_tiled:32x32x16_t4x4_b8x8 output={saved('').parent}"
+    edge("more blocks than a grid has", lambda n: opt(module(linear(32 * n, 32, 32, "f32", "f32")), option), bound)
 
 
 def calibrated(old, new):
     return venn(f"device={edited('calibration.toml', old, new).with_name('device.toml')}")
 
 
-edge("to 1e+09", lambda most: calibrated("launch_us = 3", f"launch_us = {most}"), most)
-most = limit("A factor in a calibration")
-edge("expected a number from", lambda most: calibrated("scale = 2", f"scale = {most}"), most)
-edge("expected a number from", lambda most: calibrated("scale = 2", f"scale = {1 / most}"), most)
+@limit("A rate or a time")
+def test_rates_and_times(bound):
+    edge("to 1e9", lambda most: venn(f"memory-gb={most}"), bound)
+    edge("to 1e9", lambda most: venn(f"device={edited('device.toml', 'gbps = 1', f'gbps = {most}')}"), bound)
+    edge("to 1e+09", lambda most: calibrated("launch_us = 3", f"launch_us = {most}"), bound)
+
+
+@limit("A factor in a calibration")
+def test_factor_in_a_calibration(bound):
+    edge("expected a number from", lambda most: calibrated("scale = 2", f"scale = {most}"), bound)
+    edge("expected a number from", lambda most: calibrated("scale = 2", f"scale = {1 / most}"), bound)
 
 
 # Cones
@@ -244,40 +356,71 @@ def cones(options, graph=MODEL):
     return opt(graph, f"--rlx-cone-report=output=- format=json {options}")
 
 
-depth = limit("Depth of a cone", "coneDepth")
-edge(f"from 1 to {depth}", lambda depth: cones(f"max-depth={depth}"), depth)
-INT32_MAX = limit("`top`")
-for option in ["top", "min-count"]:
-    edge(f"to {INT32_MAX}", lambda count, option=option: cones(f"{option}={count}"), INT32_MAX)
-count = limit("Nodes of a graph", "nodesForFusions")
-for nodes in [count, count + 1]:
-    text = accepted(cones("", saved("".join(f"{i} Input\n" for i in range(nodes)))), mib=256)
-    assert json.loads(text)["fusions_complete"] == (nodes == count), text
+@limit("Depth of a cone", "coneDepth")
+def test_depth_of_a_cone(bound):
+    edge(f"from 1 to {bound}", lambda depth: cones(f"max-depth={depth}"), bound)
+
+
+@limit("`top`")
+@pytest.mark.parametrize("option", ["top", "min-count"])
+def test_count_of_cones(bound, option):
+    edge(f"to {bound}", lambda count: cones(f"{option}={count}"), bound)
+
+
+@limit("Nodes of a graph", "nodesForFusions")
+def test_nodes_searched_for_fusions(bound):
+    for nodes in [bound, bound + 1]:
+        text = accepted(cones("", saved("".join(f"{i} Input\n" for i in range(nodes)))), mib=256)
+        assert json.loads(text)["fusions_complete"] == (nodes == bound)
+
 
 # Traces
-size = limit("A trace, unpacked", "traceBytes")
-member = b'"a": "'.ljust(2**16 - 2, b"a") + b'",'
-pieces = chain([b"{"], repeat(member, size // len(member)))
-refused(f"larger than the limit of {size // 2**30} GiB", profile("/dev/stdin"), pieces=pieces)
+@limit("A trace, unpacked", "traceBytes")
+def test_size_of_a_streamed_trace(bound):
+    member = b'"a": "'.ljust(2**16 - 2, b"a") + b'",'
+    pieces = chain([b"{"], repeat(member, bound // len(member)))
+    refused(f"larger than the limit of {bound // 2**30} GiB", profile("/dev/stdin"), pieces=pieces)
 
-size = limit("A CSV trace", "traceTextBytes")
-for start in [b"Name,Start,Duration\n", b'{"a": "']:
-    refused(f"larger than the limit of {size // MIB} MiB", profile(sparse(saved(""), start, size + MIB)), mib=1024)
 
-ratio = limit("Times that a gzipped trace", "packingRatio")
-refused(f"limit of {ratio} times", profile(saved(gzip.compress(b"{" + b" " * 17 * MIB))))
+@limit("A CSV trace", "traceTextBytes")
+@pytest.mark.parametrize(
+    "start",
+    named(
+        {
+            "csv": b"Name,Start,Duration\n",
+            "json-string": b'{"a": "',
+        }
+    ),
+)
+def test_size_of_trace_text_held_in_memory(bound, start):
+    refused(too_large(bound), profile(sparse(saved(""), start, bound + MIB)), mib=1024)
 
-count = limit("Kernels of a trace", "traceEvents")
-probes = [{"sites": f"p{i}", "state": "s", "values": 1} for i in range(1024)]
-refused(f"limit of {count} events", circuit(probes, cycles=2 * (count // 1024 + 1)), mib=2560)
 
-most = limit("Nanoseconds", "traceTime")
-edge("2^61", lambda start: profile(saved(f"Name,Start,Duration\na,{start},1\n")), most)
-edge("2^61", lambda total: profile(saved(f"Name,Start,Duration\na,0,{total - 1}\nb,0,1\n")), most)
-count = limit("Characters of a signal")
-edge(f"limit of {count} characters", lambda count: circuit(scopes=1, unprobed="u" * (count - len("m."))), count)
-width = limit("Bits of a signal")
-edge(f"wider than {width} bits", lambda width: circuit(width=width), width)
+@limit("Times that a gzipped trace", "packingRatio")
+def test_packing_ratio_of_a_trace(bound):
+    refused(f"limit of {bound} times", profile(saved(gzip.compress(b"{" + b" " * 17 * MIB))))
+
+
+@limit("Kernels of a trace", "traceEvents")
+def test_events_of_a_trace(bound):
+    probes = [{"sites": f"p{i}", "state": "s", "values": 1} for i in range(1024)]
+    refused(f"limit of {bound} events", circuit(probes, cycles=2 * (bound // 1024 + 1)), mib=2560)
+
+
+@limit("Nanoseconds", "traceTime")
+def test_times_of_a_trace(bound):
+    edge("2^61", lambda start: profile(saved(f"Name,Start,Duration\na,{start},1\n")), bound)
+    edge("2^61", lambda total: profile(saved(f"Name,Start,Duration\na,0,{total - 1}\nb,0,1\n")), bound)
+
+
+@limit("Characters of a signal")
+def test_name_of_a_signal(bound):
+    edge(f"limit of {bound} characters", lambda count: circuit(scopes=1, unprobed="u" * (count - len("m."))), bound)
+
+
+@limit("Bits of a signal")
+def test_width_of_a_signal(bound):
+    edge(f"wider than {bound} bits", lambda width: circuit(width=width), bound)
 
 
 # Measurements
@@ -298,18 +441,31 @@ def tune(samples):
     return ["rlx-tune", FROZEN / "bundle", "--dry-run", f"--timings={given}"]
 
 
-edge("measured_us", lambda ratio: evidence(ratio, 1), limit("A measured time over"))
-edge("measured_us", lambda ratio: evidence(1, ratio), limit("A floor over"))
-count = limit("Rows of a timing table")
-edge(f"a fit needs {count} rows", fit, count, step=-1)
-count = limit("Imported samples")
-edge(f"fewer than {count} rows", tune, count, step=-1)
+@limit("A measured time over")
+def test_measured_time_over_its_floor(bound):
+    edge("measured_us", lambda ratio: evidence(ratio, 1), bound)
+
+
+@limit("A floor over")
+def test_floor_over_its_measured_time(bound):
+    edge("measured_us", lambda ratio: evidence(1, ratio), bound)
+
+
+@limit("Rows of a timing table")
+def test_fewest_rows_of_a_fit(bound):
+    edge(f"a fit needs {bound} rows", fit, bound, step=-1)
+
+
+@limit("Imported samples")
+def test_fewest_imported_samples(bound):
+    edge(f"fewer than {bound} rows", tune, bound, step=-1)
 
 
 # Open questions
-count = limit("Open questions", "openQuestions")
-text = accepted([*config(**{f"key{i}": 1 for i in range(count + 1)}), "--rlx-model-report=format=json"])
-assert text.count('"kind": "key"') == count and "2 more questions are not listed." in text
+@limit("Open questions", "openQuestions")
+def test_open_questions(bound):
+    text = accepted([*config(**{f"key{i}": 1 for i in range(bound + 1)}), "--rlx-model-report=format=json"])
+    assert text.count('"kind": "key"') == bound and "2 more questions are not listed." in text
 
 
 # Specs
@@ -324,17 +480,33 @@ def change_first(**keys):
     return lambda parts: [parts[0] | keys, *parts[1:]]
 
 
-count = limit("Entries of a list", "specParts")
-edge(f"limit of {count}", lambda count: spec(sources=lambda _: ["a.cu"] * count), count)
-refused(f"limit of {count} reads and writes", spec(operations=change_first(writes=["tile"] * count)))
-count = limit("Stages in a spec", "specStages")
-refused(f"from 1 to {count}", spec(resources=change_first(stages=count + 1)))
-count = limit("Characters of an id")
-edge(f"an id is up to {count}", lambda count: spec(id=lambda _: "a" * count), count)
-edge(f"to {INT32_MAX}", lambda trips: spec(loop=lambda loop: loop | {"trips": trips}), INT32_MAX)
-refused(f"to {INT32_MAX}", spec(allocations=change_first(bytes=INT32_MAX + 1)))
+@limit("Entries of a list", "specParts")
+def test_entries_of_a_spec(bound):
+    edge(f"limit of {bound}", lambda count: spec(sources=lambda _: ["a.cu"] * count), bound)
+    refused(f"limit of {bound} reads and writes", spec(operations=change_first(writes=["tile"] * bound)))
 
-assert not untested, f"these rows have no case: {untested}"
-assert not unlisted, f"these limits have no row: {unlisted}"
-# The cap is one that bites.
-assert TOO_LONG not in capped(opt("/dev/zero"), mib=16)[1]
+
+@limit("Stages in a spec", "specStages")
+def test_stages_of_a_spec(bound):
+    refused(f"from 1 to {bound}", spec(resources=change_first(stages=bound + 1)))
+
+
+@limit("Characters of an id")
+def test_length_of_an_id(bound):
+    edge(f"an id is up to {bound}", lambda count: spec(id=lambda _: "a" * count), bound)
+
+
+@limit("`top`")
+def test_trips_and_bytes_of_a_spec(bound):
+    edge(f"to {bound}", lambda trips: spec(loop=lambda loop: loop | {"trips": trips}), bound)
+    refused(f"to {bound}", spec(allocations=change_first(bytes=bound + 1)))
+
+
+# The table itself
+def test_every_row_has_a_case():
+    assert {find_row(start) for start in COVERED} == set(read_limits())
+
+
+def test_every_constant_has_a_row():
+    constants = set(re.findall(r"int64_t (\w+) =", (ROOT / "include/Rlx/Support/Limits.h").read_text()))
+    assert constants and not constants.difference(*COVERED.values())

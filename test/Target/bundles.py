@@ -1,77 +1,138 @@
 # REQUIRES: slow
-# RUN: %python %s
+# RUN: %pytest %s
 """What --rlx-compile writes."""
 
-import os
 import re
 import subprocess
 
-from harness import EXAMPLES, SCRATCH, refusal, run, saved
+import pytest
+from cases import named
+from harness import EXAMPLES, refusal, run, saved
 from products import AMD, compile_bundle, linear, matmul, module
 
-for arch in AMD:
-    for function in (
-        linear(8, 4096, 4096, "nvfp4<group = 16>"),
-        linear(4096, 4096, 4096, "int4<group = 128>"),
-        matmul(99, 99, 99),
-        EXAMPLES / "qwen3-30b-a3b",
-    ):
-        folder, bundle = compile_bundle(arch, function)
-        for kernel in bundle["kernels"]:
-            path = folder / kernel["file"]
-            assert subprocess.check_output(["llvm-nm", "-u", path]) == b""
-            notes = subprocess.check_output(["llvm-readelf", "-h", "--notes", path], text=True)
-            assert "DYN" in notes and f"--{arch}" in notes and kernel["name"] + ".kd" in notes
-            assert re.search(r"vgpr_spill_count: +0", notes), (arch, kernel)
 
-folder, bundle = compile_bundle("h100-sxm", linear("?", 256, 64, "int4<group = 128>", result="bf16"), "rows=3")
-(launch,) = bundle["launches"]
-assert (bundle["arch"], bundle["rows"], launch["flops"]) == ("sm_90", 3, 2 * 3 * 256 * 64)
-assert [(bundle["buffers"][i]["name"], bundle["buffers"][i]["bytes"]) for i in launch["arguments"][:4]] == [
-    ("arg0", 3 * 256 * 2),
-    ("w", 64 * 256 // 2),
-    ("w.scales", 64 * 2 * 2),
-    ("arg1", 64 * 2),
-]
-assert bundle["results"] == launch["arguments"][4:] and launch["bytes"] == sum(b["bytes"] for b in bundle["buffers"])
-assert f".entry {launch['kernel']}(" in (folder / bundle["kernels"][0]["file"]).read_text()
+@pytest.mark.parametrize(
+    "function",
+    named(
+        {
+            "nvfp4-gemv": linear(8, 4096, 4096, "nvfp4<group = 16>"),
+            "int4-gemm": linear(4096, 4096, 4096, "int4<group = 128>"),
+            "ragged-matmul": matmul(99, 99, 99),
+            "whole-model": EXAMPLES / "qwen3-30b-a3b",
+        }
+    ),
+)
+@pytest.mark.parametrize("arch", AMD)
+def test_amd_code_object_is_linked_and_spills_nothing(arch, function):
+    folder, bundle = compile_bundle(arch, function)
+    assert bundle["kernels"]
+    for kernel in bundle["kernels"]:
+        path = folder / kernel["file"]
+        assert subprocess.check_output(["llvm-nm", "-u", path]) == b""
+        notes = subprocess.check_output(["llvm-readelf", "-h", "--notes", path], text=True)
+        assert "DYN" in notes and f"--{arch}" in notes and kernel["name"] + ".kd" in notes
+        assert re.search(r"vgpr_spill_count: +0", notes), (arch, kernel)
 
-twice = """(%x: tensor<64x64xf16>, %w: tensor<64x64xf16>) -> tensor<64x64xf16> {
+
+def test_launch_lists_its_buffers_flops_and_bytes():
+    folder, bundle = compile_bundle("h100-sxm", linear("?", 256, 64, "int4<group = 128>", result="bf16"), "rows=3")
+    (launch,) = bundle["launches"]
+    assert (bundle["arch"], bundle["rows"], launch["flops"]) == ("sm_90", 3, 2 * 3 * 256 * 64)
+    assert [(bundle["buffers"][i]["name"], bundle["buffers"][i]["bytes"]) for i in launch["arguments"][:4]] == [
+        ("arg0", 3 * 256 * 2),
+        ("w", 64 * 256 // 2),
+        ("w.scales", 64 * 2 * 2),
+        ("arg1", 64 * 2),
+    ]
+    assert bundle["results"] == launch["arguments"][4:] and launch["bytes"] == sum(
+        b["bytes"] for b in bundle["buffers"]
+    )
+    assert f".entry {launch['kernel']}(" in (folder / bundle["kernels"][0]["file"]).read_text()
+
+
+TWICE = """(%x: tensor<64x64xf16>, %w: tensor<64x64xf16>) -> tensor<64x64xf16> {
   %0 = rlx.linear %x, %w : (tensor<64x64xf16>, tensor<64x64xf16>) -> tensor<64x64xf16> loc("first")
   %1 = rlx.linear %0, %w : (tensor<64x64xf16>, tensor<64x64xf16>) -> tensor<64x64xf16> loc("second")
   return %1 : tensor<64x64xf16> }"""
-folder, bundle = compile_bundle("metal-m2", twice)
-assert len(bundle["kernels"]) == 1 and [launch["sites"] for launch in bundle["launches"]] == [["first"], ["second"]]
-assert "simdgroup_multiply_accumulate" in (folder / bundle["kernels"][0]["file"]).read_text()
-again, _ = compile_bundle("metal-m2", twice)
-assert all(path.read_bytes() == (again / path.name).read_bytes() for path in folder.iterdir())
 
-folder, bundle = compile_bundle("metal-m4", matmul(512, 512, 512, start=0.0), "library-calls")
-assert [(k["variant"], k["file"]) for k in bundle["kernels"]] == [("metal_sgemm:mps", None)]
-assert {path.name for path in folder.iterdir()} == {"bundle.json", "metadata.json"}
+
+def test_equal_launches_share_a_kernel():
+    folder, bundle = compile_bundle("metal-m2", TWICE)
+    assert len(bundle["kernels"]) == 1 and [launch["sites"] for launch in bundle["launches"]] == [["first"], ["second"]]
+    assert "simdgroup_multiply_accumulate" in (folder / bundle["kernels"][0]["file"]).read_text()
+
+
+def test_compiling_again_gives_the_same_bytes():
+    folder, _ = compile_bundle("metal-m2", TWICE)
+    again, _ = compile_bundle("metal-m2", TWICE)
+    assert all(path.read_bytes() == (again / path.name).read_bytes() for path in folder.iterdir())
+
+
+def test_library_call_has_no_file():
+    folder, bundle = compile_bundle("metal-m4", matmul(512, 512, 512, start=0.0), "library-calls")
+    assert [(k["variant"], k["file"]) for k in bundle["kernels"]] == [("metal_sgemm:mps", None)]
+    assert {path.name for path in folder.iterdir()} == {"bundle.json", "metadata.json"}
+
 
 TILE = "matmul_tiled:32x32x16_t4x4_b8x8"
-cache = saved(f"sm_90\tmatmul\t6.6.6\t{TILE}\n")
-_, bundle = compile_bundle("sm_90", matmul(64, 64, 64), f"cache={cache}")
-assert (bundle["kernels"][0]["variant"], bundle["launches"][0]["block"]) == (TILE, [64, 1, 1])
-recorded = run(module(matmul(64, 64, 64)), f"--rlx-dispatch=cache={cache}").stdout
-assert f'#rlx.route<arch = "sm_90", bucket = "6.6.6", choice = "{TILE}", origin = "cache">' in recorded
-function = recorded[recorded.index("(") : recorded.rindex("}")]
-assert compile_bundle("sm_90", function)[1]["kernels"][0]["variant"] == TILE
-assert compile_bundle("sm_80", function)[1]["kernels"][0]["variant"] != TILE
+CACHE = saved(f"sm_90\tmatmul\t6.6.6\t{TILE}\n")
 
-target = f"{SCRATCH.name}/bundle"
-for model, options, message in [
-    (EXAMPLES / "nemotron-3.5-lightning", f"output={target}", "mamba.ssm: there is no kernel for this rlx.ssm"),
-    (EXAMPLES / "deepseek-v3", f"output={target}", ".attend: there is no kernel for this rlx.latent_attention"),
-    (EXAMPLES / "llama-3.1-8b", f"output={target} kv-dtype=nvfp4/g16", "no kernel takes a cache of nvfp4/g16"),
-    (module(linear(1, 96, 8, "int3<group = 32>")), f"output={target}", "no kernel reads int3/g32"),
-    (module(linear(2**24, 8, 8)), f"output={target}", "more blocks than a grid has"),
-    (module(matmul(9, 20, 7).replace("9x7", "?x7")), f"output={target} rows=5", "has 9 rows in this run"),
-    (module(matmul(9, "?", 7)), f"output={target}", "only m dynamic"),
-    (module(linear(1, 8, 8)), "", "name the folder"),
-    (module(linear(1, 8, 8)), f"output={cache}/bundle", "cannot write"),
-    (module(linear(1, 8, 8)), f"output={target} variant=fastest", "unknown variant 'fastest'"),
-]:
-    assert message in refusal(model, f"--rlx-compile={options}"), message
-assert not os.path.exists(target)
+
+def test_tuning_cache_chooses_the_kernel():
+    _, bundle = compile_bundle("sm_90", matmul(64, 64, 64), f"cache={CACHE}")
+    assert (bundle["kernels"][0]["variant"], bundle["launches"][0]["block"]) == (TILE, [64, 1, 1])
+
+
+def test_recorded_route_holds_only_for_its_architecture():
+    recorded = run(module(matmul(64, 64, 64)), f"--rlx-dispatch=cache={CACHE}").stdout
+    assert f'#rlx.route<arch = "sm_90", bucket = "6.6.6", choice = "{TILE}", origin = "cache">' in recorded
+    function = recorded[recorded.index("(") : recorded.rindex("}")]
+    assert compile_bundle("sm_90", function)[1]["kernels"][0]["variant"] == TILE
+    assert compile_bundle("sm_80", function)[1]["kernels"][0]["variant"] != TILE
+
+
+@pytest.mark.parametrize(
+    "model, options, message",
+    named(
+        {
+            "ssm": (
+                EXAMPLES / "nemotron-3.5-lightning",
+                "output={target}",
+                "mamba.ssm: there is no kernel for this rlx.ssm",
+            ),
+            "latent-attention": (
+                EXAMPLES / "deepseek-v3",
+                "output={target}",
+                ".attend: there is no kernel for this rlx.latent_attention",
+            ),
+            "cache-format": (
+                EXAMPLES / "llama-3.1-8b",
+                "output={target} kv-dtype=nvfp4/g16",
+                "no kernel takes a cache of nvfp4/g16",
+            ),
+            "weight-format": (
+                module(linear(1, 96, 8, "int3<group = 32>")),
+                "output={target}",
+                "no kernel reads int3/g32",
+            ),
+            "grid-size": (module(linear(2**24, 8, 8)), "output={target}", "more blocks than a grid has"),
+            "other-rows": (
+                module(matmul(9, 20, 7).replace("9x7", "?x7")),
+                "output={target} rows=5",
+                "has 9 rows in this run",
+            ),
+            "dynamic-k": (module(matmul(9, "?", 7)), "output={target}", "only m dynamic"),
+            "no-output": (module(linear(1, 8, 8)), "", "name the folder"),
+            "unwritable": (module(linear(1, 8, 8)), "output={cache}/bundle", "cannot write"),
+            "unknown-variant": (
+                module(linear(1, 8, 8)),
+                "output={target} variant=fastest",
+                "unknown variant 'fastest'",
+            ),
+        }
+    ),
+)
+def test_refusal_writes_nothing(tmp_path, model, options, message):
+    target = tmp_path / "bundle"
+    assert message in refusal(model, f"--rlx-compile={options.format(target=target, cache=CACHE)}")
+    assert not target.exists()

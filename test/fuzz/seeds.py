@@ -199,14 +199,14 @@ def tables():
 LOADERS = ["Safetensors", "Unpack", "Weights"]
 # With the sources whose strings make its dictionary.
 TARGETS = {
-    "config": (config, ["lib/Import/Read*", "lib/Import/ImportCheckpoint.cpp", "data/architectures/*"]),
+    "config": (config, ["lib/Import/*/Read*", "lib/Import/ImportCheckpoint.cpp", "data/architectures/*"]),
     "dump": (dump, ["data/graphs/*"]),
     "cache": (cache, ["lib/Dispatch/*"]),
     "safetensors": (
         safetensors,
-        ["lib/Import/Tensors/TensorList.cpp", *(f"lib/Execution/{name}.cpp" for name in LOADERS)],
+        ["lib/Import/Tensors/TensorList.cpp", *(f"lib/Execution/Checkpoint/{name}.cpp" for name in LOADERS)],
     ),
-    "trace": (trace, ["lib/Import/Trace*", "lib/Runtime/Bundle/Metadata.cpp"]),
+    "trace": (trace, ["lib/Import/Trace/*", "lib/Runtime/Bundle/Metadata.cpp"]),
     "spec": (spec, ["lib/Analysis/Diagram/ReadKernelSpec.cpp", "include/Rlx/Analysis/KernelSpec.h"]),
     "ir": (ir, ["include/Rlx/Dialect/*.td", "lib/Dialect/Rlx/IR/FormatSyntax.cpp", "lib/Support/NumberFormat.cpp"]),
     "catalog": (catalog, ["lib/Catalog/*", "lib/Dialect/Rlx/IR/KernelParams.cpp"]),

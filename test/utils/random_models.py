@@ -33,13 +33,21 @@ def draw_config(rng, kind):
     return config
 
 
+def draw_kinds(count=None):
+    """Different model types."""
+    return random.Random(SEED).sample(sorted(BITING), count or len(BITING))
+
+
+def draw_model(kind):
+    """A checkpoint of this type, and the random source for all else about it."""
+    rng = random.Random(f"{SEED} {kind}")
+    config = draw_config(rng, kind)
+    print(f"RLX_SEED={SEED}: {config}")
+    return checkpoint(config), rng
+
+
 def draw_models(count=None):
-    """Of different types, each with the random source for all else about it."""
-    for kind in random.Random(SEED).sample(sorted(BITING), count or len(BITING)):
-        rng = random.Random(f"{SEED} {kind}")
-        config = draw_config(rng, kind)
-        print(f"RLX_SEED={SEED}: {config}")
-        yield checkpoint(config), rng
+    return map(draw_model, draw_kinds(count))
 
 
 def draw_sizes(rng, count, largest):
