@@ -31,8 +31,8 @@ add_rlx_layer(Analysis
   Profile/MatchStep.cpp
   Profile/Profile.cpp
   Profile/ProfileEvidence.cpp
+  Profile/SiteTotals.cpp
   Profile/StepPlan.cpp
-  Profile/SumBySite.cpp
   Profile/TimeSweep.cpp
   Venn/Assumptions.cpp
   Venn/BatchingFlags.cpp

@@ -29,7 +29,7 @@ bool OpenQuestions::doubtsGraph() const {
   });
 }
 
-bool OpenQuestions::mismatches(const std::string &site) const {
+bool OpenQuestions::doubts(const std::string &site) const {
   return llvm::any_of(all(), [&](const OpenQuestion *question) {
     return question->kind != QuestionKind::Op &&
            (question->sites.empty() || question->sites.contains(site));

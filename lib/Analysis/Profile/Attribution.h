@@ -105,8 +105,8 @@ std::vector<uint32_t> addSites(Profile &profile, ArrayRef<Activity> activities);
 /// Sorts the rows, and renumbers the events that are placed in them.
 void rankSites(Profile &profile);
 /// Sums an attribution into the profile, and returns each activity's time.
-std::vector<Durations> sumBySite(Profile &profile, const StepPlan &plan,
-                                 const Attribution &attribution);
+std::vector<Durations> addSiteTotals(Profile &profile, const StepPlan &plan,
+                                     const Attribution &attribution);
 /// Adds the evidence that those times give, and says which sites give none.
 void addMeasurements(Profile &profile, const StepPlan &plan,
                      ArrayRef<Activity> activities, ArrayRef<Durations> times);

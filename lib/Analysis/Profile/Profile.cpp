@@ -137,7 +137,7 @@ Profile rlx::profileTrace(Trace traced, const TraceMetadata *metadata,
       attribution.steps = {{first, trace.events.size()}};
   }
 
-  std::vector<Durations> times = sumBySite(profile, plan, attribution);
+  std::vector<Durations> times = addSiteTotals(profile, plan, attribution);
   if (isMatched)
     addMeasurements(profile, plan, attribution.activities, times);
   if (trace.isSummary()) {
@@ -203,7 +203,7 @@ Profile rlx::profileEstimate(const Model &model, Step step,
   }
   if (!trace.events.empty())
     attribution.steps = {{0, trace.events.size()}};
-  sumBySite(profile, plan, attribution);
+  addSiteTotals(profile, plan, attribution);
   profile.whole = profile.counted;
   return profile;
 }

@@ -33,7 +33,7 @@ static void addSite(Judgement &found, const SiteRow &row,
     found.slow.insert(row.name);
     if (isOff)
       found.helpfulSwitches.insert(match.primary->family->switchName);
-  } else if (match.outcome == Outcome::Unknown || open.mismatches(row.name)) {
+  } else if (match.outcome == Outcome::Unknown || open.doubts(row.name)) {
     // A kernel that only our guess at the model needs does not block it.
     found.unknown.insert(row.name);
   } else if (isOff) {

@@ -54,7 +54,7 @@ Scalars Attention::normalize(const PartialSoftmax::Merged &merged,
                              [&](Scalar sum) { return sum * factor; });
 }
 
-void Attention::finish(BlockTile patch, Reader result) const {
+void Attention::finish(OutputPatch patch, Reader result) const {
   RegionComposer composer(frame, std::move(patch));
   composer.provide(op, std::move(result));
   composer.add(after);

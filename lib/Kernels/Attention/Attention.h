@@ -52,7 +52,7 @@ struct Attention {
                                    Scalar column) const;
 
   /// Has the block store its patch of the result, and run the ops after it.
-  void finish(BlockTile patch, Reader result) const;
+  void finish(OutputPatch patch, Reader result) const;
 
   KernelFrame &frame;
   KernelBuilder &b;

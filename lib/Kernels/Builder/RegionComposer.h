@@ -24,7 +24,7 @@ struct Tiling {
 
 /// The part of each value that a block computes: a few rows, and one of `tiles`
 /// equal runs of columns.
-struct BlockTile {
+struct OutputPatch {
   int64_t threads;
   int64_t slots;
   std::function<Scalar(Scalar slot)> getRow;
@@ -40,7 +40,7 @@ struct BlockTile {
 class RegionComposer {
 public:
   using Scalars = KernelBuilder::Scalars;
-  RegionComposer(KernelFrame &frame, BlockTile patch)
+  RegionComposer(KernelFrame &frame, OutputPatch patch)
       : frame(frame), b(frame.b), patch(std::move(patch)) {}
   /// For columnwise ops, which this thread runs for one place.
   RegionComposer(KernelFrame &frame, RowSlice place)
@@ -90,7 +90,7 @@ public:
 
   KernelFrame &frame;
   KernelBuilder &b;
-  const BlockTile patch;
+  const OutputPatch patch;
 
 private:
   Scalar findRow(mlir::Value value, Scalar slot);

@@ -24,8 +24,8 @@ private:
   Scalar getRow(Scalar row) {
     return p.experts ? p.experts->getRow(frame, row) : row;
   }
-  BlockTile getPatch(int64_t threads, int64_t slots,
-                     std::function<Scalar(Scalar)> getOwnRow);
+  OutputPatch getPatch(int64_t threads, int64_t slots,
+                       std::function<Scalar(Scalar)> getOwnRow);
   void runBefore(int64_t threads);
   void runAfter(RegionComposer &composer);
   void finishSum(Scalar slot, Scalar column, Scalar sum);
@@ -43,7 +43,7 @@ private:
   llvm::MapVector<Value, Matrix> kept;
 };
 
-BlockTile
+OutputPatch
 GemmAnchor::Writer::getPatch(int64_t threads, int64_t slots,
                              std::function<Scalar(Scalar)> getOwnRow) {
   return {.threads = threads,
@@ -103,7 +103,7 @@ void GemmAnchor::Writer::finishSum(Scalar slot, Scalar column, Scalar sum) {
 
 void GemmAnchor::Writer::finishWindow(const AccumulatorRows &window,
                                       int64_t threads) {
-  BlockTile patch = getPatch(threads, window.slots, window.getRow);
+  OutputPatch patch = getPatch(threads, window.slots, window.getRow);
   patch.tile = b.block(0);
   patch.tiles = columns.tiles;
   patch.folds = columns.folds;

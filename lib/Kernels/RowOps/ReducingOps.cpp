@@ -214,8 +214,8 @@ struct TopK : RowOpOf<TopKOp> {
   }
 
   /// Fills a table with a row for each slot, and waits for it.
-  Matrix sumBySite(RegionComposer &c, StringRef name, int64_t columns,
-                   function_ref<Scalar(RowSlice)> entry) const {
+  Matrix tabulate(RegionComposer &c, StringRef name, int64_t columns,
+                  function_ref<Scalar(RowSlice)> entry) const {
     c.b.step("Find the " + name);
     Matrix table =
         Matrix::reserve(c.b, name, {{Element::F32}, c.patch.slots, columns});
@@ -250,7 +250,7 @@ struct TopK : RowOpOf<TopKOp> {
     KernelBuilder &b = c.b;
     int64_t size = merits.columns / groups;
     Matrix ofGroups =
-        sumBySite(c, "groups' merits", groups, [&](RowSlice place) {
+        tabulate(c, "groups' merits", groups, [&](RowSlice place) {
           Values best = b.repeat(
               size, Values(2, b.real(-HUGE_VAL)),
               [&](Scalar index, ValueRange two) -> Values {
@@ -262,7 +262,7 @@ struct TopK : RowOpOf<TopKOp> {
           return op.getBias() && size > 1 ? b.wrap(best[0]) + b.wrap(best[1])
                                           : b.wrap(best[0]);
         });
-    return sumBySite(c, "best groups", merits.columns, [&](RowSlice place) {
+    return tabulate(c, "best groups", merits.columns, [&](RowSlice place) {
       Scalar isKept = countAhead(b, ofGroups, place.slot, place.column / size) <
                       op.getTopGroups().value_or(1);
       return select(isKept, merits.readOne(place.slot, place.column),
@@ -285,7 +285,7 @@ struct TopK : RowOpOf<TopKOp> {
     }
     // Logits give the same order as scores, and do not round to ties. A NaN
     // comes last, so that the ids are those of experts whatever happens.
-    Matrix merits = sumBySite(c, "merits", experts, [&](RowSlice place) {
+    Matrix merits = tabulate(c, "merits", experts, [&](RowSlice place) {
       Scalar merit = op.getBias()
                          ? getScore(c, place, place.column) +
                                c.readVector(op.getBias(), place.column, 1)[0]

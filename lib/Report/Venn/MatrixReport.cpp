@@ -45,8 +45,8 @@ static Text nameRow(const Cell &cell) {
   return cell.model + (cell.open.empty() ? "" : " (provisional)");
 }
 
-static Table sumBySite(const ModelMatrix &matrix,
-                       llvm::function_ref<Text(const Cell &)> describe) {
+static Table tabulate(const ModelMatrix &matrix,
+                      llvm::function_ref<Text(const Cell &)> describe) {
   Table table{{"model"}};
   for (const Cell &cell : getFirstRow(matrix))
     table.columns.push_back(numeric(cell.device->name.c_str()));
@@ -61,7 +61,7 @@ static Table sumBySite(const ModelMatrix &matrix,
 
 /// With a last column for the errors, if there are any.
 static Table tabulateVerdicts(const ModelMatrix &matrix) {
-  Table table = sumBySite(matrix, [](const Cell &cell) {
+  Table table = tabulate(matrix, [](const Cell &cell) {
     return markVerdict(cell.verdict, stringify(cell.verdict));
   });
   if (llvm::all_of(matrix.cells,
@@ -191,13 +191,13 @@ Page rlx::layOut(const ModelMatrix &matrix) {
   page.emplace_back(Heading{2, "Tokens per second"});
   page.emplace_back(
       Paragraph{"A figure in parentheses does not fit in memory."});
-  page.emplace_back(sumBySite(matrix, describeSpeed));
+  page.emplace_back(tabulate(matrix, describeSpeed));
   page.emplace_back(listBases(matrix));
   page.emplace_back(Heading{2, "Native share of the step"});
   page.emplace_back(
       Paragraph{"A question mark says that nothing is known of "
                 "at least 1% of the step, or that the row is provisional."});
-  page.emplace_back(sumBySite(matrix, describeNativeShare));
+  page.emplace_back(tabulate(matrix, describeNativeShare));
 
   addQuestions(page, matrix);
   addTable(page, 2, "Kernels to build, by the models that they help",

@@ -1,4 +1,4 @@
-//===- SumBySite.cpp - From an attribution to the rows of a profile -------===//
+//===- SiteTotals.cpp - From an attribution to the rows of a profile ------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Attribution.h"
@@ -173,7 +173,8 @@ std::vector<Durations> Tabulator::run() {
   return times;
 }
 
-std::vector<Durations> rlx::sumBySite(Profile &profile, const StepPlan &plan,
-                                      const Attribution &attribution) {
+std::vector<Durations> rlx::addSiteTotals(Profile &profile,
+                                          const StepPlan &plan,
+                                          const Attribution &attribution) {
   return Tabulator(profile, plan, attribution).run();
 }
