@@ -2,6 +2,7 @@ add_rlx_layer(Support NO_MLIR
   Characters.cpp
   Codes.cpp
   Csv.cpp
+  CsvNumbers.cpp
   Document.cpp
   Error.cpp
   Files.cpp

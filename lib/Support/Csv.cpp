@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Support/Csv.h"
+#include "CsvCells.h"
 
 using namespace rlx;
 using Row = std::vector<CsvCell>;
@@ -29,6 +30,11 @@ static std::optional<Row> takeRow(StringRef text, size_t &at, char separator) {
   for (CsvCell &cell : row)
     cell.text = StringRef(cell.text).trim().str();
   return isQuoted ? std::nullopt : std::optional(std::move(row));
+}
+
+Row rlx::splitCsvLine(StringRef line, char separator) {
+  size_t at = 0;
+  return takeRow(line, at, separator).value_or(Row());
 }
 
 static auto isNamed(StringRef name) {

@@ -32,3 +32,12 @@ void rlx::writeDocument(llvm::raw_ostream &os, StringRef schema,
   });
   os << '\n';
 }
+
+void rlx::writeRun(JsonWriter &json, const Step &step) {
+  json.attributeObject("run", [&] {
+    json.field("mode", stringify(step.mode));
+    json.field("rows", step.rows);
+    json.field("sequences", step.sequences);
+    json.field("context", step.context);
+  });
+}

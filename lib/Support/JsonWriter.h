@@ -6,6 +6,7 @@
 
 #include "Characters.h"
 #include "Rlx/Support/KernelParam.h"
+#include "Rlx/Support/Step.h"
 #include "llvm/Support/JSON.h"
 
 namespace rlx {
@@ -71,6 +72,9 @@ public:
 inline std::optional<StringRef> orNull(StringRef text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
+
+/// Writes the key `run`.
+void writeRun(JsonWriter &json, const Step &step);
 
 /// An object that opens with its schema, and a newline.
 void writeDocument(llvm::raw_ostream &os, StringRef schema,

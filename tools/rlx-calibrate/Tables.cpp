@@ -3,10 +3,10 @@
 
 #include "Tables.h"
 
+#include "Support/CsvCells.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/Regex.h"
 
 #include <cmath>
 
@@ -34,8 +34,13 @@ namespace {
 /// harmless value.
 class RowReader {
 public:
-  RowReader(const TextFile &file, ArrayRef<std::string> header)
-      : file(file), header(header) {}
+  RowReader(const TextFile &file, const TimingTable &table)
+      : file(file), header(table.header), numbers(file, /*prefersPoint=*/true) {
+    for (ArrayRef<CsvCell> row : table.cells)
+      for (auto [name, cell] : llvm::zip_equal(header, row))
+        if (StringRef(name).starts_with_insensitive("latency"))
+          numbers.observe(cell);
+  }
 
   bool has(StringRef column) const { return find(column) < header.size(); }
   void moveTo(ArrayRef<CsvCell> row) { cells = row; }
@@ -56,10 +61,10 @@ private:
 
   const TextFile &file;
   ArrayRef<std::string> header;
+  CsvNumbers numbers;
   ArrayRef<CsvCell> cells;
   /// Offset and cause.
   std::optional<std::pair<size_t, std::string>> firstError;
-  llvm::Regex grouped{"^[1-9][0-9]{0,2}([, '][0-9]{3})+(\\.[0-9]*)?$"};
 };
 } // namespace
 
@@ -84,25 +89,16 @@ Error RowReader::takeError() const {
 }
 
 double RowReader::readNumber(StringRef column) {
-  std::string text = cells[find(column)].text;
-  bool isTime = column.starts_with("latency");
-  // As a time, 1,234 may be either of two numbers.
-  bool isAmbiguous =
-      isTime && llvm::count(text, ',') == 1 && !llvm::is_contained(text, '.');
-  if (text.find_first_of(", '") != std::string::npos && !isAmbiguous &&
-      grouped.match(text))
-    llvm::erase_if(text, [](char c) { return StringRef(", '").contains(c); });
-  double number = 0;
-  // As a size, 4.000 may be too.
-  if (!isTime && StringRef(text).rsplit('.').second.size() == 3)
-    expected(column, "a whole number without a point");
-  else if (StringRef(text).getAsDouble(number) || !std::isfinite(number))
-    expected(
-        column,
-        llvm::is_contained(text, ',')
-            ? "a number with a decimal point, since this comma could be one"
-            : "a number");
-  return firstError ? 1 : number;
+  Expected<std::optional<double>> number = numbers.read(
+      cells[find(column)], /*isWhole=*/!column.starts_with("latency"));
+  if (!number) {
+    llvm::consumeError(number.takeError());
+    expected(column,
+             "a number with a decimal point, since this comma could be one");
+  } else if (!*number || !std::isfinite(**number)) {
+    expected(column, "a number");
+  }
+  return firstError ? 1 : **number;
 }
 
 double RowReader::readSize(StringRef column, int64_t min, int64_t max) {
@@ -200,7 +196,7 @@ static Error readTimes(const TextFile &file, TimingTable &table,
                                                            {"latency_ns", 1e-3},
                                                            {"latency_ms", 1e3},
                                                            {"latency_s", 1e6}};
-  RowReader reader(file, table.header);
+  RowReader reader(file, table);
   const auto *unit =
       llvm::find_if(units, [&](auto &unit) { return reader.has(unit.first); });
   if (unit == std::end(units))
@@ -244,7 +240,7 @@ static Expected<TimingTable> readTable(StringRef path, const Device *device) {
   if (Error error = readCsv(*file, llvm::to_vector_of<StringRef>(table.header))
                         .moveInto(table.cells))
     return error;
-  RowReader reader(*file, table.header);
+  RowReader reader(*file, table);
   for (ArrayRef<CsvCell> cells : table.cells) {
     reader.moveTo(cells);
     table.timings.push_back({reader.readProblem(*op)});

@@ -158,6 +158,8 @@ struct KernelSpec {
 class Document;
 /// Checks only the form. An error is left in the document.
 KernelSpec readKernelSpec(Document &document);
+/// Follows schemas/spec.schema.json.
+void writeJson(const KernelSpec &spec, llvm::raw_ostream &os);
 
 struct SpecFault {
   /// Such as `operations[3].reads[0]`.

@@ -12,7 +12,6 @@ namespace rlx {
 
 Page layOut(const Routes &routes);
 void writeJson(const Routes &routes, llvm::raw_ostream &os);
-void writeJson(const Bundle &bundle, llvm::raw_ostream &os);
 
 } // namespace rlx
 

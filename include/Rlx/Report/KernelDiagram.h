@@ -11,8 +11,6 @@ namespace rlx {
 
 /// The spec must be valid.
 Svg drawKernel(const KernelSpec &spec);
-/// Follows schemas/spec.schema.json.
-void writeJson(const KernelSpec &spec, llvm::raw_ostream &os);
 
 } // namespace rlx
 

@@ -11,7 +11,6 @@ namespace rlx {
 
 Page layOut(const Profile &profile);
 void writeJson(const Profile &profile, llvm::raw_ostream &os);
-void writeJson(const TraceMetadata &metadata, llvm::raw_ostream &os);
 
 /// Flat stacks add up to the work, and scaled ones to the elapsed time.
 enum class Weighting : uint8_t { Flat, Scaled };

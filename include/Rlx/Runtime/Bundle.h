@@ -5,6 +5,7 @@
 #define RLX_RUNTIME_BUNDLE_H
 
 #include "Rlx/Support/Step.h"
+#include "llvm/Support/raw_ostream.h"
 
 #include <array>
 #include <string>
@@ -77,6 +78,9 @@ inline constexpr StringRef bufferKindNames[] = {
 inline StringRef stringify(Bundle::Kind kind) {
   return bufferKindNames[static_cast<size_t>(kind)];
 }
+
+/// Writes `bundle.json`, which `readBundle` reads.
+void writeJson(const Bundle &bundle, llvm::raw_ostream &os);
 
 } // namespace rlx
 

@@ -5,6 +5,7 @@
 #define RLX_RUNTIME_METADATA_H
 
 #include "Rlx/Support/Step.h"
+#include "llvm/Support/raw_ostream.h"
 
 #include <optional>
 #include <string>
@@ -58,6 +59,8 @@ struct TraceMetadata {
 inline constexpr StringRef metadataSchema = "rlx.metadata/1";
 
 Expected<TraceMetadata> readMetadata(StringRef path);
+/// Only for the metadata of a bundle.
+void writeJson(const TraceMetadata &metadata, llvm::raw_ostream &os);
 
 } // namespace rlx
 

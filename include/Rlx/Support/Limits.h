@@ -12,6 +12,8 @@ inline constexpr int64_t fileBytes = int64_t{16} << 20;
 /// Of a model that is not in a file, and so cannot be mapped.
 inline constexpr int64_t pipedBytes = int64_t{256} << 20;
 inline constexpr int64_t nesting = 64;
+/// In a whole TOML file.
+inline constexpr int64_t tomlDots = 1 << 20;
 inline constexpr int64_t csvColumns = 4096;
 /// Of the braces in one glob.
 inline constexpr int64_t globExpansions = 256;

@@ -1,7 +1,7 @@
 //===- SpecJson.cpp - The spec of a kernel as JSON ------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Rlx/Report/KernelDiagram.h"
+#include "Rlx/Analysis/KernelSpec.h"
 #include "Support/JsonWriter.h"
 
 using namespace rlx;

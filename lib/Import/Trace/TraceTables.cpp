@@ -1,7 +1,7 @@
 //===- TraceTables.cpp - The CSV files of nsys and rocprofv3 --------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Rlx/Support/Csv.h"
+#include "Support/CsvCells.h"
 #include "TraceReaders.h"
 
 using namespace rlx;
@@ -52,7 +52,6 @@ private:
   using Cells = std::array<const CsvCell *, ColumnCount>;
   Error readUnits();
   Expected<std::vector<std::vector<CsvCell>>> readRows() const;
-  void findDecimalMark(ArrayRef<Cells> rows);
   Error readNumber(const Cells &cells, size_t column, int64_t &number) const;
   Error addEvent(const Cells &cells);
   Error addTotal(const Cells &cells);
@@ -63,8 +62,7 @@ private:
   SmallVector<size_t> numericColumns{Start, DurationOrEnd};
   /// Of ten, from each column's unit to nanoseconds.
   std::array<int, ColumnCount> exponents{};
-  /// Unset if no cell shows it.
-  std::optional<char> decimalMark;
+  CsvNumbers numbers{file, /*prefersPoint=*/false};
 };
 } // namespace
 
@@ -80,16 +78,15 @@ static constexpr TableLayout layouts[] = {
      {"Name", "TotalDurationNs", "Calls", "MinNs", "MaxNs"}}};
 
 static bool matchHeader(StringRef line, FoundTable &table) {
-  for (StringRef cell : llvm::split(line, table.separator)) {
-    cell = cell.trim().trim('"').trim();
-    StringRef title = cell.split('(').first.rtrim();
+  for (const CsvCell &cell : splitCsvLine(line, table.separator)) {
+    StringRef title = StringRef(cell.text).split('(').first.rtrim();
     // nsys has tables of the host's calls with the same columns.
     if (title == "Pid" || title == "Range")
       return false;
     for (auto [wanted, found] :
          llvm::zip_equal(table.layout->titles, table.titles))
       if (!wanted.empty() && title.equals_insensitive(wanted))
-        found = cell;
+        found = cell.text;
   }
   return !llvm::is_contained(ArrayRef(table.titles).take_front(FirstOptional),
                              "");
@@ -146,62 +143,16 @@ static std::optional<int> getExponent(StringRef title) {
   return std::nullopt;
 }
 
-/// Unset unless `text` can have that decimal mark, and groups of three.
-static std::optional<std::string> normalize(StringRef text, char decimalMark) {
-  auto [whole, fraction] = text.split(decimalMark);
-  std::string digits = whole.take_while(llvm::isDigit).str();
-  bool canGroup = !digits.empty() && digits.size() <= 3 && digits[0] != '0';
-  for (whole = whole.drop_front(digits.size()); !whole.empty();) {
-    if (!canGroup ||
-        llvm::none_of(
-            ArrayRef<StringRef>(
-                {",", ".", " ", "'", "\u2019", "\u00A0", "\u202F"}),
-            [&](StringRef gap) { return whole.consume_front(gap); }) ||
-        whole.take_while(llvm::isDigit).size() != 3)
-      return std::nullopt;
-    digits += whole.take_front(3);
-    whole = whole.drop_front(3);
-  }
-  // An exponent is a spreadsheet's, which has dropped digits.
-  if (text.empty() || !llvm::all_of(fraction, llvm::isDigit))
-    return std::nullopt;
-  return digits + "." + fraction.str();
-}
-
-void TableReader::findDecimalMark(ArrayRef<Cells> rows) {
-  for (const Cells &cells : rows) {
-    for (size_t column : numericColumns) {
-      StringRef text = cells[column]->text;
-      if (text.find_first_of(",.") == StringRef::npos)
-        continue;
-      bool byPoint = normalize(text, '.').has_value();
-      if (byPoint != normalize(text, ',').has_value()) {
-        decimalMark = byPoint ? '.' : ',';
-        return;
-      }
-    }
-  }
-  if (table.separator == ',')
-    decimalMark = '.';
-}
-
 Error TableReader::readNumber(const Cells &cells, size_t column,
                               int64_t &number) const {
   const CsvCell &cell = *cells[column];
-  std::optional<std::string> plain =
-      normalize(cell.text, decimalMark.value_or('.'));
-  if (!decimalMark && plain && plain != normalize(cell.text, ',')) {
-    // Counts and nanoseconds are whole, so there the mark can only group.
-    if (exponents[column])
-      return file.errorAt(cell.offset,
-                          "cannot tell whether '" + cell.text +
-                              "' has a decimal mark or a thousands "
-                              "separator; export times in ns");
-    if (StringRef(cell.text).contains('.'))
-      plain = normalize(cell.text, ',');
-  }
+  // Counts and nanoseconds are whole.
+  Expected<std::string> plain =
+      numbers.normalize(cell, /*isWhole=*/exponents[column] == 0);
+  if (!plain)
+    return plain.takeError();
   std::optional<int64_t> value =
-      plain ? parseScaled(*plain, exponents[column]) : std::nullopt;
+      plain->empty() ? std::nullopt : parseScaled(*plain, exponents[column]);
   if (!value)
     return file.errorAt(cell.offset,
                         table.titles[column] +
@@ -239,8 +190,8 @@ Error TableReader::addEvent(const Cells &cells) {
 
 Error TableReader::addTotal(const Cells &cells) {
   Durations sum;
-  std::array numbers{&sum.total, &sum.calls, &sum.min, &sum.max};
-  for (auto [column, number] : llvm::zip(numericColumns, numbers))
+  std::array parts{&sum.total, &sum.calls, &sum.min, &sum.max};
+  for (auto [column, number] : llvm::zip(numericColumns, parts))
     if (Error error = readNumber(cells, column, *number))
       return error;
   if (sum.calls == 0)
@@ -304,7 +255,9 @@ Expected<Trace> TableReader::read() {
       rows.push_back(cells);
   }
 
-  findDecimalMark(rows);
+  for (const Cells &cells : rows)
+    for (size_t column : numericColumns)
+      numbers.observe(*cells[column]);
   for (const Cells &cells : rows)
     if (Error error = isSummary ? addTotal(cells) : addEvent(cells))
       return error;

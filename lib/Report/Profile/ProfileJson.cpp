@@ -1,4 +1,4 @@
-//===- ProfileJson.cpp - A profile and a bundle's metadata as JSON --------===//
+//===- ProfileJson.cpp - A profile as JSON --------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Report/Cost/CostWording.h"
@@ -10,15 +10,6 @@ using namespace rlx;
 
 static double toUs(int64_t nanoseconds) {
   return static_cast<double>(nanoseconds) / 1e3;
-}
-
-static void writeRun(JsonWriter &json, const Step &step) {
-  json.attributeObject("run", [&] {
-    json.field("mode", stringify(step.mode));
-    json.field("rows", step.rows);
-    json.field("sequences", step.sequences);
-    json.field("context", step.context);
-  });
 }
 
 /// As `<name>_cycles` or `<name>_us`.
@@ -105,22 +96,6 @@ void rlx::writeJson(const Profile &profile, llvm::raw_ostream &os) {
                    writeTime(json, profile, "idle", gap.duration);
                    json.field("after", orNull(gap.after));
                    json.field("before", orNull(gap.before));
-                 });
-  });
-}
-
-void rlx::writeJson(const TraceMetadata &metadata, llvm::raw_ostream &os) {
-  assert(metadata.step && !metadata.circuit && "not a bundle's");
-  writeDocument(os, metadataSchema, [&](JsonWriter &json) {
-    json.field("fingerprint", orNull(metadata.fingerprint));
-    writeRun(json, *metadata.step);
-    json.objects("launches", metadata.launches,
-                 [](JsonWriter &json, const RecordedLaunch &launch) {
-                   json.field("kernel", orNull(launch.kernel));
-                   json.list("sites", launch.sites);
-                   json.field("layer", launch.layer);
-                   json.field("parent", orNull(launch.parent));
-                   json.field("location", orNull(launch.location));
                  });
   });
 }

@@ -1,7 +1,7 @@
 //===- BundleJson.cpp - bundle.json ---------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Rlx/Report/DispatchReport.h"
+#include "Rlx/Runtime/Bundle.h"
 #include "Support/JsonWriter.h"
 
 using namespace rlx;

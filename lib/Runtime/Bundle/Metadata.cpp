@@ -1,9 +1,10 @@
-//===- Metadata.cpp - Reading metadata.json -------------------------------===//
+//===- Metadata.cpp - Reading and writing metadata.json -------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Runtime/Metadata.h"
 
 #include "Runtime/Fields.h"
+#include "Support/JsonWriter.h"
 #include "llvm/ADT/StringMap.h"
 
 using namespace rlx;
@@ -85,5 +86,21 @@ Expected<TraceMetadata> rlx::readMetadata(StringRef path) {
     else if (!root["launches"])
       root.fail("give 'launches' or a 'circuit'");
     return metadata;
+  });
+}
+
+void rlx::writeJson(const TraceMetadata &metadata, llvm::raw_ostream &os) {
+  assert(metadata.step && !metadata.circuit && "not a bundle's");
+  writeDocument(os, metadataSchema, [&](JsonWriter &json) {
+    json.field("fingerprint", orNull(metadata.fingerprint));
+    writeRun(json, *metadata.step);
+    json.objects("launches", metadata.launches,
+                 [](JsonWriter &json, const RecordedLaunch &launch) {
+                   json.field("kernel", orNull(launch.kernel));
+                   json.list("sites", launch.sites);
+                   json.field("layer", launch.layer);
+                   json.field("parent", orNull(launch.parent));
+                   json.field("location", orNull(launch.location));
+                 });
   });
 }

@@ -3,7 +3,8 @@
 
 #include "Rlx/Runtime/Timings.h"
 
-#include "Rlx/Support/Csv.h"
+#include "Support/CsvCells.h"
+#include "Support/Numbers.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Path.h"
 
@@ -59,20 +60,31 @@ Error ImportedTimings::read(const TextFile &file, const TuningPlan &plan) {
     return file.errorAt(cell.offset, "expected " + what + ", found '" +
                                          abbreviate(cell.text) + "'");
   };
+  CsvNumbers numbers(file, /*prefersPoint=*/true);
+  for (ArrayRef<CsvCell> row : *rows)
+    for (const CsvCell &cell : row.drop_front())
+      numbers.observe(cell);
   for (const std::vector<CsvCell> &row : *rows) {
     auto found = byFolder.find(row[0].text);
     if (found == byFolder.end())
       return expected(row[0], "the folder of a candidate in tuning.json");
     Samples &samples = found->second;
-    double time = 0, error = 0;
-    if (StringRef(row[1].text).getAsDouble(time))
+    std::optional<double> time, error;
+    if (Error fault = numbers.read(row[1]).moveInto(time))
+      return fault;
+    if (Error fault = numbers.read(row[2]).moveInto(error))
+      return fault;
+    if (!time)
       return expected(row[1], "a number such as 1234.5");
-    if (!isPlausible(time, samples.floorUs))
-      return expected(row[1], "microseconds, not far below the roofline");
-    if (StringRef(row[2].text).getAsDouble(error) || error < 0)
+    if (!isPlausible(*time, samples.floorUs))
+      return expected(row[1], "microseconds, not far below the roofline bound "
+                              "of " +
+                                  rounded(samples.floorUs));
+    if (!error || *error < 0)
       return expected(row[2], "a relative error such as 0.001, or nan");
-    samples.times.push_back(time);
-    samples.error = std::isnan(error) ? error : std::max(samples.error, error);
+    samples.times.push_back(*time);
+    samples.error =
+        std::isnan(*error) ? *error : std::max(samples.error, *error);
   }
 
   constexpr size_t fewestSamples = 5;
