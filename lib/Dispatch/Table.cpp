@@ -2,6 +2,9 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Dispatch/Table.h"
+#include "llvm/Support/Debug.h"
+
+#define DEBUG_TYPE "rlx-dispatch"
 
 using namespace rlx;
 
@@ -20,9 +23,15 @@ static bool isMeantFor(const Choice &pin, const Workload &workload) {
 Decision DispatchTable::decide(const Workload &workload) const {
   Decision fallback{getDefaultChoice(workload, target, options),
                     Origin::Default};
+  LLVM_DEBUG(llvm::dbgs() << workload.getOpToken() << " in bucket "
+                          << stringify(workload.getBucket()) << " defaults to "
+                          << fallback.choice.str() << '\n');
   auto accepts = [&](const Choice &choice) {
     std::string obstacle =
         findObstacle(choice, workload, target, options.allowsLibraryCalls);
+    LLVM_DEBUG(llvm::dbgs()
+               << "  " << choice.str() << ' '
+               << (obstacle.empty() ? "is taken" : obstacle) << '\n');
     if (!obstacle.empty())
       fallback.refusal = choice.str() + " " + obstacle;
     return obstacle.empty();

@@ -1,4 +1,5 @@
 add_rlx_layer(Transforms
+  PassStatistics.cpp
   Registration.cpp
   Lowering/BundleFiles.cpp
   Lowering/CompilePass.cpp

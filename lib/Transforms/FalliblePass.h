@@ -4,9 +4,11 @@
 #ifndef RLX_LIB_TRANSFORMS_FALLIBLEPASS_H
 #define RLX_LIB_TRANSFORMS_FALLIBLEPASS_H
 
+#include "PassStatistics.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Transforms/Options/Options.h"
 #include "Transforms/Options/StepOptions.h"
+#include "mlir/IR/Remarks.h"
 #include "mlir/Pass/Pass.h"
 
 namespace rlx {
@@ -30,6 +32,16 @@ protected:
                                      ("--" + this->getArgument()).str(), 0, 0);
   }
 
+  void addStatistic(StringRef name, StringRef description, int64_t count = 1) {
+    statistics.add(this->getName(), name, description, count);
+  }
+
+  /// Names a finding for MLIR's remark engine, where `rlx` selects all of ours.
+  mlir::remark::RemarkOpts nameRemark(StringRef name) {
+    return mlir::remark::RemarkOpts::name(name).category("rlx").subCategory(
+        this->getArgument());
+  }
+
   /// For a report pass whose gates have all passed.
   void warnOfOpenGate(bool isProvisional, bool hasOtherGate = false) {
     if (isProvisional && (this->check || hasOtherGate))
@@ -43,6 +55,9 @@ protected:
     return {*this->modes, *this->rows, *this->verifyRows, *this->prefillRows,
             this->context};
   }
+
+private:
+  PassStatistics statistics;
 };
 
 } // namespace rlx

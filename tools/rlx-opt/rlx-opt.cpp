@@ -11,6 +11,7 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Debug.h"
 #include "llvm/Support/InitLLVM.h"
 
 using namespace mlir;
@@ -31,6 +32,25 @@ static bool wantsReproducer() {
         return option && option->getNumOccurrences();
       });
 }
+
+#ifndef NDEBUG
+/// A release build of LLVM lacks this flag, though it has the machinery.
+static std::unique_ptr<llvm::cl::Option> addDebugOnlyFlag() {
+  namespace cl = llvm::cl;
+  if (cl::getRegisteredOptions().contains("debug-only"))
+    return nullptr;
+  auto enable = [](const std::string &list) {
+    auto types = llvm::to_vector_of<std::string>(llvm::split(list, ','));
+    auto names = llvm::map_to_vector(
+        types, [](const std::string &type) { return type.c_str(); });
+    llvm::DebugFlag = true;
+    llvm::setCurrentDebugTypes(names.data(), names.size());
+  };
+  return std::make_unique<cl::opt<std::string>>(
+      "debug-only", cl::callback(enable),
+      cl::desc("Trace the decisions of rlx-dispatch, rlx-fuse or rlx-match"));
+}
+#endif
 
 static Expected<std::unique_ptr<llvm::MemoryBuffer>>
 importAsText(const ModelInput &input) {
@@ -53,6 +73,9 @@ int main(int argc, char **argv) {
   registerRlx(registry);
   if (std::optional<StringRef> topic = findHelpTopic(ArrayRef(argv, argc)))
     return finish(printHelp(*topic));
+#ifndef NDEBUG
+  std::unique_ptr<llvm::cl::Option> debugOnly = addDebugOnlyFlag();
+#endif
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "RLX: which GPU kernels does this model need?\n", registry);
 

@@ -7,6 +7,7 @@
 include "Rlx/Dialect/RlxAttributes.td"
 include "Rlx/Dialect/RlxInterfaces.td"
 include "Rlx/Dialect/RlxTypes.td"
+include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 class Rlx_RowsOf<list<Type> elements, list<int> ranks, string summary> : Type<
@@ -45,6 +46,7 @@ class Rlx_Op<string mnemonic, list<Trait> traits = []>
 // `overrides` names the default methods of these interfaces that the op replaces.
 class Rlx_CostedOp<string mnemonic, list<string> overrides, list<Trait> traits = []>
     : Rlx_Op<mnemonic, traits # [Pure,
+        DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>,
         DeclareOpInterfaceMethods<Rlx_CostOpInterface, overrides>,
         DeclareOpInterfaceMethods<Rlx_ShardOpInterface, overrides>,
         DeclareOpInterfaceMethods<Rlx_FusionOpInterface, overrides>,
@@ -58,6 +60,9 @@ class Rlx_CostedOp<string mnemonic, list<string> overrides, list<Trait> traits =
     FusionKind $cppClass::getFusionKind() {
       using enum FusionKind;
       return }] # fusionKind # [{;
+    }
+    void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {
+      nameResultsBySite(*this, setName);
     }
     Role $cppClass::getRole() { return Role::}] # role # [{; }
     std::string $cppClass::getVariant() { return }] # variant # [{; }

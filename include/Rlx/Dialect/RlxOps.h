@@ -8,6 +8,7 @@
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Dialect/RlxTypes.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/RegionKindInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 

@@ -4,6 +4,9 @@
 #include "RegionSearch.h"
 #include "Rlx/Support/PostOrder.h"
 #include "SavingsEstimator.h"
+#include "llvm/Support/Debug.h"
+
+#define DEBUG_TYPE "rlx-fuse"
 
 using namespace mlir;
 using namespace rlx;
@@ -75,8 +78,16 @@ FusionPlan rlx::planFusions(const DataflowGraph &graph, int64_t minCount,
 
   std::vector<bool> isTaken(graph.size());
   std::vector<Members> chosen;
-  for (Members members : llvm::make_second_range(offers)) {
-    if (llvm::any_of(members, [&](NodeId node) { return isTaken[node]; }))
+  for (const auto &[savedUs, members] : offers) {
+    bool overlaps =
+        llvm::any_of(members, [&](NodeId node) { return isTaken[node]; });
+    LLVM_DEBUG({
+      llvm::dbgs() << (overlaps ? "overlaps:" : "chosen:");
+      for (NodeId node : members)
+        llvm::dbgs() << ' ' << graph.getOp(node)->getName();
+      llvm::dbgs() << llvm::formatv(", which saves {0:F2} us\n", savedUs);
+    });
+    if (overlaps)
       continue;
     for (NodeId node : members)
       isTaken[node] = true;

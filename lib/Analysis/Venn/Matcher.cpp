@@ -3,6 +3,9 @@
 
 #include "Rlx/Analysis/Matcher.h"
 #include "PointMatching.h"
+#include "llvm/Support/Debug.h"
+
+#define DEBUG_TYPE "rlx-match"
 
 using namespace rlx;
 
@@ -146,6 +149,14 @@ static Match matchAsGiven(const Matcher &matcher, const SiteKey &site,
     if (!isInScope(family, site, mode, rows) || !fusesAlike(family, site))
       continue;
     Finding finding = findNearestPoint(family, site.params, device, rows);
+    LLVM_DEBUG({
+      llvm::dbgs() << site.name << " in " << stringify(mode) << ' ' << rows
+                   << ": " << family.id
+                   << (finding.accepts() ? " accepts" : " refuses");
+      for (const Diff &diff : finding.diffs)
+        llvm::dbgs() << ' ' << diff.param;
+      llvm::dbgs() << '\n';
+    });
     (finding.accepts() ? accepting : refusing).push_back(std::move(finding));
   }
   if (accepting.empty() && refusing.empty()) {

@@ -28,6 +28,10 @@ struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
     if (!compiled)
       return compiled.takeError();
     auto &[module, function, program] = *compiled;
+    addStatistic("kernels", "Distinct kernels in the bundle",
+                 std::ssize(program.bundle.kernels));
+    addStatistic("launches", "Kernel launches in one step",
+                 std::ssize(program.bundle.launches));
     // Nothing is written until all has compiled.
     Expected<Files> files = emitBundle(program, keepIr);
     if (!files)

@@ -1,6 +1,7 @@
 //===- DispatchPass.cpp - rlx-dispatch ------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Rlx/Analysis/Model.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Transforms/Passes.h"
 #include "Transforms/DispatchingPass.h"
@@ -28,6 +29,13 @@ struct DispatchPass
                                           stringify(route.workload.getBucket()),
                                           route.decision.choice.str(),
                                           stringify(route.decision.origin)));
+      addStatistic("dispatched-ops", "Ops that were given a variant");
+      addStatistic("tuned-ops", "Those whose variant is from the tuning cache",
+                   route.decision.origin == Origin::Cache);
+      remark::analysis(op->getLoc(), nameRemark("Dispatched"))
+          << remark::metric("Site", nameSite(op))
+          << remark::metric("Variant", route.decision.choice.str())
+          << remark::metric("Origin", stringify(route.decision.origin));
     });
     return Error::success();
   }

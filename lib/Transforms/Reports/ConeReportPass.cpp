@@ -99,8 +99,12 @@ Error ConeReportPass::run() {
     mining.fusions = {.search = Fusions::Search::Skipped};
   } else if (wants("fusions")) {
     mining.fusions = mineFusions(graph, *options, {setup->device, *step});
-    for (const Fusion &fusion : mining.fusions->rows)
-      emitRemark(fusion.location) << describe(fusion);
+    for (const Fusion &fusion : mining.fusions->rows) {
+      std::string finding = describe(fusion);
+      emitRemark(fusion.location) << finding;
+      remark::missed(fusion.location, nameRemark("Fusion"))
+          << StringRef(finding);
+    }
   }
   mining.open = findOpenQuestions(*roots);
   return emit(*setup, mining, mining.open);

@@ -99,6 +99,8 @@ struct VennReportPass
   Error checkOptions();
   Expected<std::vector<Model>> loadCompared(ModelStore &store,
                                             ReportOutput &out);
+  /// Emits the findings as remarks and statistics.
+  void announce(const Venn &venn, bool isImported);
   Error run() override;
 };
 } // namespace
@@ -130,6 +132,29 @@ Expected<std::vector<Model>> VennReportPass::loadCompared(ModelStore &store,
       return error;
   }
   return compared;
+}
+
+void VennReportPass::announce(const Venn &venn, bool isImported) {
+  // An imported op has no place of its own.
+  bool printsRemarks = remarks.empty() ? !isImported : remarks == "true";
+  if (printsRemarks || getContext().getRemarkEngine()) {
+    for (const Remark &gap : listRemarks(venn)) {
+      if (printsRemarks)
+        emitRemark(gap.location) << gap.text;
+      remark::missed(gap.location, nameRemark("KernelGap"))
+          << StringRef(gap.text);
+    }
+  }
+  for (const OpenQuestion *question : venn.target.open.all())
+    remark::analysis(getOperation().getLoc(), nameRemark("OpenQuestion"))
+        << StringRef(question->detail);
+
+  for (const Run &run : venn.runs)
+    for (StringRef outcome : getOutcomeNames())
+      addStatistic(outcome, "Sites with this outcome, summed over the runs",
+                   llvm::count_if(run.sites, [&](const SiteRow &row) {
+                     return stringify(row.match.outcome) == outcome;
+                   }));
 }
 
 Error VennReportPass::run() {
@@ -187,10 +212,7 @@ Error VennReportPass::run() {
     if (Error error = addBaseline(venn, baseline, out))
       return error;
 
-  // An imported op has no place of its own.
-  if (remarks.empty() ? model.info.type.empty() : remarks == "true")
-    for (const Remark &remark : listRemarks(venn))
-      emitRemark(remark.location) << remark.text;
+  announce(venn, /*isImported=*/!model.info.type.empty());
   if (Error error = out.emit(venn))
     return error;
   if (Error error = checkGate(venn, *failOn))

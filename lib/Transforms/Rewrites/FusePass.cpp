@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Dialect/Fusion.h"
-#include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Transforms/Fuse.h"
 #include "Rlx/Transforms/Passes.h"
 #include "Transforms/FalliblePass.h"
@@ -56,7 +56,18 @@ struct FusePass : FalliblePass<rlx::impl::FusePassBase<FusePass>> {
     if (!step)
       return step.takeError();
 
+    DenseSet<Operation *> earlier;
+    getOperation().walk([&](FusedOp op) { earlier.insert(op); });
     fuseAll(getOperation(), {*gpu, *step}, *count);
+    getOperation().walk([&](FusedOp op) {
+      if (earlier.contains(op))
+        return;
+      int64_t ops = llvm::range_size(op->getRegion(0).getOps()) - 1;
+      addStatistic("fused-regions", "Fused regions that were made");
+      addStatistic("fused-ops", "Ops inside those regions", ops);
+      remark::passed(op.getLoc(), nameRemark("Fused"))
+          << remark::add("fused {0} ops into one kernel", ops);
+    });
     return Error::success();
   }
 };
