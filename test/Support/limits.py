@@ -238,6 +238,13 @@ def test_nesting_of_toml_keys(bound):
     refused(too_deep(bound), venn(f"device={saved('a.' * (bound + 1) + 'a = 1', 'a.toml')}"))
 
 
+@limit("Dots in a TOML", "tomlDots")
+def test_dots_in_toml(bound):
+    refused(f"the limit is {bound}", venn(f"device={saved('a.' * (bound + 1) + 'a = 1', 'a.toml')}"))
+    # The deepest key that is parsed at all must not overflow the stack.
+    refused("nested deeper", venn(f"device={saved('a.' * bound + 'a = 1', 'a.toml')}"), mib=1500)
+
+
 @limit("Cells in a row", "csvColumns")
 def test_cells_in_a_row(bound):
     too_wide = f"wider than the limit of {bound} cells"

@@ -33,3 +33,9 @@ def test_letters_after_a_line_continuation_are_kept():
 def test_letter_outside_a_string_is_a_syntax_error(line):
     error = refusal(MODEL, f"--venn-report=output=- library={saved(TOP + line, 'kernels.toml')}")
     assert "kernels.toml:3:" in error and "invalid TOML" in error
+
+
+def test_a_string_may_have_many_dots():
+    name = "a." * 500 + "z"
+    library = saved(f'{TOP}name = "{name}"', "kernels.toml")
+    assert venn(checkpoint(TINY), f"library={library}")["library"]["name"] == name
