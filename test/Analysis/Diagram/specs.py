@@ -1,4 +1,4 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """Each rule of a kernel's spec catches a fault that is planted for it, at its place."""
 
 import copy
@@ -6,14 +6,19 @@ import json
 import os
 import re
 
+import pytest
 from drawing import draw
-from harness import EXAMPLES, SCRATCH, refusal, run, saved, validate
+from harness import EXAMPLES, refusal, run, saved, validate
 from products import linear, module
 
-PATH = EXAMPLES / "specs/warp-specialised-gemm.json"
-GEMM, STARTER = (validate(json.loads(path.read_text())) for path in (PATH, EXAMPLES / "specs/starter.json"))
-((OURS, _),) = draw(module(linear(4096, 4096, 4096)))
-OUTPUT = f"{SCRATCH.name}/out"
+GEMM = json.loads((EXAMPLES / "specs/warp-specialised-gemm.json").read_text())
+STARTER = json.loads((EXAMPLES / "specs/starter.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def ours():
+    ((spec, _),) = draw(module(linear(4096, 4096, 4096)))
+    return spec
 
 
 def faults(spec, *edits):
@@ -26,9 +31,11 @@ def faults(spec, *edits):
             parent = parent[step]
         parent.__delitem__(last) if value is None else parent.__setitem__(last, value)
     file = saved(json.dumps(spec, indent=1), "spec.json")
-    done = run(os.devnull, "-o", os.devnull, f"--rlx-kernel-diagram=spec={file} output={OUTPUT}")
+    output = file.parent / "out"
+    done = run(os.devnull, "-o", os.devnull, f"--rlx-kernel-diagram=spec={file} output={output}")
     found = re.findall(r"spec.json:\d+:\d+: error: (\S+): .* \[([\w-]+)\]$", done.stderr, re.MULTILINE)
     assert done.returncode == bool(found), done.stderr
+    assert output.exists() != bool(found), "only a spec without faults is drawn"
     return set(found)
 
 
@@ -78,36 +85,81 @@ PLANTED = [
     ("missing-barrier", "operations[4].reads[0]", ("handoffs.0.per_thread", True)),
     ("missing-barrier", "handoffs[3].via", ("handoffs.3.via", "convert")),
 ]
-for rule, path, edit in PLANTED:
-    assert (path, rule) in faults(GEMM, edit), (rule, path, faults(GEMM, edit))
-assert not os.path.exists(OUTPUT)
-assert not faults(GEMM) | faults(STARTER) | faults(OURS) | faults(GEMM, ("allocations.0.bytes", 227 * 1024))
 
-assert faults(STARTER, ("operations.1", None)) == {("operations[1].reads[0]", "missing-barrier")}
-assert faults(STARTER, ("operations.3", None)) == {("operations[0].writes[0]", "missing-barrier")}
-several = faults(GEMM, ("sources", None), ("handoffs.1", None), ("allocations.1.bytes", 2**20))
-assert {rule for _, rule in several} == {"evidence", "missing-barrier", "capacity"}
 
-# Our own spec holds only by its barriers and waits: not without one, nor with a wait that is an iteration late.
-multiply = (f"operations[{find(OURS, 'Multiply')}].reads[0]", "missing-barrier")
-assert multiply in faults(OURS, (f"operations.{find(OURS, 'barrier')}.kind", "compute"))
-late = next(i for i, handoff in enumerate(OURS["handoffs"]) if handoff["per_thread"] and handoff["lag"] == 2)
-assert multiply in faults(OURS, (f"handoffs.{late}.lag", 3))
+@pytest.mark.parametrize("rule, path, edit", PLANTED, ids=[f"{rule}-{edit[0]}" for rule, _, edit in PLANTED])
+def test_a_planted_fault_is_caught_at_its_place(rule, path, edit):
+    assert (path, rule) in faults(GEMM, edit)
 
-for edit, message in [
-    ({"schema": "rlx.spec/2"}, "rlx.spec/1"),
-    ({"arch": "sm_1"}, "unknown arch"),
-    ({"operations": []}, "at least one operation"),
-    ({"operation": []}, "operation"),
-    ({"notes": ["x"] * 257}, "limit of 256"),
-]:
+
+@pytest.mark.parametrize("spec", [GEMM, STARTER], ids=["gemm", "starter"])
+def test_an_example_has_no_faults(spec):
+    assert not faults(validate(spec))
+
+
+def test_our_own_spec_has_no_faults(ours):
+    assert not faults(ours)
+
+
+def test_an_allocation_may_fill_shared_memory():
+    assert not faults(GEMM, ("allocations.0.bytes", 227 * 1024))
+
+
+def test_the_starter_needs_its_barrier_before_the_read():
+    assert faults(STARTER, ("operations.1", None)) == {("operations[1].reads[0]", "missing-barrier")}
+
+
+def test_the_starter_needs_its_barrier_before_the_next_write():
+    assert faults(STARTER, ("operations.3", None)) == {("operations[0].writes[0]", "missing-barrier")}
+
+
+def test_several_faults_are_reported_together():
+    several = faults(GEMM, ("sources", None), ("handoffs.1", None), ("allocations.1.bytes", 2**20))
+    assert {rule for _, rule in several} == {"evidence", "missing-barrier", "capacity"}
+
+
+def unguarded_multiply(spec):
+    return f"operations[{find(spec, 'Multiply')}].reads[0]", "missing-barrier"
+
+
+def test_our_own_spec_fails_without_a_barrier(ours):
+    assert unguarded_multiply(ours) in faults(ours, (f"operations.{find(ours, 'barrier')}.kind", "compute"))
+
+
+def test_our_own_spec_fails_with_a_wait_that_is_an_iteration_late(ours):
+    late = next(i for i, handoff in enumerate(ours["handoffs"]) if handoff["per_thread"] and handoff["lag"] == 2)
+    assert unguarded_multiply(ours) in faults(ours, (f"handoffs.{late}.lag", 3))
+
+
+@pytest.mark.parametrize(
+    "edit, message",
+    [
+        pytest.param({"schema": "rlx.spec/2"}, "rlx.spec/1", id="schema"),
+        pytest.param({"arch": "sm_1"}, "unknown arch", id="arch"),
+        pytest.param({"operations": []}, "at least one operation", id="no-operations"),
+        pytest.param({"operation": []}, "operation", id="unknown-key"),
+        pytest.param({"notes": ["x"] * 257}, "limit of 256", id="too-many-notes"),
+    ],
+)
+def test_a_malformed_spec_is_refused(edit, message, tmp_path):
     file = saved(json.dumps(STARTER | edit), "spec.json")
-    assert message in refusal(os.devnull, f"--rlx-kernel-diagram=spec={file} output={OUTPUT}"), edit
+    assert message in refusal(os.devnull, f"--rlx-kernel-diagram=spec={file} output={tmp_path}/out")
+
 
 TEXT = '<script>&"|`\n'
-file = saved(json.dumps(STARTER | {"title": TEXT, "notes": [TEXT]}), "starter.json")
-((spec, picture),) = draw(os.devnull, f"spec={file}")
-assert spec["title"] == TEXT and "<script" not in picture.read_text()
-before = file.read_text()
-run(os.devnull, "-o", os.devnull, f"--rlx-kernel-diagram=spec={file} output={file.parent}", check=True)
-assert file.read_text() == before and file.with_suffix(".svg").exists()
+
+
+@pytest.fixture
+def file():
+    return saved(json.dumps(STARTER | {"title": TEXT, "notes": [TEXT]}), "starter.json")
+
+
+def test_markup_in_a_spec_stays_text(file):
+    ((spec, picture),) = draw(os.devnull, f"spec={file}")
+    assert spec["title"] == TEXT and "<script" not in picture.read_text()
+
+
+def test_drawing_beside_a_spec_leaves_it_alone(file):
+    before = file.read_text()
+    run(os.devnull, "-o", os.devnull, f"--rlx-kernel-diagram=spec={file} output={file.parent}", check=True)
+    assert file.read_text() == before and file.with_suffix(".svg").exists()

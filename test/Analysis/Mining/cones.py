@@ -1,11 +1,13 @@
 # REQUIRES: slow
-# RUN: %python %s
+# RUN: %pytest %s
 """Cones and motifs against miners that build every string."""
 
 import random
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
+from functools import cache
 
+import pytest
 from harness import cones, dump
 
 
@@ -53,8 +55,12 @@ def unfold(tree):
     return names["root"]
 
 
-compared = Counter()
-for seed in range(80):
+SEEDS = range(80)
+
+
+@cache
+def mined(seed):
+    """A random graph, random limits, the options that state them, and the report."""
     rng = random.Random(seed)
     # Labels that are prefixes of others, before and after the brackets in byte order.
     labels = rng.sample(
@@ -73,36 +79,64 @@ for seed in range(80):
     limits = least, rng.randint(least, 6), rng.randint(1, 3)
     options = "min-depth={} max-depth={} min-count={}".format(*limits)
     report = cones(dump(nodes), f"top=0 {options}")
+    return nodes, limits, options, report
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_cones_equal_the_naive_miners(seed):
+    nodes, limits, _, report = mined(seed)
     patterns = [
         {key: row[key] for key in row if key != "hint"} | {"tree": unfold(row["tree"])} for row in report["patterns"]
     ]
-    assert patterns == naive_cones(nodes, *limits), seed
-    assert report["motifs"] == naive_motifs(nodes, *limits), seed
+    assert patterns == naive_cones(nodes, *limits)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_motifs_equal_the_naive_miners(seed):
+    nodes, limits, _, report = mined(seed)
+    assert report["motifs"] == naive_motifs(nodes, *limits)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_top_keeps_the_first_rows(seed):
+    nodes, _, options, report = mined(seed)
     brief = cones(dump(nodes), f"top=3 {options}")
-    assert all(brief[key] == report[key][:3] for key in ("patterns", "motifs", "fusions")), seed
-    compared.update(patterns=len(patterns), motifs=len(report["motifs"]))
-assert min(compared.values()) > 500, compared
+    assert all(brief[key] == report[key][:3] for key in ("patterns", "motifs", "fusions"))
 
-# The figures that are published for six layers of relu(x @ W + b).
-mlp = [("in", [])]
-for x in range(0, 30, 5):
-    mlp += [("w", []), ("MatMul", [x, x + 1]), ("w", []), ("Add", [x + 2, x + 3]), ("Relu", [x + 4])]
-motifs = cones(dump(mlp))["motifs"]
-assert len(motifs) == 15 and (motifs[0]["length"], motifs[0]["count"], motifs[0]["score"]) == (6, 5, 30)
-assert [row["score"] for row in motifs if row["ops"] == ["MatMul", "Binary", "Activation"]] == [18]
 
-# Add(x, x) doubles the tree at each depth.
-doubling = dump([("in", [])] + [("Add", [i, i]) for i in range(100)])
-(top,) = cones(doubling, "max-depth=12 top=1")["patterns"]
-assert top["tree"].startswith("$1=Add(Add,Add); $2=Add($1,$1); ") and len(unfold(top["tree"])) == 36858
-assert len(cones(doubling, "max-depth=6 top=1")["patterns"][0]["tree"]) == 570
-(top,) = cones(doubling, "max-depth=90 top=1")["patterns"]
-assert top["score"] == 2**63 - 1 and len(top["tree"]) < 4096
+@pytest.mark.parametrize("table", ["patterns", "motifs"])
+def test_the_random_graphs_give_many_rows_to_compare(table):
+    assert sum(len(report[table]) for *_, report in map(mined, SEEDS)) > 500
 
-deep = cones(dump([("in", [])] + [("Relu", [i]) for i in range(10**6)]))
-assert deep["nodes"] == 10**6 + 1 and deep["patterns"][0]["count"] == 10**6 - 6 and not deep["fusions_complete"]
-backward = cones(dump([("Relu", [i + 1]) for i in range(10**6)] + [("in", [])]), "mine=patterns")
-assert backward["patterns"][0]["count"] == 10**6 - 6
+
+def test_an_mlp_has_its_published_motifs():
+    # The figures that are published for six layers of relu(x @ W + b).
+    mlp = [("in", [])]
+    for x in range(0, 30, 5):
+        mlp += [("w", []), ("MatMul", [x, x + 1]), ("w", []), ("Add", [x + 2, x + 3]), ("Relu", [x + 4])]
+    motifs = cones(dump(mlp))["motifs"]
+    assert len(motifs) == 15 and (motifs[0]["length"], motifs[0]["count"], motifs[0]["score"]) == (6, 5, 30)
+    assert [row["score"] for row in motifs if row["ops"] == ["MatMul", "Binary", "Activation"]] == [18]
+
+
+def test_a_tree_that_doubles_is_written_with_shared_names():
+    # Add(x, x) doubles the tree at each depth.
+    doubling = dump([("in", [])] + [("Add", [i, i]) for i in range(100)])
+    (top,) = cones(doubling, "max-depth=12 top=1")["patterns"]
+    assert top["tree"].startswith("$1=Add(Add,Add); $2=Add($1,$1); ") and len(unfold(top["tree"])) == 36858
+    assert len(cones(doubling, "max-depth=6 top=1")["patterns"][0]["tree"]) == 570
+    (top,) = cones(doubling, "max-depth=90 top=1")["patterns"]
+    assert top["score"] == 2**63 - 1 and len(top["tree"]) < 4096
+
+
+def test_a_chain_of_a_million_nodes_is_mined():
+    deep = cones(dump([("in", [])] + [("Relu", [i]) for i in range(10**6)]))
+    assert deep["nodes"] == 10**6 + 1 and deep["patterns"][0]["count"] == 10**6 - 6 and not deep["fusions_complete"]
+
+
+def test_a_chain_of_a_million_forward_references_is_mined():
+    backward = cones(dump([("Relu", [i + 1]) for i in range(10**6)] + [("in", [])]), "mine=patterns")
+    assert backward["patterns"][0]["count"] == 10**6 - 6
 
 
 def hint(*ops):
@@ -112,16 +146,28 @@ def hint(*ops):
     return next(row["hint"] for row in rows if row["sites"] == [len(nodes) - 1])
 
 
-linear = ("MatMul", [0, 1]), ("Add", [2, 1])
-assert hint(*linear) == "matmul"
-assert hint(*linear, ("Gelu", [3])) == "linear_with_activation"
-assert hint(*linear, ("Gelu", [3]), ("Add", [4, 0])) == "residual_linear"
-assert hint(*linear, ("ReluBackward", [3])) == "matmul"
-assert hint(*linear, ("Relu", [3]), ("ScatterAdd", [4, 0])) == "linear_with_activation"
-assert hint(("Relu", [0]), ("MatMul", [2, 1])) == "matmul"
-assert hint(("Softmax", [0]), ("MatMul", [2, 1])) == "attention"
-assert hint(("TopK", [0]), ("Softmax", [2])) == "experts"
-assert hint(("TopKGrad", [0]), ("NotAttention", [2])) == "other"
+LINEAR = ("MatMul", [0, 1]), ("Add", [2, 1])
 
-(odd,) = cones(dump([("a,b", []), ('f(")', [0]), ('f(")', [0])]))["patterns"]
-assert (odd["tree"], odd["score"]) == (r'"f(\")"("a,b")', 4)
+
+@pytest.mark.parametrize(
+    "ops, expected",
+    [
+        ([*LINEAR], "matmul"),
+        ([*LINEAR, ("Gelu", [3])], "linear_with_activation"),
+        ([*LINEAR, ("Gelu", [3]), ("Add", [4, 0])], "residual_linear"),
+        ([*LINEAR, ("ReluBackward", [3])], "matmul"),
+        ([*LINEAR, ("Relu", [3]), ("ScatterAdd", [4, 0])], "linear_with_activation"),
+        ([("Relu", [0]), ("MatMul", [2, 1])], "matmul"),
+        ([("Softmax", [0]), ("MatMul", [2, 1])], "attention"),
+        ([("TopK", [0]), ("Softmax", [2])], "experts"),
+        ([("TopKGrad", [0]), ("NotAttention", [2])], "other"),
+    ],
+    ids=lambda it: it if isinstance(it, str) else "+".join(label for label, _ in it),
+)
+def test_a_hint_follows_whole_labels_and_their_order(ops, expected):
+    assert hint(*ops) == expected
+
+
+def test_labels_with_punctuation_are_quoted():
+    (odd,) = cones(dump([("a,b", []), ('f(")', [0]), ('f(")', [0])]))["patterns"]
+    assert (odd["tree"], odd["score"]) == (r'"f(\")"("a,b")', 4)

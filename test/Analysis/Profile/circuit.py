@@ -1,18 +1,22 @@
 # REQUIRES: iverilog
-# RUN: %python %s
+# RUN: %pytest %s
 """A test bench whose cycle counts are known, simulated by Icarus Verilog."""
 
 import gzip
 import json
 import subprocess
+from functools import cache
+from pathlib import Path
 
-from harness import ROOT, saved, validate
+import pytest
+from harness import saved, validate
 from tracing import profile, read_folded, refused
 
 
+@cache
 def simulate(half_period):
     folder = saved("").parent
-    source = ROOT / "test/Analysis/Profile/Inputs/accelerator.v"
+    source = Path(__file__).parent / "Inputs/accelerator.v"
     subprocess.run(["iverilog", f"-Pbench.HALF_PERIOD={half_period}", source], cwd=folder, check=True)
     subprocess.run(["vvp", "a.out"], cwd=folder, check=True, capture_output=True)
     return folder / "bench.vcd"
@@ -42,26 +46,78 @@ FLAT |= {"(unattributed)": 2}
 # The short arm shares three cycles of each run with fetch, and three with multiply.
 SCALED = FLAT | {"arms;long;fetch": 5, "arms;long;multiply": 9, "arms;short": 6}
 
-flat, scaled = saved(""), saved("")
-for half_period, edge in [(5, "rising"), (37, "rising"), (5, "falling")]:
+
+@pytest.mark.parametrize("half_period, edge", [(5, "rising"), (37, "rising"), (5, "falling")])
+def test_cycles_are_those_of_the_design(half_period, edge):
+    flat, scaled = saved(""), saved("")
     dump = simulate(half_period)
     found = profile(dump, f"{metadata(edge=edge)} folded={flat} scaled-folded={scaled}")
-    assert {site["site"]: (site["calls"], site["cycles"]) for site in found["sites"]} == COUNTS, found["sites"]
+    assert {site["site"]: (site["calls"], site["cycles"]) for site in found["sites"]} == COUNTS
     assert (found["steps"], found["elapsed_cycles"], found["overlap_cycles"], found["warnings"]) == (2, 38, 12, [])
     assert read_folded(flat) == FLAT
     assert read_folded(scaled) == {stack: 1000 * cycles for stack, cycles in SCALED.items()}
 
-text = dump.read_text()
-whole = profile(dump, metadata())
-for form in [gzip.compress(text.encode()), text.replace("\n", "\r\n"), text.replace("\n", " "), text.encode("utf-16")]:
-    assert profile(saved(form), metadata()) == whole
-assert "truncated" in profile(saved(text[: text.index("#155\n")]), metadata())["warnings"][0]
-assert "truncated" in refused(saved(text[: text.index("$enddefinitions")]), metadata())
-assert "is turned off" in refused(saved(text.replace("#155\n", "#155\n$dumpoff $end\n")), metadata())
-assert "a time from 150" in refused(saved(text.replace("#155\n", "#15\n")), metadata())
-assert "needs metadata" in refused(dump)
-assert "the nearest is 'bench.clk'" in refused(dump, metadata(clock="bench.clck"))
-assert "never 1" in refused(dump, metadata(start="bench.done"))
-assert "earlier probe" in refused(dump, metadata(probes=PROBES[::-1]))
-assert "give either" in refused(dump, metadata(probes=[PROBES[0] | {"go": "bench.go"}]))
-assert "not times on a device" in refused(dump, f"{metadata()} evidence={flat}")
+
+@pytest.fixture(scope="module")
+def dump():
+    return simulate(5)
+
+
+@pytest.fixture(scope="module")
+def text(dump):
+    return dump.read_text()
+
+
+@pytest.fixture(scope="module")
+def whole(dump):
+    return profile(dump, metadata())
+
+
+FORMS = {
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "one-line": lambda text: text.replace("\n", " "),
+    "utf-16": lambda text: text.encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_saved_form_reads_like_the_clean_dump(text, whole, form):
+    assert profile(saved(FORMS[form](text)), metadata()) == whole
+
+
+def test_a_dump_that_ends_within_a_run_gets_a_warning(text):
+    assert "truncated" in profile(saved(text[: text.index("#155\n")]), metadata())["warnings"][0]
+
+
+def test_a_dump_that_ends_within_its_header_is_refused(text):
+    assert "truncated" in refused(saved(text[: text.index("$enddefinitions")]), metadata())
+
+
+def test_a_dump_that_is_turned_off_is_refused(text):
+    assert "is turned off" in refused(saved(text.replace("#155\n", "#155\n$dumpoff $end\n")), metadata())
+
+
+def test_time_may_not_run_backwards(text):
+    assert "a time from 150" in refused(saved(text.replace("#155\n", "#15\n")), metadata())
+
+
+def test_a_dump_needs_metadata(dump):
+    assert "needs metadata" in refused(dump)
+
+
+@pytest.mark.parametrize(
+    "changes, cause",
+    [
+        pytest.param({"clock": "bench.clck"}, "the nearest is 'bench.clk'", id="misspelled-signal"),
+        pytest.param({"start": "bench.done"}, "never 1", id="no-start"),
+        pytest.param({"probes": PROBES[::-1]}, "earlier probe", id="child-before-parent"),
+        pytest.param({"probes": [PROBES[0] | {"go": "bench.go"}]}, "give either", id="state-and-go"),
+    ],
+)
+def test_bad_metadata_is_refused(dump, changes, cause):
+    assert cause in refused(dump, metadata(**changes))
+
+
+def test_cycles_are_no_evidence(dump):
+    assert "not times on a device" in refused(dump, f"{metadata()} evidence={saved('')}")

@@ -1,22 +1,37 @@
 # REQUIRES: shared-data, oracle
-# RUN: %python %s %oracle %S/Inputs/default_configs.py
+# RUN: %pytest %s
 """No default config of transformers gets a wrong parameter count in a report that is not provisional."""
 
 import json
 import os
 import subprocess
-import sys
+from functools import cache
 from pathlib import Path
 
-from harness import ROOT, SCRATCH, SHARED, refusal, run
+import pytest
+from harness import ROOT, SHARED, refusal, run
 
 FILES = ROOT / "data/architectures"
 DECODERS = (SHARED / "recent/decoder-types.txt").read_text().split()
 WRAPPERS = ["idefics3", "internvl", "kimi_k25", "llava", "llava_next", "llava_onevision", "smolvlm"]
-assert len(DECODERS) == 119
-subprocess.run([*sys.argv[1:], SCRATCH.name, *DECODERS, *WRAPPERS], check=True)
+# The oracle saves a wrapper once for each way in which it and its text config can tie the embeddings.
+KINDS = DECODERS + [
+    f"{kind}-{outer}-{inner}" for kind in WRAPPERS for outer in (None, False, True) for inner in (False, True)
+]
+KNOWN = [kind for kind in KINDS if (FILES / f"{kind.split('-')[0].removesuffix('_text')}.toml").exists()]
+# One default has no top-k, and another an odd RoPE width.
+REFUSED = {"deepseek_v2", "glm4_moe"}
 
 
+@pytest.fixture(scope="module")
+def defaults(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("defaults")
+    script = Path(__file__).parent / "Inputs/default_configs.py"
+    subprocess.run([os.environ["RLX_ORACLE"], script, folder, *DECODERS, *WRAPPERS], check=True)
+    return folder
+
+
+@cache
 def judge(folder):
     done = run(folder, "-o", os.devnull, "--rlx-model-report=output=- format=json")
     if done.returncode != 0:
@@ -30,12 +45,19 @@ def judge(folder):
     return "exact" if report["parameters"] == int((folder / "parameters").read_text()) else "wrong"
 
 
-found = {folder.name: judge(folder) for folder in Path(SCRATCH.name).iterdir()}
-for outcome in ("exact", "provisional", "refused", "wrong"):
-    print(outcome, [kind for kind in DECODERS if found[kind] == outcome])
-assert len(found) == len(DECODERS) + 6 * len(WRAPPERS) and not [kind for kind in found if found[kind] == "wrong"]
+def test_every_type_is_judged(defaults):
+    assert len(DECODERS) == 119 and set(KNOWN) >= REFUSED
+    assert sorted(folder.name for folder in defaults.iterdir()) == sorted(KINDS)
+    # pytest -s shows these lists, whose lengths the manual quotes.
+    for outcome in ("exact", "provisional", "refused", "wrong"):
+        print(outcome, [kind for kind in DECODERS if judge(defaults / kind) == outcome])
 
-# Caution is no way out for a type that has a file. One default has no top-k, and another an odd RoPE width.
-known = [kind for kind in found if (FILES / f"{kind.split('-')[0].removesuffix('_text')}.toml").exists()]
-inexact = {kind: found[kind] for kind in known if found[kind] != "exact"}
-assert inexact == {"deepseek_v2": "refused", "glm4_moe": "refused"}, inexact
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_count_is_exact_provisional_or_refused(defaults, kind):
+    assert judge(defaults / kind) != "wrong"
+
+
+@pytest.mark.parametrize("kind", KNOWN)
+def test_caution_is_no_way_out_for_a_type_that_has_a_file(defaults, kind):
+    assert judge(defaults / kind) == ("refused" if kind in REFUSED else "exact")

@@ -1,8 +1,9 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """A config as people's tools save it reads like the clean one."""
 
 import json
 
+import pytest
 from harness import TINY, checkpoint, run
 
 clean = json.dumps(TINY, indent=2)
@@ -16,10 +17,18 @@ forms = {
     "null": TINY | {"head_dim": None, "rope_scaling": None, "hidden_act": None, "quantization_config": None},
     "float": TINY | {"hidden_size": 256.0},
 }
-expected = run(checkpoint(clean), check=True).stdout
-assert "rlx.attention" in expected
-for name, form in forms.items():
-    assert run(checkpoint(form), check=True).stdout == expected, name
 
-# A key without a name stands for no other.
-assert "rlx.attention" in run(checkpoint(TINY | {"": 7}), check=True).stdout
+
+@pytest.fixture(scope="module")
+def expected():
+    return run(checkpoint(clean), check=True).stdout
+
+
+@pytest.mark.parametrize("name", forms)
+def test_a_saved_form_gives_the_same_ir(expected, name):
+    assert "rlx.attention" in expected
+    assert run(checkpoint(forms[name]), check=True).stdout == expected
+
+
+def test_a_key_without_a_name_stands_for_no_other():
+    assert "rlx.attention" in run(checkpoint(TINY | {"": 7}), check=True).stdout

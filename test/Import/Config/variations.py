@@ -1,50 +1,54 @@
 # REQUIRES: shared-data, oracle
-# RUN: %python %s %oracle %S/Inputs/oracle.py
+# RUN: %pytest %s
 """Random variations of every real config have the sizes that transformers gives them.
 
-Arguments after the first two go to the oracle, for example `--seed 7 --variations 12`.
+For others, run pytest on this file with the oracle's options in RLX_VARIATIONS, such as `--seed 7 --variations 12`.
 """
 
 import json
+import os
+import shlex
 import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
-import harness
+import pytest
+from harness import SHARED, sizes
 
 # The report's key for each of the oracle's figures.
 FIGURES = {"parameters": "parameters", "kv_bytes_per_token_16bit": "kv_bytes_per_token"}
 MINIMUM = 200
+NAMES = sorted(path.parent.name for path in SHARED.glob("configs/*/config.json"))
 
 
-def problems(folder, expected):
-    try:
-        report = harness.report("rlx-model-report", folder, "kv-dtype=bf16")
-    except (AssertionError, json.JSONDecodeError) as error:
-        return [f"import failed: {str(error).strip()}"]
-    return [
-        f"{key} is {report.get(key)}, expected {expected[figure]}"
-        for figure, key in FIGURES.items()
-        if report.get(key) != expected[figure]
-    ]
+def oracle_command(out):
+    script = Path(__file__).parent / "Inputs/oracle.py"
+    return [os.environ["RLX_ORACLE"], str(script), str(out), *shlex.split(os.environ.get("RLX_VARIATIONS", ""))]
 
 
-python, oracle, *options = sys.argv[1:]
-failures = []
-with tempfile.TemporaryDirectory() as out:
-    subprocess.run([python, oracle, out, *options], check=True)
-    folders = sorted(Path(out).iterdir())
-    for folder in folders:
-        expected = json.loads((folder / "expected.json").read_text())
-        if found := problems(folder, expected):
-            failures.append("\n  ".join([folder.name, *found, f"changes: {json.dumps(expected['changes'])}"]))
+@pytest.fixture(scope="module")
+def variations(tmp_path_factory):
+    """The folders of the variations, by the name of the config that they vary."""
+    out = tmp_path_factory.mktemp("variations")
+    subprocess.run(oracle_command(out), check=True)
+    found = {}
+    for folder in sorted(out.iterdir()):
+        found.setdefault(folder.name.rpartition("-")[0], []).append(folder)
+    return found
 
-assert not failures, "\n".join(
-    [
-        f"{len(failures)} of {len(folders)} variations differ from transformers:",
-        *failures,
-        f"To keep the configs and their tensor shapes: {' '.join([python, oracle, 'OUT_DIR', *options])}",
-    ]
-)
-assert len(folders) >= MINIMUM, f"only {len(folders)} variations were compared, expected at least {MINIMUM}"
+
+def test_every_config_is_varied(variations):
+    assert sorted(variations) == NAMES
+    assert sum(map(len, variations.values())) >= MINIMUM
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_variations_have_the_sizes_of_transformers(variations, name):
+    print("To keep the configs and their tensor shapes:", shlex.join(oracle_command("OUT_DIR")))
+    found, expected = {}, {}
+    for folder in variations[name]:
+        oracle = json.loads((folder / "expected.json").read_text())
+        print(folder.name, "changes:", json.dumps(oracle["changes"]))
+        report = sizes(folder, "kv-dtype=bf16")
+        found |= {(folder.name, key): report[key] for key in FIGURES.values()}
+        expected |= {(folder.name, key): oracle[figure] for figure, key in FIGURES.items()}
+    assert found == expected

@@ -1,4 +1,4 @@
-# RUN: %python %s
+# RUN: %pytest %s
 """Each way to save a trace reads like the clean file, or is refused with the cause."""
 
 import csv
@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 
+import pytest
 from harness import saved
 from tracing import kernel, kineto, profile, refused
 
@@ -20,57 +21,93 @@ def summarize(content):
 
 EXPECTED = (1237567, {KERNELS[0][0]: 1, "scale": 2}, 1502.001, 0.999)
 
-# JSON
-events = [kernel(name, start / 1000, ns / 1000, stream) for stream, (name, start, ns) in enumerate(KERNELS)][::-1]
-events += [{"ph": "X", "cat": cat, "name": "]}", "ts": 0, "dur": 9} for cat in ["gpu_memcpy", "gpu_user_annotation"]]
-events += [{"ph": "M", "name": "process_name", "pid": "host", "args": {"name": {"traceEvents": []}}}]
-text = json.dumps({"before": [{"traceEvents": 1}], "traceEvents": events, "after": 1}, indent=1)
-for form in [
-    text,
-    json.dumps(events, sort_keys=True, separators=",:"),
-    "\ufeff" + text.replace("\n", "\r\n"),
-    text.encode("utf-16"),
-    gzip.compress(text[:99].encode()) + gzip.compress(text[99:].encode()),
-    text.replace("1234.567", "1.234567E+3").replace('"kernel"', '"Kernel"'),
-    text.replace("1234.567", "1234.5665").replace("2.001", "2001.4e-3"),
-    # More digits than a double holds.
-    text.replace('"ts": 1000.0', '"ts": 1700000000001000.001')
-    .replace('"ts": 25', '"ts": 17000000000025')
-    .replace("2500.0,", "2500.001,")
-    .replace("2501.0,", "2501.001,"),
-]:
-    assert summarize(form) == EXPECTED, form
 
-# Events lie across the pieces in which a file is read, and one is longer than a piece.
-many = [kernel("k" + '\\"' * (i % 50), i, 0.001) for i in range(20000)] + [kernel("long" * 200000, 0, 1)]
-assert profile(kineto(many))["kernel_ns"] == 21000
+def clean_json():
+    events = [kernel(name, start / 1000, ns / 1000, stream) for stream, (name, start, ns) in enumerate(KERNELS)][::-1]
+    events += [
+        {"ph": "X", "cat": cat, "name": "]}", "ts": 0, "dur": 9} for cat in ["gpu_memcpy", "gpu_user_annotation"]
+    ]
+    events += [{"ph": "M", "name": "process_name", "pid": "host", "args": {"name": {"traceEvents": []}}}]
+    return events, json.dumps({"before": [{"traceEvents": 1}], "traceEvents": events, "after": 1}, indent=1)
 
-for cut in range(1, len(text), 41):
-    assert "truncated" in refused(saved(text[:cut])), cut
+
+events, text = clean_json()
 packed = gzip.compress(text.encode())
-for content, cause in [
-    (packed[:-20], "truncated"),
-    (packed[:-4], "truncated"),
-    (packed[:-8] + bytes(8), "incorrect data check"),
-    (gzip.compress(b'{"traceEvents": [' + b" " * (64 << 20)), "500 times"),
-    (gzip.compress(bytes(64 << 20)), "500 times"),
-    ('{"traceEvents": [\n\n  ' + "[" * 100000, "line 3, column 3: expected a value, nested at most 64"),
-    (text.replace("1234.567", "-1"), "dur must be microseconds"),
-    (text.replace("1234.567", "1e99"), "not '1e99'"),
-    (text.replace('"ph": "X",', '"ph": "X"', 1), "cannot read this event"),
-    (text + text, "give one trace"),
-    ('{"model_type": "llama"}', "no traceEvents"),
-    ('{"traceEvents": []}', "no kernels"),
-    ("", "empty"),
-    ("version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
-    (b"SQLite format 3\0", "nsys stats"),
-    ("a,b\n1,2\n", "expected PyTorch profiler JSON"),
-]:
-    assert cause in refused(saved(content)), cause
-assert "No such file" in refused("absent.json")
 
 
-# CSV
+@pytest.mark.parametrize(
+    "form",
+    [
+        pytest.param(text, id="clean"),
+        pytest.param(json.dumps(events, sort_keys=True, separators=",:"), id="bare-list"),
+        pytest.param("\ufeff" + text.replace("\n", "\r\n"), id="bom-and-crlf"),
+        pytest.param(text.encode("utf-16"), id="utf-16"),
+        pytest.param(gzip.compress(text[:99].encode()) + gzip.compress(text[99:].encode()), id="two-gzip-members"),
+        pytest.param(
+            text.replace("1234.567", "1.234567E+3").replace('"kernel"', '"Kernel"'), id="exponent-and-capital"
+        ),
+        pytest.param(text.replace("1234.567", "1234.5665").replace("2.001", "2001.4e-3"), id="rounding"),
+        # More digits than a double holds.
+        pytest.param(
+            text.replace('"ts": 1000.0', '"ts": 1700000000001000.001')
+            .replace('"ts": 25', '"ts": 17000000000025')
+            .replace("2500.0,", "2500.001,")
+            .replace("2501.0,", "2501.001,"),
+            id="long-timestamps",
+        ),
+    ],
+)
+def test_a_form_of_json_reads_like_the_clean_file(form):
+    assert summarize(form) == EXPECTED
+
+
+def test_events_may_lie_across_the_pieces_in_which_a_file_is_read():
+    # One is longer than a piece.
+    many = [kernel("k" + '\\"' * (i % 50), i, 0.001) for i in range(20000)] + [kernel("long" * 200000, 0, 1)]
+    assert profile(kineto(many))["kernel_ns"] == 21000
+
+
+@pytest.mark.parametrize("cut", range(1, len(text), 41))
+def test_json_that_is_cut_anywhere_is_refused(cut):
+    assert "truncated" in refused(saved(text[:cut]))
+
+
+@pytest.mark.parametrize("start, filler", [(b'{"traceEvents": [', b" "), (b"", b"\0")], ids=["spaces", "zeros"])
+def test_gzip_that_expands_too_far_is_refused(start, filler):
+    assert "500 times" in refused(saved(gzip.compress(start + filler * (64 << 20))))
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        pytest.param(packed[:-20], "truncated", id="gzip-cut-in-data"),
+        pytest.param(packed[:-4], "truncated", id="gzip-cut-in-trailer"),
+        pytest.param(packed[:-8] + bytes(8), "incorrect data check", id="gzip-checksum"),
+        pytest.param(
+            '{"traceEvents": [\n\n  ' + "[" * 100000,
+            "line 3, column 3: expected a value, nested at most 64",
+            id="deep-nesting",
+        ),
+        pytest.param(text.replace("1234.567", "-1"), "dur must be microseconds", id="negative-duration"),
+        pytest.param(text.replace("1234.567", "1e99"), "not '1e99'", id="huge-duration"),
+        pytest.param(text.replace('"ph": "X",', '"ph": "X"', 1), "cannot read this event", id="no-comma"),
+        pytest.param(text + text, "give one trace", id="two-traces"),
+        pytest.param('{"model_type": "llama"}', "no traceEvents", id="config"),
+        pytest.param('{"traceEvents": []}', "no kernels", id="no-events"),
+        pytest.param("", "empty", id="empty"),
+        pytest.param("version https://git-lfs.github.com/spec/v1\n", "Git LFS", id="git-lfs"),
+        pytest.param(b"SQLite format 3\0", "nsys stats", id="sqlite"),
+        pytest.param("a,b\n1,2\n", "expected PyTorch profiler JSON", id="other-csv"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(content, cause):
+    assert cause in refused(saved(content))
+
+
+def test_an_absent_file_is_refused():
+    assert "No such file" in refused("absent.json")
+
+
 def table(rows, separator=","):
     out = io.StringIO()
     csv.writer(out, delimiter=separator, lineterminator="\n").writerows(rows)
@@ -96,33 +133,61 @@ GERMAN = str.maketrans(",.", ".,")
 BASE = 2**53 + 1
 rocprof = [["Kind", "Agent_Id", "Queue_Id", "Stream_Id", "Kernel_Name", "Start_Timestamp", "End_Timestamp"]]
 rocprof += [["KERNEL_DISPATCH", "Agent 2", 1, 0, name, BASE + at, BASE + at + ns] for name, at, ns in KERNELS]
-for form in [
-    nsys(),
-    table(rocprof) + "\n",
-    gzip.compress(nsys().encode()),
-    "\ufeff" + nsys().replace("\n", "\r\n"),
-    f"Generating SQLite file x.sqlite\n{PROCESSING}{nsys()}\n{PROCESSING}{SUMMARY}\n",
-    f"[12:00] profiling\n{SUMMARY}\n{nsys()}",
-    nsys(separator="\t"),
-    nsys(lambda ns: f"{ns:,}"),
-    nsys(lambda ns: f"{ns:,}".replace(",", "\u202f")),
-    nsys(lambda ns: f"{ns:,}".translate(GERMAN), separator=";"),
-    nsys(lambda ns: f"{ns / 1e3:,.3f}", "μs"),
-    nsys(lambda ns: f"{ns / 1e6:.6f}".translate(GERMAN), "ms", ";"),
-    nsys(lambda ns: f"{ns / 1e9:.9f}", "sec"),
-]:
-    assert summarize(form) == EXPECTED, form
-assert summarize(SUMMARY) == (*EXPECTED[:2], None, None)
-assert "may be truncated" in profile(saved(nsys()[:-3]))["warnings"][0]
 
-for content, cause in [
-    (nsys()[:-20], ":5:1: error: the trace is truncated"),
-    (nsys(unit="ticks"), "the unit of 'Start (ticks)'"),
-    (nsys(lambda ns: "1,234", "us", ";"), "decimal mark or a thousands separator"),
-    (nsys().replace("1234567", "1.23E+06"), ":3:9: error: Duration (ns) must be a number"),
-    (nsys().replace("1234567", "1,234,567"), "this row 9"),
-    (nsys().replace(",", "  "), "--format csv"),
-    (table([rocprof[0], [*rocprof[1][:5], 9, 8]]), "ends before it starts"),
-    (table(rocprof[:1]), "no kernels"),
-]:
-    assert cause in refused(saved(content)), cause
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pytest.param(nsys(), id="nsys"),
+        pytest.param(table(rocprof) + "\n", id="rocprof"),
+        pytest.param(gzip.compress(nsys().encode()), id="gzip"),
+        pytest.param("\ufeff" + nsys().replace("\n", "\r\n"), id="bom-and-crlf"),
+        pytest.param(
+            f"Generating SQLite file x.sqlite\n{PROCESSING}{nsys()}\n{PROCESSING}{SUMMARY}\n",
+            id="log-then-trace-then-summary",
+        ),
+        pytest.param(f"[12:00] profiling\n{SUMMARY}\n{nsys()}", id="summary-then-trace"),
+        pytest.param(nsys(separator="\t"), id="tabs"),
+        pytest.param(nsys(lambda ns: f"{ns:,}"), id="commas-group-digits"),
+        pytest.param(nsys(lambda ns: f"{ns:,}".replace(",", "\u202f")), id="spaces-group-digits"),
+        pytest.param(nsys(lambda ns: f"{ns:,}".translate(GERMAN), separator=";"), id="dots-group-digits"),
+        pytest.param(nsys(lambda ns: f"{ns / 1e3:,.3f}", "μs"), id="microseconds"),
+        pytest.param(
+            nsys(lambda ns: f"{ns / 1e6:.6f}".translate(GERMAN), "ms", ";"), id="milliseconds-with-decimal-comma"
+        ),
+        pytest.param(nsys(lambda ns: f"{ns / 1e9:.9f}", "sec"), id="seconds"),
+    ],
+)
+def test_a_form_of_csv_reads_like_the_clean_file(form):
+    assert summarize(form) == EXPECTED
+
+
+def test_a_summary_has_totals_but_no_timeline():
+    assert summarize(SUMMARY) == (*EXPECTED[:2], None, None)
+
+
+def test_csv_that_is_cut_in_its_last_cell_gets_a_warning():
+    assert "may be truncated" in profile(saved(nsys()[:-3]))["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        pytest.param(nsys()[:-20], ":5:1: error: the trace is truncated", id="truncated"),
+        pytest.param(nsys(unit="ticks"), "the unit of 'Start (ticks)'", id="unknown-unit"),
+        pytest.param(
+            nsys(lambda ns: "1,234", "us", ";"), "decimal mark or a thousands separator", id="ambiguous-comma"
+        ),
+        pytest.param(
+            nsys().replace("1234567", "1.23E+06"),
+            ":3:9: error: Duration (ns) must be a number",
+            id="rounded-by-a-spreadsheet",
+        ),
+        pytest.param(nsys().replace("1234567", "1,234,567"), "this row 9", id="unquoted-commas"),
+        pytest.param(nsys().replace(",", "  "), "--format csv", id="columns-of-spaces"),
+        pytest.param(table([rocprof[0], [*rocprof[1][:5], 9, 8]]), "ends before it starts", id="negative-duration"),
+        pytest.param(table(rocprof[:1]), "no kernels", id="header-alone"),
+    ],
+)
+def test_bad_csv_is_refused_with_the_cause(content, cause):
+    assert cause in refused(saved(content))

@@ -1,12 +1,14 @@
 # REQUIRES: browser
-# RUN: %python %s
+# RUN: %pytest %s
 """The diagram of every family on every target, as Chromium lays it out. Drawing one also validates it."""
 
 import os
 import struct
 import xml.etree.ElementTree as ElementTree
+from functools import cache
 from itertools import combinations
 
+import pytest
 from browser import chromium, figures, html
 from drawing import CASES, draw
 from harness import EXAMPLES, report
@@ -75,22 +77,52 @@ def check(page, spec, path):
             assert not any(overlap(segment, box) for box in boxes.values()), handoff["id"]
 
 
-drawn = draw(os.devnull, f"spec={','.join(map(str, (EXAMPLES / 'specs').iterdir()))}")
-# One target of each kind has every case, and the rest have a whole model.
-for arch in ["sm_90", "gfx942", "gfx1100", "metal-m4"]:
-    drawn += [kernel for model, options in CASES for kernel in draw(model, f"device={arch} {options}")]
-for arch in {*NVIDIA, *AMD, "metal-m1", "metal-m2", "metal-m3"} - {"sm_90", "gfx942", "gfx1100"}:
-    drawn += draw(EXAMPLES / "llama-3.1-8b", f"device={arch} modes=prefill")
-families = {"gemv", "mma", "tiled", "naive", "rows", "finish", "sort", "maxima", "attention"}
-assert {spec["id"].split("_")[0] for spec, _ in drawn} >= families
-with chromium() as browser:
-    page = browser.new_page()
-    for spec, path in drawn:
+LLAMA = EXAMPLES / "llama-3.1-8b"
+
+
+def drawings():
+    """The model and the options of each drawing, by name."""
+    found = {"specs": (os.devnull, f"spec={','.join(map(str, (EXAMPLES / 'specs').iterdir()))}")}
+    # One target of each kind has every case, and the rest have a whole model.
+    for arch in ["sm_90", "gfx942", "gfx1100", "metal-m4"]:
+        for index, (model, options) in enumerate(CASES):
+            name = model.name if model.is_dir() else f"module{index}"
+            found[f"{arch}-{name}-{options}".rstrip("-")] = model, f"device={arch} {options}"
+    for arch in sorted({*NVIDIA, *AMD, "metal-m1", "metal-m2", "metal-m3"} - {"sm_90", "gfx942", "gfx1100"}):
+        found[f"{arch}-{LLAMA.name}-modes=prefill"] = LLAMA, f"device={arch} modes=prefill"
+    return found
+
+
+DRAWINGS = drawings()
+
+
+@cache
+def drawn(name):
+    return draw(*DRAWINGS[name])
+
+
+@pytest.fixture(scope="module")
+def page():
+    with chromium() as browser:
+        yield browser.new_page()
+
+
+@pytest.mark.parametrize("name", DRAWINGS)
+def test_a_diagram_shows_every_part_and_nothing_overlaps(page, name):
+    assert drawn(name)
+    for spec, path in drawn(name):
         print(spec["arch"], spec["id"])
         check(page, spec, path)
 
-# The picture follows the kernel: a stage holds 32 columns of 2 bytes for each row of both tiles.
-for tile, stages, kib in [("64x64", 2, 8), ("64x64", 5, 8), ("128x64", 3, 12)]:
+
+def test_every_family_is_drawn():
+    families = {"gemv", "mma", "tiled", "naive", "rows", "finish", "sort", "maxima", "attention"}
+    assert {spec["id"].split("_")[0] for name in DRAWINGS for spec, _ in drawn(name)} >= families
+
+
+@pytest.mark.parametrize("tile, stages, kib", [("64x64", 2, 8), ("64x64", 5, 8), ("128x64", 3, 12)])
+def test_the_picture_follows_the_kernel(tile, stages, kib):
+    # A stage holds 32 columns of 2 bytes for each row of both tiles.
     ((spec, path),) = draw(module(linear(4096, 4096, 4096)), f"variant=matmul_mma:{tile}x32_w2x2_s{stages}")
     text = path.read_text()
     assert [f"stage {stage} · {kib} KiB" in text for stage in range(6)] == [stage < stages for stage in range(6)]
@@ -98,7 +130,8 @@ for tile, stages, kib in [("64x64", 2, 8), ("64x64", 5, 8), ("128x64", 3, 12)]:
     assert f">wait_group {stages - 2}<" in text and f">done, at j+{stages - 1}<" in text
     assert spec["loop"]["trips"] == 4096 // 32
 
-LLAMA = EXAMPLES / "llama-3.1-8b"
-variants = {route["choice"] for route in report("rlx-dispatch-report", LLAMA, "")["routes"]}
-pictures = ["".join(figure.itertext()) for figure in figures(html(LLAMA, name="rlx-dispatch-report"))]
-assert len(pictures) == len(variants) > 3 and all(any(f"variant: {v}" in p for p in pictures) for v in variants)
+
+def test_the_dispatch_report_has_a_picture_of_each_variant():
+    variants = {route["choice"] for route in report("rlx-dispatch-report", LLAMA, "")["routes"]}
+    pictures = ["".join(figure.itertext()) for figure in figures(html(LLAMA, name="rlx-dispatch-report"))]
+    assert len(pictures) == len(variants) > 3 and all(any(f"variant: {v}" in p for p in pictures) for v in variants)

@@ -1,5 +1,5 @@
 # REQUIRES: browser
-# RUN: %python %s
+# RUN: %pytest %s
 """The user's text stays text, as GitHub's own parser, Chromium and an XML parser read it."""
 
 import json
@@ -7,6 +7,7 @@ import os
 import subprocess
 import xml.etree.ElementTree as ElementTree
 
+import pytest
 from browser import chromium, figures, html, opened
 from harness import run, saved, venn
 
@@ -54,10 +55,15 @@ def contents(nodes, tag):
     ]
 
 
-reference = render("NAME")
-for text in TEXTS:
+@pytest.fixture(scope="module")
+def reference():
+    return render("NAME")
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_text_stays_text_in_markdown(reference, text):
     nodes = render(text)
-    assert {name for name, _ in nodes} <= PLAIN, text
+    assert {name for name, _ in nodes} <= PLAIN
     for tag in ["heading", "item", "table_cell"]:
         assert contents(nodes, tag) == [part.replace("NAME", text) for part in contents(reference, tag)], (text, tag)
 
@@ -85,14 +91,45 @@ def shows(found, text):
     return found == text or (found.endswith("…") and text.startswith(found[:-1]))
 
 
-with chromium() as browser:
-    elements, labels = browse(browser, "NAME"), drawn(b"NAME")
-    assert {"TITLE", "H1", "TD", "CODE", "LI", "text", "title"} <= {tag for tag, _, text in elements if "NAME" in text}
-    for text in TEXTS:
-        for found, (tag, names, content) in zip(browse(browser, text), elements, strict=True):
-            assert found[:2] == [tag, names] and shows(found[2], content.replace("NAME", text)), found
-        for found, label in zip(drawn(text.encode()), labels, strict=True):
-            assert shows(found, label.replace("NAME", text)), found
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
 
-for name, shown in [(b"a\xffb", "a\ufffdb"), (b"\x00\x1b\r", "␀␛␍"), ("\x7f\x85\uffff".encode(), "\ufffd" * 3)]:
-    assert drawn(name) == [label.replace("NAME", shown) for label in labels], name
+
+@pytest.fixture(scope="module")
+def elements(browser):
+    return browse(browser, "NAME")
+
+
+@pytest.fixture(scope="module")
+def labels():
+    return drawn(b"NAME")
+
+
+def test_the_name_reaches_every_kind_of_element(elements):
+    assert {"TITLE", "H1", "TD", "CODE", "LI", "text", "title"} <= {tag for tag, _, text in elements if "NAME" in text}
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_text_stays_text_in_html(browser, elements, text):
+    for found, (tag, names, content) in zip(browse(browser, text), elements, strict=True):
+        assert found[:2] == [tag, names] and shows(found[2], content.replace("NAME", text)), found
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_text_stays_text_in_svg(labels, text):
+    for found, label in zip(drawn(text.encode()), labels, strict=True):
+        assert shows(found, label.replace("NAME", text)), found
+
+
+@pytest.mark.parametrize(
+    "name, shown",
+    [
+        pytest.param(b"a\xffb", "a\ufffdb", id="invalid-utf-8"),
+        pytest.param(b"\x00\x1b\r", "␀␛␍", id="control-characters"),
+        pytest.param("\x7f\x85\uffff".encode(), "\ufffd" * 3, id="not-printable"),
+    ],
+)
+def test_what_xml_forbids_is_replaced(labels, name, shown):
+    assert drawn(name) == [label.replace("NAME", shown) for label in labels]

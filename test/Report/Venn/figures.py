@@ -1,10 +1,11 @@
 # REQUIRES: browser
-# RUN: %python %s
+# RUN: %pytest %s
 """The pictures of a Venn report, measured in Chromium and held against its JSON."""
 
 import math
 from itertools import combinations
 
+import pytest
 from browser import chromium, html, opened
 from harness import EXAMPLES, TINY, assert_near, checkpoint, saved, venn
 
@@ -15,16 +16,16 @@ LONE_ADD = saved(f"""
     %0 = rlx.add %x, %x {{site = #rlx.site<"{"wide" * 80}">}} : tensor<?x8xf32>
     return
   }}""")
-CASES = [
-    (QWEN, f"against={LLAMA} {IN_HOUSE}"),
-    (LLAMA, f"against={QWEN}"),
-    (LLAMA, f"against={LLAMA} rows=1"),
-    (EXAMPLES / "deepseek-v3", f"against={LLAMA},{QWEN} device=mi300x tp=8"),
-    (EXAMPLES / "nemotron-3.5-lightning", "device=m4-max"),
-    (EXAMPLES / "qwen3-32b-fp8", f"against={LLAMA} device=b200"),
-    (checkpoint(TINY), f"against={LLAMA} rows=1"),
-    (LONE_ADD, f"against={LLAMA} {IN_HOUSE} rows=1"),
-]
+CASES = {
+    "in-house-library": (QWEN, f"against={LLAMA} {IN_HOUSE}"),
+    "dense-against-experts": (LLAMA, f"against={QWEN}"),
+    "against-itself": (LLAMA, f"against={LLAMA} rows=1"),
+    "against-two": (EXAMPLES / "deepseek-v3", f"against={LLAMA},{QWEN} device=mi300x tp=8"),
+    "against-none": (EXAMPLES / "nemotron-3.5-lightning", "device=m4-max"),
+    "fp8": (EXAMPLES / "qwen3-32b-fp8", f"against={LLAMA} device=b200"),
+    "tiny": (checkpoint(TINY), f"against={LLAMA} rows=1"),
+    "long-names": (LONE_ADD, f"against={LLAMA} {IN_HOUSE} rows=1"),
+}
 
 MEASURE = """pictures => pictures.map((svg) => {
   svg.parentElement.style.display = "block";
@@ -98,10 +99,10 @@ def printed_time(picture, region):
 def check_list(picture, run):
     texts = [box["text"] for box in picture["texts"]]
     if len({site["region"] for site in run["sites"]}) == 1:
-        assert any(text.endswith(", 100% of the target's step") for text in texts), texts
+        assert any(text.endswith(", 100% of the target's step") for text in texts)
     longest = run["sites"][0]
     if longest["outcome"] in ["missing", "fallback"]:
-        assert longest["outcome"] in texts, texts
+        assert longest["outcome"] in texts
     assert {"missing", "fallback", "unknown"} & set(texts) <= {site["outcome"] for site in run["sites"]}
 
 
@@ -119,7 +120,7 @@ def check_markers(picture, run):
         assert_near(10 ** (1 + (y - y10) / (y100 - y10)), site["flops"] / site["time_us"] / 1e6, 0.15)
         assert not any(overlap(marker, text) for text in picture["texts"])
         shapes.add((site["outcome"], marker["corners"]))
-    assert len({corners for _, corners in shapes}) == len(shapes), shapes
+    assert len({corners for _, corners in shapes}) == len(shapes)
     assert not sites or any(box["text"].startswith(sites[0]["site"][:16]) for box in picture["texts"])
 
 
@@ -136,21 +137,55 @@ def check_shares(picture, runs):
             assert abs(float(cell.split()[-1].removesuffix("%")) - 100 * share) <= 0.1, (name, cell, share)
 
 
-with chromium() as browser:
-    for model, options in CASES:
-        print(model, options)
-        runs = venn(model, options)["runs"]
-        with opened(browser, html(model, options)) as page:
-            pictures = page.locator("svg").evaluate_all(MEASURE)
-        for picture in pictures:
-            check_labels(picture)
-        check_shares(pictures[len(runs)], runs)
-        for run, diagram, roofline in zip(runs, pictures[: len(runs)], pictures[len(runs) + 1 :], strict=True):
-            check_areas(diagram, run, printed_time(diagram, "Compared only"))
-            check_list(diagram, run)
-            check_markers(roofline, run)
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
 
-    # What only the compared model runs is what only the target runs when the two change places.
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    return CASES[request.param]
+
+
+@pytest.fixture(scope="module")
+def runs(case):
+    return venn(*case)["runs"]
+
+
+@pytest.fixture(scope="module")
+def pictures(browser, case):
+    """A Venn diagram for each run, the shares of all runs, and a roofline for each run."""
+    with opened(browser, html(*case)) as page:
+        return page.locator("svg").evaluate_all(MEASURE)
+
+
+def test_labels_are_inside_and_clear_of_each_other(pictures):
+    assert pictures
+    for picture in pictures:
+        check_labels(picture)
+
+
+def test_shares_are_those_of_the_classes(pictures, runs):
+    check_shares(pictures[len(runs)], runs)
+
+
+def test_areas_are_in_proportion_to_times(pictures, runs):
+    for run, diagram in zip(runs, pictures[: len(runs)], strict=True):
+        check_areas(diagram, run, printed_time(diagram, "Compared only"))
+
+
+def test_lists_show_the_outcomes_of_their_run(pictures, runs):
+    for run, diagram in zip(runs, pictures[: len(runs)], strict=True):
+        check_list(diagram, run)
+
+
+def test_markers_stand_at_their_intensity_and_speed(pictures, runs):
+    for run, roofline in zip(runs, pictures[len(runs) + 1 :], strict=True):
+        check_markers(roofline, run)
+
+
+def test_compared_only_is_target_only_when_the_two_change_places(browser):
     with opened(browser, html(LLAMA, f"against={QWEN} modes=prefill")) as page:
         diagram = page.locator("svg").evaluate_all(MEASURE)[0]
     sites = venn(QWEN, f"against={LLAMA} modes=prefill")["runs"][0]["sites"]
