@@ -10,12 +10,20 @@ set_target_properties(Rlx RlxPlugin ${RLX_TOOLS} PROPERTIES
 install(TARGETS Rlx RlxPlugin ${RLX_TOOLS} EXPORT RlxTargets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS RlxStatic EXPORT RlxStaticTargets)
 
-# The Execution layer is in the tools, not in the libraries.
-install(DIRECTORY include/Rlx ${PROJECT_BINARY_DIR}/include/Rlx TYPE INCLUDE FILES_MATCHING
-  PATTERN *.h PATTERN *.td PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE PATTERN Execution EXCLUDE)
+include(RlxHeaders)
+function(rlx_install_headers root)
+  foreach(header IN LISTS ARGN)
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ${root}/include/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/${folder}
+      COMPONENT Headers)
+  endforeach()
+endfunction()
+rlx_install_headers(${PROJECT_SOURCE_DIR} ${RLX_API_HEADERS} ${RLX_KEPT_HEADERS} ${RLX_TABLEGEN_FILES})
+rlx_install_headers(${PROJECT_BINARY_DIR} ${RLX_GENERATED_HEADERS})
+
 install(DIRECTORY examples schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/rlx USE_SOURCE_PERMISSIONS)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/rlx)
-install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/rlx)
+install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/rlx)
 
 install(EXPORT RlxTargets NAMESPACE Rlx:: DESTINATION ${package_dir})
 install(EXPORT RlxStaticTargets NAMESPACE Rlx:: DESTINATION ${package_dir})

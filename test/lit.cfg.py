@@ -27,6 +27,7 @@ config.environment["RLX_GPU_TUNING_CACHE"] = str(build / "test/no-tuning-cache")
 config.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 # Without this, pytest cuts the message of a tool short when an assertion about it fails.
 config.environment["PYTEST_ADDOPTS"] = "-o verbosity_assertions=1"
+config.environment["RLX_BUILD"] = str(build)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 if "RLX_SEED" in os.environ:
     config.environment["RLX_SEED"] = os.environ["RLX_SEED"]
@@ -54,7 +55,6 @@ def find_oracle():
     if not os.path.exists(oracle):
         return
     config.available_features.add("oracle")
-    config.substitutions.append(("%oracle", oracle))
     config.environment["RLX_ORACLE"] = oracle
 
     # What a download needs.

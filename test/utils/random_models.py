@@ -46,10 +46,6 @@ def draw_model(kind):
     return checkpoint(config), rng
 
 
-def draw_models(count=None):
-    return map(draw_model, draw_kinds(count))
-
-
 def draw_sizes(rng, count, largest):
     """Ascending and above 1, as likely to be small as large, and with two that are adjacent."""
     sizes = {round(2 * (largest / 2) ** rng.random()) for _ in range(count)}

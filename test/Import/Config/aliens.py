@@ -2,7 +2,7 @@
 # RUN: %pytest %s
 """A known model with one alien key or value is provisional, and names it.
 
-For other aliens, run pytest on this file with RLX_TEST_SEED set.
+RLX_SEED picks other aliens.
 """
 
 import copy
@@ -15,7 +15,7 @@ import pytest
 from harness import EXAMPLES, SHARED, checkpoint, refusal, run, sizes, validate, venn
 from tiny_models import BITING
 
-SEED = os.environ.get("RLX_TEST_SEED", "16")
+SEED = os.environ.get("RLX_SEED", "16")
 # Keys whose values are names. Any other string is free text, such as a version.
 NAMES = {"model_type", "architectures", "dtype", "torch_dtype", "hidden_act", "hidden_activation", "layer_types"}
 NAMES |= {"mlp_hidden_act", "activation_function", "rope_type", "scoring_func", "topk_method", "quant_method"}

@@ -1,0 +1,134 @@
+# The headers that are installed. One that is listed here can never be removed, so what layers
+# merely share belongs under lib/. docs/compatibility.md describes the groups.
+
+# The API to build on.
+set(RLX_API_HEADERS
+  Rlx/Transforms/Passes.h
+  Rlx/Dialect/RlxDialect.h
+  Rlx/Dialect/RlxOps.h
+  Rlx/Dialect/RlxTypes.h
+  Rlx/Dialect/RlxAttributes.h
+  Rlx/Dialect/RlxInterfaces.h
+  Rlx/Dialect/Extents.h
+  Rlx/Dialect/Rewrites.h
+  Rlx/Import/ModelInput.h
+  Rlx/Support/NumberFormat.h
+  Rlx/Support/KernelParam.h
+  Rlx/Support/Step.h
+  Rlx/Runtime/Bundle.h
+  Rlx/Runtime/BundleReader.h)
+
+# Kept for the programs that use them, and for the headers that include them.
+set(RLX_KEPT_HEADERS
+  Rlx/Analysis/Baseline.h
+  Rlx/Analysis/Cones.h
+  Rlx/Analysis/Cost.h
+  Rlx/Analysis/Dataflow.h
+  Rlx/Analysis/ExtractSpec.h
+  Rlx/Analysis/Footprint.h
+  Rlx/Analysis/Fusions.h
+  Rlx/Analysis/KernelSpec.h
+  Rlx/Analysis/Matcher.h
+  Rlx/Analysis/Matrix.h
+  Rlx/Analysis/Mining.h
+  Rlx/Analysis/Model.h
+  Rlx/Analysis/OpenQuestions.h
+  Rlx/Analysis/Pricing.h
+  Rlx/Analysis/Profile.h
+  Rlx/Analysis/Remedies.h
+  Rlx/Analysis/Routes.h
+  Rlx/Analysis/Venn.h
+  Rlx/Analysis/Verdict.h
+  Rlx/Calibration/Calibration.h
+  Rlx/Calibration/Formula.h
+  Rlx/Calibration/Problem.h
+  Rlx/Catalog/Builtin.h
+  Rlx/Catalog/Constraint.h
+  Rlx/Catalog/Device.h
+  Rlx/Catalog/Library.h
+  Rlx/Catalog/Targets.h
+  Rlx/Conversion/KernelsToLlvm.h
+  Rlx/Conversion/ToKernels.h
+  Rlx/Conversion/ToLinalg.h
+  Rlx/Dialect/Diagnostics.h
+  Rlx/Dialect/FormatSyntax.h
+  Rlx/Dialect/Formulas.h
+  Rlx/Dialect/Fusion.h
+  Rlx/Dialect/RlxGpu.h
+  Rlx/Dialect/Rope.h
+  Rlx/Dialect/Scalar.h
+  Rlx/Dialect/Sharder.h
+  Rlx/Dialect/UpstreamModels.h
+  Rlx/Dispatch/CacheFile.h
+  Rlx/Dispatch/Candidates.h
+  Rlx/Dispatch/Choice.h
+  Rlx/Dispatch/Table.h
+  Rlx/Dispatch/TargetInfo.h
+  Rlx/Dispatch/TuningCache.h
+  Rlx/Foreign/BindDims.h
+  Rlx/Foreign/Raise.h
+  Rlx/Import/TensorList.h
+  Rlx/Import/Trace.h
+  Rlx/Kernels/KernelBuilder.h
+  Rlx/Kernels/MatrixLayout.h
+  Rlx/Kernels/Region.h
+  Rlx/Report/ConeReport.h
+  Rlx/Report/DispatchReport.h
+  Rlx/Report/KernelDiagram.h
+  Rlx/Report/MatrixReport.h
+  Rlx/Report/ModelReport.h
+  Rlx/Report/Page.h
+  Rlx/Report/ProfileReport.h
+  Rlx/Report/Svg.h
+  Rlx/Report/VennReport.h
+  Rlx/Runtime/Accelerator.h
+  Rlx/Runtime/Cuda.h
+  Rlx/Runtime/LoadedBundle.h
+  Rlx/Runtime/Measurements.h
+  Rlx/Runtime/Metadata.h
+  Rlx/Runtime/OwnedResources.h
+  Rlx/Runtime/Timings.h
+  Rlx/Runtime/Tuner.h
+  Rlx/Runtime/TuningPlan.h
+  Rlx/Runtime/TuningRecord.h
+  Rlx/Support/Codes.h
+  Rlx/Support/Csv.h
+  Rlx/Support/Document.h
+  Rlx/Support/Error.h
+  Rlx/Support/Files.h
+  Rlx/Support/LLVM.h
+  Rlx/Support/Limits.h
+  Rlx/Support/PortableMath.h
+  Rlx/Support/PostOrder.h
+  Rlx/Support/Tool.h
+  Rlx/Target/Emit.h
+  Rlx/Target/Tools.h
+  Rlx/Transforms/DispatchSetup.h
+  Rlx/Transforms/Fuse.h)
+
+set(RLX_TABLEGEN_FILES
+  Rlx/Dialect/RlxAttributes.td
+  Rlx/Dialect/RlxBase.td
+  Rlx/Dialect/RlxExpertOps.td
+  Rlx/Dialect/RlxGpu.td
+  Rlx/Dialect/RlxGraphOps.td
+  Rlx/Dialect/RlxInterfaces.td
+  Rlx/Dialect/RlxMixerOps.td
+  Rlx/Dialect/RlxOpBase.td
+  Rlx/Dialect/RlxOps.td
+  Rlx/Dialect/RlxRowOps.td
+  Rlx/Dialect/RlxTypes.td
+  Rlx/Transforms/Passes.td)
+
+set(RLX_GENERATED_HEADERS
+  Rlx/Dialect/RlxAttributes.h.inc
+  Rlx/Dialect/RlxDialect.h.inc
+  Rlx/Dialect/RlxEnums.h.inc
+  Rlx/Dialect/RlxGpu.h.inc
+  Rlx/Dialect/RlxGpuDialect.h.inc
+  Rlx/Dialect/RlxGpuTypes.h.inc
+  Rlx/Dialect/RlxOpInterfaces.h.inc
+  Rlx/Dialect/RlxOps.h.inc
+  Rlx/Dialect/RlxTypeInterfaces.h.inc
+  Rlx/Dialect/RlxTypes.h.inc
+  Rlx/Transforms/Passes.h.inc)
