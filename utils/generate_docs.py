@@ -11,6 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from reference_examples import add_examples
+
 ROOT = Path(__file__).resolve().parent.parent
 EXCERPT = re.compile(r"(<!-- excerpt: rlx-opt (.*?) -->\n)(?:>.*\n)*")
 
@@ -44,7 +46,7 @@ def generate(build: Path) -> dict[Path, str]:
         for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     }
     for page in (build / "docs").glob("*.md"):
-        text = re.sub(r"\n{3,}", "\n\n", page.read_text().replace("[TOC]", ""))
+        text = re.sub(r"\n{3,}", "\n\n", add_examples(page.read_text().replace("[TOC]", "")))
         pages[ROOT / "docs/reference" / page.name] = text.strip() + "\n"
     pages[ROOT / "data/libraries/rlx.toml"] = subprocess.check_output([build / "bin/rlx-manifest"], text=True)
     for name, drawing in GALLERY.items():

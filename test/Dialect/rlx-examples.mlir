@@ -1,0 +1,288 @@
+// The reference of the rlx dialect shows the body of each function as the example of the op that it is named after.
+// RUN: rlx-opt %s --verify-roundtrip | FileCheck %s
+
+// CHECK-LABEL: func.func @param(
+// CHECK: rlx.param
+func.func @param() {
+  %weight = rlx.param "model.layers.0.mlp.up_proj" : !rlx.weight<256x128, fp8<block = 128x128>>
+  return
+}
+
+// CHECK-LABEL: func.func @embed(
+// CHECK: rlx.embed
+func.func @embed(%tokens: tensor<?xi32>, %table: !rlx.weight<1000x64, bf16>) {
+  %hidden = rlx.embed %tokens, %table
+      : (tensor<?xi32>, !rlx.weight<1000x64, bf16>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @linear(
+// CHECK: rlx.linear
+func.func @linear(%hidden: tensor<?x64xbf16>, %weight: !rlx.weight<256x64, bf16>) {
+  %up = rlx.linear %hidden, %weight {site = #rlx.site<"ffn.up", layer = 0>}
+      : (tensor<?x64xbf16>, !rlx.weight<256x64, bf16>) -> tensor<?x256xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @quantize(
+// CHECK: rlx.quantize
+func.func @quantize(%hidden: tensor<?x64xbf16>) {
+  %quantized = rlx.quantize %hidden : (tensor<?x64xbf16>) -> !rlx.quantized<?x64, fp8<token>>
+  return
+}
+
+// CHECK-LABEL: func.func @norm(
+// CHECK: rlx.norm
+func.func @norm(%hidden: tensor<?x64xbf16>, %gain: !rlx.weight<64, bf16>) {
+  %normed = rlx.norm rms %hidden, %gain {epsilon = 1.0e-6}
+      : (tensor<?x64xbf16>, !rlx.weight<64, bf16>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @activation(
+// CHECK: rlx.activation
+func.func @activation(%gate: tensor<?x64xbf16>, %up: tensor<?x64xbf16>) {
+  %gated = rlx.activation silu %gate times %up
+      : (tensor<?x64xbf16>, tensor<?x64xbf16>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @add(
+// CHECK: rlx.add
+func.func @add(%residual: tensor<?x64xbf16>, %hidden: tensor<?x64xbf16>) {
+  %sum = rlx.add %residual, %hidden : tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @scale(
+// CHECK: rlx.scale
+func.func @scale(%hidden: tensor<?x64xbf16>) {
+  %scaled = rlx.scale %hidden {factor = 8.0} : (tensor<?x64xbf16>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @softcap(
+// CHECK: rlx.softcap
+func.func @softcap(%logits: tensor<?x1000xbf16>) {
+  %capped = rlx.softcap %logits {cap = 30.0} : tensor<?x1000xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @split(
+// CHECK: rlx.split
+func.func @split(%packed: tensor<?x128xbf16>) {
+  %gate, %up = rlx.split %packed : (tensor<?x128xbf16>) -> (tensor<?x64xbf16>, tensor<?x64xbf16>)
+  return
+}
+
+// CHECK-LABEL: func.func @concat(
+// CHECK: rlx.concat
+func.func @concat(%left: tensor<?x64xbf16>, %right: tensor<?x64xbf16>) {
+  %both = rlx.concat %left, %right : (tensor<?x64xbf16>, tensor<?x64xbf16>) -> tensor<?x128xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @positions(
+// CHECK: rlx.positions
+func.func @positions(%batch: !rlx.batch) {
+  %positions = rlx.positions %batch : tensor<?xi32>
+  return
+}
+
+// CHECK-LABEL: func.func @position_scale(
+// CHECK: rlx.position_scale
+func.func @position_scale(%query: tensor<?x64xbf16>, %batch: !rlx.batch) {
+  %scaled = rlx.position_scale %query, %batch {beta = 0.1, offset = 0, period = 8192}
+      : tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @rope(
+// CHECK: rlx.rope
+func.func @rope(%query: tensor<?x64xbf16>, %key: tensor<?x32xbf16>, %batch: !rlx.batch) {
+  %q, %k = rlx.rope %query, %key at %batch {head_dim = 16, rotary_dim = 16, theta = 1.0e4}
+      : (tensor<?x64xbf16>, tensor<?x32xbf16>, !rlx.batch) -> (tensor<?x64xbf16>, tensor<?x32xbf16>)
+  return
+}
+
+// CHECK-LABEL: func.func @cache_write(
+// CHECK: rlx.cache_write
+func.func @cache_write(%cache: !rlx.kv_cache<heads = 2, dim = 16, bf16>, %key: tensor<?x32xbf16>, %value: tensor<?x32xbf16>, %batch: !rlx.batch) {
+  %written = rlx.cache_write %cache, %key, %value, %batch
+      : !rlx.kv_cache<heads = 2, dim = 16, bf16>, tensor<?x32xbf16>, tensor<?x32xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @attention(
+// CHECK: rlx.attention
+func.func @attention(%query: tensor<?x64xbf16>, %cache: !rlx.kv_cache<heads = 2, dim = 16, bf16>, %batch: !rlx.batch) {
+  %attended = rlx.attention %query, %cache, %batch {window = 4096}
+      : (tensor<?x64xbf16>, !rlx.kv_cache<heads = 2, dim = 16, bf16>, !rlx.batch) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @dense_attention(
+// CHECK: rlx.dense_attention
+func.func @dense_attention(%query: tensor<?x4x8x16xf32>, %key: tensor<?x2x8x16xf32>, %value: tensor<?x2x8x16xf32>) {
+  %attended = rlx.dense_attention %query, %key, %value {scale = 0.25}
+      : (tensor<?x4x8x16xf32>, tensor<?x2x8x16xf32>, tensor<?x2x8x16xf32>) -> tensor<?x4x8x16xf32>
+  return
+}
+
+// CHECK-LABEL: func.func @latent_write(
+// CHECK: rlx.latent_write
+func.func @latent_write(%latent: tensor<?x24xbf16>, %rope_key: tensor<?x8xbf16>, %cache: !rlx.latent_cache<dim = 32, bf16>, %batch: !rlx.batch) {
+  %written = rlx.latent_write %latent, %rope_key into %cache, %batch
+      : (tensor<?x24xbf16>, tensor<?x8xbf16>, !rlx.latent_cache<dim = 32, bf16>, !rlx.batch) -> !rlx.latent_cache<dim = 32, bf16>
+  return
+}
+
+// CHECK-LABEL: func.func @latent_attention(
+// CHECK: rlx.latent_attention
+func.func @latent_attention(%query: tensor<?x64xbf16>, %rope_query: tensor<?x32xbf16>, %cache: !rlx.latent_cache<dim = 32, bf16>, %kv_up: !rlx.weight<160x24, bf16>, %batch: !rlx.batch) {
+  %attended = rlx.latent_attention %query, %rope_query, %cache, %kv_up, %batch {scale = 0.2}
+      : (tensor<?x64xbf16>, tensor<?x32xbf16>, !rlx.latent_cache<dim = 32, bf16>, !rlx.weight<160x24, bf16>, !rlx.batch) -> tensor<?x96xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @index_select(
+// CHECK: rlx.index_select
+func.func @index_select(%query: tensor<?x256xbf16>, %head_weights: tensor<?x16xbf16>, %keys: !rlx.latent_cache<dim = 16, bf16, index = true>, %batch: !rlx.batch) {
+  %selected = rlx.index_select %query, %head_weights, %keys, %batch
+      : (tensor<?x256xbf16>, tensor<?x16xbf16>, !rlx.latent_cache<dim = 16, bf16, index = true>, !rlx.batch) -> tensor<?x2048xi32>
+  return
+}
+
+// CHECK-LABEL: func.func @conv(
+// CHECK: rlx.conv
+func.func @conv(%hidden: tensor<?x64xbf16>, %taps: !rlx.weight<64x4, bf16>, %window: !rlx.state<64x3, bf16>, %batch: !rlx.batch) {
+  %mixed, %next = rlx.conv silu %hidden, %taps, %window, %batch
+      : (tensor<?x64xbf16>, !rlx.weight<64x4, bf16>, !rlx.state<64x3, bf16>, !rlx.batch) -> (tensor<?x64xbf16>, !rlx.state<64x3, bf16>)
+  return
+}
+
+// CHECK-LABEL: func.func @ssm(
+// CHECK: rlx.ssm
+func.func @ssm(%x: tensor<?x64xbf16>, %dt: tensor<?x8xbf16>, %b: tensor<?x32xbf16>, %c: tensor<?x32xbf16>, %a_log: !rlx.weight<8, bf16>, %d: !rlx.weight<8, bf16>, %dt_bias: !rlx.weight<8, bf16>, %state: !rlx.state<8x8x16, f32>, %batch: !rlx.batch) {
+  %y, %next = rlx.ssm %x, %dt, %b, %c, %a_log, %d, %dt_bias, %state, %batch
+      : (tensor<?x64xbf16>, tensor<?x8xbf16>, tensor<?x32xbf16>, tensor<?x32xbf16>, !rlx.weight<8, bf16>, !rlx.weight<8, bf16>, !rlx.weight<8, bf16>, !rlx.state<8x8x16, f32>, !rlx.batch) -> (tensor<?x64xbf16>, !rlx.state<8x8x16, f32>)
+  return
+}
+
+// CHECK-LABEL: func.func @gated_delta(
+// CHECK: rlx.gated_delta
+func.func @gated_delta(%q: tensor<?x16xbf16>, %k: tensor<?x16xbf16>, %v: tensor<?x48xbf16>, %a: tensor<?x4xbf16>, %b: tensor<?x4xbf16>, %a_log: !rlx.weight<4, bf16>, %dt_bias: !rlx.weight<4, bf16>, %state: !rlx.state<4x8x12, f32>, %batch: !rlx.batch) {
+  %y, %next = rlx.gated_delta %q, %k, %v, %a, %b, %a_log, %dt_bias, %state, %batch
+      : (tensor<?x16xbf16>, tensor<?x16xbf16>, tensor<?x48xbf16>, tensor<?x4xbf16>, tensor<?x4xbf16>, !rlx.weight<4, bf16>, !rlx.weight<4, bf16>, !rlx.state<4x8x12, f32>, !rlx.batch) -> (tensor<?x48xbf16>, !rlx.state<4x8x12, f32>)
+  return
+}
+
+// CHECK-LABEL: func.func @top_k(
+// CHECK: rlx.top_k
+func.func @top_k(%logits: tensor<?x8xbf16>) {
+  %weights, %ids = rlx.top_k softmax %logits {normalize}
+      : (tensor<?x8xbf16>) -> (tensor<?x2xf32>, tensor<?x2xi32>)
+  return
+}
+
+// CHECK-LABEL: func.func @expert_linear(
+// CHECK: rlx.expert_linear
+func.func @expert_linear(%hidden: tensor<?x64xbf16>, %experts: !rlx.weight<8x128x64, bf16>, %ids: tensor<?x2xi32>) {
+  %up = rlx.expert_linear %hidden, %experts, %ids
+      : (tensor<?x64xbf16>, !rlx.weight<8x128x64, bf16>, tensor<?x2xi32>) -> tensor<?x2x128xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @blend(
+// CHECK: rlx.blend
+func.func @blend(%down: tensor<?x2x64xbf16>, %weights: tensor<?x2xf32>) {
+  %combined = rlx.blend %down, %weights
+      : (tensor<?x2x64xbf16>, tensor<?x2xf32>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @all_reduce(
+// CHECK: rlx.all_reduce
+func.func @all_reduce(%partial: tensor<?x64xbf16>) {
+  %sum = rlx.all_reduce %partial {ranks = 2} : tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @all_gather(
+// CHECK: rlx.all_gather
+func.func @all_gather(%share: tensor<?x500xbf16>) {
+  %logits = rlx.all_gather %share {ranks = 2} : (tensor<?x500xbf16>) -> tensor<?x1000xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @last_token(
+// CHECK: rlx.last_token
+func.func @last_token(%hidden: tensor<?x64xbf16>, %batch: !rlx.batch) {
+  %last = rlx.last_token %hidden, %batch : tensor<?x64xbf16> -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @argmax(
+// CHECK: rlx.argmax
+func.func @argmax(%logits: tensor<?x1000xbf16>) {
+  %tokens = rlx.argmax %logits : (tensor<?x1000xbf16>) -> tensor<?xi32>
+  return
+}
+
+// CHECK-LABEL: func.func @opaque(
+// CHECK: rlx.opaque
+func.func @opaque(%hidden: tensor<?x64xbf16>) {
+  %unknown = rlx.opaque "softglu"(%hidden) : (tensor<?x64xbf16>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @unexplained(
+// CHECK: rlx.unexplained
+func.func @unexplained(%batch: !rlx.batch) {
+  rlx.unexplained "mixer" %batch {bytes = 384, parameters = 192}
+  return
+}
+
+// CHECK-LABEL: func.func @fused(
+// CHECK: rlx.fused
+func.func @fused(%input: tensor<?x64xbf16>) {
+  %result = rlx.fused(%input) : (tensor<?x64xbf16>) -> tensor<?x64xbf16> {
+  ^bb0(%x: tensor<?x64xbf16>):
+    %sum = rlx.add %x, %x : tensor<?x64xbf16>
+    %active = rlx.activation relu %sum : (tensor<?x64xbf16>) -> tensor<?x64xbf16>
+    rlx.yield %active : tensor<?x64xbf16>
+  }
+  return
+}
+
+// CHECK-LABEL: func.func @yield(
+// CHECK: rlx.yield
+func.func @yield(%input: tensor<?x64xbf16>) {
+  %result = rlx.fused(%input) : (tensor<?x64xbf16>) -> tensor<?x64xbf16> {
+  ^bb0(%x: tensor<?x64xbf16>):
+    %sum = rlx.add %x, %x : tensor<?x64xbf16>
+    %active = rlx.activation relu %sum : (tensor<?x64xbf16>) -> tensor<?x64xbf16>
+    rlx.yield %active : tensor<?x64xbf16>
+  }
+  return
+}
+
+// CHECK-LABEL: func.func @graph(
+// CHECK: rlx.graph
+func.func @graph() {
+  rlx.graph "dump" {
+    %input = rlx.node "in"()
+    %sum = rlx.node "Add"(%input, %input) role add fusion pointwise commutative
+  }
+  return
+}
+
+// CHECK-LABEL: func.func @node(
+// CHECK: rlx.node
+func.func @node() {
+  rlx.graph "dump" {
+    %input = rlx.node "in"()
+    %sum = rlx.node "Add"(%input, %input) role add fusion pointwise commutative
+  }
+  return
+}
