@@ -9,7 +9,7 @@ from collections import defaultdict
 import pytest
 from frozen import FROZEN
 from harness import ROOT
-from schemas import list_promises
+from promises import list_promises
 
 
 def read(name):
