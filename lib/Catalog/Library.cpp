@@ -154,7 +154,8 @@ Evidence FamilyReader::readEvidence(const Field &entry) const {
   evidence.device = entry["device"].text();
   evidence.source = entry["source"].text();
   if (!entry["rows"])
-    entry["rows"].expected("the row counts that were measured");
+    entry["rows"].expected(
+        "the batch sizes or token counts that were measured");
   evidence.rows = Constraint::readIntegers(entry["rows"]);
   evidence.modes = readModes(entry["modes"]);
   evidence.context = Constraint::readIntegers(entry["context"]);

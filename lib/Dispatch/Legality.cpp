@@ -3,10 +3,13 @@
 
 #include "Legality.h"
 
+#include "Support/Numbers.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace rlx;
+using llvm::formatv;
 
 /// Larger numbers break some rule anyway, and their products could overflow.
 static bool areModest(std::initializer_list<int64_t> numbers) {
@@ -18,59 +21,82 @@ static int64_t getSharedBytes(const TiledChoice &tile) {
   return 4 * tile.block.k * (tile.block.m + tile.block.n);
 }
 
-// The rules of MIT-RLX/rlx, so that the same rows of a cache are taken.
-static StringRef checkAlone(const TiledChoice &tile) {
+static std::string checkShared(int64_t bytes, int64_t limit) {
+  if (bytes <= limit)
+    return {};
+  return formatv("needs {0} KiB of shared memory; the limit is {1}",
+                 shortest(static_cast<double>(bytes) / 1024),
+                 shortest(static_cast<double>(limit) / 1024));
+}
+
+// These are the rules of MIT-RLX/rlx, so that both accept the same entries of a
+// tuning cache.
+static std::string checkAlone(const TiledChoice &tile) {
   auto [m, n, k] = tile.block;
   if (!areModest(
           {m, n, k, tile.threadM, tile.threadN, tile.threadsX, tile.threadsY}))
-    return "has a size that is 0 or huge";
+    return "has a size outside the range 1 to 65536";
   int64_t threads = tile.threadsX * tile.threadsY;
-  int64_t sums = tile.threadM * tile.threadN;
+  int64_t accumulators = tile.threadM * tile.threadN;
   if (threads > 1024)
-    return "has more than 1024 threads";
+    return formatv("needs {0} threads; the limit is 1024", threads);
   if (m != tile.threadsY * tile.threadM || n != tile.threadsX * tile.threadN)
-    return "has threads that do not cover its block";
+    return formatv(
+        "has threads that cover {0}x{1} outputs, but its tile is {2}x{3}",
+        tile.threadsY * tile.threadM, tile.threadsX * tile.threadN, m, n);
   if (k % 4 != 0 || n % 4 != 0)
-    return "has a k or an n that is no multiple of 4";
+    return formatv(
+        "has a tile with k={0} and n={1}; both must be multiples of 4", k, n);
   if (m * k % (4 * threads) != 0 || k * n % (4 * threads) != 0)
-    return "has tiles that its threads cannot load four values at a time";
-  if (getSharedBytes(tile) > 49152)
-    return "needs more than 48 KiB of shared memory";
-  if (sums > 64)
-    return "has more than 64 sums per thread";
-  if (threads * (sums + tile.threadM + tile.threadN + 44) > 65536)
-    return "needs too many registers";
+    return formatv("has operand tiles of {0} and {1} values; both must be "
+                   "multiples of {2}, so that each thread loads four at a time",
+                   m * k, k * n, 4 * threads);
+  if (std::string excess = checkShared(getSharedBytes(tile), 49152);
+      !excess.empty())
+    return excess;
+  if (accumulators > 64)
+    return formatv("needs {0} accumulators per thread; the limit is 64",
+                   accumulators);
+  int64_t registers =
+      threads * (accumulators + tile.threadM + tile.threadN + 44);
+  if (registers > 65536)
+    return formatv("needs about {0} registers per block; the limit is 65536",
+                   registers);
   return {};
 }
 
-static StringRef checkAlone(const GemvChoice &gemv) {
-  return llvm::is_contained({1, 2, 4}, gemv.rows) &&
-                 llvm::is_contained({1, 2, 4}, gemv.warps)
-             ? ""
-             : "needs 1, 2 or 4 rows and as many warps";
+static std::string checkAlone(const GemvChoice &gemv) {
+  if (llvm::is_contained({1, 2, 4}, gemv.rows) &&
+      llvm::is_contained({1, 2, 4}, gemv.warps))
+    return {};
+  return formatv("has {0} weight rows and {1} warps; each must be 1, 2 or 4",
+                 gemv.rows, gemv.warps);
 }
 
-static StringRef checkAlone(const MmaChoice &mma) {
+static std::string checkAlone(const MmaChoice &mma) {
   auto [m, n, k] = mma.block;
   if (!areModest({m, n, k, mma.warpsM, mma.warpsN, mma.stages}) ||
       !llvm::all_of(std::array{m, n, mma.warpsM, mma.warpsN},
                     llvm::isPowerOf2_64))
-    return "needs sizes that are powers of two";
+    return "needs sizes from 1 to 65536, and powers of two for m, n and the "
+           "warps";
   if (k != 32 && k != 64)
-    return "needs a k of 32 or 64";
+    return formatv("has a tile with k={0}; it must be 32 or 64", k);
   if (mma.stages < 2 || mma.stages > 8)
-    return "needs 2 to 8 stages";
-  if (m < 16 * mma.warpsM || n < 32 * mma.warpsN || mma.warpsM * mma.warpsN > 8)
-    return "needs at most 8 warps, each with at least 16x32 results";
+    return formatv("needs 2 to 8 stages, but has {0}", mma.stages);
+  if (mma.warpsM * mma.warpsN > 8)
+    return formatv("needs {0} warps; the limit is 8", mma.warpsM * mma.warpsN);
+  if (m < 16 * mma.warpsM || n < 32 * mma.warpsN)
+    return formatv("gives each warp {0}x{1} outputs; the minimum is 16x32",
+                   m / mma.warpsM, n / mma.warpsN);
   return {};
 }
 
-static StringRef checkAlone(const NamedChoice &) { return {}; }
+static std::string checkAlone(const NamedChoice &) { return {}; }
 
 template <typename Visitor>
 static std::string visit(const Choice &choice, Visitor visitor) {
-  return std::visit(visitor, static_cast<const Choice::variant &>(choice))
-      .str();
+  return std::visit(visitor, static_cast<const Choice::variant &>(choice));
 }
 
 std::string rlx::findBrokenRule(const Choice &choice) {
@@ -96,41 +122,46 @@ struct UseCheck {
   const TargetInfo &target;
   bool allowsLibraryCalls;
 
-  StringRef checkShared(int64_t bytes) const {
-    return bytes > target.sharedBytes
-               ? "needs more shared memory than a block has"
-               : "";
-  }
-
-  StringRef operator()(const TiledChoice &tile) const {
+  std::string operator()(const TiledChoice &tile) const {
     if (target.backend == Backend::Metal && workload.isF32())
-      return "is not for Metal";
-    return checkShared(getSharedBytes(tile));
+      return "is not available for f32 on Metal";
+    return checkShared(getSharedBytes(tile), target.sharedBytes);
   }
 
-  StringRef operator()(const GemvChoice &) const {
-    return workload.shape[0] > 8 ? "takes at most 8 rows" : "";
+  std::string operator()(const GemvChoice &) const {
+    if (workload.shape[0] <= 8)
+      return {};
+    return formatv("takes at most 8 tokens, but this GEMM has {0}",
+                   workload.shape[0]);
   }
 
-  StringRef operator()(const MmaChoice &mma) const {
+  std::string operator()(const MmaChoice &mma) const {
     auto [m, n, k] = mma.block;
     int64_t threads = mma.warpsM * mma.warpsN * target.warpSize;
     if (!workload.getHalfType())
       return "needs operands of one 16-bit type, or quantized ones";
     // Rows that are not aligned take a register for each staged value.
     int64_t staged = workload.shape[1] % 8 == 0 ? 64 : 40;
-    if (m * n > 64 * threads || (m + n) * k > staged * threads || threads > 256)
-      return "needs too many registers";
-    return checkShared(2 * mma.stages * k * (m + n));
+    if (threads > 256)
+      return formatv("needs {0} threads; the limit is 256", threads);
+    if (m * n > 64 * threads)
+      return formatv("needs {0} accumulators per thread; the limit is 64",
+                     llvm::divideCeilSigned(m * n, threads));
+    if ((m + n) * k > staged * threads)
+      return formatv(
+          "stages {0} values per thread in registers; the limit is {1}",
+          llvm::divideCeilSigned((m + n) * k, threads), staged);
+    return checkShared(2 * mma.stages * k * (m + n), target.sharedBytes);
   }
 
-  StringRef checkMetal(StringRef name) const {
+  std::string checkMetal(StringRef name) const {
     auto [m, k, n] = workload.shape;
     if (target.backend != Backend::Metal)
       return "is only for Metal";
     if (name == "mps")
       return allowsLibraryCalls ? ""
-                                : "is a library call, and needs library-calls";
+                                : "calls a vendor's library, which needs the "
+                                  "option library-calls";
     bool isWide = m % 64 == 0 && n % 64 == 0 && k % 8 == 0;
     bool fits =
         llvm::StringSwitch<bool>(name)
@@ -140,28 +171,38 @@ struct UseCheck {
             .Case("simd", (m | k | n) % 8 == 0)
             .Case("tiled", m >= 16 && n >= 16)
             .Default(true);
-    return fits ? "" : "does not fit this shape";
+    if (fits)
+      return {};
+    return formatv("does not fit the shape m={0}, k={1}, n={2}", m, k, n);
   }
 
-  StringRef checkAttention(StringRef token) const {
+  std::string checkAttention(StringRef token) const {
     if (token == "attention_scalar")
       return {};
     bool isWmma = token == "attention_wmma";
     if (isWmma && workload.activation.getBits() != 16)
-      return "needs queries of 16 bits";
+      return formatv("needs 16-bit queries, but these have {0} bits",
+                     workload.activation.getBits());
     // A lane of RDNA holds twice as much of each operand.
     int64_t longest = target.matrixUnit == MatrixUnit::Wmma ? 128 : 256;
     for (int64_t dim : workload.headDims) {
       int64_t piece = getShortestPiece(dim, target);
       if (isWmma && (dim % 16 != 0 || dim > longest))
-        return "needs heads that are a multiple of 16 and fit its registers";
-      if (!isWmma && (dim % piece != 0 || piece > 32))
-        return "needs heads that a warp can share equally";
+        return formatv("needs a head size that is a multiple of 16 and at most "
+                       "{0}, but it is {1}",
+                       longest, dim);
+      if (!isWmma && piece > 32)
+        return formatv("needs a head size of at most {0}, but it is {1}",
+                       32 * target.warpSize, dim);
+      if (!isWmma && dim % piece != 0)
+        return formatv("needs a head size that is a multiple of {0}, to divide "
+                       "it among a warp's lanes, but it is {1}",
+                       piece, dim);
     }
     return {};
   }
 
-  StringRef operator()(NamedChoice named) const {
+  std::string operator()(NamedChoice named) const {
     if (workload.kind == Workload::Kind::Attention)
       return checkAttention(named.token);
     if (!workload.isF32())

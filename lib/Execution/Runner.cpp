@@ -25,8 +25,8 @@ static Error checkSignature(func::FuncOp function) {
       logits.getElementType().isFloat())
     return Error::success();
   return inputError(function.getLoc(),
-                    "can run only one block that takes tokens, a batch and "
-                    "caches, and returns logits first");
+                    "can only run a function of one block that takes tokens, a "
+                    "batch and KV caches, and returns logits first");
 }
 
 /// Given such a checkpoint, transformers unties the two.

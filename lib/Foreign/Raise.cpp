@@ -131,8 +131,8 @@ static void warnOfDynamicOps(Operation *root) {
     if (unsized)
       emitWarning(op->getLoc())
           << "ops on " << unsized
-          << " are not raised, since only rows may be dynamic; bind the rest "
-             "with the option dims";
+          << " are not raised, since only the first dimension may be dynamic; "
+             "give the other sizes with the option dims";
     else if (broadcastsByChoice(*op))
       emitWarning(op->getLoc())
           << "nothing is raised across this broadcast, which depends on a "

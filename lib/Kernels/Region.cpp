@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Kernels/Builder/Anchor.h"
+#include "Kernels/SharedMemory.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 
@@ -9,15 +10,20 @@ using namespace mlir;
 using namespace rlx;
 
 static constexpr size_t mostMetalBuffers = 31;
-/// Of a split, in one launch.
+/// The most results of a split that one launch can store.
 static constexpr unsigned mostResults = mostMetalBuffers - 1;
 
-static bool fits(const Kernel &kernel, const TargetInfo &target) {
+/// Sets `refusedBytes` if the kernel needs too much shared memory.
+static bool fits(const Kernel &kernel, const TargetInfo &target,
+                 std::optional<int64_t> &refusedBytes) {
+  if (kernel.sharedBytes > target.sharedBytes) {
+    refusedBytes = kernel.sharedBytes;
+    return false;
+  }
   size_t buffers = 0;
   for (const Operand &operand : kernel.operands)
     buffers += operand.layout.getParts().size();
-  return kernel.sharedBytes <= target.sharedBytes &&
-         (target.backend != Backend::Metal || buffers <= mostMetalBuffers);
+  return target.backend != Backend::Metal || buffers <= mostMetalBuffers;
 }
 
 static Kernel describeCollective(Operation *op, const Extents &extents) {
@@ -51,7 +57,8 @@ struct Stages {
 /// Ops that the anchor's blocks cannot take get a launch of their own.
 static std::vector<Kernel> buildAround(Anchor &anchor, const Stages &stages,
                                        const Choice &choice,
-                                       const KernelSetting &setting) {
+                                       const KernelSetting &setting,
+                                       std::optional<int64_t> &refusedBytes) {
   for (bool takesAfter : {true, false}) {
     if (takesAfter && (anchor.isSplit() || stages.after.empty()))
       continue;
@@ -61,7 +68,7 @@ static std::vector<Kernel> buildAround(Anchor &anchor, const Stages &stages,
       std::optional<Kernel> main =
           anchor.build(takesBefore ? stages.before : Ops(),
                        takesAfter ? stages.after : Ops());
-      if (!main || !fits(*main, setting.target))
+      if (!main || !fits(*main, setting.target, refusedBytes))
         continue;
       main->variant = choice.str();
       main->isAnchor = true;
@@ -106,9 +113,10 @@ static bool haveSameRows(Ops ops, const Extents &extents) {
       ops, [&](Operation *op) { return extents.getInputRows(op); }));
 }
 
-std::vector<Kernel> rlx::buildKernels(Ops ops,
-                                      const std::optional<Choice> &choice,
-                                      const KernelSetting &setting) {
+static std::vector<Kernel>
+buildIfFitting(Ops ops, const std::optional<Choice> &choice,
+               const KernelSetting &setting,
+               std::optional<int64_t> &refusedBytes) {
   std::vector<Kernel> kernels;
   if (!haveSameRows(ops, setting.extents))
     return kernels;
@@ -121,7 +129,7 @@ std::vector<Kernel> rlx::buildKernels(Ops ops,
             ? createAttention(stages.anchors[0], *choice, setting)
             : createProducts(stages.anchors, *choice, setting);
     if (anchor)
-      kernels = buildAround(*anchor, stages, *choice, setting);
+      kernels = buildAround(*anchor, stages, *choice, setting, refusedBytes);
   } else if (ops.size() == 1 && ops[0]->getNumResults() > mostResults) {
     kernels = buildInShares(ops[0], setting);
   } else {
@@ -130,8 +138,23 @@ std::vector<Kernel> rlx::buildKernels(Ops ops,
     kernels.push_back(buildRowKernel(setting, ops));
   }
   if (!llvm::all_of(kernels, [&](const Kernel &kernel) {
-        return fits(kernel, setting.target);
+        return fits(kernel, setting.target, refusedBytes);
       }))
     kernels.clear();
   return kernels;
+}
+
+std::vector<Kernel> rlx::buildKernels(Ops ops,
+                                      const std::optional<Choice> &choice,
+                                      const KernelSetting &setting) {
+  std::optional<int64_t> refusedBytes;
+  return buildIfFitting(ops, choice, setting, refusedBytes);
+}
+
+std::optional<int64_t>
+rlx::findRefusedSharedBytes(Ops ops, const std::optional<Choice> &choice,
+                            const KernelSetting &setting) {
+  std::optional<int64_t> refusedBytes;
+  buildIfFitting(ops, choice, setting, refusedBytes);
+  return refusedBytes;
 }

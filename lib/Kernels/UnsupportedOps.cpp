@@ -39,13 +39,15 @@ std::string rlx::findCacheObstacle(const NumberFormat &format) {
   if (!format.isQuantized() || (isFp8 && (format.scaling == Scaling::None ||
                                           format.scaling == Scaling::Tensor)))
     return {};
-  return "no kernel takes a cache of " + format.str();
+  return "no kernel takes a KV cache of " + format.str();
 }
 
 std::string rlx::findObstacle(Value value, const Extents &extents) {
   if (auto cache = dyn_cast<KVCacheType>(value.getType())) {
-    if (getOperands(value, extents)[0].layout.rows > INT32_MAX)
-      return "a cache has more tokens than an i32 can count";
+    if (int64_t tokens = getOperands(value, extents)[0].layout.rows;
+        tokens > INT32_MAX)
+      return formatv("a KV cache has {0} tokens; the limit is {1}", tokens,
+                     INT32_MAX);
     return findCacheObstacle(cache.getFormat());
   }
   if (isa<BatchType>(value.getType()))
@@ -56,8 +58,8 @@ std::string rlx::findObstacle(Value value, const Extents &extents) {
     return formatv("no kernel takes {0}", value.getType());
   MatrixLayout layout = getLayout(value, extents);
   if (std::max(layout.rows, layout.columns) > limits::dimension)
-    return formatv("a matrix is larger than the limit of {0} rows or columns",
-                   limits::dimension);
+    return formatv("a matrix is {0}x{1}; the limit is {2} rows or columns",
+                   layout.rows, layout.columns, limits::dimension);
   return layout.findObstacle();
 }
 
@@ -80,8 +82,8 @@ static std::string findRowObstacle(Operation *op, const Extents &extents) {
       llvm::find_if(rows, [&](int64_t count) { return count != rows[0]; });
   if (other == rows.end())
     return {};
-  return formatv("the input has {0} rows in this run, but another value {1}; "
-                 "set rows to match",
+  return formatv("the input has {0} tokens in this run, but another value has "
+                 "{1}; set the option rows to match",
                  rows[0], *other);
 }
 
@@ -92,12 +94,12 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
   if (!isOfMatrices && !llvm::is_contained(getOpsWithKernels(), name))
     return ("there is no kernel for this " + name +
             (getFusionKind(op) == FusionKind::Contraction
-                 ? "; one must be on matrices of f32, f16 or bf16, with an "
-                   "input of m x k, and only m dynamic"
+                 ? "; a GEMM needs matrices of f32, f16 or bf16, and an m x k "
+                   "input in which only m is dynamic"
                  : ""))
         .str();
   if (auto norm = dyn_cast<NormOp>(op); norm && norm.getRanks())
-    return "there is no kernel for a norm over several ranks";
+    return "there is no kernel for a norm that is sharded over several ranks";
 
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (std::string obstacle = findObstacle(value, extents); !obstacle.empty())
@@ -106,8 +108,9 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
     NumberFormat format = quantize.getType().getFormat();
     int64_t group = format.getGroupWidth(getWidth(quantize));
     if (getWidth(quantize) % group != 0 || group * format.getBits() % 8 != 0)
-      return "the groups of " + format.str() +
-             " must divide a row, and be whole bytes";
+      return formatv("{0} has groups of {1} values, which must divide the "
+                     "width of {2} and fill whole bytes",
+                     format.str(), group, getWidth(quantize));
     if (std::string obstacle = findQuantizerObstacle(format); !obstacle.empty())
       return obstacle;
   }

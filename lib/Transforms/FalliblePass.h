@@ -46,8 +46,9 @@ protected:
   void warnOfOpenGate(bool isProvisional, bool hasOtherGate = false) {
     if (isProvisional && (this->check || hasOtherGate))
       mlir::emitWarning(getOptionsLoc())
-          << "the gate passed, but the report is provisional: it has open "
-             "questions, on which --venn-report fails with fail-on=unknown";
+          << "the gate passed, but the report is provisional because it has "
+             "open questions; give --venn-report fail-on=unknown to fail on "
+             "them";
   }
 
   /// For a pass that has the workload and mode options.

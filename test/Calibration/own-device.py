@@ -88,7 +88,7 @@ def test_predict_refuses_the_fit_of_another_device():
     "options, words",
     named(
         {
-            "other-device": (f"calibration={FILE}", "it calibrates mine, which is no device of this report"),
+            "other-device": (f"calibration={FILE}", "it calibrates mine, which is not a device of this report"),
             "twice": (f"device={DEVICE} calibration={FILE},{FILE}", "an earlier file calibrates mine too"),
             "with-bound": (f"device={DEVICE} calibration={FILE} cost=bound", "no effect with cost=bound"),
             "as-output": (f"device={DEVICE} calibration={FILE} output={FILE}", "calibration.toml"),

@@ -59,7 +59,7 @@ def test_saved_form_reads_like_the_clean_table(clean, text):
             ),
             "milliseconds": (
                 spell(time=lambda us: repr(us / 1000)),
-                "latency_us: expected a time near the bound on h100-sxm",
+                "latency_us: expected a time near the roofline bound on h100-sxm",
             ),
             "nanoseconds": (spell(time=lambda us: repr(us * 1000)), "is latency_us in another unit?"),
             "nan": (spell(time=lambda us: "nan"), "expected a number, not 'nan'"),

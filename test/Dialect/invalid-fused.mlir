@@ -35,7 +35,7 @@ func.func @other_rows(%x: !t, %cache: !kv, %batch: !rlx.batch) {
   %r = rlx.fused(%x, %cache, %batch) : (!t, !kv, !rlx.batch) -> !t {
   ^bb0(%a: !t, %c: !kv, %b: !rlx.batch):
     %0 = rlx.cache_write %c, %a, %a, %b : !kv, !t, !t
-    // expected-error @+1 {{needs all rows of operand 1}}
+    // expected-error @+1 {{reads across the tokens of operand 1}}
     %1 = rlx.attention %a, %0, %b : (!t, !kv, !rlx.batch) -> !t
     rlx.yield %1 : !t
   }

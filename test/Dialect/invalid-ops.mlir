@@ -16,7 +16,7 @@ func.func @f(%x: tensor<?x8xbf16>, %w: tensor<4x8xbf16>) {
 
 // -----
 func.func @f(%x: tensor<?x?xbf16>) {
-  // expected-error @below {{in which only the rows may be dynamic}}
+  // expected-error @below {{in which only the first dimension may be dynamic}}
   %0 = rlx.add %x, %x : tensor<?x?xbf16>
   return
 }

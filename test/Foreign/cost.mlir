@@ -52,7 +52,7 @@ func.func @tosa(%x: tensor<1x4x4x2xf32>, %filter: tensor<3x2x2x2xf32>, %bias: te
   // UNPRICED:      begin
   // UNPRICED-NEXT: tosa.rfft2d | 2;
   // UNPRICED-NEXT: end
-  // REMARK-DAG: cost.mlir:[[#@LINE+1]]:10: remark: tosa.rfft2d is unknown in vllm-cuda
+  // REMARK-DAG: cost.mlir:[[#@LINE+1]]:10: remark: tosa.rfft2d is not in the manifest of vllm-cuda
   %2:2 = tosa.rfft2d %a : (tensor<2x4x8xf32>) -> (tensor<2x4x5xf32>, tensor<2x4x5xf32>)
   %3:2 = tosa.rfft2d %b : (tensor<2x8x4xf32>) -> (tensor<2x8x3xf32>, tensor<2x8x3xf32>)
   return

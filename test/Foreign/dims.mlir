@@ -16,7 +16,7 @@
 // COMPILED: "flops": 8192
 
 // RUN: not rlx-opt %s %venn"" 2>&1 | FileCheck %s --check-prefix=UNBOUND
-// UNBOUND: error: cannot size tensor<?x?xf32>: only rows may be dynamic; bind the rest with the option dims
+// UNBOUND: error: cannot size tensor<?x?xf32>: only its first dimension may be dynamic; give the other sizes with the option dims
 // RUN: rlx-opt %s --rlx-raise 2>&1 | FileCheck %s --check-prefix=UNRAISED
 // UNRAISED: warning: ops on {{.*}} are not raised
 // RUN: not rlx-opt %s %venn"dims=3,5" 2>&1 | FileCheck %s --check-prefix=FEW

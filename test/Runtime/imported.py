@@ -125,7 +125,7 @@ def test_doubtful_winner_is_not_installed(changes, status, outcome):
             "milliseconds": (lambda: spell(table(fast=[0.08] * 5)), "expected microseconds"),
             "infinite-time": (lambda: spell(table(fast=["inf"] * 5)), "expected microseconds"),
             "no-error": (lambda: spell(table(error="")), "expected a relative error"),
-            "too-few-samples": (lambda: spell(table(fast=[80] * 4)), "fewer than 5 rows, and this candidate has 4"),
+            "too-few-samples": (lambda: spell(table(fast=[80] * 4)), "fewer than 5 samples, and this candidate has 4"),
         }
     ),
 )

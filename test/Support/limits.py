@@ -338,7 +338,11 @@ def test_bytes_of_a_buffer(bound):
 @limit("Tiles of a kernel")
 def test_tiles_of_a_kernel(bound):
     option = f"--rlx-compile=variant=matmul_tiled:32x32x16_t4x4_b8x8 output={saved('').parent}"
-    edge("more blocks than a grid has", lambda n: opt(module(linear(32 * n, 32, 32, "f32", "f32")), option), bound)
+    edge(
+        f"blocks; the limit is 2147483647x{bound}",
+        lambda n: opt(module(linear(32 * n, 32, 32, "f32", "f32")), option),
+        bound,
+    )
 
 
 def calibrated(old, new):
@@ -465,7 +469,7 @@ def test_fewest_rows_of_a_fit(bound):
 
 @limit("Imported samples")
 def test_fewest_imported_samples(bound):
-    edge(f"fewer than {bound} rows", tune, bound, step=-1)
+    edge(f"fewer than {bound} samples", tune, bound, step=-1)
 
 
 # Open questions

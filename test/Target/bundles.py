@@ -108,21 +108,21 @@ def test_recorded_route_holds_only_for_its_architecture():
             "cache-format": (
                 EXAMPLES / "llama-3.1-8b",
                 "output={target} kv-dtype=nvfp4/g16",
-                "no kernel takes a cache of nvfp4/g16",
+                "no kernel takes a KV cache of nvfp4/g16",
             ),
             "weight-format": (
                 module(linear(1, 96, 8, "int3<group = 32>")),
                 "output={target}",
                 "no kernel reads int3/g32",
             ),
-            "grid-size": (module(linear(2**24, 8, 8)), "output={target}", "more blocks than a grid has"),
+            "grid-size": (module(linear(2**24, 8, 8)), "output={target}", "blocks; the limit is 2147483647x65535"),
             "other-rows": (
                 module(matmul(9, 20, 7).replace("9x7", "?x7")),
                 "output={target} rows=5",
-                "has 9 rows in this run",
+                "has 9 tokens in this run",
             ),
-            "dynamic-k": (module(matmul(9, "?", 7)), "output={target}", "only m dynamic"),
-            "no-output": (module(linear(1, 8, 8)), "", "name the folder"),
+            "dynamic-k": (module(matmul(9, "?", 7)), "output={target}", "only m is dynamic"),
+            "no-output": (module(linear(1, 8, 8)), "", "give the folder"),
             "unwritable": (module(linear(1, 8, 8)), "output={cache}/bundle", "cannot write"),
             "unknown-variant": (
                 module(linear(1, 8, 8)),

@@ -144,7 +144,7 @@ BAD_OPTIONS = {
     "context=99999999999999999999": "expected an integer",
     "modes=train": "choose from: decode, multi_seq, verify, draft, prefill",
     "modes=draft": "has no draft section",
-    "rows=2 modes=decode": "decode needs 1 among the rows",
+    "rows=2 modes=decode": "decode needs a batch size of 1 in the option rows",
     "kv-dtype=fp7": "unknown number format 'fp7'",
     "enable=aiter": "unknown value 'aiter'",
     "fail-on=bad": "choose from: shared,",

@@ -215,16 +215,17 @@ static Error readTimes(const TextFile &file, TimingTable &table,
     if (timing.us < boundUs / 10 || timing.us > 1e9 * (boundUs + 1))
       reader.expected(
           column,
-          llvm::formatv("a time near the bound on {0}, which is {1:F3} us",
-                        device.name, boundUs));
+          llvm::formatv(
+              "a time near the roofline bound on {0}, which is {1:F3} us",
+              device.name, boundUs));
     isAnyNear |= timing.us < 100 * (boundUs + device.getLaunchUs());
   }
   if (Error error = reader.takeError())
     return error;
   if (!isAnyNear)
-    return inputError(file.path, "every time is over 100 times its bound on " +
-                                     device.name + "; is " + column +
-                                     " in another unit?");
+    return inputError(file.path,
+                      "every time is over 100 times its roofline bound on " +
+                          device.name + "; is " + column + " in another unit?");
   return Error::success();
 }
 

@@ -31,23 +31,27 @@ struct Options {
                               cl::cat(category)};
   cl::opt<std::string> device{
       "device", cl::Required,
-      cl::desc("A built-in name, an arch key or a TOML file"), cl::sub(both),
-      cl::cat(category)};
+      cl::desc(
+          "The GPU: a built-in name, an arch such as sm_90, or a TOML file"),
+      cl::sub(both), cl::cat(category)};
   cl::opt<std::string> output{
       "o",           cl::value_desc("file"),
-      cl::init("-"), cl::desc("Where to write (default: standard output)"),
+      cl::init("-"), cl::desc("The file to write (default: standard output)"),
       cl::sub(both), cl::cat(category)};
-  cl::opt<unsigned> folds{"folds", cl::init(5),
-                          cl::desc("Parts to leave out in turn, to measure the "
-                                   "error (default: 5; 0 skips it)"),
-                          cl::sub(fit), cl::cat(category)};
+  cl::opt<unsigned> folds{
+      "folds", cl::init(5),
+      cl::desc("The number of cross-validation folds for measuring the error "
+               "(default: 5; 0 skips it)"),
+      cl::sub(fit), cl::cat(category)};
   cl::opt<std::string> source{
       "source", cl::value_desc("text"),
-      cl::desc("What reports cite (default: the tables' names)"), cl::sub(fit),
-      cl::cat(category)};
+      cl::desc("The source that reports cite for this calibration (default: "
+               "the tables' names)"),
+      cl::sub(fit), cl::cat(category)};
   cl::opt<std::string> calibration{
       "calibration",
-      cl::desc("A built-in name or a TOML file (default: the device's)"),
+      cl::desc("The calibration: a built-in name or a TOML file (default: the "
+               "device's)"),
       cl::sub(predict), cl::cat(category)};
 };
 } // namespace

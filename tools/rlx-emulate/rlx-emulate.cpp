@@ -29,32 +29,39 @@ struct Options {
                              cl::cat(category)};
   cl::opt<std::string> device{
       "device", cl::init("h100-sxm"),
-      cl::desc("A built-in name, an arch key or a TOML file"),
+      cl::desc(
+          "The GPU: a built-in name, an arch such as sm_90, or a TOML file"),
       cl::cat(category)};
-  cl::opt<unsigned> rows{"rows", cl::init(1), cl::desc("The dynamic rows"),
+  cl::opt<unsigned> rows{"rows", cl::init(1),
+                         cl::desc("The tokens in the step, which is the size "
+                                  "of the dynamic dimension (default: 1)"),
                          cl::cat(category)};
-  cl::opt<unsigned> queries{"queries", cl::init(1),
-                            cl::desc("The rows of each sequence"),
-                            cl::cat(category)};
+  cl::opt<unsigned> queries{
+      "queries", cl::init(1),
+      cl::desc("The tokens of each sequence in the step (default: 1)"),
+      cl::cat(category)};
   cl::opt<unsigned> context{
-      "context", cl::desc("Tokens of the longest sequence (default: its rows)"),
+      "context",
+      cl::desc("The context length of the longest sequence (default: its "
+               "tokens in the step)"),
       cl::cat(category)};
-  cl::opt<bool> fuse{"fuse", cl::desc("Fuse first, as rlx-compile does"),
+  cl::opt<bool> fuse{"fuse", cl::desc("Fuse ops first, as --rlx-compile does"),
                      cl::cat(category)};
-  cl::list<std::string> variants{"variant", cl::CommaSeparated,
-                                 cl::desc("Variants to pin"),
-                                 cl::cat(category)};
-  cl::opt<std::string> cache{"cache", cl::desc("The tuning cache"),
-                             cl::cat(category)};
-  cl::opt<bool> libraryCalls{"library-calls",
-                             cl::desc("Allow calls of a vendor's library"),
-                             cl::cat(category)};
-  cl::opt<unsigned> seed{"seed", cl::desc("Of the random data"),
-                         cl::cat(category)};
-  cl::opt<double> tolerance{
-      "tolerance", cl::init(2e-2),
-      cl::desc("The largest error that passes (default: 0.02)"),
+  cl::list<std::string> variants{
+      "variant", cl::CommaSeparated,
+      cl::desc("Kernel variants to use wherever they can run"),
       cl::cat(category)};
+  cl::opt<std::string> cache{"cache", cl::desc("The tuning cache file"),
+                             cl::cat(category)};
+  cl::opt<bool> libraryCalls{
+      "library-calls", cl::desc("Allow variants that call a vendor's library"),
+      cl::cat(category)};
+  cl::opt<unsigned> seed{"seed", cl::desc("The seed for the random inputs"),
+                         cl::cat(category)};
+  cl::opt<double> tolerance{"tolerance", cl::init(2e-2),
+                            cl::desc("The largest error against the CPU "
+                                     "reference that passes (default: 0.02)"),
+                            cl::cat(category)};
 };
 } // namespace
 
@@ -94,7 +101,7 @@ static Expected<Step> parseStep(const Options &options) {
     return llvm::createStringError("--rows: expected an integer from 1 to " +
                                    Twine(limits::rows));
   if (options.queries < 1 || options.rows % options.queries != 0)
-    return llvm::createStringError("--queries: expected a divisor of the rows");
+    return llvm::createStringError("--queries: expected a divisor of --rows");
   if (options.context > limits::context)
     return llvm::createStringError("--context: expected at most " +
                                    Twine(limits::context));

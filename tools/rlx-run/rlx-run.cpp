@@ -30,23 +30,26 @@ struct Options {
                                   cl::desc("<checkpoint>"), cl::cat(category)};
   cl::list<std::string> tokens{
       "tokens", cl::OneOrMore, cl::value_desc("1,2,3"),
-      cl::desc("A prompt; give several to run them as a batch"),
+      cl::desc("The token ids of a prompt; repeat the flag to run a batch"),
       cl::cat(category)};
   cl::opt<std::string> generate{
       "generate", cl::init("1"), cl::value_desc("N"),
-      cl::desc("Greedy tokens to print for each prompt (default: 1)"),
+      cl::desc(
+          "How many tokens to generate greedily for each prompt (default: 1)"),
       cl::cat(category)};
   cl::opt<std::string> logits{
       "logits", cl::value_desc("out.npy"),
-      cl::desc("Write a row of float32 logits per token given"),
+      cl::desc("Write the float32 logits of every prompt token to this file"),
       cl::cat(category)};
   cl::opt<std::string> steps{
       "steps", cl::value_desc("8,1"),
-      cl::desc("Prompt tokens per step; the last size repeats (default: all)"),
+      cl::desc("The chunk sizes for prefill; the last size repeats (default: "
+               "the whole prompt)"),
       cl::cat(category)};
   cl::opt<std::string> ir{
       "ir", cl::value_desc("model.mlir"),
-      cl::desc("Run this graph on the checkpoint's weights"),
+      cl::desc(
+          "Run the graph in this MLIR file, with the checkpoint's weights"),
       cl::cat(category)};
   cl::opt<std::string> activations{
       "activations", cl::value_desc("f32|model"),
@@ -58,12 +61,14 @@ struct Options {
       cl::desc("Where to run (default: cpu)"), cl::cat(category)};
   cl::opt<std::string> device{
       "device",
-      cl::desc("What to compile kernels for (default: the GPU, else h100-sxm)"),
+      cl::desc("The device to compile kernels for (default: the installed GPU, "
+               "else h100-sxm)"),
       cl::cat(category)};
-  cl::list<std::string> variants{"variant", cl::CommaSeparated,
-                                 cl::desc("Variants to pin"),
-                                 cl::cat(category)};
-  cl::opt<std::string> cache{"cache", cl::desc("The tuning cache"),
+  cl::list<std::string> variants{
+      "variant", cl::CommaSeparated,
+      cl::desc("Kernel variants to use wherever they can run"),
+      cl::cat(category)};
+  cl::opt<std::string> cache{"cache", cl::desc("The tuning cache file"),
                              cl::cat(category)};
 };
 } // namespace
@@ -75,10 +80,10 @@ static Expected<Tokens> parseNumbers(StringRef option, StringRef text,
   for (StringRef word : llvm::split(text.trim("[] \t\r\n"), ',')) {
     int64_t number = 0;
     if (word.trim().getAsInteger(10, number) || number < min || number > max)
-      return llvm::createStringError(llvm::formatv(
-          "--{0}: '{1}' is out of range or no number; expected an integer from "
-          "{2} to {3}",
-          option, abbreviate(word), min, max));
+      return llvm::createStringError(
+          llvm::formatv("--{0}: '{1}' is out of range or not a number; "
+                        "expected an integer from {2} to {3}",
+                        option, abbreviate(word), min, max));
     numbers.push_back(static_cast<int32_t>(number));
   }
   return numbers;

@@ -20,19 +20,23 @@ struct Options {
   cl::opt<std::string> bundle{cl::Positional, cl::Required,
                               cl::desc("<bundle, compiled with candidates>"),
                               cl::cat(category)};
-  cl::opt<bool> dryRun{"dry-run",
-                       cl::desc("Measure and decide, but write nothing"),
-                       cl::cat(category)};
-  cl::opt<std::string> cache{"cache", cl::value_desc("file"),
-                             cl::desc("The tuning cache (default: the user's)"),
-                             cl::cat(category)};
+  cl::opt<bool> dryRun{
+      "dry-run", cl::desc("Time the variants and choose, but write nothing"),
+      cl::cat(category)};
+  cl::opt<std::string> cache{
+      "cache", cl::value_desc("file"),
+      cl::desc("The tuning cache file (default: the user's)"),
+      cl::cat(category)};
   cl::opt<std::string> evidence{
       "evidence", cl::value_desc("file"),
-      cl::desc("For --venn-report (default: evidence.json in the bundle)"),
+      cl::desc("Where to write the measured times, for --venn-report (default: "
+               "evidence.json in the bundle)"),
       cl::cat(category)};
   cl::opt<std::string> timings{
       "timings", cl::value_desc("CSV"),
-      cl::desc("Decide by these samples, and use no GPU"), cl::cat(category)};
+      cl::desc(
+          "Choose variants from the timings in this file, without using a GPU"),
+      cl::cat(category)};
 };
 } // namespace
 
@@ -147,10 +151,10 @@ static Error run(Options &options) {
   std::unique_ptr<Accelerator> gpu;
   if (options.timings.empty()) {
     if (plan->backend != Backend::Cuda)
-      return inputError(
-          options.bundle,
-          "only NVIDIA GPUs can be driven; time the candidates for " +
-              plan->arch + " elsewhere, and give --timings");
+      return inputError(options.bundle,
+                        "rlx-tune can run kernels only on NVIDIA GPUs; time "
+                        "the candidates for " +
+                            plan->arch + " elsewhere, and give --timings");
     if (Error error = openCuda().moveInto(gpu))
       return error;
   }

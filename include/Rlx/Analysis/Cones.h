@@ -9,7 +9,7 @@
 namespace rlx {
 
 struct MiningOptions {
-  /// Of a cone; also the length of a motif.
+  /// These bound the depth of a cone, and also the length of a motif.
   int64_t minDepth = 2;
   int64_t maxDepth = 6;
   int64_t minCount = 2;

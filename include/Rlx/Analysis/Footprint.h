@@ -24,9 +24,9 @@ struct Sizes {
   double indexBytesPerToken = 0;
 
   Sizes &operator+=(const Sizes &other);
-  /// Of keys, values and latents.
+  /// Counts keys, values and MLA latents.
   double getKvBytesPerToken() const { return getKvBytes(1); }
-  /// Of one sequence, windows applied.
+  /// Counts one sequence, with sliding windows applied.
   double getKvBytes(int64_t context) const;
   /// Caches, an indexer's keys and state.
   double getSequenceBytes(int64_t context) const;
@@ -35,7 +35,7 @@ struct Sizes {
 struct SiteSizes : Sizes {
   std::string name;
   int64_t count = 0;
-  /// Of the site's matrix or cache; may be empty.
+  /// The format of the site's matrix or KV cache; may be empty.
   std::string format;
 };
 
@@ -47,7 +47,7 @@ struct Footprint {
 
   /// Whether a tied weight is stored in two formats.
   bool hasCopies = false;
-  /// Of the towers whose size is known, each whole on every rank.
+  /// Counts the towers whose size is known, each whole on every rank.
   double towerBytes = 0;
   /// Whether a checkpoint's headers give these totals.
   bool confirmsParameters = false, confirmsBytes = false;
@@ -106,7 +106,7 @@ struct Fit {
   /// At `context`, and at `rows`. Unset if memory sets no limit, and 0 if RLX
   /// cannot tell.
   std::optional<int64_t> maxRows, maxContext;
-  /// Of `rows` sequences.
+  /// Set if `rows` sequences do not fit.
   std::optional<Misfit> misfit;
 
   /// False also where RLX cannot tell.

@@ -12,7 +12,7 @@ namespace rlx {
 
 /// Regions of one shape that do not overlap, and can all be fused.
 struct Fusion {
-  /// Of the first region, in dataflow order and without views.
+  /// The sites of the first region, in dataflow order and without views.
   std::vector<std::string> sites;
   std::vector<std::string> ops;
   mlir::Location location;

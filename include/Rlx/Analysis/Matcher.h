@@ -74,7 +74,7 @@ struct Match {
   Outcome outcome = Outcome::Unknown;
   /// The family that runs the site, would if enabled, or comes nearest.
   std::optional<Finding> primary;
-  /// Of a fallback, the nearest fast family, which refused the site.
+  /// For a fallback, the nearest fast family, which refused the site.
   std::optional<Finding> refused;
   /// While the primary is off, the fallback that runs instead.
   std::optional<Finding> standIn;

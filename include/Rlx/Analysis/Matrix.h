@@ -29,7 +29,7 @@ struct Cell {
   };
   std::optional<Gap> worstGap;
   std::vector<WorkItem> work;
-  /// Of the importer.
+  /// The importer's warnings.
   std::vector<std::string> warnings;
 
   ModelVerdict verdict = ModelVerdict::Unknown;
@@ -56,7 +56,7 @@ struct MatrixJob {
   /// Its time is summed over the cells.
   WorkItem item;
   NameSet models, devices;
-  /// Of a step, in the mean over those cells.
+  /// The share of a step, averaged over those cells.
   double share = 0;
 };
 

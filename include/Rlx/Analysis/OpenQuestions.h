@@ -15,7 +15,7 @@ struct Reach {
   /// Each is empty if that is not known either.
   std::vector<int64_t> layers;
   std::set<std::string> sites;
-  /// Of the parameters that were counted.
+  /// A share of the parameters that were counted.
   std::optional<double> weightShare;
 };
 

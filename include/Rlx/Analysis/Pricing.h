@@ -25,7 +25,7 @@ struct Pricing {
   /// No error was measured on models that are only partly understood.
   bool isProvisional = false;
 
-  /// Of a site that was not measured.
+  /// Returns the basis for a site that was not measured.
   Basis getBasis() const {
     return calibration ? Basis::Calibrated : Basis::Bound;
   }

@@ -56,7 +56,7 @@ struct Profile {
   /// For an estimate, made up of its launches, end to end.
   Trace trace;
   AttributedBy attributedBy = AttributedBy::Nothing;
-  /// Of an estimate.
+  /// Applies only if the profile is an estimate.
   Pricing pricing;
   /// 0 if none could be told.
   int64_t steps = 0;

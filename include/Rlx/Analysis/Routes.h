@@ -28,7 +28,7 @@ struct Routes {
   const DispatchTable *table;
   /// In order of first appearance.
   std::vector<Route> routes;
-  /// Of one kernel of each variant, if they are to be drawn.
+  /// The spec of one kernel for each variant, if they are to be drawn.
   std::vector<KernelSpec> specs;
   OpenQuestions open;
 

@@ -42,7 +42,7 @@ struct SiteState {
 struct SiteRow : SiteKey {
   int64_t count = 0;
   std::vector<int64_t> layers;
-  /// Of one launch.
+  /// The tokens of one launch.
   int64_t rows = 1;
   std::vector<mlir::Operation *> ops;
   /// Summed over `count`. The bytes are those of the ops as they stand.
@@ -96,7 +96,7 @@ struct Run {
   double totalUs = 0;
   /// In the baseline.
   std::optional<double> beforeUs;
-  /// Of the weights, caches and state, and the largest temporary.
+  /// Counts the weights, KV cache and state, and the largest temporary.
   double memoryBytes = 0;
   /// Longest first.
   std::vector<SiteRow> sites;
@@ -122,7 +122,7 @@ struct BatchingFlag {
   /// The manifest's entry; null if a batched kernel is lacking.
   const PerRowPath *declared = nullptr;
   double addedUs = 0;
-  /// Of the run's total, which leaves this time out.
+  /// The added time over the run's total, which leaves this time out.
   double share = 0;
 };
 
@@ -191,7 +191,7 @@ struct Venn {
   std::vector<ModelInfo> compared;
   /// The target's sites that have a weight or a cache.
   std::vector<SiteKey> precision, draftPrecision;
-  /// Of the estimate; the importer's are in `target`.
+  /// The estimate's assumptions; the importer's are in `target`.
   std::vector<std::string> assumptions;
   /// How often each op occurs that has no cost model.
   std::map<std::string, int64_t> unpriced;

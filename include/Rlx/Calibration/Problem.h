@@ -34,7 +34,7 @@ struct GemmShape {
 
 struct AttentionShape {
   double sequences;
-  /// Of each sequence, those of this step included.
+  /// The tokens of each sequence, including those of this step.
   double tokens;
   double heads, kvHeads, headDim;
   /// 0 for none.

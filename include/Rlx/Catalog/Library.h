@@ -66,7 +66,7 @@ struct Family {
 struct EngineFusion : Family {
   /// Ops that each feed a later one; or else the sites of siblings.
   std::vector<std::string> chain, merges;
-  /// Of the other ops, by name.
+  /// Constraints on the other ops, keyed by op name.
   std::map<std::string, Constraints> needs;
 };
 

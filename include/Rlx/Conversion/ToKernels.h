@@ -14,7 +14,8 @@ namespace rlx {
 
 /// One run of a function, as kernels that are not yet compiled.
 struct Program {
-  /// Of the kernels alone, since a running pass may load no dialects.
+  /// The kernels have their own context, since a running pass may load no
+  /// dialects.
   std::unique_ptr<mlir::MLIRContext> context;
   TargetInfo target;
   Bundle bundle;

@@ -26,7 +26,7 @@ struct PrecisionOverride {
   static Expected<PrecisionOverride> parse(StringRef text);
 };
 
-/// Of overrides that match one site, the last wins.
+/// If several overrides match one site, the last wins.
 Error overridePrecision(mlir::ModuleOp module,
                         ArrayRef<PrecisionOverride> overrides);
 

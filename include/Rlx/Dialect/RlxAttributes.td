@@ -64,10 +64,11 @@ class Rlx_Attr<string name, string attrMnemonic> : AttrDef<Rlx_Dialect, name> {
 }
 
 def Rlx_SiteAttr : Rlx_Attr<"Site", "site"> {
-  let summary = "Where in the model an op stands";
+  let summary = "The place of an op in the model";
   let description = [{
-    The name is `block.role` and is the same in every layer. Reports have one
-    row per name and kernel. Example: `#rlx.site<"attn.q", layer = 0>`.
+    The name has the form `block.role`, and is the same in every layer. Reports have
+    one entry for each name and kernel.
+    Example: `#rlx.site<"attn.q", layer = 0>`.
   }];
   let parameters = (ins
     "::mlir::StringAttr":$name,
@@ -80,8 +81,9 @@ def Rlx_SiteAttr : Rlx_Attr<"Site", "site"> {
 def Rlx_PrecisionAttr : Rlx_Attr<"Precision", "precision"> {
   let summary = "The formats that a checkpoint declares for a projection";
   let description = [{
-    They must be those of the op's operands, so a rewrite that drops a quantizer
-    is caught. Example:
+    The op's operands must have these formats, so the verifier catches a rewrite
+    that drops a quantizer.
+    Example:
     `#rlx.precision<weight = fp8<block = 128x128>, activation = fp8<group = 128>>`.
   }];
   let parameters = (ins
@@ -111,11 +113,12 @@ def Rlx_TensorAttr : Rlx_Attr<"Tensor", "tensor"> {
 }
 
 def Rlx_PartAttr : Rlx_Attr<"Part", "part"> {
-  let summary = "A stretch of a dimension that ranks divide among them";
+  let summary = "A part of a weight's dimension that is sharded as a whole";
   let description = [{
-    It is `count` units, such as heads, of `size` values each. If the ranks do not
-    divide the count, `replicate` gives each rank one unit, provided that the
-    count divides the ranks, and `pad` rounds up. Errors use the name.
+    The part has `count` units, such as heads, of `size` values each. The last
+    parameter says what happens if the number of ranks does not divide the count:
+    `replicate` gives each rank one unit, provided that the count divides the number
+    of ranks, and `pad` rounds the count up. Error messages quote the name.
     Example: `#rlx.part<"num_key_value_heads", 8, 128, replicate>`.
   }];
   let parameters = (ins
@@ -147,16 +150,16 @@ def Rlx_SplitAttr : Rlx_Attr<"Split", "split"> {
 }
 
 def Rlx_ParallelismAttr : Rlx_Attr<"Parallelism", "parallelism"> {
-  let summary = "The sizes for which a function was sharded";
+  let summary = "The tensor-parallel and expert-parallel sizes of a sharded function";
   let parameters = (ins "int64_t":$tp, "int64_t":$ep);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
 def Rlx_RouteAttr : Rlx_Attr<"Route", "route"> {
-  let summary = "The variant that dispatch chose for an op";
+  let summary = "The kernel variant that dispatch chose for an op";
   let description = [{
-    The first three are spelled as in the tuning cache. The origin is `default`,
-    `cache` or `pin`.
+    `arch`, `bucket` and `choice` are spelled as in the tuning cache. `origin` says
+    where the choice came from: `default`, `cache` (the tuning cache) or `pin`.
   }];
   let parameters = (ins
     StringRefParameter<>:$arch,
@@ -170,8 +173,8 @@ def Rlx_RouteAttr : Rlx_Attr<"Route", "route"> {
 def Rlx_ModelAttr : Rlx_Attr<"Model", "model"> {
   let summary = "What an importer knew and assumed about a model";
   let description = [{
-    Reports quote it, the `warnings` at their top.
-    No cost or class depends on `dims`: those come from the ops.
+    Reports quote this attribute, and print its `warnings` at the top. `dims` is
+    only for display: costs and classes come from the ops.
   }];
   let parameters = (ins
     "::mlir::StringAttr":$name,
@@ -187,10 +190,10 @@ def Rlx_ModelAttr : Rlx_Attr<"Model", "model"> {
 def Rlx_QuestionAttr : Rlx_Attr<"Question", "question"> {
   let summary = "Something that an importer did not understand";
   let description = [{
-    One is enough to make every report on the model provisional. Reports group
-    questions by their `mechanism`. A question touches the ops whose
-    `rlx.depends_on` is its `name`, and those whose site matches one of the globs
-    in `sites`. If it has `layers`, it touches only those.
+    A single open question makes every report on the model provisional. Reports
+    group questions by their `mechanism`. A question affects the ops whose
+    `rlx.depends_on` is its `name`, and those whose site matches one of the globs in
+    `sites`. If it has `layers`, it affects only those layers.
     Example: `#rlx.question<key "hc_mult", detail = "hc_mult = 4 was not read.", mechanism = "hc_*">`.
   }];
   let parameters = (ins
@@ -208,11 +211,12 @@ def Rlx_QuestionAttr : Rlx_Attr<"Question", "question"> {
 }
 
 def Rlx_StoredSizeAttr : Rlx_Attr<"StoredSize", "stored_size"> {
-  let summary = "A size that the headers of a checkpoint's tensors confirm";
+  let summary = "The size of a weight, from the checkpoint's tensor headers";
   let description = [{
-    It overrides the size that a weight's type implies. A figure that the headers
-    do not give is left out, and both are zero for a weight that the checkpoint
-    lacks. Example: `#rlx.stored_size<parameters = 4096, bytes = 16384>`.
+    It overrides the size that the weight's type implies. A number that the headers
+    do not give is left out, and both numbers are zero for a weight that the
+    checkpoint lacks.
+    Example: `#rlx.stored_size<parameters = 4096, bytes = 16384>`.
   }];
   let parameters = (ins
     OptionalParameter<"std::optional<int64_t>">:$parameters,
@@ -225,8 +229,9 @@ def Rlx_StoredSizeAttr : Rlx_Attr<"StoredSize", "stored_size"> {
 def Rlx_TowerAttr : Rlx_Attr<"Tower", "tower"> {
   let summary = "A vision or audio encoder that is not in the graph";
   let description = [{
-    Its weights take memory all the same. Their `bytes` are known only from a
-    checkpoint's tensors. Example: `#rlx.tower<name = "vision", bytes = 833732352>`.
+    RLX does not import the encoder, but its weights still take memory. Their
+    `bytes` are known only if the checkpoint's tensors are available.
+    Example: `#rlx.tower<name = "vision", bytes = 833732352>`.
   }];
   let parameters = (ins
     "::mlir::StringAttr":$name,

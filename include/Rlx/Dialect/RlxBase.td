@@ -10,23 +10,24 @@ include "mlir/IR/DialectBase.td"
 def Rlx_Dialect : Dialect {
   let name = "rlx";
   let cppNamespace = "::rlx";
-  let summary = "Language-model decoders, at the grain of GPU kernels";
+  let summary = "Language-model decoders, with about one op for each GPU kernel";
   let description = [{
-    A model is an ordinary `func.func` over tensors whose leading dimension, the
-    rows, is dynamic, so one graph serves decode, batches, verify and prefill.
-    Caches and recurrent state are threaded through it as values.
+    A model is an ordinary `func.func` over tensors whose leading dimension is
+    dynamic. That dimension, written `rows` in the types below, counts the tokens of
+    a step, so one graph serves decode at any batch size, speculative decoding and
+    prefill. KV caches and recurrent state are passed through it as values.
 
     The dialect gives meaning to these attributes of other ops:
 
     - `rlx.version` on a module: the version of this dialect it was written in.
     - `rlx.model` on a function: where the function came from.
     - `rlx.draft_of` on a function: the function whose tokens it drafts.
-    - `rlx.parallelism` on a function: it is one rank's share of a model.
-    - `rlx.route` on any op: the variant that runs it.
+    - `rlx.parallelism` on a function: the function is one rank's shard of a model.
+    - `rlx.route` on any op: the kernel variant that runs it.
     - `rlx.open_questions` on a function: what its importer did not understand.
     - `rlx.depends_on` on any op: the name of the open question that hides which
       kernel it needs.
-    - `rlx.towers` on a function: the vision and audio towers that it leaves out.
+    - `rlx.towers` on a function: the vision and audio encoders that it leaves out.
     - `rlx.stored_size` on an `rlx.param`: its size in the checkpoint.
   }];
 

@@ -8,13 +8,15 @@ include "Rlx/Dialect/RlxOpBase.td"
 
 def Rlx_TopKOp : Rlx_KernelOp<"top_k", [],
     [AttrSizedOperandSegments, AllShapesMatch<["weights", "ids"]>]> {
-  let summary = "Chooses each row's experts";
+  let summary = "MoE routing: chooses the top-k experts for each token";
   let description = [{
-    Scores the logits and keeps the best; `bias` counts for the choice alone. With
-    `groups`, only experts of the best `top_groups` compete, where a group scores
-    the sum of its best two if there is a bias, and else its best. The weights kept
-    are divided by their sum if `normalize`, then multiplied by `factor` and by
-    their experts' `scales`.
+    Turns the router's logits into scores and keeps the highest. `bias` affects
+    which experts are chosen, but not their weights. With `groups`, only the experts
+    in the best `top_groups` groups compete. A group's score is the sum of its two
+    highest scores if there is a bias, and otherwise its highest.
+
+    The routing weights are divided by their sum if `normalize` is set, and then
+    multiplied by `factor` and by their experts' `scales`.
   }];
   let arguments = !con((ins
     Rlx_Scoring:$scoring,
@@ -38,12 +40,15 @@ def Rlx_ExpertLinearOp : Rlx_KernelOp<"expert_linear",
     ["getFlops", "getComputeClass", "getOperandBytes", "getResultBytes",
      "getActiveShare", "shard"],
     [AttrSizedOperandSegments, Rlx_ProjectionOpInterface]> {
-  let summary = "A linear layer whose weight each row chooses";
+  let summary = "The grouped GEMM of MoE experts";
   let description = [{
-    The input has one vector per row, or one per row and choice; `scales` has a
-    factor for each choice. `gated` says that the experts have a gate, on which
-    fused expert kernels depend. With `ranks`, the weight is one of that many
-    shares of the experts, and a choice of another's expert gives zeros.
+    Multiplies each token by the weights of the experts in `ids`. The input has one
+    vector for each token, or one for each token and chosen expert. `scales` has a
+    factor for each chosen expert. `gated` says that the experts are gated MLPs,
+    which matters to fused MoE kernels.
+
+    With `ranks`, the experts are divided among that many ranks, and an expert on
+    another rank gives zeros.
   }];
   let arguments = !con((ins
     Rlx_MatmulInput:$input,
@@ -60,7 +65,7 @@ def Rlx_ExpertLinearOp : Rlx_KernelOp<"expert_linear",
     $input `,` $weight `,` $ids (`bias` $bias^)? (`scales` $scales^)?
   }] # signature;
   let extraClassDeclaration = [{
-    /// On this rank.
+    /// Counts only the experts on this rank.
     int64_t getExperts() { return getShape(getWeight().getType()).front(); }
     int64_t getTopK() { return getWidth(getIds()); }
   }];
@@ -69,7 +74,7 @@ def Rlx_ExpertLinearOp : Rlx_KernelOp<"expert_linear",
 }
 
 def Rlx_BlendOp : Rlx_KernelOp<"blend", ["getReducedWidth", "shard"]> {
-  let summary = "The sum of each row's expert outputs, optionally weighted";
+  let summary = "MoE combine: sums each token's expert outputs, optionally weighted";
   let arguments = !con((ins Rlx_ExpertRows:$input, Optional<Rlx_Rows>:$weights),
                        siteArgument);
   let results = (outs Rlx_Rows:$result);

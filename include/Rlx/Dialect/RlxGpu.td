@@ -12,11 +12,12 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def RlxGpu_Dialect : Dialect {
   let name = "rlx_gpu";
   let cppNamespace = "::rlx::gpu";
-  let summary = "What a kernel needs beyond arith, scf and vector";
+  let summary = "The GPU ops that kernels need beyond arith, scf and vector";
   let description = [{
-    A kernel is a `func.func` of one thread, whose arguments are pointers to
-    global memory (address space 1). Blocks are one-dimensional, and integers are
-    32 bits wide. This IR lasts only for a compile, and is not a stored format.
+    A kernel is a `func.func` that describes what one thread does. Its arguments are
+    pointers to global memory (address space 1). Thread blocks are one-dimensional,
+    and integers are 32 bits wide. This IR exists only during compilation, and is not
+    a stored format.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
   let useDefaultTypePrinterParser = 1;
@@ -24,9 +25,11 @@ def RlxGpu_Dialect : Dialect {
 
 def RlxGpu_FragmentType : TypeDef<RlxGpu_Dialect, "Fragment"> {
   let mnemonic = "fragment";
-  let summary = "square matrix that the threads of a warp hold together";
+  let summary = "tensor-core fragment";
   let description = [{
-    Its side and layout are the target's. It holds sums, or else an operand.
+    A fragment is a square matrix that the threads of a warp hold together in
+    registers. The target decides its size and layout. It is an accumulator if `sum`
+    is true, and otherwise an operand.
   }];
   let parameters = (ins "::mlir::Type":$element, "bool":$isSum);
   let assemblyFormat = "`<` $element `,` `sum` `=` $isSum `>`";
@@ -49,22 +52,25 @@ def RlxGpu_BlockOp : RlxGpu_Op<"block", [Pure]> {
 }
 
 def RlxGpu_SharedOp : RlxGpu_Op<"shared", [Pure]> {
-  let summary = "The start of a named part of shared memory (address space 3)";
+  let summary = "The address of a named buffer in shared memory (address space 3)";
   let arguments = (ins StrAttr:$name, I64Attr:$offset, I64Attr:$bytes, I64Attr:$stages);
   let results = (outs LLVM_AnyPointer:$result);
 }
 
 def RlxGpu_PhaseOp : RlxGpu_Op<"phase"> {
-  let summary = "Starts the `mainloop` or the `epilogue`, for diagrams";
+  let summary = "Marks the start of the `mainloop` or the `epilogue`, for diagrams";
   let description = [{
-    The mainloop runs `over` something, in the loop that is marked `rlx_gpu.mainloop`.
+    `over` says what the mainloop iterates over. The loop itself is the one marked
+    `rlx_gpu.mainloop`.
   }];
   let arguments = (ins StrAttr:$name, StrAttr:$over);
 }
 
 def RlxGpu_StepOp : RlxGpu_Op<"step"> {
-  let summary = "Names the code that follows, for diagrams";
-  let description = [{Its location is that of the generator.}];
+  let summary = "Labels the code that follows, for diagrams";
+  let description = [{
+    The op's location is the line of the C++ generator that emitted it.
+  }];
   let arguments = (ins StrAttr:$label);
 }
 
@@ -88,22 +94,25 @@ def RlxGpu_StoreOp : RlxGpu_Op<"store", [MemoryEffects<[MemWrite]>]> {
 }
 
 def RlxGpu_BarrierOp : RlxGpu_Op<"barrier"> {
-  let summary = "Waits for the block's threads and their shared stores";
+  let summary = "Waits for all threads of the block, and for their stores to shared memory";
 }
 
 def RlxGpu_ShuffleOp : RlxGpu_Op<"shuffle"> {
-  let summary = "The value of the lane whose index differs in the bits of `mask`";
+  let summary = "Butterfly shuffle: reads the value of lane `lane ^ mask`";
   let arguments = (ins F32:$value, I32Attr:$mask);
   let results = (outs F32:$result);
 }
 
 def RlxGpu_CopyOp : RlxGpu_Op<"copy"> {
-  let summary = "Starts to copy 16 bytes to shared memory, or zeros unless `valid`";
+  let summary = "Starts an asynchronous copy of 16 bytes to shared memory";
+  let description = [{
+    If `valid` is false, the op writes zeros instead.
+  }];
   let arguments = (ins LLVM_AnyPointer:$target, LLVM_AnyPointer:$source, I1:$valid);
 }
 
 def RlxGpu_CommitOp : RlxGpu_Op<"commit"> {
-  let summary = "Makes a group of the thread's copies since the last commit";
+  let summary = "Groups the asynchronous copies that the thread started since its last commit";
 }
 
 def RlxGpu_WaitOp : RlxGpu_Op<"wait"> {
@@ -112,16 +121,17 @@ def RlxGpu_WaitOp : RlxGpu_Op<"wait"> {
 }
 
 def RlxGpu_ZerosOp : RlxGpu_Op<"zeros", [Pure]> {
-  let summary = "A fragment of sums that are all zero";
+  let summary = "An accumulator fragment that is all zeros";
   let results = (outs RlxGpu_FragmentType:$result);
 }
 
 def RlxGpu_LoadFragmentOp : RlxGpu_Op<"load_fragment"> {
-  let summary = "Loads an operand from a tile in shared memory";
+  let summary = "Loads a tensor-core operand from a tile in shared memory";
   let description = [{
-    The tile has `rowBytes` per row, swizzled as `locateInTile` says. For either
-    operand, a row runs along the dimension that is summed; `isWeight` says which
-    it is. With `isByColumns`, a column of a weight does.
+    Each row of the tile has `rowBytes` bytes, swizzled as `locateInTile` says.
+    `isWeight` says which operand is loaded. For either operand, the rows of the
+    tile run along K, the reduction dimension. With `isByColumns`, the columns of a
+    weight run along K instead.
   }];
   let arguments = (ins LLVM_AnyPointer:$tile, I32:$row, I32:$column,
                        I64Attr:$rowBytes, UnitAttr:$isWeight, UnitAttr:$isByColumns);
@@ -130,24 +140,24 @@ def RlxGpu_LoadFragmentOp : RlxGpu_Op<"load_fragment"> {
 
 def RlxGpu_MultiplyOp : RlxGpu_Op<"multiply", [AllTypesMatch<["sums", "result"]>,
                                                AllTypesMatch<["input", "weight"]>]> {
-  let summary = "`sums + input * transpose(weight)`";
+  let summary = "Tensor-core multiply and accumulate: `sums + input * transpose(weight)`";
   let arguments = (ins RlxGpu_FragmentType:$input, RlxGpu_FragmentType:$weight,
                        RlxGpu_FragmentType:$sums);
   let results = (outs RlxGpu_FragmentType:$result);
 }
 
 def RlxGpu_ScaleRowsOp : RlxGpu_Op<"scale_rows", [AllTypesMatch<["sums", "result"]>]> {
-  let summary = "Multiplies each row of sums by its own factor";
+  let summary = "Multiplies each row of an accumulator by its own factor";
   let description = [{
-    The factors are a diagonal matrix of f32 in shared memory, by which Metal can
-    multiply without knowing which lane has which row.
+    The factors are a diagonal f32 matrix in shared memory. That lets Metal apply
+    them with a matrix multiply, without knowing which lane holds which row.
   }];
   let arguments = (ins LLVM_AnyPointer:$diagonal, RlxGpu_FragmentType:$sums);
   let results = (outs RlxGpu_FragmentType:$result);
 }
 
 def RlxGpu_StoreFragmentOp : RlxGpu_Op<"store_fragment"> {
-  let summary = "Stores sums to shared memory, in rows of `rowBytes`";
+  let summary = "Stores an accumulator to shared memory, with `rowBytes` bytes per row";
   let arguments = (ins LLVM_AnyPointer:$address, RlxGpu_FragmentType:$sums,
                        I64Attr:$rowBytes);
 }

@@ -11,11 +11,11 @@ def Rlx_FusedOp : Rlx_Op<"fused", [
     IsolatedFromAbove, RecursiveMemoryEffects, RecursivelySpeculatable, SingleBlock,
     DeclareOpInterfaceMethods<Rlx_CostOpInterface, ["getFlops", "getComputeClass",
         "getOperandBytes", "getResultBytes"]>]> {
-  let summary = "Ops that run as one kernel";
+  let summary = "A group of ops that runs as one kernel";
   let description = [{
-    The body holds row-wise ops around at most one anchor: a contraction, a set
-    of contractions of one input, or an attention. Only the operands and results
-    cost bytes.
+    The body holds per-token ops around at most one anchor: a GEMM, several GEMMs
+    that share their input, or an attention. Only the operands and results count as
+    memory traffic.
 
     ```mlir
     %sum, %normed = rlx.fused(%x, %y) : (!t, !t) -> (!t, !t) {
@@ -39,16 +39,17 @@ def Rlx_FusedOp : Rlx_Op<"fused", [
 }
 
 def Rlx_YieldOp : Rlx_Op<"yield", [Pure, Terminator, HasParent<"FusedOp">]> {
-  let summary = "The results of a fused region";
+  let summary = "Returns the results of a fused region";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
   let hasVerifier = 0;
 }
 
 def Rlx_GraphOp : Rlx_Op<"graph", [IsolatedFromAbove] # GraphRegionNoTerminator.traits> {
-  let summary = "A graph of labels, without shapes";
+  let summary = "A dataflow graph that has labels but no shapes";
   let description = [{
-    What a graph dump imports as. It can be mined, but not priced or run.
+    A graph dump is imported as this op. RLX can search it for repeated dataflow,
+    but cannot estimate its time or run it.
 
     ```mlir
     rlx.graph "one layer" {

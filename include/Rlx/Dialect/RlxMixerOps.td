@@ -10,9 +10,10 @@ def Rlx_RopeOp : Rlx_KernelOp<"rope", ["shard"], [
     AllTypesMatch<["query", "rotated_query"]>]> {
   let summary = "Rotary position embedding of queries and keys";
   let description = [{
-    Rotates the first `rotary_dim` values of each head, or all of them. Pairs are
-    neighbours if `interleaved`, else half that length apart. `scaling_params`
-    holds the numbers of the `scaling` rule under transformers' names.
+    Rotates the first `rotary_dim` values of each head, or all of them if it is
+    absent. With `interleaved`, each pair is two neighbouring values; otherwise the
+    two are half the rotated length apart. `scaling_params` holds the parameters of
+    the `scaling` rule, under the names that transformers gives them.
   }];
   let arguments = !con((ins
     Rlx_Rows:$query,
@@ -40,7 +41,7 @@ def Rlx_RopeOp : Rlx_KernelOp<"rope", ["shard"], [
 def Rlx_CacheWriteOp : Rlx_KernelOp<"cache_write",
     ["getOperandBytes", "getResultBytes", "getCacheReach", "shard"],
     [Rlx_UpdatesInPlace, AllTypesMatch<["cache", "result"]>]> {
-  let summary = "Appends each row's key and value to its sequence";
+  let summary = "Appends each token's key and value to the KV cache";
   let arguments = !con((ins
     Rlx_KVCacheType:$cache,
     Rlx_Rows:$key,
@@ -57,13 +58,15 @@ def Rlx_CacheWriteOp : Rlx_KernelOp<"cache_write",
 
 def Rlx_AttentionOp : Rlx_KernelOp<"attention",
     ["getFlops", "getOperandBytes", "getCacheReach"]> {
-  let summary = "Causal grouped-query attention over a cache";
+  let summary = "Causal grouped-query attention (GQA) over a KV cache";
   let description = [{
-    The cache already holds this step's tokens. A query sees the last `window`
-    keys, its own included, or those of its own `chunk` of the sequence.
-    Scores are multiplied by `scale`, by default
-    `1 / sqrt(dim)`, then capped to `softcap * tanh(score / softcap)`. `sinks`
-    holds one extra logit per head, which only enlarges the softmax's sum.
+    The KV cache already holds this step's tokens. With `window`, a query attends to
+    that many of the latest keys, including its own. With `chunk`, it attends only
+    to the keys in its own chunk of the sequence.
+
+    Scores are multiplied by `scale`, which defaults to `1 / sqrt(dim)`, and then
+    capped to `softcap * tanh(score / softcap)`. `sinks` holds one extra logit for
+    each head, which only adds to the softmax's denominator.
   }];
   let arguments = !con((ins
     Rlx_Rows:$query,
@@ -89,12 +92,13 @@ def Rlx_AttentionOp : Rlx_KernelOp<"attention",
 
 def Rlx_DenseAttentionOp : Rlx_KernelOp<"dense_attention",
     ["getFlops", "getOperandBytes", "getResultBytes", "getLaunchRows", "getStandardOp"]> {
-  let summary = "Grouped-query attention over keys and values that are given whole";
+  let summary = "Grouped-query attention over key and value tensors, with no KV cache";
   let description = [{
-    `softmax(scale * query * transpose(key) + mask) * value`, as `--rlx-raise` finds
-    it. `softcap` applies before the mask, as in `rlx.attention`, by whose kernels
-    the op is classified. A dimension of 1 in the mask is broadcast. The result is
-    unspecified for a query whose keys are all masked.
+    Computes `softmax(scale * query * transpose(key) + mask) * value`. `--rlx-raise`
+    creates this op, and reports match it against the kernels for `rlx.attention`.
+    `softcap` works as in that op, and applies before the mask. A dimension of 1 in
+    the mask is broadcast. The result is unspecified for a query whose keys are all
+    masked.
   }];
   let arguments = !con((ins
     Rlx_Heads:$query,
@@ -109,7 +113,7 @@ def Rlx_DenseAttentionOp : Rlx_KernelOp<"dense_attention",
   let extraClassDeclaration = [{
     int64_t getHeads() { return getQuery().getType().getDimSize(1); }
     int64_t getKvHeads() { return getKey().getType().getDimSize(1); }
-    /// Of one sequence.
+    /// These two count the tokens of one sequence.
     int64_t countQueries() { return getQuery().getType().getDimSize(2); }
     int64_t countKeys() { return getKey().getType().getDimSize(2); }
   }];
@@ -119,7 +123,7 @@ def Rlx_DenseAttentionOp : Rlx_KernelOp<"dense_attention",
 def Rlx_LatentWriteOp : Rlx_KernelOp<"latent_write",
     ["getOperandBytes", "getResultBytes", "getCacheReach"],
     [Rlx_UpdatesInPlace, AllTypesMatch<["cache", "result"]>]> {
-  let summary = "Appends each row's latent, and then its rotated key, to its sequence";
+  let summary = "Appends each token's latent, followed by its RoPE key, to an MLA cache";
   let arguments = !con((ins
     Rlx_Rows:$latent,
     Optional<Rlx_Rows>:$key,
@@ -133,11 +137,12 @@ def Rlx_LatentWriteOp : Rlx_KernelOp<"latent_write",
 
 def Rlx_LatentAttentionOp : Rlx_KernelOp<"latent_attention",
     ["getFlops", "getOperandBytes", "readsByRow"], [Rlx_ProjectionOpInterface]> {
-  let summary = "Causal attention over a latent cache";
+  let summary = "Causal multi-head latent attention (MLA)";
   let description = [{
-    `weight` expands a cached latent into each head's key and then its value. The
-    rest of the cached vector is a key that all heads share, for `rope_query`.
-    With `indices`, each row sees only the tokens that it lists.
+    `weight` expands a cached latent into each head's key, followed by its value.
+    The rest of the cached vector is a RoPE key that all heads share, which is
+    multiplied with `rope_query`. With `indices`, each query attends only to the
+    tokens listed for it.
 
     Except in dense prefill, kernels absorb the weight into the query and the
     result, and attend over the latents themselves.
@@ -165,9 +170,10 @@ def Rlx_LatentAttentionOp : Rlx_KernelOp<"latent_attention",
 }
 
 def Rlx_IndexSelectOp : Rlx_KernelOp<"index_select", ["getFlops"]> {
-  let summary = "Chooses the cached tokens that each row attends to";
+  let summary = "The indexer of sparse attention";
   let description = [{
-    A token's score is the sum over heads of `weights * relu(query . key)`.
+    Chooses the cached tokens that each query attends to. A cached token's score is
+    the sum over heads of `weights * relu(query . key)`.
   }];
   let arguments = !con((ins
     Rlx_Rows:$query,
@@ -183,7 +189,7 @@ def Rlx_IndexSelectOp : Rlx_KernelOp<"index_select", ["getFlops"]> {
 def Rlx_ConvOp : Rlx_KernelOp<"conv", ["getFlops", "getOperandBytes", "shard"],
     [Rlx_UpdatesInPlace, AllTypesMatch<["input", "result"]>,
      AllTypesMatch<["state", "next_state"]>]> {
-  let summary = "Causal depthwise convolution, and then an activation";
+  let summary = "Causal depthwise convolution, followed by an activation";
   let description = [{
     The weight is `width x kernel_size`. The state holds the inputs of the last
     `kernel_size - 1` tokens.
@@ -204,7 +210,7 @@ def Rlx_ConvOp : Rlx_KernelOp<"conv", ["getFlops", "getOperandBytes", "shard"],
 def Rlx_SsmOp : Rlx_KernelOp<"ssm", ["getFlops", "shard"], [Rlx_UpdatesInPlace,
     AllTypesMatch<["input", "result"]>, AllTypesMatch<["b", "c"]>,
     AllTypesMatch<["state", "next_state"]>]> {
-  let summary = "Selective state-space recurrence";
+  let summary = "Selective state-space recurrence (Mamba)";
   let description = [{
     The state is `heads x head_dim x state_size`. Per token and head, with
     `t = softplus(dt + dt_bias)`, clamped to `dt_min` and `dt_max`:
@@ -237,7 +243,7 @@ def Rlx_SsmOp : Rlx_KernelOp<"ssm", ["getFlops", "shard"], [Rlx_UpdatesInPlace,
 def Rlx_GatedDeltaOp : Rlx_KernelOp<"gated_delta", ["getFlops", "shard"],
     [Rlx_UpdatesInPlace, AllTypesMatch<["query", "key"]>, AllTypesMatch<["a", "b"]>,
      AllTypesMatch<["value", "result"]>, AllTypesMatch<["state", "next_state"]>]> {
-  let summary = "Gated delta rule";
+  let summary = "Linear attention by the gated delta rule";
   let description = [{
     The state is `heads x head_dim x value_dim`. Queries and keys have one vector
     per group of heads, and are scaled to unit length. Per token and head:

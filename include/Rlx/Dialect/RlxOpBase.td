@@ -13,7 +13,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 class Rlx_RowsOf<list<Type> elements, list<int> ranks, string summary> : Type<
     And<[RankedTensorOf<elements>.predicate, HasAnyRankOfPred<ranks>,
          CPred<"::rlx::hasStaticWidths(::rlx::getShape($_self))">]>,
-    summary # ", in which only the rows may be dynamic",
+    summary # ", in which only the first dimension may be dynamic",
     "::mlir::RankedTensorType">;
 
 defvar Floats = [F32, F16, BF16];

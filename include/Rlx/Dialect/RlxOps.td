@@ -14,10 +14,11 @@ include "Rlx/Dialect/RlxRowOps.td"
 //===----------------------------------------------------------------------===//
 
 def Rlx_ParamOp : Rlx_CostedOp<"param", ["isFree", "shard"]> {
-  let summary = "One logical weight";
+  let summary = "A weight of the model";
   let description = [{
-    Its readers pay for its bytes. A `buffer`, such as a static activation
-    scale, is stored like a weight but is not counted as a parameter.
+    The op costs nothing: its bytes are charged to the ops that read it. A `buffer`,
+    such as a static activation scale, is stored like a weight but is not counted as
+    a parameter.
 
     ```mlir
     %w = rlx.param "model.layers.0.self_attn.q_proj" : !rlx.weight<4096x4096, bf16>
@@ -38,10 +39,10 @@ def Rlx_ParamOp : Rlx_CostedOp<"param", ["isFree", "shard"]> {
 
 def Rlx_EmbedOp : Rlx_KernelOp<"embed", ["getOperandBytes", "shard"],
                                [Rlx_ProjectionOpInterface]> {
-  let summary = "Looks up one row of a table per token";
+  let summary = "Looks up the embedding of each token";
   let description = [{
-    With `ranks`, the weight is one of that many shares of the table. A token that
-    it does not hold gives zeros.
+    With `ranks`, the embedding table is sharded over that many ranks. A token that
+    this rank's shard does not hold gives zeros.
   }];
   let arguments = !con((ins Rlx_Tokens:$tokens, Rlx_AnyWeight:$weight,
                             OptionalAttr<Rlx_SizeAttr>:$ranks),
@@ -54,10 +55,11 @@ def Rlx_EmbedOp : Rlx_KernelOp<"embed", ["getOperandBytes", "shard"],
 def Rlx_QuantizeOp : Rlx_KernelOp<"quantize", ["getReducedWidth"]> {
   let summary = "Quantizes an activation";
   let description = [{
-    A scale maps the largest magnitude under it to the element's largest value,
-    unless `scale` gives a calibrated one. It is then rounded to FP8 for `nvfp4`;
-    for the MX formats it is the ratio of the two powers of two below those values.
-    Elements round to nearest, ties to even, and saturate.
+    Each scale maps the largest magnitude among its values to the largest value of
+    the element type, unless `scale` gives a calibrated one. For `nvfp4`, the scale
+    is then rounded to FP8. For the MX formats, both of those values are first
+    rounded down to powers of two. Elements round to nearest, with ties to even, and
+    saturate.
   }];
   let arguments = !con((ins Rlx_AnyRows:$input, Optional<Rlx_AnyWeight>:$scale),
                        siteArgument);
@@ -71,10 +73,11 @@ def Rlx_QuantizeOp : Rlx_KernelOp<"quantize", ["getReducedWidth"]> {
 def Rlx_LinearOp : Rlx_KernelOp<"linear",
     ["getFlops", "getComputeClass", "getOperandBytes", "shard"],
     [Rlx_ProjectionOpInterface, DeclareOpInterfaceMethods<Rlx_MatmulOpInterface>]> {
-  let summary = "`input * transpose(weight) + bias`";
+  let summary = "A linear layer: `input * transpose(weight) + bias`";
   let description = [{
-    Where ranks divide the inputs, all but the first must hold a bias of zeros. A
-    `transposed` weight is a plain tensor of `in x out`.
+    This is a GEMM, or a GEMV at small batch sizes. If the input dimension is
+    sharded, every rank but the first must hold a bias of zeros. A `transposed`
+    weight is a plain tensor of shape `in x out`.
   }];
   let arguments = !con((ins
     Rlx_MatmulInput:$input,
@@ -95,7 +98,7 @@ def Rlx_LinearOp : Rlx_KernelOp<"linear",
 
 def Rlx_AllReduceOp : Rlx_KernelOp<"all_reduce", ["getLinkTraffic"],
                                    [AllTypesMatch<["input", "result"]>]> {
-  let summary = "The sum of a value over ranks";
+  let summary = "Sums a value over all ranks";
   let arguments = !con((ins Rlx_AnyRows:$input, Rlx_SizeAttr:$ranks), siteArgument);
   let results = (outs Rlx_AnyRows:$result);
   let assemblyFormat = "$input attr-dict `:` type($result)";
@@ -103,7 +106,7 @@ def Rlx_AllReduceOp : Rlx_KernelOp<"all_reduce", ["getLinkTraffic"],
 }
 
 def Rlx_AllGatherOp : Rlx_KernelOp<"all_gather", ["getLinkTraffic"]> {
-  let summary = "The ranks' columns side by side, without any padding";
+  let summary = "Concatenates the columns of all ranks, and drops any padding";
   let arguments = !con((ins Rlx_AnyRows:$input, Rlx_SizeAttr:$ranks), siteArgument);
   let results = (outs Rlx_AnyRows:$result);
   let assemblyFormat = "$input" # signature;
@@ -115,9 +118,10 @@ def Rlx_AllGatherOp : Rlx_KernelOp<"all_gather", ["getLinkTraffic"]> {
 
 def Rlx_LastTokenOp : Rlx_KernelOp<"last_token",
     ["getOperandBytes", "getResultRows", "isFree"]> {
-  let summary = "Keeps the rows whose logits are wanted";
+  let summary = "Keeps the tokens whose logits are needed";
   let description = [{
-    That is each sequence's last token, except in a verify step, which wants all.
+    It keeps the last token of each sequence. In the verification step of
+    speculative decoding, it keeps every token.
   }];
   let arguments = !con((ins Rlx_Rows:$input, Rlx_BatchType:$batch),
                        siteArgument);
@@ -128,7 +132,7 @@ def Rlx_LastTokenOp : Rlx_KernelOp<"last_token",
 }
 
 def Rlx_ArgmaxOp : Rlx_KernelOp<"argmax", ["shard"]> {
-  let summary = "The index of each row's largest value";
+  let summary = "The index of the largest value in each token's vector";
   let arguments = !con((ins Rlx_Rows:$input), siteArgument);
   let results = (outs Rlx_Tokens:$result);
   let assemblyFormat = "$input" # signature;
@@ -137,12 +141,12 @@ def Rlx_ArgmaxOp : Rlx_KernelOp<"argmax", ["shard"]> {
 
 def Rlx_OpaqueOp : Rlx_Op<"opaque", [Rlx_UpdatesInPlace,
     DeclareOpInterfaceMethods<Rlx_ShardOpInterface, ["shard"]>]> {
-  let summary = "Something that is not understood";
+  let summary = "A placeholder for a computation that RLX does not understand";
   let description = [{
-    It has no cost model and is not pure, so it is never removed, and reports
-    list it as unknown. If each result is as wide as the operand in its place, or
-    half as wide, sharding takes it to treat each column alone. Otherwise it is
-    given its operands whole.
+    It has no cost model, and reports list it as unknown. It is not pure, so it is
+    never removed. If each result is as wide as the corresponding operand, or half
+    as wide, sharding assumes that the op is element-wise. Otherwise the op receives
+    its operands unsharded.
   }];
   let arguments = !con((ins StrAttr:$what, Variadic<AnyType>:$inputs),
                        siteArgument);
@@ -155,12 +159,13 @@ def Rlx_UnexplainedOp : Rlx_Op<"unexplained", [
     DeclareOpInterfaceMethods<Rlx_CostOpInterface,
         ["getFlops", "getComputeClass", "getOperandBytes", "getActiveShare"]>,
     DeclareOpInterfaceMethods<Rlx_ShardOpInterface, ["shard"]>]> {
-  let summary = "Tensors of a checkpoint that the graph has no place for";
+  let summary = "Checkpoint tensors that no op of the graph uses";
   let description = [{
-    It is priced as if each token of the batch were multiplied by the tensors.
-    Where they are experts or the rows of a table, a token uses `chosen` of the
-    `choices`. With `packed`, several parameters may share each stored element, so
-    `parameters` is only a lower bound. Ranks are taken to divide the tensors evenly.
+    Its time is estimated as if each token of the batch were multiplied by the
+    tensors. If they are experts or the entries of a table, a token uses `chosen` of
+    the `choices`. With `packed`, several parameters may share each stored element,
+    so `parameters` is only a lower bound. Sharding is assumed to divide the tensors
+    evenly.
 
     The op computes nothing, so lowering leaves it out.
 

@@ -8,12 +8,13 @@ include "Rlx/Dialect/RlxOpBase.td"
 
 def Rlx_NormOp : Rlx_KernelOp<"norm", ["getLinkTraffic", "getReducedWidth", "shard"],
     [AttrSizedOperandSegments, AllTypesMatch<["input", "result"]>]> {
-  let summary = "RMS or layer norm";
+  let summary = "RMSNorm or LayerNorm";
   let description = [{
-    Normalises each run of `group` values, or the whole row. The weight spans
-    either one group, as in a per-head norm, or the row. With `unit_offset` the
-    factor is `1 + weight`. `silu(gate)` multiplies the input or the result, as
-    `gating` says. With `ranks`, the row is one of that many pieces of a group.
+    Normalises each token's vector, either whole or in groups of `group` values. The
+    weight is as wide as one group, as in a per-head norm, or as the whole vector.
+    With `unit_offset`, the factor is `1 + weight`. `silu(gate)` multiplies the
+    input or the result, as `gating` says. With `ranks`, each group is sharded over
+    that many ranks.
   }];
   let arguments = !con((ins
     Rlx_NormKind:$kind,
@@ -41,13 +42,13 @@ def Rlx_NormOp : Rlx_KernelOp<"norm", ["getLinkTraffic", "getReducedWidth", "sha
 def Rlx_ActivationOp : Rlx_KernelOp<"activation", ["shard"]> {
   let summary = "An activation function, optionally gating another value";
   let description = [{
-    Gives `f(input)`, or `f(input) * up`, where an input of width 1 gates the
-    whole row. An input twice as wide as the result holds the gate in its first
+    Computes `f(input)`, or `f(input) * up`. An input of width 1 gates the token's
+    whole vector. An input twice as wide as the result holds the gate in its first
     half and `up` in its second.
 
-    `swiglu_oai` instead has them in alternate columns. It clamps the gate to at
-    most `limit` and `up` to within it, and gives
-    `gate * sigmoid(1.702 * gate) * (up + 1)`.
+    For `swiglu_oai`, the gate and `up` are in alternating columns instead. It
+    clamps the gate to at most `limit` and `up` to between `-limit` and `limit`, and
+    computes `gate * sigmoid(1.702 * gate) * (up + 1)`.
   }];
   let arguments = !con((ins
     Rlx_ActivationKind:$kind,
@@ -104,7 +105,7 @@ def Rlx_SoftcapOp : Rlx_KernelOp<"softcap", [],
 
 def Rlx_PositionScaleOp : Rlx_KernelOp<"position_scale", [],
                                        [AllTypesMatch<["input", "result"]>]> {
-  let summary = "Sharpens attention at far positions";
+  let summary = "Scales queries by their position, to sharpen attention in long contexts";
   let description = [{
     Multiplies by `1 + beta * log(1 + floor((position + offset) / period))`.
   }];
@@ -122,10 +123,11 @@ def Rlx_PositionScaleOp : Rlx_KernelOp<"position_scale", [],
 }
 
 def Rlx_SplitOp : Rlx_CostedOp<"split", ["isFree", "shard"]> {
-  let summary = "Views of the columns of a row";
+  let summary = "Splits each token's vector into views";
   let description = [{
-    The row is `groups` equal runs, such as heads, and each run holds a piece of
-    each result, in order. Kernels read such views in place, so it is free.
+    The vector consists of `groups` equal parts, such as heads, and each part holds
+    a piece of every result, in order. Kernels read the views in place, so the op
+    costs nothing.
   }];
   let arguments = (ins
     Rlx_Rows:$input,
@@ -137,7 +139,7 @@ def Rlx_SplitOp : Rlx_CostedOp<"split", ["isFree", "shard"]> {
 }
 
 def Rlx_ConcatOp : Rlx_KernelOp<"concat", ["shard"]> {
-  let summary = "Joins rows side by side";
+  let summary = "Concatenates two vectors for each token";
   let arguments = !con((ins Rlx_Rows:$lhs, Rlx_Rows:$rhs), siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$lhs `,` $rhs" # signature;
@@ -145,7 +147,7 @@ def Rlx_ConcatOp : Rlx_KernelOp<"concat", ["shard"]> {
 }
 
 def Rlx_PositionsOp : Rlx_CostedOp<"positions", ["isFree"]> {
-  let summary = "Each row's position in its sequence";
+  let summary = "The position of each token in its sequence";
   let arguments = (ins Rlx_BatchType:$batch);
   let results = (outs Rlx_Tokens:$result);
   let assemblyFormat = "$batch attr-dict `:` type($result)";

@@ -32,7 +32,7 @@ inline int64_t getWidth(mlir::Value value) {
 /// positive.
 bool hasStaticWidths(ArrayRef<int64_t> shape);
 
-/// Of a static shape; a double, so that it cannot overflow.
+/// The shape must be static. The count is a double, so it cannot overflow.
 double countElements(ArrayRef<int64_t> shape);
 
 /// The size of an array whose last two dimensions form a matrix.

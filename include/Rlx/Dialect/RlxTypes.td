@@ -44,8 +44,9 @@ class Rlx_ArrayType<string name, string typeMnemonic, list<Trait> traits = []>
 def Rlx_WeightType : Rlx_ArrayType<"Weight", "weight"> {
   let summary = "logical weight";
   let description = [{
-    A vector, an `out x in` matrix, or `experts x out x in`. The shape counts
-    values, however they are packed. Example:
+    A weight is a vector, an `out x in` matrix, or an `experts x out x in` stack of
+    matrices. The shape counts values, however they are packed.
+    Example:
     `!rlx.weight<4096x4096, fp8<block = 128x128>>`.
   }];
 }
@@ -53,7 +54,9 @@ def Rlx_WeightType : Rlx_ArrayType<"Weight", "weight"> {
 def Rlx_QuantizedType : Rlx_ArrayType<"Quantized", "quantized"> {
   let summary = "quantized activation";
   let description = [{
-    Rows with their scales. Example: `!rlx.quantized<?x4096, fp8<group = 128>>`.
+    A quantized activation holds one vector for each token, together with its
+    scales.
+    Example: `!rlx.quantized<?x4096, fp8<group = 128>>`.
   }];
 }
 
@@ -61,7 +64,9 @@ def Rlx_StateType : Rlx_ArrayType<"State", "state",
     [DeclareTypeInterfaceMethods<Rlx_SequenceStateType, ["getFixedBytes"]>]> {
   let summary = "recurrent state";
   let description = [{
-    The shape is that of one sequence. Example: `!rlx.state<64x64x128, f32>`.
+    This is the state of a convolution or a recurrence. The shape is for one
+    sequence.
+    Example: `!rlx.state<64x64x128, f32>`.
   }];
 }
 
@@ -72,10 +77,11 @@ class Rlx_CacheType<string name, string typeMnemonic>
 }
 
 def Rlx_KVCacheType : Rlx_CacheType<"KVCache", "kv_cache"> {
-  let summary = "key-value cache";
+  let summary = "KV cache";
   let description = [{
-    One layer's keys and values. `value_dim` is written only where it differs
-    from `dim`. Example: `!rlx.kv_cache<heads = 8, dim = 128, fp8>`.
+    This holds the keys and values of one layer. `value_dim` is written only where
+    it differs from `dim`.
+    Example: `!rlx.kv_cache<heads = 8, dim = 128, fp8>`.
   }];
   let parameters = (ins
     "int64_t":$heads,
@@ -90,10 +96,11 @@ def Rlx_KVCacheType : Rlx_CacheType<"KVCache", "kv_cache"> {
 }
 
 def Rlx_LatentCacheType : Rlx_CacheType<"LatentCache", "latent_cache"> {
-  let summary = "latent cache";
+  let summary = "MLA latent cache";
   let description = [{
-    One vector per token, which all heads share, so sharding does not divide it.
-    With `index = true` it holds the keys of a sparse-attention indexer.
+    This is the KV cache of multi-head latent attention (MLA). It holds one vector
+    for each token, which all heads share, so sharding does not divide it. With
+    `index = true` it holds the keys of a sparse-attention indexer.
     Example: `!rlx.latent_cache<dim = 576, bf16>`.
   }];
   let parameters = (ins
@@ -109,7 +116,8 @@ def Rlx_LatentCacheType : Rlx_CacheType<"LatentCache", "latent_cache"> {
 def Rlx_BatchType : Rlx_Type<"Batch", "batch"> {
   let summary = "batch layout";
   let description = [{
-    Each row's sequence and position, and whether its logits are wanted.
+    For each token of a step, this gives its sequence, its position, and whether its
+    logits are needed.
   }];
 }
 

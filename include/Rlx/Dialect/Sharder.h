@@ -33,7 +33,7 @@ public:
   /// How many ranks divide one matrix of this weight.
   int64_t countRanks(mlir::Value weight) const;
 
-  /// Of an activation; one stretch if it was never divided.
+  /// Takes an activation, and gives one stretch if it was never divided.
   Columns getColumns(mlir::Value value) const;
   int64_t getWholeWidth(mlir::Value value) const;
   void setColumns(mlir::Value value, Columns columns);

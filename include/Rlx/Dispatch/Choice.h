@@ -22,9 +22,9 @@ struct Workload {
   Kind kind;
   /// m, k and n; or sequences times heads, queries per sequence, and 0.
   std::array<int64_t, 3> shape;
-  /// Of attention, those of the queries and the cache.
+  /// For attention, these are the formats of the queries and the KV cache.
   NumberFormat activation, weight;
-  /// Of a key and of a value. No part of the key of the cache.
+  /// The head sizes of keys and values. The tuning cache is not keyed by them.
   std::array<int64_t, 2> headDims{};
 
   /// `matmul` for f32, and otherwise such as `matmul_bf16_int4/g128`.

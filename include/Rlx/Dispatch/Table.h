@@ -11,7 +11,7 @@ namespace rlx {
 /// What steers the default cascades.
 struct CascadeOptions {
   bool allowsLibraryCalls = false;
-  /// Of m times k times n, from which Metal calls its library.
+  /// The value of m * k * n from which Metal calls its library.
   double libraryThreshold = 16e6;
   bool avoidsSimd64 = false;
   bool triesSplitK = false;
@@ -29,7 +29,7 @@ StringRef stringify(Origin origin);
 struct Decision {
   Choice choice;
   Origin origin;
-  /// Of a cached choice.
+  /// Set for a choice from the tuning cache.
   std::optional<float> speedup;
   /// A pinned or cached choice that could not be taken, and why.
   std::string refusal;

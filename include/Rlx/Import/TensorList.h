@@ -12,7 +12,7 @@ namespace rlx {
 struct StoredTensor {
   /// As the checkpoint spells it.
   std::string name;
-  /// Of the file that holds it, or should.
+  /// The file that holds the tensor, or that should hold it.
   std::string path;
   /// Empty if only an index lists the tensor.
   std::string dtype;

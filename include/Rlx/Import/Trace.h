@@ -60,7 +60,7 @@ struct Durations {
 
 struct Trace {
   TraceFormat format;
-  /// Of kernels; for a circuit, one for each probe.
+  /// The names of kernels; for a circuit, one for each probe.
   std::vector<std::string> names;
   /// For each name, over the whole file. A summary has nothing else.
   std::vector<Durations> totals;

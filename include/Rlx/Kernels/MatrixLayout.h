@@ -27,7 +27,7 @@ struct MatrixLayout {
   struct Part {
     /// Empty for the values.
     StringRef suffix;
-    /// Of an entry; a byte of codes is an `Int8`.
+    /// The type of an entry; a byte of codes is an `Int8`.
     Element element;
     int64_t rows;
     int64_t columns;

@@ -45,7 +45,7 @@ struct Kernel {
 struct KernelSetting {
   const TargetInfo &target;
   const Extents &extents;
-  /// Of the kernels, not of the ops.
+  /// The context in which kernels are built, which is not that of the ops.
   mlir::MLIRContext *context;
 };
 

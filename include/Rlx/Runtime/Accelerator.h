@@ -38,7 +38,7 @@ public:
     /// As the driver gives it.
     std::string name;
     int64_t multiprocessors;
-    /// Of the last level.
+    /// The size of the last-level cache, which is L2 on NVIDIA GPUs.
     int64_t cacheBytes;
   };
 

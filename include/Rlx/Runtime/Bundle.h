@@ -25,9 +25,9 @@ struct Bundle {
     std::string type;
     std::vector<int64_t> shape;
     int64_t bytes;
-    /// Of scratch, within `scratchBytes`.
+    /// For a scratch buffer, its offset within `scratchBytes`.
     int64_t offset = 0;
-    /// Of a constant.
+    /// The contents, if the buffer is a constant.
     std::vector<float> values;
   };
   struct Kernel {
@@ -55,7 +55,7 @@ struct Bundle {
     double bytes = 0;
     double flops = 0;
     std::optional<LibraryCall> call;
-    /// Of a collective.
+    /// Set only for a collective.
     std::optional<int64_t> ranks;
   };
 

@@ -35,7 +35,7 @@ struct CircuitProbe : Provenance {
   std::string signal;
   std::vector<uint64_t> values;
   std::string done;
-  /// Of `parent`, which comes earlier.
+  /// The index of `parent`, which comes earlier.
   std::optional<size_t> parentIndex;
 };
 
@@ -49,7 +49,7 @@ struct Circuit {
 };
 
 struct TraceMetadata {
-  /// Of the model's sites and their parameters; may be empty.
+  /// Identifies the model's sites and their parameters; may be empty.
   std::string fingerprint;
   std::optional<Step> step;
   std::vector<RecordedLaunch> launches;

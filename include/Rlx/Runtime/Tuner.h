@@ -32,7 +32,7 @@ struct Verdict {
   };
 
   Outcome outcome = Outcome::Unmeasured;
-  /// Of the correct candidates on the tuned shape, fastest first.
+  /// The times of the correct candidates on the tuned shape, fastest first.
   std::vector<Time> ranking;
   /// The candidate that went to the held-out shapes, if any did.
   std::optional<Time> challenger;
@@ -40,7 +40,8 @@ struct Verdict {
   std::string detail;
   /// The candidates whose output was wrong.
   std::vector<Fault> faults;
-  /// Of the variant that now runs each shape of the model, where it was quiet.
+  /// The time of the variant that now runs each shape of the model, where it
+  /// was quiet.
   std::vector<Time> kept;
 
   /// False if the samples could not be trusted, or were lacking.

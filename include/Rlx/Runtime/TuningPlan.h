@@ -19,7 +19,7 @@ struct TuningPlan {
     MeasuredOp op;
     double bytes = 0;
     double floorUs = 0;
-    /// Of `measureError`.
+    /// The largest result of `measureError` that passes.
     double tolerance = 0;
     std::string defaultVariant;
     std::string referenceVariant;

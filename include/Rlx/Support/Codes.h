@@ -20,7 +20,7 @@ const llvm::fltSemantics *getSemantics(Element element);
 /// The value of each code of an element of at most 8 bits. An integer is in
 /// two's complement.
 std::vector<float> listCodeValues(Element element);
-/// Of those that are finite.
+/// Returns the largest finite value.
 double getLargestValue(Element element);
 
 } // namespace rlx

@@ -7,7 +7,7 @@
 /// The C library's functions round differently from one version to the next.
 /// These use only IEEE arithmetic, and are good to about 14 digits.
 namespace rlx::portable {
-/// Of a positive, finite number.
+/// The argument must be positive and finite.
 double log2(double x);
 /// Saturates at 2^-1000 and 2^1000.
 double exp2(double x);

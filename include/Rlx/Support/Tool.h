@@ -8,7 +8,7 @@
 
 namespace rlx {
 
-/// Of RLX, such as "0.1.0".
+/// Returns the version of RLX, such as "0.1.0".
 const char *getVersion();
 
 /// Sets up `--version`, and makes a write to a closed pipe, or past the size

@@ -15,81 +15,89 @@ class TextListOption<string member, string flag, string help>
     : ListOption<member, flag, "std::string", help>;
 
 defvar ParallelismOptions = [
-  TextOption<"tp", "tp", "Ranks that divide each layer (default: 1)">,
-  TextOption<"ep", "ep", "Ranks that divide the experts (default: 1)">,
+  TextOption<"tp", "tp", "The tensor-parallel size (default: 1)">,
+  TextOption<"ep", "ep", "The expert-parallel size (default: 1)">,
 ];
 
 defvar FormatOptions = [
   TextOption<"kvDtype", "kv-dtype",
-    "The format of the key-value caches (default: the checkpoint's)">,
+    "The number format of the KV cache (default: the checkpoint's)">,
   TextListOption<"precision", "precision",
-    "Formats by site pattern, as SITES:WEIGHT or SITES:WEIGHT:ACTIVATION">,
+    "Override the formats of sites, as SITES:WEIGHT or SITES:WEIGHT:ACTIVATION">,
 ];
 
 defvar TargetOptions = [
   TextOption<"target", "target",
     "The function to work on (default: the only one, or @main)">,
   TextListOption<"dims", "dims",
-    "Sizes for the dynamic dimensions of its arguments: one for all, one each, or shapes">,
+    "Sizes for the dynamic dimensions of the function's arguments: one size for all, "
+    "one size for each, or a shape for each argument">,
 ];
 
 defvar WorkloadOptions = [
   TextOption<"device", "device",
-    "A built-in name, an arch key or a TOML file (default: h100-sxm)">,
+    "The GPU: a built-in name, an arch such as sm_90, or a TOML file (default: "
+    "h100-sxm)">,
   TextOption<"context", "context",
-    "Tokens in each sequence's cache (default: 4096)">,
-  TextListOption<"rows", "rows", "Sequences per step (default: 1,16,128)">,
+    "The context length: tokens in each sequence's KV cache (default: 4096)">,
+  TextListOption<"rows", "rows", "The batch sizes for decode (default: 1,16,128)">,
 ];
 
 defvar ModeOptions = [
   TextListOption<"modes", "modes",
-    "Of decode, multi_seq, verify, draft, prefill (default: all it has)">,
+    "The kinds of step: decode, multi_seq (batched decode), verify and draft "
+    "(speculative decoding), or prefill (default: all that the model has)">,
   TextListOption<"verifyRows", "verify-rows",
-    "Tokens of one sequence in a verify step (default: 2)">,
+    "The tokens that one step of speculative decoding verifies (default: 2)">,
   TextListOption<"prefillRows", "prefill-rows",
-    "Tokens of one prompt (default: 4096)">,
+    "The prompt lengths for prefill (default: 4096)">,
 ];
 
 defvar CostOptions = [
   TextOption<"cost", "cost",
-    "calibrated or bound (default: calibrated, if the device has a calibration)">,
+    "How to estimate times: calibrated, or bound for the roofline bound (default: "
+    "calibrated, if the device has a calibration)">,
   TextListOption<"calibration", "calibration",
-    "Files that rlx-calibrate wrote, each for the device that it names">,
+    "Calibration files from rlx-calibrate; each applies to the device that it names">,
 ];
 
 defvar DispatchOptions = [
-  TextOption<"cache", "cache", "The tuning cache (default: the user's)">,
-  TextListOption<"variant", "variant", "Variants to use wherever they are legal">,
+  TextOption<"cache", "cache", "The tuning cache file (default: the user's)">,
+  TextListOption<"variant", "variant", "Kernel variants to use wherever they can run">,
   Option<"libraryCalls", "library-calls", "bool", "false",
-    "Allow calls of a vendor's library">,
+    "Allow variants that call a vendor's library">,
 ] # ModeOptions;
 
 defvar OutputOptions = [
   TextOption<"output", "output",
-    "A file, or - for standard output (default: standard error)">,
+    "The file to write, or - for standard output (default: standard error)">,
   TextOption<"format", "format",
-    "md, json or html (default: by the extension of the output, else md)">,
+    "The report's format: md, json or html (default: the output's extension, else md)">,
   Option<"check", "check", "bool", "false",
-    "Write nothing; fail unless the output is current">,
+    "Write nothing, and fail if the output file is out of date">,
 ];
 
 // Options that are added go last, since C++ may give the others by position.
 class ReportPass<string flag, list<Option> ownOptions, list<Option> addedOptions = []>
     : Pass<flag, "::mlir::ModuleOp"> {
   let options = ownOptions # ParallelismOptions # WorkloadOptions # FormatOptions # [
-    TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: the device's)">,
+    TextOption<"memoryGb", "memory-gb",
+      "The memory of one GPU, in GB (default: the device's)">,
     ] # TargetOptions # OutputOptions # addedOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
 def ImportPass : Pass<"rlx-import", "::mlir::ModuleOp"> {
-  let summary = "Adds a model to the module";
+  let summary = "Imports a model into the module";
   let description = [{
-    Does for any MLIR tool what `rlx-opt` does with its input.
+    Reads a config, a checkpoint, a graph dump or MLIR, and adds its functions to
+    the module. `rlx-opt` does this with its input; the pass does it in any MLIR
+    tool that loads the plugin.
   }];
   let options = [
     TextOption<"path", "path",
-      "A config.json, a checkpoint directory, a cached Hub id, a graph dump or MLIR">,
+      "The model: a config.json, a checkpoint directory, the id of a model in the "
+      "Hugging Face cache, a graph dump or an MLIR file">,
   ];
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
 }
@@ -97,9 +105,9 @@ def ImportPass : Pass<"rlx-import", "::mlir::ModuleOp"> {
 def BindDimsPass : Pass<"rlx-bind-dims", "::mlir::ModuleOp"> {
   let summary = "Makes the shapes of a function static";
   let description = [{
-    Carries the sizes of the arguments through linalg, TOSA, tensor and
-    element-wise ops, and canonicalizes the function on the way. A report with the
-    option `dims` does the same to a copy.
+    Gives the function's arguments the sizes in `dims`, propagates them through
+    linalg, TOSA, tensor and element-wise ops, and canonicalizes the function. A
+    report with the option `dims` does the same to a copy.
   }];
   let options = TargetOptions;
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::tensor::TensorDialect"];
@@ -108,35 +116,38 @@ def BindDimsPass : Pass<"rlx-bind-dims", "::mlir::ModuleOp"> {
 def RaisePass : Pass<"rlx-raise", "::mlir::ModuleOp"> {
   let summary = "Finds linear layers, norms, attention and activations in linalg";
   let description = [{
-    Replaces each with an rlx op, so that a manifest's kernels are matched against
-    it. Casts between floats of 16 bits or more inside such an op are dropped, and
-    dead ops are erased. With `dims`, the target's shapes are made static first.
+    Replaces each one that it finds with an rlx op, so that reports can match it
+    against a library's kernels. It drops casts between floats of 16 bits or more
+    inside such an op, and erases dead ops. With `dims`, it first makes the target
+    function's shapes static.
   }];
   let options = TargetOptions;
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def ShardPass : Pass<"rlx-shard", "::mlir::ModuleOp"> {
-  let summary = "Rewrites a model to what one rank runs";
+  let summary = "Shards a model for tensor and expert parallelism";
   let description = [{
-    Divides each weight as its `split` attribute says, carries the new widths
-    through the ops, caches and state, and adds the collectives. A size that breaks
-    a head count or a quantization block is refused, with the sizes that work.
+    Rewrites the model to what one rank runs. The pass divides each weight as its
+    `split` attribute says, propagates the new widths through the ops, KV caches and
+    recurrent state, and adds the collectives. If a size does not divide a head
+    count, or would cut through a quantization block, the pass fails and lists the
+    sizes that work.
   }];
   let options = ParallelismOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
 def FusePass : Pass<"rlx-fuse", "::mlir::ModuleOp"> {
-  let summary = "Groups ops into regions that each run as one kernel";
+  let summary = "Fuses groups of ops that can run as one kernel";
   let description = [{
-    Of the fusions that `rlx-cone-report` would find, takes those that save most
-    and do not overlap, until none is left. Savings are those of the first run
-    that the options describe.
+    Finds the same fusions as `rlx-cone-report`, and applies those that save the
+    most time and do not overlap, until none is left. Savings are estimated for the
+    first run (a mode and a batch size) that the options select.
   }];
   let options = [
     TextOption<"minCount", "min-count",
-      "Fuse only what occurs this often (default: 1)">,
+      "Fuse only groups of ops that occur at least this often (default: 1)">,
   ] # WorkloadOptions # ModeOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
@@ -144,143 +155,173 @@ def FusePass : Pass<"rlx-fuse", "::mlir::ModuleOp"> {
 def ToLinalgPass : Pass<"convert-rlx-to-linalg", "::mlir::ModuleOp"> {
   let summary = "Lowers every rlx op to linalg, tensor, arith, math and scf";
   let description = [{
-    Arithmetic is in f32, and weights are decoded exactly. Each rlx type becomes
-    one or more tensors, and each `rlx.param` further arguments of its function.
+    The lowered code computes in f32, and dequantizes weights exactly. Each rlx type
+    becomes one or more tensors, and each `rlx.param` becomes extra arguments of its
+    function.
   }];
 }
 
 def DispatchPass : Pass<"rlx-dispatch", "::mlir::ModuleOp"> {
-  let summary = "Records on each matmul and attention the variant that runs it";
+  let summary = "Chooses a kernel variant for each GEMM and attention";
   let description = [{
-    Each gets an `rlx.route` for the first run that the options describe.
+    Records the choice on each op as an `rlx.route` attribute. The choice is made
+    for the first run (a mode and a batch size) that the options select.
   }];
   let options = DispatchOptions # WorkloadOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
 def DispatchReportPass : ReportPass<"rlx-dispatch-report", DispatchOptions> {
-  let summary = "Reports which variant runs each shape, and why";
+  let summary = "Reports which kernel variant runs each shape, and why";
   let description = [{
-    Covers the whole module unless there is a `target`. The IR is left as it is.
+    The report covers the whole module unless `target` names a function. The IR is
+    not changed.
   }];
 }
 
 def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
-  let summary = "Writes the kernels of one run as a bundle";
+  let summary = "Compiles one step of a model to a bundle of kernels";
   let description = [{
-    The run is the first that the options describe. A copy of the function is
-    sharded, fused and dispatched as needed; the IR is left as it is.
+    Compiles the first run (a mode and a batch size) that the options select. The
+    pass shards, fuses and dispatches a copy of the function as needed. The IR is
+    not changed.
   }];
   let options = [
-    TextOption<"output", "output", "The folder of the bundle">,
+    TextOption<"output", "output", "The folder to write the bundle to">,
     Option<"keepIr", "keep-ir", "bool", "false",
       "Also write each kernel's MLIR and optimised LLVM IR">,
     Option<"candidates", "candidates", "bool", "false",
-      "Also write the variants and shapes that rlx-tune tries">,
+      "Also write the candidate variants and shapes for rlx-tune to time">,
   ] # TargetOptions # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
 }
 
 def DiagramPass : Pass<"rlx-kernel-diagram", "::mlir::ModuleOp"> {
-  let summary = "Draws who does what when in each kernel";
+  let summary = "Draws the pipeline and shared memory of each kernel";
   let description = [{
-    Writes a validated spec and an SVG of each kernel that `rlx-compile` would
-    make with these options, or else of each `spec`. The IR is left as it is.
+    Writes a validated JSON spec and an SVG diagram for each kernel that
+    `rlx-compile` would generate with these options. With `spec`, it draws those
+    specs instead. The IR is not changed.
   }];
   let options = [
-    TextOption<"output", "output", "The folder of the diagrams">,
-    TextListOption<"spec", "spec", "Specs of your own kernels, in JSON">,
+    TextOption<"output", "output", "The folder to write the diagrams to">,
+    TextListOption<"spec", "spec",
+      "JSON specs of your own kernels, to draw instead of the model's">,
     ] # TargetOptions # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
 def ConeReportPass : ReportPass<"rlx-cone-report", [
-    TextOption<"minDepth", "min-depth", "The least depth of a cone (default: 2)">,
-    TextOption<"maxDepth", "max-depth", "The greatest depth of a cone (default: 6)">,
-    TextOption<"minCount", "min-count", "How often a row must occur (default: 2)">,
-    TextOption<"top", "top", "Rows of each table; 0 is all (default: 20)">,
-    TextListOption<"mine", "mine", "Of patterns, motifs, fusions (default: all)">,
+    TextOption<"minDepth", "min-depth", "The minimum depth of a cone (default: 2)">,
+    TextOption<"maxDepth", "max-depth", "The maximum depth of a cone (default: 6)">,
+    TextOption<"minCount", "min-count",
+      "List only what occurs at least this often (default: 2)">,
+    TextOption<"top", "top",
+      "The entries to list in each table, or 0 for all (default: 20)">,
+    TextListOption<"mine", "mine",
+      "What to look for: patterns, motifs or fusions (default: all)">,
   ] # ModeOptions> {
   let summary = "Reports repeated dataflow, and what fusing it would save";
   let description = [{
-    Mines ops of any dialect, in the whole module unless there is a `target`.
-    Savings are those of the first run that the options describe, and each is
-    also a remark. The IR is left as it is.
+    Looks for repeated groups of ops, of any dialect, in the whole module unless
+    `target` names a function. Savings are estimated for the first run (a mode and a
+    batch size) that the options select, and each is also emitted as a remark. The
+    IR is not changed.
   }];
 }
 
 def ModelReportPass : ReportPass<"rlx-model-report", []> {
-  let summary = "Reports a model's sizes, and whether it fits a device";
+  let summary = "Reports a model's sizes, and whether it fits on a GPU";
   let description = [{
-    Counts parameters and the bytes of weights, caches and state, per site and in
-    total. The IR is left as it is.
+    Counts the parameters, and the bytes of the weights, KV cache and recurrent
+    state, for each site and in total. The IR is not changed.
   }];
 }
 
 def ProfileReportPass : ReportPass<"rlx-profile-report", [
     TextOption<"trace", "trace",
-      "PyTorch profiler JSON, nsys or rocprofv3 CSV, or VCD (default: the estimate)">,
-    TextOption<"metadata", "metadata", "The metadata.json of a bundle or a circuit">,
+      "The trace: PyTorch profiler JSON, nsys or rocprofv3 CSV, or VCD (default: "
+      "report RLX's estimate instead)">,
+    TextOption<"metadata", "metadata",
+      "The metadata.json of the bundle or circuit that was traced">,
     TextOption<"library", "library",
-      "A built-in name or a TOML file (default: the device's, or rlx with metadata)">,
-    TextListOption<"enable", "enable", "Library switches to turn on">,
-    TextOption<"flame", "flame", "Write a flame graph of the work, as SVG">,
-    TextOption<"folded", "folded", "Write its folded stacks">,
-    TextOption<"scaledFlame", "scaled-flame", "Write a flame graph of elapsed time">,
-    TextOption<"scaledFolded", "scaled-folded", "Write its folded stacks">,
-    TextOption<"perfetto", "perfetto", "Write a timeline that Perfetto opens">,
-    TextOption<"evidence", "evidence", "Write measurements for venn-report">,
+      "The kernel library: a built-in name or a manifest file (default: the device's,"
+      " or rlx if metadata is given)">,
+    TextListOption<"enable", "enable",
+      "The library's switches to turn on, for kernels that are off by default">,
+    TextOption<"flame", "flame",
+      "Write a flame graph of total kernel time to this SVG file">,
+    TextOption<"folded", "folded", "Write the folded stacks of total kernel time to this file">,
+    TextOption<"scaledFlame", "scaled-flame",
+      "Write a flame graph of elapsed time to this SVG file">,
+    TextOption<"scaledFolded", "scaled-folded",
+      "Write the folded stacks of elapsed time to this file">,
+    TextOption<"perfetto", "perfetto", "Write a timeline for Perfetto to this file">,
+    TextOption<"evidence", "evidence",
+      "Write the measured times to this file, as evidence for venn-report">,
   ] # CostOptions # ModeOptions> {
   let summary = "Reports where the time of a trace went, site by site";
   let description = [{
-    Attributes the kernels of a trace to the model's sites, and compares each
-    with its floor in the first run that the options describe. The IR is left
-    as it is.
+    Attributes the kernels of a trace to the model's sites, and compares each site's
+    time with its roofline bound in the first run (a mode and a batch size) that the
+    options select. The IR is not changed.
   }];
 }
 
 def MatrixReportPass : Pass<"rlx-matrix-report", "::mlir::ModuleOp"> {
   let summary = "Reports on many models and devices at once";
   let description = [{
-    For each pair, gives the fit, speed, native share and worst gap of the first
-    run that the options describe; then ranks the missing kernels over all of
-    them. The IR is left as it is.
+    For each model on each device, reports whether it fits, its speed, the share of
+    a step that runs on native kernels, and its worst gap. These are for the first
+    run (a mode and a batch size) that the options select. It then ranks the missing
+    kernels over all models and devices. The IR is not changed.
   }];
   let options = [
     TextListOption<"models", "models",
-      "Models, or folders of checkpoints (default: the input)">,
-    TextListOption<"devices", "devices", "Devices (default: all that are built in)">,
-    TextOption<"library", "library", "One library for all (default: each device's)">,
-    TextListOption<"enable", "enable", "Switches to turn on in the libraries that have them">,
-    TextOption<"memoryGb", "memory-gb", "The memory of one rank (default: each device's)">,
-    TextOption<"context", "context", "Tokens in each sequence's cache (default: 4096)">,
-    TextListOption<"rows", "rows", "Sequences per step (default: 1)">,
+      "The models, or folders of checkpoints, to report on (default: the input)">,
+    TextListOption<"devices", "devices",
+      "The GPUs to report on (default: all built-in devices)">,
+    TextOption<"library", "library",
+      "The kernel library to use on every device (default: each device's own)">,
+    TextListOption<"enable", "enable",
+      "The switches to turn on, in each library that has them">,
+    TextOption<"memoryGb", "memory-gb",
+      "The memory of one GPU, in GB (default: each device's)">,
+    TextOption<"context", "context",
+      "The context length: tokens in each sequence's KV cache (default: 4096)">,
+    TextListOption<"rows", "rows", "The batch size for decode (default: 1)">,
   ] # CostOptions # ModeOptions # ParallelismOptions # FormatOptions # OutputOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
 def VennReportPass : ReportPass<"venn-report", [
-    TextListOption<"against", "against", "Models that already run, to compare with">,
-    TextListOption<"evidence", "evidence", "Files of measurements, as rlx-tune writes">,
+    TextListOption<"against", "against",
+      "Models that you already serve, to compare with">,
+    TextListOption<"evidence", "evidence",
+      "Files of measured kernel times, from rlx-tune or rlx-profile-report">,
     TextOption<"library", "library",
-      "A built-in name or a TOML file (default: the device's)">,
-    TextListOption<"enable", "enable", "Library switches to turn on">,
+      "The kernel library: a built-in name or a manifest file (default: the device's)">,
+    TextListOption<"enable", "enable",
+      "The library's switches to turn on, for kernels that are off by default">,
     TextOption<"sourceRoot", "source-root",
-      "A checkout in which the manifest's sources must still be as it cites them">,
+      "A checkout of the library; fail if it no longer has a source that the manifest"
+      " cites">,
     TextOption<"baseline", "baseline",
-      "An earlier JSON report: show what changed, and fail only on that">,
+      "An earlier JSON report; show what has changed, and apply fail-on only to that">,
     TextListOption<"failOn", "fail-on",
-      "Classes and outcomes that fail the pass; unknown also fails a provisional report">,
+      "Fail if a site has one of these classes or outcomes; unknown also fails a "
+      "provisional report">,
     TextOption<"remarks", "remarks",
-      "true or false: a remark at each op that is not native (default: unless imported)">,
+      "Whether to emit a remark at each op that is not native: true or false "
+      "(default: true, unless the model was imported)">,
   ] # CostOptions # ModeOptions, [
     TextOption<"detailLevel", "detail",
-      "gaps, or all to list also the sites that need nothing (default: gaps)">,
+      "Which sites to list: gaps for those that need work, or all (default: gaps)">,
   ]> {
-  let summary = "Reports which kernels a model has, lacks, and should get first";
+  let summary = "Reports the kernels a model lacks, and which to write first";
   let description = [{
-    Matches each op against a kernel library, prices it on a device, and ranks
-    the missing work. The IR is left as it is.
+    Matches each op against a kernel library, estimates its time on a device, and
+    ranks the missing kernels by the time at stake. The IR is not changed.
   }];
 }
 

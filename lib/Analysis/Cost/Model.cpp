@@ -124,8 +124,8 @@ static Error checkPriceable(Operation *op) {
   if (Type type = findUnsizedType(op))
     return inputError(
         op->getLoc(),
-        llvm::formatv("cannot size {0}: only rows may be dynamic; bind the "
-                      "rest with the option dims",
+        llvm::formatv("cannot size {0}: only its first dimension may be "
+                      "dynamic; give the other sizes with the option dims",
                       type));
   return Error::success();
 }

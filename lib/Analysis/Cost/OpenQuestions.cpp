@@ -185,7 +185,7 @@ static void recallQuestions(ArrayAttr warnings,
                     .Default(QuestionKind::Value);
     questions.push_back(b.getAttr<QuestionAttr>(
         kind, b.getStringAttr(stringifyEnum(kind)), warning,
-        b.getStringAttr("warnings of the import"), nullptr, nullptr));
+        b.getStringAttr("import warnings"), nullptr, nullptr));
   }
 }
 

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -23,11 +24,42 @@ static std::string getEvidence(Operation *op) {
   return (place.getFilename().getValue() + ":" + Twine(place.getLine())).str();
 }
 
-/// From the label, and unlike that of any of `parts`.
+/// Ids in a spec are a stored format and labels are not. A label that has been
+/// reworded therefore gets its id from the words that it had in release 0.1.
+static StringRef getWordsOfId(StringRef label) {
+  return llvm::StringSwitch<StringRef>(label)
+      .Case("Count tokens", "Count rows")
+      .Case("Find the group scores", "Find the groups' merits")
+      .Case("Find the routing scores", "Find the merits")
+      .Case("Find the softmax sum", "Find the total")
+      .Case("Find the sum of squares", "Find the squares")
+      .Case("Initialise", "Clear")
+      .Case("Invert softmax sums", "Invert the totals")
+      .Case("Place the tokens", "Place own rows")
+      .Case("Reduce partial sums", "Add the sums")
+      .Case("S = Q K^T", "Score Q by K")
+      .Case("Share partial sums", "Share the sums")
+      .Case("Stage O", "Lay out O")
+      .Case("Stage accumulators", "Lay out sums")
+      .Case("Store the maximum", "Store it")
+      .Case("accumulators", "sums")
+      .Case("chosen experts", "choices")
+      .Case("group scores", "groups' merits")
+      .Case("operand tiles", "tiles")
+      .Case("output tile", "strips")
+      .Case("routing scores", "merits")
+      .Case("row scales", "factors")
+      .Case("softmax max and sum", "tops and totals")
+      .Case("softmax sum", "total")
+      .Case("sum of squares", "squares")
+      .Default(label);
+}
+
+/// Derives an id from the label that none of `parts` has yet.
 template <typename Part>
 static std::string makeId(StringRef label, const std::vector<Part> &parts) {
   std::string stem;
-  for (char c : label)
+  for (char c : getWordsOfId(label))
     if (llvm::isAlnum(c) || (!stem.empty() && stem.back() != '-'))
       stem += llvm::isAlnum(c) ? llvm::toLower(c) : '-';
   std::string id = stem;
@@ -36,7 +68,8 @@ static std::string makeId(StringRef label, const std::vector<Part> &parts) {
   return id;
 }
 
-/// Of `(iteration + stage) % stages`, or of a constant.
+/// Finds the stage in an index that is `(iteration + stage) % stages` or a
+/// constant.
 static int64_t findStage(Value index) {
   if (auto remainder = index.getDefiningOp<arith::RemUIOp>())
     index = remainder.getLhs();
@@ -249,15 +282,16 @@ void Extractor::foldRepeats() {
 void Extractor::addRoles(const Bundle::Kernel &kernel) {
   static constexpr StringRef units[] = {"mma.sync", "MFMA", "WMMA",
                                         "simdgroup_matrix"};
+  static constexpr StringRef names[] = {"Tensor cores", "Matrix cores",
+                                        "Matrix cores", "SIMD matrix"};
+  auto unit = llvm::to_underlying(target.matrixUnit);
   using enum Spec::Role::Kind;
   for (const Spec::Role &role :
-       {Spec::Role{copyRole, "Copy engine", "cp.async", Copy, warpsRole,
+       {Spec::Role{copyRole, "Async copy", "cp.async", Copy, warpsRole,
                    /*isAsync=*/true},
         {warpsRole, "Warps", std::to_string(kernel.threads) + " threads",
          Warps},
-        {matrixRole, "Matrix unit",
-         units[llvm::to_underlying(target.matrixUnit)].str(), Matrix,
-         warpsRole}})
+        {matrixRole, names[unit].str(), units[unit].str(), Matrix, warpsRole}})
     if (role.kind == Warps ||
         llvm::any_of(spec.operations, [&](const Spec::Operation &part) {
           return part.role == role.id;

@@ -210,7 +210,7 @@ void Order::check() {
                      nodes[turn].after[from];
             }))
           fail(formatv("handoffs[{0}].via", index), "missing-barrier",
-               formatv("'{0}' is no barrier between '{1}' and '{2}'",
+               formatv("'{0}' is not a barrier between '{1}' and '{2}'",
                        handoff.via, handoff.from, handoff.to));
       });
 }

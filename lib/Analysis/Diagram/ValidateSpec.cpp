@@ -129,9 +129,9 @@ void Validator::checkReferences() {
 
 void Validator::checkOperations() {
   require(!spec.sources.empty(), "sources", "evidence",
-          "name the implementation");
+          "list the source files that implement the kernel");
   require(!spec.loop || !spec.loop->evidence.empty(), "loop", "evidence",
-          "say where the loop is");
+          "give the source location of the loop");
   for (auto [index, role] : llvm::enumerate(spec.roles))
     require(role.issuedBy.empty()
                 ? !role.isAsync
@@ -164,7 +164,7 @@ bool Validator::checkHandoffs() {
     const Spec::Operation &from = spec.getOperation(handoff.from),
                           &to = spec.getOperation(handoff.to);
     require(from.role != to.role, at("handoffs", index), "roles",
-            "both ends are of one role");
+            "both ends of the handoff belong to the same role");
     require(handoff.lag == 0 || to.phase == Phase::Mainloop,
             at("handoffs", index, "lag"), "loop",
             "only an operation of the mainloop has iterations");
@@ -200,7 +200,7 @@ void Validator::checkResidency(size_t index, const Spec::Resource &resource) {
   require(isWritten || !isCarried, path, "residency",
           "the mainloop does not write it");
   require(!resource.evidence.empty(), path, "evidence",
-          "say where that can be seen");
+          "give a source location that shows this");
 }
 
 void Validator::checkLifetimes() {
@@ -248,20 +248,20 @@ void Validator::checkStorage(OnChipMemory capacity) {
           formatv("'{0}' has only {1} bytes", allocation.id, allocation.bytes));
       require(resource.bytes % resource.stages == 0,
               at("resources", place, "stages"), "stage",
-              "they do not divide its bytes");
+              "the number of stages does not divide the resource's bytes");
     }
     require(isUsed, at("allocations", index), "empty",
-            "no resource lies in it");
+            "no resource uses this allocation");
     require(allocation.isReused || !isReused, at("allocations", index), "reuse",
             "resources share its bytes, but it is not 'reused'");
     require(!allocation.isReused || !allocation.evidence.empty(),
             at("allocations", index), "evidence",
-            "say where the reuse can be seen");
+            "give a source location that shows the reuse");
   }
   for (auto [isTensor, bytes] :
        {std::pair(false, capacity.sharedBytes), {true, capacity.tensorBytes}})
     require(spec.countBytes(isTensor) <= bytes, "allocations", "capacity",
-            formatv("they take {0} bytes of {1}, and a block has {2}",
+            formatv("they need {0} bytes of {1}; the limit for a block is {2}",
                     spec.countBytes(isTensor),
                     Spec::Allocation::spaceNames[isTensor], bytes));
 }
@@ -277,13 +277,13 @@ void Validator::checkRelations() {
             relation.isAlias ? "the resources are not in one allocation"
                              : "some of the resources are in one allocation");
     require(!relation.evidence.empty(), at("relations", index), "evidence",
-            "say where that can be seen");
+            "give a source location that shows this");
     for (auto [place, condition] : llvm::enumerate(relation.when)) {
       size_t found = Spec::find(spec.configuration, condition.id);
       require(found < spec.configuration.size() &&
                   spec.configuration[found].value == condition.value,
               at("relations", index, at("when", place)), "relation",
-              "the configuration does not meet this");
+              "the configuration does not meet this condition");
     }
   }
 }

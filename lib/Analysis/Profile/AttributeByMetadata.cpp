@@ -95,7 +95,8 @@ Attribution rlx::attributeByMetadata(const Trace &trace, size_t first,
                                      const StepPlan &plan,
                                      const TraceMetadata &metadata) {
   if (!metadata.fingerprint.empty() && metadata.fingerprint != plan.fingerprint)
-    return {"the metadata is of another model, or of other formats or ranks"};
+    return {"the metadata is for another model, or for other formats or "
+            "another tp or ep"};
   Attribution result;
   llvm::StringMap<uint32_t> kernels;
   std::vector<ExpectedKernel> expected =

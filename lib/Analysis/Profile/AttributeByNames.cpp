@@ -168,7 +168,8 @@ std::string TraceMatcher::describeMismatch() const {
   return formatv("its kernels do not come in the model's order. By the names "
                  "that {0} knows, it has {1}",
                  plan.library.name,
-                 parts.empty() ? "none to go by" : llvm::join(parts, "; "));
+                 parts.empty() ? "no kernel that identifies a site"
+                               : llvm::join(parts, "; "));
 }
 
 std::optional<Reading> TraceMatcher::findBestReading() const {
@@ -203,8 +204,9 @@ Attribution TraceMatcher::attribute() const {
   for (const PlannedOp &op : plan.ops)
     layers.insert(op.layer);
   if (best->mismatches.count >= std::max<size_t>(2, layers.size() / 2))
-    return {formatv("its layers are built otherwise: {0}, and {1} more such",
-                    best->mismatches.example, best->mismatches.count - 1)};
+    return {formatv(
+        "its layers are built differently: {0}, and {1} more such differences",
+        best->mismatches.example, best->mismatches.count - 1)};
 
   Attribution result{.otherWorkload = best->mismatches.otherRows};
   result.activityOf.resize(trace.events.size());
@@ -259,14 +261,14 @@ static Attribution attributeSummary(const Trace &trace, RulesByName rules,
       return result;
     }
   }
-  return {"its counts of kernels are not those of a whole number of steps"};
+  return {"its kernel counts do not add up to a whole number of steps"};
 }
 
 Attribution rlx::attributeByNames(const Trace &trace, size_t first,
                                   const StepPlan &plan) {
   if (plan.library.nameRules.empty())
-    return {plan.library.name + " has no rules for the names of kernels; for a "
-                                "bundle, give its metadata="};
+    return {plan.library.name +
+            " has no rules for kernel names; for a bundle, give its metadata="};
   std::vector<const NameRule *> rules = findRules(trace, plan.library);
   return trace.isSummary()
              ? attributeSummary(trace, rules, plan)

@@ -85,13 +85,12 @@ void StepMatcher::checkShape(size_t event,
   auto [m, k, n] = trace.shapes[*shape];
   if (mismatches.otherShape.empty() &&
       (!fits(k, getSize(row, "k")) || !fits(n, width)))
-    mismatches.otherShape =
-        formatv("where {0} should be, with k={1} and n={2}, it has a product "
-                "with k={3} and n={4}",
-                row.name, getSize(row, "k"), width, k, n);
+    mismatches.otherShape = formatv("where {0} should be, with k={1} and "
+                                    "n={2}, it has a GEMM with k={3} and n={4}",
+                                    row.name, getSize(row, "k"), width, k, n);
   if (mismatches.otherRows.empty() && m != row.rows)
-    mismatches.otherRows =
-        formatv("{0} has {1} rows in it, not {2}", row.name, m, row.rows);
+    mismatches.otherRows = formatv("{0} processes {1} tokens in it, not {2}",
+                                   row.name, m, row.rows);
 }
 
 void StepMatcher::place(size_t event, size_t gap) {

@@ -86,9 +86,10 @@ static void checkWorkload(Profile &profile, const Attribution &attribution) {
     difference = formatv("its annotations say rows={0} context={1}",
                          noted.back().rows, noted.back().context);
   if (!difference.empty())
-    warnAgainstEvidence(profile, "The floors are of another workload than the "
-                                 "trace: " +
-                                     difference + ".");
+    warnAgainstEvidence(
+        profile,
+        "The roofline bounds are for a different workload than the trace: " +
+            difference + ".");
 }
 
 static Durations sumTotals(const Trace &trace) {
@@ -142,14 +143,15 @@ Profile rlx::profileTrace(Trace traced, const TraceMetadata *metadata,
     addMeasurements(profile, plan, attribution.activities, times);
   if (trace.isSummary()) {
     profile.notes.emplace_back(
-        "A summary has no order and no times of launches. Sites that may share "
-        "a kernel's name share a row, and a call is one kernel.");
+        "A summary does not record the order or start times of launches. Sites "
+        "that may have the same kernel name are listed together, and each call "
+        "is one kernel.");
     if (profile.objection.empty())
       profile.objection = "A summary does not tell the sites of one op apart.";
   } else if (isMatched && !metadata && trace.shapes.empty()) {
     profile.notes.emplace_back(
-        "The trace records no shapes of products, so a model with the same "
-        "layers at other widths would match it too.");
+        "The trace records no GEMM shapes, so a model with the same layers at "
+        "other widths would match it too.");
   }
   return profile;
 }

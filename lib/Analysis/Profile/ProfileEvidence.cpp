@@ -70,14 +70,14 @@ void rlx::addMeasurements(Profile &profile, const StepPlan &plan,
   }
   if (!tooFast.empty())
     profile.warnings.push_back(
-        "These sites ran faster than their floors, so the model, the device, "
-        "the rows or the context may not be the trace's. They give no "
-        "evidence: " +
+        "These sites ran faster than their roofline bounds, so the model, "
+        "device, batch size or context length may not be the trace's. They "
+        "give no evidence: " +
         llvm::join(tooFast, ", ") + ".");
   if (!implausible.empty())
-    profile.notes.push_back("These are too far from their floors to be "
-                            "evidence: " +
-                            llvm::join(implausible, ", ") + ".");
+    profile.notes.push_back(
+        "These sites are too far from their roofline bounds to be evidence: " +
+        llvm::join(implausible, ", ") + ".");
   if (!unseen.empty())
     profile.notes.push_back("No kernel was found for " +
                             llvm::join(unseen, ", ") + ".");

@@ -55,7 +55,7 @@ static void noteApproximations(Venn &venn, ArrayRef<const Site *> sites) {
     venn.assumptions.push_back(
         "At " + llvm::join(denseSites, ", ") +
         ": attention is priced for every pair of query and key, and classified "
-        "as causal attention over a cache, whatever its mask holds.");
+        "as causal attention over a KV cache, whatever its mask holds.");
   for (ComputeClass unit : absentUnits)
     venn.assumptions.push_back(formatv(
         "{0} has no {1} rate, so {1} arithmetic is priced as {2}.", device.name,
@@ -70,13 +70,15 @@ static void noteApproximations(Venn &venn, ArrayRef<const Site *> sites) {
       }))
     venn.assumptions.emplace_back(
         "Tensors that the graph has no place for are priced as if each token "
-        "were multiplied by them, and as if ranks divided them evenly. Of such "
-        "experts a token uses the model's top-k, or else one.");
+        "were multiplied by them, and as if they were sharded evenly. If they "
+        "are experts, each token uses the model's top-k of them, or one if it "
+        "has no top-k.");
   if (llvm::any_of(sites,
                    [](const Site *site) { return !site->launch.empty(); }))
     venn.assumptions.emplace_back(
         "Each fused region is priced as one kernel, whether or not the library "
-        "has it, and its time is divided among its sites by their bounds.");
+        "has it, and its time is divided among its sites in proportion to "
+        "their roofline bounds.");
 }
 
 static void noteDevice(Venn &venn) {
@@ -114,11 +116,11 @@ static void noteKernels(Venn &venn) {
         sites[running->family->id +
               (running->family->materializes == Temporary::Scores
                    ? " is charged for building its matrix of scores."
-                   : " is charged for decoding its weights on every call.")]
+                   : " is charged for dequantizing its weights on every call.")]
             .insert(row.name);
       if (venn.device->fp8 == Fp8Encoding::Fnuz && usesFp8(row.params))
         sites["The FP8 of " + venn.device->name +
-              " is E4M3 FNUZ, and that of checkpoints FN: weights must be "
+              " is E4M3 FNUZ, but checkpoints use E4M3 FN: weights must be "
               "converted, and their scales doubled."]
             .insert(row.name);
     }

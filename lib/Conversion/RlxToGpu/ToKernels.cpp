@@ -4,6 +4,7 @@
 #include "Rlx/Conversion/ToKernels.h"
 
 #include "Buffers.h"
+#include "Kernels/SharedMemory.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Dialect/Diagnostics.h"
@@ -19,6 +20,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -176,6 +178,20 @@ double Planner::countBytes(const Kernel &kernel) const {
   return bytes;
 }
 
+static std::string describeSharedExcess(ArrayRef<Operation *> ops,
+                                        const std::optional<Choice> &choice,
+                                        const KernelSetting &setting) {
+  std::optional<int64_t> bytes = findRefusedSharedBytes(ops, choice, setting);
+  int64_t limit = setting.target.sharedBytes;
+  if (!bytes)
+    return llvm::formatv(
+        "its kernel needs more shared memory than the limit of {0} KiB",
+        limit / 1024);
+  return llvm::formatv(
+      "its kernel needs {0} KiB of shared memory; the limit is {1}",
+      llvm::divideCeilSigned(*bytes, 1024), limit / 1024);
+}
+
 Error Planner::addLaunch(const Built &built, size_t index,
                          const Signature &own) {
   const Kernel &kernel = built.kernels[index];
@@ -185,8 +201,12 @@ Error Planner::addLaunch(const Built &built, size_t index,
                         .call = kernel.call,
                         .ranks = kernel.ranks};
   if (kernel.grid[0] > INT32_MAX || kernel.grid[1] > UINT16_MAX)
-    return failAt(own.ops[0],
-                  kernel.name + " would need more blocks than a grid has");
+    return failAt(
+        own.ops[0],
+        llvm::formatv(
+            "{0} needs a grid of {1}x{2} blocks; the limit is {3}x{4}",
+            kernel.name, kernel.grid[0], kernel.grid[1], INT32_MAX, UINT16_MAX)
+            .str());
 
   Operation *origin = nullptr;
   for (auto [model, op] : llvm::zip_equal(built.signature.ops, own.ops)) {
@@ -231,8 +251,9 @@ Error Planner::planRegion(Ops ops) {
   }
 
   if (built.kernels.empty() && ops.size() == 1)
-    return failAt(ops[0],
-                  "its kernel would need more shared memory than a block has");
+    return failAt(ops[0], describeSharedExcess(
+                              ops, choice,
+                              {table.target, extents, program.context.get()}));
   if (built.kernels.empty())
     for (Operation *op : ops)
       if (Error error = planRegion(op))

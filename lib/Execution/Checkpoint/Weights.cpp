@@ -95,7 +95,7 @@ findMatrices(ParamOp param, const Safetensors &files) {
         return role.second.size() != values.size();
       }))
     return inputError(param.getLoc(), "the tensors of " + param.getName() +
-                                          " do not make it up");
+                                          " do not add up to its shape");
 
   bool hasLoweredZeros =
       format.zeroPoint != ZeroPoint::Packed || !isSecondGptqFormat(files);

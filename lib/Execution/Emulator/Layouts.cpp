@@ -66,7 +66,7 @@ Expected<Arrays> rlx::convertForReference(Type type, const MatrixLayout &layout,
   if (isa<QuantizedType>(type)) {
     if (layout.format.zeroPoint != ZeroPoint::None)
       return llvm::createStringError(
-          "cannot draw activations with zero points");
+          "cannot generate random activations with zero points");
     decodeAll(layout, buffers, arrays[0].as<float>());
     return arrays;
   }

@@ -135,6 +135,7 @@ Expected<Arrays> TestOperands::convert(Value value) const {
   // No kernel reads it, so any values will do.
   for (Type type : getLoweredTypes(value.getType()))
     if (!isa<RankedTensorType>(type) || !hasStaticWidths(getShape(type)))
-      return inputError(value.getLoc(), "cannot draw a value of this type");
+      return inputError(value.getLoc(),
+                        "cannot generate a random value of this type");
   return getLoweredZeros(value.getType(), program.bundle.step.rows);
 }

@@ -96,7 +96,7 @@ Error Reference::run(Operation *op, StringRef name) {
     if (hasRows && rows != arrays[0].shape[0])
       return inputError(op->getLoc(), "the operands of " +
                                           op->getName().getStringRef() +
-                                          " differ in their rows");
+                                          " have different numbers of tokens");
   }
   if (auto last = dyn_cast<LastTokenOp>(op))
     rows = values[last.getBatch()].back().shape[0];

@@ -318,7 +318,7 @@ void rlx::readAttentionLayers(Config &config, int64_t hidden,
       continue;
     if (type.kind != Full)
       config.ask(QuestionKind::Value, "sliding_window",
-                 "Windows are not applied to latent attention.");
+                 "Sliding windows are not applied to MLA.");
     layers[layer] = {reuses[layer] && !isFirst ? reusing : own};
     isFirst = false;
   }

@@ -28,7 +28,8 @@ static void readElements(Config &config, ModelSpec &model,
     model.element = readElement(config, dtype);
   } else if (stored) {
     model.element = *stored;
-    config.assume("The config names no dtype; that of its tensors is taken.");
+    config.assume(
+        "The config names no dtype, so the dtype of its tensors is used.");
   } else {
     config.assume("The config names no dtype; bf16 is assumed.");
   }
@@ -130,8 +131,8 @@ BlockSpec LayerReader::readMixer(const LayerType &type) {
   }
   Question question{QuestionKind::Value, type.key + "=" + type.name,
                     "Layers of type '" + type.name +
-                        "' are not understood: the config does not tell their "
-                        "weights, caches or time.",
+                        "' are not understood: the config does not determine "
+                        "their weights, KV cache or time.",
                     "'" + type.name + "' layers"};
   config.getHints().classify(type.name, question);
   // The weights of other ops in those layers are not in question.

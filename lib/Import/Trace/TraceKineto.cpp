@@ -185,7 +185,7 @@ Expected<Trace> KinetoReader::read() {
   if (Error error = stream.getFault())
     return error;
   if (!hasEvents)
-    return stream.fail("this JSON has no traceEvents, so it is no trace");
+    return stream.fail("this JSON has no traceEvents, so it is not a trace");
   for (auto [event, link] : llvm::zip_equal(builder.trace.events, links)) {
     if (auto found = launchTimes.find(link.first); found != launchTimes.end())
       event.launched = found->second;

@@ -263,7 +263,8 @@ Expected<Trace> TableReader::read() {
       return error;
   if (!StringRef("\r\n").contains(file.text[table.end - 1]))
     builder.trace.warnings.emplace_back(
-        "The last line has no end, so the trace may be truncated.");
+        "The last line does not end in a newline, so the trace may be "
+        "truncated.");
   return builder.finish();
 }
 

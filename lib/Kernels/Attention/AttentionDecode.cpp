@@ -137,8 +137,9 @@ PartialSoftmax DecodeKernel::mergeTeams(ValueRange state) {
   b.enterEpilogue();
   b.step("Merge within each warp");
   PartialSoftmax shared{
-      Matrix::reserve(b, "sums", {{Element::F32}, warps, sharers * a.valueDim}),
-      Matrix::reserve(b, "tops and totals",
+      Matrix::reserve(b, "accumulators",
+                      {{Element::F32}, warps, sharers * a.valueDim}),
+      Matrix::reserve(b, "softmax max and sum",
                       {{Element::F32}, warps, 2 * sharers})};
   for (int64_t head = 0; head < sharers; ++head) {
     ValueRange own = state.slice(head * getStateSize(), getStateSize());
@@ -183,7 +184,7 @@ DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
       (length - firstKey + (splits * turn - 1)) / (splits * turn) * turn;
   Scalar begin = firstKey + b.block(1) * share;
   Scalar end = min(begin + share, length);
-  b.enterMainloop("runs of keys");
+  b.enterMainloop("chunks of keys");
   PartialSoftmax shared = mergeTeams(
       b.loop(begin, end, turn, state, [&](Scalar first, ValueRange carried) {
         return takeKeys(first, end, queries, carried);

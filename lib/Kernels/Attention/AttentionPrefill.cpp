@@ -149,7 +149,7 @@ void PrefillKernel::finish(ValueRange sums) {
   for (int64_t start = 0; start < a.valueDim; start += chunk) {
     b.barrier();
     b.reservedBytes = 0;
-    b.step("Lay out O");
+    b.step("Stage O");
     // Eight more, so that the rows of a fragment fall in different banks.
     Matrix window =
         Matrix::reserve(b, "O", {{Element::F32}, height, chunk + 8});
@@ -197,9 +197,9 @@ Workspace PrefillKernel::reserveWorkspace() {
        weights = reserveTile("P", height, tileKeys);
   Matrix scores =
       Matrix::reserve(b, "S", {{Element::F32}, height, tileKeys + 4});
-  b.step("Clear");
+  b.step("Initialise");
   Matrix diagonal =
-      Matrix::reserve(b, "factors", {{Element::F32}, height, side});
+      Matrix::reserve(b, "row scales", {{Element::F32}, height, side});
   b.distribute(height * side, threads, [&](Scalar index) {
     diagonal.write(index / side, index % side, b.real(0));
   });
@@ -208,7 +208,7 @@ Workspace PrefillKernel::reserveWorkspace() {
 
 void PrefillKernel::findScores(const Workspace &shared,
                                ValueRange queryFragments) {
-  b.step("Score Q by K");
+  b.step("S = Q K^T");
   for (int64_t key = 0; key < tileKeys; key += side) {
     Value products = getZeros();
     for (auto [index, query] : llvm::enumerate(queryFragments))
@@ -303,7 +303,7 @@ AttentionLaunch PrefillKernel::emit() {
 
   b.enterEpilogue();
   b.barrier();
-  b.step("Invert the totals");
+  b.step("Invert softmax sums");
   Scalar total =
       b.reduceLanes(Reduction::Sum, b.wrap(state.pop_back_val()), lanesPerRow);
   Scalar top = b.wrap(state.pop_back_val());

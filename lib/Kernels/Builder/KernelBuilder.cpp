@@ -29,10 +29,13 @@ Scalar KernelBuilder::block(unsigned axis) {
 }
 
 static Location locate(MLIRContext *context, std::source_location here) {
-  return FileLineColLoc::get(
-      context,
-      ("lib/Kernels/" + llvm::sys::path::filename(here.file_name())).str(),
-      here.line(), 0);
+  // Diagrams cite the file by its path from the root of the repository.
+  StringRef path = here.file_name();
+  if (size_t start = path.rfind("lib/Kernels/"); start != StringRef::npos)
+    path = path.drop_front(start);
+  else
+    path = llvm::sys::path::filename(path);
+  return FileLineColLoc::get(context, path, here.line(), 0);
 }
 
 Value KernelBuilder::reserve(StringRef name, int64_t bytes, int64_t stages,

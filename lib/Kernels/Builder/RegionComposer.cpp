@@ -281,7 +281,7 @@ Kernel rlx::buildRowKernel(const KernelSetting &setting, Ops ops,
   if (provide)
     provide(composer);
   composer.add(ops);
-  frame.b.enterMainloop("pieces of the row");
+  frame.b.enterMainloop("chunks of the vector");
   composer.storeResults();
   return frame.finish(
       family,

@@ -52,7 +52,7 @@ Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
     return b.wrap(total) + select(condition, b.integer(1), 0);
   };
 
-  b.step("Count rows");
+  b.step("Count tokens");
   Matrix counts = Matrix::reserve(b, "counts", {{Element::I32}, threads, 2});
   Values own = b.loop(begin, end, 1, {zero, zero},
                       [&](Scalar row, ValueRange sums) -> Values {
@@ -78,8 +78,8 @@ Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
     table.write(slot / tileRows, slot % tileRows, row);
   };
   Scalar start = (earlier / tileRows + expert) * tileRows;
-  b.enterMainloop("the thread's rows");
-  b.step("Place own rows");
+  b.enterMainloop("the thread's tokens");
+  b.step("Place the tokens");
   b.loop(begin, end, 1, Value(start + ahead),
          [&](Scalar row, ValueRange slot) -> Values {
            Scalar isOwn = getExpert(frame, row) == expert;

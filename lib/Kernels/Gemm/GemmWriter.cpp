@@ -139,7 +139,8 @@ Geometry GemmAnchor::Writer::emit() {
 
   std::optional<Matrix> tile;
   if (gemv && !isColumnwise)
-    tile = Matrix::reserve(b, "sums", {{Element::F32}, p.m, columns.width});
+    tile = Matrix::reserve(b, "accumulators",
+                           {{Element::F32}, p.m, columns.width});
   auto onSum = [&](Scalar row, Scalar column, Scalar sum) {
     tile ? tile->write(row, column % columns.width, sum)
          : finishSum(row, column, sum);

@@ -73,7 +73,7 @@ static void emitPass(KernelBuilder &b, const Gemm &product, GemvChoice choice,
   // Enough loads in flight to cover the latency, while the code stays short.
   int64_t factor =
       std::clamp<int64_t>(64 / (choice.rows * length * product.m), 1, 4);
-  b.enterMainloop("runs of k");
+  b.enterMainloop("chunks of k");
   b.step("Stream and multiply");
   Values sums = b.unroll(
       depth / stride, factor, Values(choice.rows * product.m, b.real(0)),
@@ -150,14 +150,14 @@ static void emitByColumns(KernelBuilder &b, const Gemm &product,
       });
 
   b.enterEpilogue();
-  Value table = b.reserve("sums", 4 * threadsDown * width);
+  Value table = b.reserve("accumulators", 4 * threadsDown * width);
   for (int64_t row = 0; row < product.m; ++row) {
-    b.step("Share the sums");
+    b.step("Share partial sums");
     for (int64_t at = 0; at < length; ++at)
       b.storeFloat(b.advance(table, b.thread() * length + at, 4),
                    b.wrap(sums[row * length + at]));
     b.barrier();
-    b.step("Add the sums");
+    b.step("Reduce partial sums");
     b.distribute(width, geometry.threads, [&](Scalar index) {
       Scalar sum = b.real(0);
       for (int64_t down = 0; down < threadsDown; ++down)

@@ -44,7 +44,8 @@ std::string MatrixLayout::findObstacle() const {
     return "no kernel reads scales of " +
            stringify(format.getScaleElement()).str();
   if (columns * format.getBits() % 8 != 0)
-    return "a row of " + format.str() + " must be whole bytes";
+    return "a row of " + std::to_string(columns) + " values of " +
+           format.str() + " does not fill whole bytes";
   return {};
 }
 

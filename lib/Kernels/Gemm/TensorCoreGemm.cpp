@@ -223,11 +223,11 @@ void MatrixUnitKernel::finish(ValueRange sums) {
   // Eight more, so that the rows of a fragment fall in different banks.
   int64_t rowBytes = 4 * (warpN + 8);
   int64_t warps = choice.warpsM * choice.warpsN;
-  Value strips = b.reserve("strips", warps * side * rowBytes);
+  Value strips = b.reserve("output tile", warps * side * rowBytes);
   Value strip = b.advance(strips, b.warp(), side * rowBytes);
   for (int64_t down = 0; down < warpM; down += side) {
     b.barrier();
-    b.step("Lay out sums");
+    b.step("Stage accumulators");
     for (int64_t across = 0; across < warpN; across += side) {
       kernel::StoreFragmentOp::create(b, b.advance(strip, b.integer(across), 4),
                                       sums.front(), rowBytes);
@@ -270,7 +270,8 @@ void MatrixUnitKernel::finish(ValueRange sums) {
 Geometry MatrixUnitKernel::emit() {
   int64_t ahead = choice.stages - 1;
   int64_t reserved = b.reservedBytes;
-  ring = b.reserve("tiles", choice.stages * getStageBytes(), choice.stages);
+  ring = b.reserve("operand tiles", choice.stages * getStageBytes(),
+                   choice.stages);
   auto waitForAllBut = [&](int64_t groups) {
     if (b.target.hasAsyncCopy())
       kernel::WaitOp::create(b, groups);

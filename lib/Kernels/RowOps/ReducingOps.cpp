@@ -43,7 +43,7 @@ Kernel rlx::buildMaxima(Operation *op, const KernelSetting &setting) {
   RegionComposer::Statistic top =
       findLargestMagnitude(c, input, getWidth(input));
   b.enterEpilogue();
-  b.step("Store it");
+  b.step("Store the maximum");
   Matrix maxima = frame.get(getMaximaOperand(op, setting.extents));
   b.when(b.thread() == 0, [&] {
     maxima.write(b.integer(0), b.block(0),
@@ -112,11 +112,12 @@ struct Norm : RowOpOf<NormOp> {
     if (op.getKind() == NormKind::Layer)
       sum = c.reduce("sum", op, op.getGroupWidth(), Reduction::Sum,
                      [&](RowSlice place) { return readCentred(c, place); });
-    squares = c.reduce(
-        "squares", op, op.getGroupWidth(), Reduction::Sum, [&](RowSlice place) {
-          return llvm::map_to_vector(readCentred(c, place),
-                                     [](Scalar x) { return x * x; });
-        });
+    squares =
+        c.reduce("sum of squares", op, op.getGroupWidth(), Reduction::Sum,
+                 [&](RowSlice place) {
+                   return llvm::map_to_vector(readCentred(c, place),
+                                              [](Scalar x) { return x * x; });
+                 });
   }
 
   Scalars compute(RegionComposer &c, OpResult, RowSlice whole) override {
@@ -249,19 +250,18 @@ struct TopK : RowOpOf<TopKOp> {
                         int64_t groups) const {
     KernelBuilder &b = c.b;
     int64_t size = merits.columns / groups;
-    Matrix ofGroups =
-        tabulate(c, "groups' merits", groups, [&](RowSlice place) {
-          Values best = b.repeat(
-              size, Values(2, b.real(-HUGE_VAL)),
-              [&](Scalar index, ValueRange two) -> Values {
-                Scalar merit =
-                    merits.readOne(place.slot, place.column * size + index);
-                return {max(b.wrap(two[0]), merit),
-                        max(b.wrap(two[1]), min(b.wrap(two[0]), merit))};
-              });
-          return op.getBias() && size > 1 ? b.wrap(best[0]) + b.wrap(best[1])
-                                          : b.wrap(best[0]);
-        });
+    Matrix ofGroups = tabulate(c, "group scores", groups, [&](RowSlice place) {
+      Values best =
+          b.repeat(size, Values(2, b.real(-HUGE_VAL)),
+                   [&](Scalar index, ValueRange two) -> Values {
+                     Scalar merit = merits.readOne(place.slot,
+                                                   place.column * size + index);
+                     return {max(b.wrap(two[0]), merit),
+                             max(b.wrap(two[1]), min(b.wrap(two[0]), merit))};
+                   });
+      return op.getBias() && size > 1 ? b.wrap(best[0]) + b.wrap(best[1])
+                                      : b.wrap(best[0]);
+    });
     return tabulate(c, "best groups", merits.columns, [&](RowSlice place) {
       Scalar isKept = countAhead(b, ofGroups, place.slot, place.column / size) <
                       op.getTopGroups().value_or(1);
@@ -277,7 +277,7 @@ struct TopK : RowOpOf<TopKOp> {
       top = c.reduce("maximum", logits, experts, Reduction::Max,
                      [&](RowSlice place) { return c.read(logits, place); });
       total = c.reduce(
-          "total", logits, experts, Reduction::Sum, [&](RowSlice place) {
+          "softmax sum", logits, experts, Reduction::Sum, [&](RowSlice place) {
             Scalar best = top(place);
             return llvm::map_to_vector(c.read(logits, place),
                                        [&](Scalar x) { return exp(x - best); });
@@ -285,7 +285,7 @@ struct TopK : RowOpOf<TopKOp> {
     }
     // Logits give the same order as scores, and do not round to ties. A NaN
     // comes last, so that the ids are those of experts whatever happens.
-    Matrix merits = tabulate(c, "merits", experts, [&](RowSlice place) {
+    Matrix merits = tabulate(c, "routing scores", experts, [&](RowSlice place) {
       Scalar merit = op.getBias()
                          ? getScore(c, place, place.column) +
                                c.readVector(op.getBias(), place.column, 1)[0]
@@ -297,8 +297,9 @@ struct TopK : RowOpOf<TopKOp> {
       merits = keepBestGroups(c, merits, groups);
 
     c.b.step("Rank the experts");
-    Matrix ids = Matrix::reserve(
-        c.b, "choices", {{Element::I32}, c.patch.slots, getWidth(op.getIds())});
+    Matrix ids =
+        Matrix::reserve(c.b, "chosen experts",
+                        {{Element::I32}, c.patch.slots, getWidth(op.getIds())});
     forEachEntry(c, experts, [&](RowSlice place) {
       Scalar rank = countAhead(c.b, merits, place.slot, place.column);
       c.b.when(rank < ids.columns,

@@ -38,8 +38,8 @@ static std::string describeErrors(Pricing pricing, bool isBrief) {
   }
   return "Expected error, as median (p90): " + llvm::join(parts, ", ") + "." +
          (pricing.coversStep ? ""
-                             : " That of other dialects' ops, and so of a "
-                               "step, was not measured.");
+                             : " The error was not measured for other "
+                               "dialects' ops, and so is unknown for a step.");
 }
 
 std::string rlx::describeTimes(Pricing pricing, bool isBrief) {
@@ -65,19 +65,16 @@ std::vector<std::string> rlx::describeMethod(Pricing pricing,
       llvm::join(peaks, ", ") + ").";
   const Calibration *calibration = pricing.calibration;
   if (!calibration)
-    return {
-        "Each op takes " + roofline + " A step is the sum of its ops.",
-        "Nothing is fused, cached or overlapped, and launches are free. Real "
-        "steps take longer, small ops many times so: prefer a profile once "
-        "the model serves."};
+    return {"Each op takes " + roofline + " A step is the sum of its ops.",
+            "The bound assumes no fusion, no reuse from L2, no overlap and no "
+            "launch overhead. Real steps take longer, and small ops many times "
+            "longer, so use a profile once the model runs."};
 
   std::vector<std::string> sentences{
-      "An op's bound is " + roofline,
+      "An op's roofline bound is " + roofline,
       "The library's fusions are applied, and a step is the sum of its "
-      "kernels, "
-      "with no time on the host. A kernel that is missing, or a fallback that "
-      "is "
-      "not charged otherwise, is priced as a fast one.",
+      "kernels, with no host overhead. A missing kernel is priced as a fast "
+      "one, and so is a fallback unless an extra cost is listed for it.",
       "The calibration is that of " + calibration->device + ", from " +
           calibration->source + "."};
   std::map<TimedOp, std::vector<StringRef>> formats;

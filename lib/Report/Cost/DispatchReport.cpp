@@ -21,12 +21,13 @@ static std::optional<double> getSpeedup(const Decision &decision) {
 
 Page rlx::layOut(const Routes &routes) {
   const TuningCache &cache = routes.table->cache;
-  Page page{makeTitle("Dispatch on " + routes.table->target.arch,
-                      !routes.open.empty()),
-            Paragraph{llvm::formatv(
-                          "Rows of the tuning cache: {0} applied, {1} skipped.",
-                          cache.applied, cache.skips.size())
-                          .str()}};
+  Page page{
+      makeTitle("Dispatch on " + routes.table->target.arch,
+                !routes.open.empty()),
+      Paragraph{llvm::formatv(
+                    "Entries of the tuning cache: {0} applied, {1} skipped.",
+                    cache.applied, cache.skips.size())
+                    .str()}};
   addProvisionalNotice(page, routes.open);
   addOpenQuestions(page, 2, routes.open);
   Table table{{"op", "shape", "bucket", "choice", "origin", numeric("speedup"),
@@ -43,8 +44,8 @@ Page rlx::layOut(const Routes &routes) {
                           codeList(route.sites), route.decision.refusal});
   }
   addTable(page, 2, "Routes", std::move(table));
-  Figure figure{"Variants", "The kernel of each variant that is chosen, "
-                            "unfused, at the first shape that takes it."};
+  Figure figure{"Variants", "Each diagram shows the unfused kernel of one "
+                            "chosen variant, at the first shape that uses it."};
   for (const KernelSpec &spec : routes.specs)
     figure.views.push_back({spec.configuration.front().value,
                             [&spec] { return drawKernel(spec); }});

@@ -23,10 +23,11 @@ static std::vector<std::string> listAssumptions(const Fit &fit) {
     all.push_back("The model is made for contexts of up to " +
                   std::to_string(trained->second) +
                   " tokens, however much memory there is.");
-  all.emplace_back("Memory holds the text decoder's weights with their scales, "
-                   "any tower of known size, and each sequence's caches and "
-                   "state. Activations, an engine's workspace and any draft "
-                   "come on top. A GB is 10^9 bytes.");
+  all.emplace_back(
+      "Memory counts the text decoder's weights with their scales, any vision "
+      "or audio tower of known size, and each sequence's KV cache and "
+      "recurrent state. It does not count activations, an engine's workspace "
+      "or a draft head. A GB is 10^9 bytes.");
   return all;
 }
 
@@ -97,7 +98,7 @@ static void addAllSizes(Page &page, const Fit &fit) {
   Table sizes{{"site", numeric("count"), "format", numeric("parameters"),
                numeric("active"), numeric("weight bytes"),
                numeric("KV bytes per token"),
-               numeric("cache bytes per sequence"),
+               numeric("KV cache bytes per sequence"),
                numeric("state bytes per sequence")}};
   sizes.rows.push_back(
       tabulateSizes(strong("total"), "", "", fit.footprint.total, fit.context));

@@ -28,16 +28,16 @@ static std::vector<std::string> listAssumptions(const Mining &mining) {
     return {"In a graph this large, fusions are mined only if the option mine "
             "names them."};
   all.emplace_back(
-      "A saving is an estimate: the bytes that no longer pass through memory "
-      "at the device's bandwidth, and the launches that go. Rows may overlap, "
-      "so savings do not add up. An op in a loop counts once.");
+      "Savings are estimated from the memory traffic and the kernel launches "
+      "that a fusion removes. Fusions may overlap, so their savings do not add "
+      "up. An op in a loop counts once.");
   if (!mining.device->launchUs)
     all.push_back(mining.device->name + " has no launch_us, so " +
                   shortest(mining.device->getLaunchUs()) + " µs is assumed.");
   if (mining.fusions->lacksSizes)
     all.emplace_back(
-        "Some ops have no known size, so only their launches count. Those of "
-        "a graph dump are taken to work row by row.");
+        "Some ops have no known size, so only their launches count. The ops of "
+        "a graph dump are assumed to process each token separately.");
   if (mining.fusions->skipsUnregisteredOps)
     all.emplace_back("Unregistered ops are in no fusion, since nothing is "
                      "known of what they do.");
@@ -49,8 +49,7 @@ static std::vector<std::string> listAssumptions(const Mining &mining) {
 
 std::string rlx::describe(const Fusion &fusion) {
   return llvm::formatv(
-      "fusing {0} would save about {1} us a step; it occurs "
-      "{2}",
+      "fusing {0} would save about {1} us per step; it occurs {2}",
       llvm::join(fusion.sites, " + "), withDecimals(fusion.savedUs),
       fusion.count == 1 ? "once" : to_string(fusion.count) + " times");
 }

@@ -174,8 +174,9 @@ Svg rlx::drawExcess(const Profile &profile) {
   double y = headerHeight + 8;
   Svg svg(pictureWidth,
           y + rowHeight * static_cast<double>(sites.size()) + 2 * margin,
-          "Bars of each site's floor, and its time above that");
-  drawHeader(svg, "Time above the floor", describeSubject(profile) + ".");
+          "Bar chart of each site's roofline bound, and its time above that");
+  drawHeader(svg, "Time above the roofline bound",
+             describeSubject(profile) + ".");
   for (const ProfiledSite &site : sites) {
     auto time = static_cast<double>(site.time.total);
     double floor = 1e3 * site.floorUs.value_or(0);
@@ -189,7 +190,7 @@ Svg rlx::drawExcess(const Profile &profile) {
       svg.rect({left, top, excess, barHeight}, solid(Ink::Blue));
       svg.rect({left + excess, top, needed, barHeight}, solid(Ink::Rule));
       svg.text({left + whole + 8, y},
-               time < floor ? "below its floor"
+               time < floor ? "below its bound"
                             : "+" + printTime(profile, time - floor) + " of " +
                                   printWithUnit(profile, time),
                {12});
@@ -197,8 +198,8 @@ Svg rlx::drawExcess(const Profile &profile) {
     y += rowHeight;
   }
   double x = left;
-  for (auto [label, ink] : {std::pair("above the floor", Ink::Blue),
-                            std::pair("roofline floor", Ink::Rule)}) {
+  for (auto [label, ink] : {std::pair("above the bound", Ink::Blue),
+                            std::pair("roofline bound", Ink::Rule)}) {
     Font font{.size = 12, .ink = Ink::Muted};
     svg.rect({x, y + 4, 12, 12}, solid(ink));
     svg.text({x + 18, y + 10}, label, font);

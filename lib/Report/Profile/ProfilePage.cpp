@@ -56,7 +56,7 @@ Text ProfilePage::describeSource() const {
          (profile.attributedBy == AttributedBy::Metadata
               ? "the bundle's metadata"
               : "the kernels' names and order") +
-         ". Floors are roofline bounds.";
+         ". Each site is compared with its roofline bound.";
 }
 
 void ProfilePage::addTotals() {
@@ -91,8 +91,8 @@ void ProfilePage::addTotals() {
       floorUs += site.floorUs.value_or(0);
     list.items.push_back(strong("Attributed:") + " " + withUnit(attributed) +
                          " (" + share(attributed, counted.total) +
-                         "), over a floor of " + withDecimals(floorUs) +
-                         " µs.");
+                         "), against a roofline bound of " +
+                         withDecimals(floorUs) + " µs.");
   }
   if (!profile.isEstimate() && !profile.stepRanges.empty())
     list.items.push_back(strong("Elapsed:") + " " + withUnit(profile.elapsed) +
@@ -108,19 +108,19 @@ void ProfilePage::addFigures() {
   const Profile &own = profile;
   Figure flames{
       "Flame graph",
-      "Each frame stands on the one that holds it, and its width is "
-      "its time. Work counts everything in full; elapsed time divides "
-      "each moment among what runs in it.",
+      "Each frame sits on its parent, and its width is its time. The work view "
+      "counts every kernel in full. The elapsed view divides overlapping time "
+      "among the kernels that run in it.",
       {{"work", [&own] { return drawFlameGraph(own, Weighting::Flat); }}}};
   if (!own.isEstimate() && !own.stepRanges.empty())
     flames.views.push_back(
         {"elapsed", [&own] { return drawFlameGraph(own, Weighting::Scaled); }});
   page.emplace_back(std::move(flames));
   if (!own.isEstimate() && !own.countsCycles() && !own.sites.empty())
-    page.emplace_back(
-        Figure{"Furthest above the floor",
-               "A floor is a bound, which no real kernel reaches.",
-               {{"sites", [&own] { return drawExcess(own); }}}});
+    page.emplace_back(Figure{"Furthest above the roofline bound",
+                             "The roofline bound is a lower limit on time, "
+                             "which no real kernel reaches.",
+                             {{"sites", [&own] { return drawExcess(own); }}}});
 }
 
 void ProfilePage::addSites() {
@@ -132,7 +132,7 @@ void ProfilePage::addSites() {
     table.columns.insert(table.columns.end(), {"within", "location"});
   else
     table.columns.insert(table.columns.end(),
-                         {numeric("floor µs"), numeric("above floor µs")});
+                         {numeric("bound µs"), numeric("above bound µs")});
   int64_t whole = cycles ? profile.elapsed : profile.counted.total;
   auto addRow = [&](Text name, const Durations &time, ArrayRef<Text> rest) {
     double mean = static_cast<double>(time.total) /

@@ -35,16 +35,15 @@ void rlx::addFigures(Page &page, const Venn &venn) {
              "The share of each step by the work that its sites need, least "
              "work first.",
              {{"", [&venn] { return drawClassShares(venn); }}}});
-  page.emplace_back(Figure{
-      "Roofline",
-      std::string(
-          "A marker is a site, and grows with its share of the step; point "
-          "at it for its figures. Sites of one outcome that coincide share "
-          "a label. ") +
-          (venn.pricing.calibration
-               ? "An estimate is that of a usual kernel of its size, so it "
-                 "says nothing of how good this one is."
-               : "A bound is computed from the roofs, so it says nothing of "
-                 "how good a kernel is."),
-      drawEachRun(drawRoofline)});
+  page.emplace_back(
+      Figure{"Roofline",
+             std::string("Each marker is a site, and grows with its share of "
+                         "the step; hover over it for its numbers. Overlapping "
+                         "sites with the same outcome share a label. ") +
+                 (venn.pricing.calibration
+                      ? "An estimate is for a typical kernel of that size, so "
+                        "it does not show how good this kernel is."
+                      : "A roofline bound lies on the roofline by definition, "
+                        "so it does not show how good a kernel is."),
+             drawEachRun(drawRoofline)});
 }

@@ -28,7 +28,7 @@ static Table tabulateTarget(const Venn &venn) {
 }
 
 static Table tabulatePrecision(ArrayRef<SiteKey> sites) {
-  Table table{{"site", "weight", "activation", "cache or state"}};
+  Table table{{"site", "weight", "activation", "KV cache or state"}};
   std::set<std::vector<std::string>> seen;
   for (const SiteKey &site : sites) {
     auto format = [&](StringRef name, const std::string &absent) {
@@ -63,7 +63,7 @@ static void addInputs(Page &page, const Venn &venn) {
   for (const ModelInfo &model : venn.compared)
     for (const std::string &assumption :
          llvm::concat<const std::string>(model.warnings, model.assumptions))
-      assumptions.push_back("Of " + model.name + ": " + assumption);
+      assumptions.push_back("For " + model.name + ": " + assumption);
   addList(page, "Assumptions", assumptions);
 }
 
@@ -76,8 +76,9 @@ static Table tabulateFlags(const Venn &venn) {
          printTime(venn, flag.addedUs),
          "+" + withDecimals(100 * flag.share) + "%",
          flag.declared ? code(flag.declared->source) : "no batched kernel",
-         flag.declared ? flag.declared->note
-                       : "A kernel takes one row, but not these."});
+         flag.declared
+             ? flag.declared->note
+             : "A kernel exists for one token, but not for this many."});
   return table;
 }
 

@@ -9,6 +9,25 @@
 using namespace mlir;
 using namespace rlx;
 
+/// The words between the name of an op and the name of the library.
+static StringRef describeOutcome(Outcome outcome) {
+  switch (outcome) {
+  case Outcome::Native:
+    return "runs natively in";
+  case Outcome::Padded:
+    return "runs padded in";
+  case Outcome::Fallback:
+    return "runs on a fallback kernel in";
+  case Outcome::OffByDefault:
+    return "needs a flag in";
+  case Outcome::Missing:
+    return "has no kernel in";
+  case Outcome::Unknown:
+    return "is not in the manifest of";
+  }
+  llvm_unreachable("unknown outcome");
+}
+
 std::vector<Remark> rlx::listRemarks(const Venn &venn) {
   std::vector<Remark> remarks;
   // Only in the first run in which a site has each outcome.
@@ -21,11 +40,10 @@ std::vector<Remark> rlx::listRemarks(const Venn &venn) {
         continue;
       remarks.push_back(
           {row.ops.front()->getLoc(),
-           llvm::formatv("{0} {1} in {2}, with {3} of {4}: {5}", row.op,
-                         (outcome == Outcome::OffByDefault ? "" : "is ") +
-                             nameOutcome(outcome).str(),
-                         venn.library->name, percent(row.share),
-                         nameRun(run.step), describeDecision(row).str())});
+           llvm::formatv("{0} {1} {2}, and takes {3} of the step at {4}. {5}",
+                         row.op, describeOutcome(outcome), venn.library->name,
+                         percent(row.share), nameRun(run.step),
+                         describeDecision(row).str())});
     }
   }
   return remarks;

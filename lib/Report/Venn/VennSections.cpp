@@ -3,6 +3,7 @@
 
 #include "VennSections.h"
 
+#include "Report/Page/Phrases.h"
 #include "Support/Numbers.h"
 #include "VennWording.h"
 #include "llvm/ADT/MapVector.h"
@@ -97,11 +98,48 @@ private:
 };
 } // namespace
 
-static Text explain(const SiteRow &row) {
+/// Names the manifest key that keeps a family of the site's op from the site.
+static StringRef findExcludingKey(const Family &family, const SiteRow &row,
+                                  Mode mode) {
+  if (!family.sites.accepts(row.name))
+    return "sites";
+  if (!satisfies(row.params, family.scope))
+    return "scope";
+  if (!family.modes.accepts(stringify(mode).str()))
+    return "modes";
+  return family.rows.accepts(row.rows) ? "fuses" : "rows";
+}
+
+/// Explains a site that no family, or no fast one, accepts or refuses.
+static Text explainAbsence(const Library &library, const SiteRow &row,
+                           Mode mode) {
+  constexpr size_t mostFamilies = 3;
+  bool hasFallback = row.match.outcome == Outcome::Fallback;
+  std::map<StringRef, SmallVector<StringRef>> excluded;
+  for (const Family &family : library.families)
+    if (row.isServedAs(family.op) && !(hasFallback && family.fallback))
+      excluded[findExcludingKey(family, row, mode)].push_back(family.id);
+
+  Text text = hasFallback ? "No fast family" : "No family";
+  if (excluded.empty())
+    return text + " has this op.";
+  text += " of this op applies here: the site is excluded by ";
+  llvm::interleave(
+      excluded,
+      [&](const auto &entry) {
+        text += "the " + code(entry.first) + " of " +
+                shortList(entry.second, mostFamilies);
+      },
+      [&] { text += ", and by "; });
+  return text + ".";
+}
+
+static Text explain(const Library &library, const SiteRow &row, Mode mode) {
   const Finding *subject = row.match.getSubject();
   if (!subject)
-    return row.match.outcome == Outcome::Missing ? "No family has this op."
-                                                 : "The manifest does not say.";
+    return row.match.outcome == Outcome::Missing
+               ? explainAbsence(library, row, mode)
+               : Text("The manifest does not say.");
   Text family = code(subject->family->id);
   if (!subject->accepts()) {
     Text text = family + " refuses: " + describeDiffs(subject->diffs) + ".";
@@ -114,7 +152,7 @@ static Text explain(const SiteRow &row) {
   if (row.match.outcome == Outcome::OffByDefault)
     return family + " is off.";
   if (row.match.outcome == Outcome::Fallback)
-    return "No fast family has this op.";
+    return explainAbsence(library, row, mode);
   for (const auto &[name, size] : subject->padded)
     family += " pads " + code(name) + " from " +
               stringify(row.findParam(name).value_or(size)) + " to " +
@@ -151,7 +189,8 @@ void rlx::addGaps(Page &page, const Venn &venn) {
       if (match.next)
         line += ", then " + code(match.next->family->id);
       gaps.add(run.step, row.name,
-               {markOutcome(match.outcome), explain(row),
+               {markOutcome(match.outcome),
+                explain(*venn.library, row, run.step.mode),
                 match.getSubject()
                     ? code(match.getSubject()->point->sources.front())
                     : "",

@@ -119,7 +119,7 @@ static Text describeEvidence(const Match &match) {
   for (const Evidence *record : match.primary->evidence) {
     text += (text.spans.empty() ? "" : "; ") + code(record->source);
     if (record->percentOfFloor)
-      text += ", " + withDecimals(*record->percentOfFloor) + "% of floor";
+      text += ", " + withDecimals(*record->percentOfFloor) + "% of roofline";
   }
   return text;
 }

@@ -146,7 +146,7 @@ static void addAdvice(Page &page, const Venn &venn) {
     page.emplace_back(std::move(jobs));
   } else if (!venn.work.empty()) {
     page.emplace_back(Paragraph{strong("Little to build:") +
-                                " no job wins back 0.1% of a step."});
+                                " no job saves as much as 0.1% of a step."});
   } else {
     page.emplace_back(Paragraph{strong("Nothing to build:") +
                                 " every site has a native kernel."});

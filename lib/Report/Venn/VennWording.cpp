@@ -99,14 +99,14 @@ static Text adviseUse(const Match &match, const Finding &finding) {
     return "Turn on " + code(finding.family->switchName) + "; until then " +
            code(match.standIn->family->id) + " runs.";
   if (match.outcome == Outcome::Fallback)
-    return "Only a fallback covers this; write a fast kernel.";
+    return "Only a fallback runs this; write a fast kernel.";
   Text text;
   for (const auto &[name, size] : finding.padded)
     text += "Pads " + code(name) + " to " + std::to_string(size) + ". ";
   if (finding.needsTuning())
     return text + "Tune it: it reaches " +
            withDecimals(finding.getPercentOfFloor().value_or(0)) +
-           "% of the floor.";
+           "% of the roofline bound.";
   return text +
          (finding.evidence.empty() ? "Use it, and measure it." : "Use it.");
 }
@@ -115,7 +115,7 @@ Text rlx::describeDecision(const SiteRow &row) {
   const Match &match = row.match;
   const Finding *subject = match.getSubject();
   if (row.perRowFamily)
-    return code(row.perRowFamily->id) + " takes one row but not " +
+    return code(row.perRowFamily->id) + " takes one token but not " +
            std::to_string(row.rows) + "; batch it.";
   if (!row.dependsOn.empty())
     return "Answer the open question " + code(row.dependsOn) + " first.";
@@ -147,7 +147,7 @@ Text rlx::describeWork(const WorkItem &item) {
                                           "Turn on ",
                                           "Drop the padding of ",
                                           "Tune ",
-                                          "Batch the rows of ",
+                                          "Batch the per-token launches of ",
                                           "Look into "};
   Text text = verbs[static_cast<size_t>(item.kind)] + code(item.subject);
   return item.change.empty() ? text : text + " (" + item.change + ")";
@@ -168,11 +168,10 @@ std::vector<std::string> rlx::describeAssumptions(const Venn &venn) {
   llvm::append_range(all, venn.assumptions);
   llvm::append_range(all, describeMethod(venn.pricing, *venn.device));
   all.emplace_back(
-      "Attention is causal and reads each visible key and value "
-      "once. Recurrent state is read and written once per sequence. "
-      "Prefill starts from an empty cache and computes logits for "
-      "the last token.");
-  all.emplace_back("Routing is uniform: T rows that each choose k of E experts "
-                   "read E(1 - (1 - k/E)^T) of them.");
+      "Attention is causal and reads each visible key and value once. "
+      "Recurrent state is read and written once per sequence. Prefill starts "
+      "from an empty KV cache and computes logits for the last token.");
+  all.emplace_back("MoE routing is uniform: T tokens that each choose k of E "
+                   "experts read E(1 - (1 - k/E)^T) of them.");
   return all;
 }

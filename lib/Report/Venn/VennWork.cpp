@@ -55,8 +55,14 @@ Text rlx::describeJob(const Job &job) {
 }
 
 std::string rlx::describeShare(const Job &job) {
-  return (job.item.gainKnown ? ", to win back " : ", now ") +
-         percent(job.share) + " of " + nameRun(job.item.step);
+  std::string run = nameRun(job.item.step);
+  // A run's total leaves out the time of per-token launches, so a share of it
+  // would mislead.
+  if (job.item.kind == WorkKind::Batch)
+    return ", to avoid an extra " + withDecimals(job.item.savedUs) +
+           " µs per step at " + run;
+  return (job.item.gainKnown ? ", to save " : ", now ") + percent(job.share) +
+         " of the step at " + run;
 }
 
 static Table tabulateJobs(const Venn &venn) {
@@ -64,7 +70,7 @@ static Table tabulateJobs(const Venn &venn) {
   Table table{{"job", "sites", "needed to start"}};
   if (venn.hasStepTime)
     table.columns.insert(table.columns.end(),
-                         {"matters most in", numeric("wins back")});
+                         {"matters most in", numeric("saves")});
   for (const Job &job : mergeJobs(venn)) {
     table.rows.push_back({describeJob(job),
                           shortList(job.item.sites, mostSites),
@@ -78,7 +84,7 @@ static Table tabulateJobs(const Venn &venn) {
 }
 
 static Table tabulateJobsByRun(const Venn &venn) {
-  Table table{{"run", numeric("rank"), "job", "sites", numeric("wins back")}};
+  Table table{{"run", numeric("rank"), "job", "sites", numeric("saves")}};
   for (const Run &run : venn.runs)
     for (const WorkItem &item : venn.work)
       if (item.step == run.step && item.kind != WorkKind::Investigate)

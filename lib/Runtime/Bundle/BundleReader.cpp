@@ -94,7 +94,7 @@ static Bundle readRoot(const Field &root) {
   Bundle bundle{root["arch"].text().str(), readStep(root),
                 root["scratch_bytes"].integer(0, limits::bufferBytes)};
   if (bundle.step.rows % bundle.step.sequences != 0)
-    root["sequences"].expected("a divisor of the rows");
+    root["sequences"].expected("a divisor of 'rows'");
   root["page_tokens"].integer(pageTokens, pageTokens);
   for (const Field &buffer : readList(root["buffers"]))
     bundle.buffers.push_back(readBuffer(buffer, bundle.scratchBytes));

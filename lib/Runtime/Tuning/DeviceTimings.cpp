@@ -87,7 +87,8 @@ Expected<std::unique_ptr<Timings>> rlx::timeOnDevice(Accelerator &accelerator,
                                                      StringRef folder) {
   std::optional<Accelerator::Hardware> hardware = accelerator.getHardware();
   if (!hardware)
-    return llvm::createStringError("the emulator has no times to tune by");
+    return llvm::createStringError(
+        "the emulator measures no time, so it cannot be used for tuning");
   std::string arch = accelerator.getArch();
   std::string chip = getCudaChip(arch, hardware->multiprocessors);
   if (plan.chip != chip && plan.chip != arch)

@@ -91,10 +91,10 @@ Error ImportedTimings::read(const TextFile &file, const TuningPlan &plan) {
   for (const std::vector<CsvCell> &row : *rows)
     if (size_t count = byFolder.at(row[0].text).times.size();
         count < fewestSamples)
-      return file.errorAt(row[0].offset,
-                          "noise cannot be judged from fewer than " +
-                              Twine(fewestSamples) +
-                              " rows, and this candidate has " + Twine(count));
+      return file.errorAt(
+          row[0].offset,
+          "noise cannot be judged from fewer than " + Twine(fewestSamples) +
+              " samples, and this candidate has " + Twine(count));
   return Error::success();
 }
 

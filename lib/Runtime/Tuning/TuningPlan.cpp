@@ -53,7 +53,7 @@ static TuningPlan::Case readCase(const Field &field) {
   if (!kind)
     field["op"].expected("an op of the tuning cache");
   if (field["bucket"].items().size() != tuned.bucket.size())
-    field["bucket"].expected("three bands");
+    field["bucket"].expected("three numbers");
   for (auto [band, item] : llvm::zip(tuned.bucket, field["bucket"].items()))
     band = item.integer(0, UINT8_MAX);
   for (const Field &shape : field["shapes"].items())

@@ -23,7 +23,7 @@ struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
   Error dispatch(const Device &gpu, Routes &routes, Step step) override {
     markAllAnalysesPreserved();
     if (output.empty())
-      return optionError("output", "name the folder of the bundle");
+      return optionError("output", "give the folder to write the bundle to");
     Expected<Compiled> compiled = compileTarget(gpu, routes, step);
     if (!compiled)
       return compiled.takeError();

@@ -30,7 +30,7 @@ struct DispatchPass
                                           route.decision.choice.str(),
                                           stringify(route.decision.origin)));
       addStatistic("dispatched-ops", "Ops that were given a variant");
-      addStatistic("tuned-ops", "Those whose variant is from the tuning cache",
+      addStatistic("tuned-ops", "Ops whose variant came from the tuning cache",
                    route.decision.origin == Origin::Cache);
       remark::analysis(op->getLoc(), nameRemark("Dispatched"))
           << remark::metric("Site", nameSite(op))

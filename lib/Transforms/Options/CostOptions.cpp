@@ -51,7 +51,7 @@ Expected<CostModels> CostModels::load(StringRef cost,
     }
     if (!isUsed)
       return inputError(path, "it calibrates " + given->device +
-                                  ", which is no device of this report");
+                                  ", which is not a device of this report");
   }
   for (auto [index, device, chosen] :
        llvm::enumerate(devices, models.calibrations)) {

@@ -19,7 +19,7 @@ Expected<Library> rlx::loadChosenLibrary(StringRef option, const Device &device,
                        "needed, since " + device.name + " names none");
   out.protect(name);
   if (!sourceRoot.empty() && !llvm::sys::fs::is_directory(sourceRoot))
-    return inputError(sourceRoot, "the source-root is no folder");
+    return inputError(sourceRoot, "the source-root is not a folder");
   Expected<Library> library =
       loadLibrary(name, getVocabulary(context), sourceRoot);
   if (!library)

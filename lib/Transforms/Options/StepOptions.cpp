@@ -98,8 +98,10 @@ static Expected<std::vector<Step>> listSteps(ParsedSteps parsed, Location loc) {
   for (Mode mode : modes) {
     if (!rows[mode].empty())
       continue;
-    StringRef cause = mode == Mode::Decode ? "decode needs 1 among the rows"
-                                           : "multi_seq needs rows above 1";
+    StringRef cause =
+        mode == Mode::Decode
+            ? "decode needs a batch size of 1 in the option rows"
+            : "multi_seq needs a batch size above 1 in the option rows";
     if (steps.empty())
       return optionError("rows", cause);
     emitWarning(loc) << cause << ", and is left out";
@@ -125,7 +127,7 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
   if (!options.rows.empty() ||
       (!modes.empty() && modes != SmallVector<Mode>{mode}))
     emitWarning(loc) << "the shapes are static, so the one run is "
-                     << stringify(mode) << " at " << rows << " rows";
+                     << stringify(mode) << " at " << rows << " tokens";
   return std::vector{Step::get(mode, rows, parsed->context)};
 }
 
@@ -154,6 +156,6 @@ Expected<Step> rlx::planOneStep(const StepOptions &options, Location loc) {
                      options.prefillRows.size();
   if (options.modes.size() > 1 || rowCounts > 1)
     emitWarning(loc) << "only one run is priced: " << stringify(step.mode)
-                     << " at " << step.rows << " rows";
+                     << " at " << step.rows << " tokens";
   return step;
 }

@@ -36,7 +36,7 @@ static Expected<std::vector<KernelSpec>> extractSpecs(const Program &program) {
     specs.push_back(extractSpec(module.get(), kernel, program.target));
     for (const SpecFault &fault :
          validate(specs.back(), {program.target.sharedBytes, 0}))
-      return llvm::createStringError("a fault of RLX itself, in " +
+      return llvm::createStringError("internal error in RLX, in " +
                                      kernel.name + ": " + fault.path + ": " +
                                      describe(fault));
   }
@@ -114,7 +114,7 @@ struct DiagramPass : DispatchingPass<rlx::impl::DiagramPassBase<DiagramPass>> {
   Error dispatch(const Device &gpu, Routes &routes, Step step) override {
     markAllAnalysesPreserved();
     if (output.empty())
-      return optionError("output", "name the folder of the diagrams");
+      return optionError("output", "give the folder to write the diagrams to");
     Expected<std::vector<KernelSpec>> specs =
         spec.empty() ? compileSpecs(gpu, routes, step) : loadSpecs(gpu);
     if (!specs)

@@ -117,7 +117,7 @@ MatrixReportPass::analyzeRow(ModuleOp module, const Preparation &preparation,
     refusal = "it has no draft section";
   if (std::optional<int64_t> fixed = model->staticRows;
       fixed && fixed != step.rows)
-    refusal = "its shapes are static, at " + std::to_string(*fixed) + " rows";
+    refusal = "its shapes are static, at " + std::to_string(*fixed) + " tokens";
 
   std::vector<Cell> cells;
   for (auto [index, matcher] : llvm::enumerate(columns.matchers)) {
@@ -126,7 +126,7 @@ MatrixReportPass::analyzeRow(ModuleOp module, const Preparation &preparation,
     if (own.empty() && !model->info.parallelism.isSingleRank() &&
         !matcher.device.linkGBps)
       own = matcher.device.name +
-            " has no link_gbps, by which to price collectives";
+            " has no link_gbps, which is needed to price collectives";
     cells.push_back(own.empty() ? analyzeCell(*model, step, matcher, pricing)
                                 : Cell{name, &matcher.device, &matcher.library,
                                        own, step, pricing});

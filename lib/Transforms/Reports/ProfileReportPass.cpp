@@ -54,7 +54,7 @@ Expected<Step> ProfileReportPass::chooseStep(const Model &model,
   if (isNamed && (step->mode != compiled.mode || step->rows != compiled.rows))
     return optionError("rows", "the bundle was compiled for " +
                                    stringify(compiled.mode) + " at " +
-                                   Twine(compiled.rows) + " rows");
+                                   Twine(compiled.rows) + " tokens");
   if (!context.empty() && compiled.mode != Mode::Prefill)
     compiled.context = step->context;
   return compiled;
@@ -148,9 +148,9 @@ Error ProfileReportPass::run() {
   if (!setup)
     return setup.takeError();
   if (!trace.empty() && !(cost.empty() && calibration.empty()))
-    return optionError(
-        cost.empty() ? "calibration" : "cost",
-        "it has no effect with a trace, whose floors are bounds");
+    return optionError(cost.empty() ? "calibration" : "cost",
+                       "it has no effect with a trace, which is always "
+                       "compared with roofline bounds");
   Expected<CostModels> costs =
       CostModels::load(cost, *calibration, setup->device, setup->output);
   if (!costs)
@@ -168,7 +168,7 @@ Error ProfileReportPass::run() {
       if (!option->empty())
         return optionError(
             option->getArgStr(),
-            "needs the times of launches, which a summary lacks");
+            "needs the start time of each launch, which a summary lacks");
   if (!evidence.empty() && !profile->objection.empty())
     return optionError("evidence", "not written. " + profile->objection);
   for (Measurement &measurement : profile->measurements)

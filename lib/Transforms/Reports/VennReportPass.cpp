@@ -167,9 +167,9 @@ Error VennReportPass::run() {
     return setup.takeError();
   auto &[out, gpu, store, module, model] = *setup;
   if (!model.info.parallelism.isSingleRank() && !gpu.linkGBps)
-    return optionError("device",
-                       gpu.name +
-                           " has no link_gbps, by which to price collectives");
+    return optionError(
+        "device",
+        gpu.name + " has no link_gbps, which is needed to price collectives");
   Expected<Library> kernels =
       loadChosenLibrary(library, gpu, &getContext(), out, sourceRoot);
   if (!kernels)

@@ -23,7 +23,7 @@ struct BindDimsPass : FalliblePass<rlx::impl::BindDimsPassBase<BindDimsPass>> {
 
   Error run() override {
     if (dims.empty())
-      return optionError("dims", "give the sizes");
+      return optionError("dims", "give the sizes of the dynamic dimensions");
     return prepare(getOperation(), {.dims = *dims, .target = target});
   }
 };

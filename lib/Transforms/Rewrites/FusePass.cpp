@@ -34,8 +34,9 @@ void rlx::fuseAll(Operation *root, const FusionPrices &prices,
     FusionPlan plan = planFusions(DataflowGraph(root), minCount, prices);
     apply(plan);
     if (!plan.isComplete)
-      emitWarning(root->getLoc(),
-                  "the search for fusions was cut short, so some are left");
+      emitWarning(
+          root->getLoc(),
+          "the search for fusions was cut short, so some ops are left unfused");
     if (plan.regions.empty() || !plan.isComplete)
       return;
   }

@@ -157,7 +157,7 @@ def test_measured_times_are_marked_except_among_bounds(measured):
 )
 def test_a_report_says_what_its_times_are(options, words):
     page = text(options)
-    assert words in page and ("launches are free" in page) == ("cost=bound" in options)
+    assert words in page and ("no launch overhead" in page) == ("cost=bound" in options)
 
 
 def test_a_baseline_of_another_cost_is_pointed_out():

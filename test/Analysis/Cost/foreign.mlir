@@ -20,7 +20,7 @@ func.func @main(%x: !t) -> !t {
 }
 
 func.func @ragged(%x: tensor<?x?xf32>) {
-  // RAGGED: foreign.mlir:[[#@LINE+1]]:8: error: cannot size tensor<?x?xf32>: only rows may be dynamic
+  // RAGGED: foreign.mlir:[[#@LINE+1]]:8: error: cannot size tensor<?x?xf32>: only its first dimension may be dynamic
   %0 = arith.addf %x, %x : tensor<?x?xf32>
   return
 }

@@ -5,7 +5,7 @@
 // CHECK:      begin
 // CHECK-NEXT: [zero, matmul, bias, tanh] | 2 | 1536 | 601.536 | fusions-linalg.mlir:[[#@LINE+11]]:8;
 // CHECK-NEXT: end
-// REMARK: remark: fusing zero + matmul + bias + tanh would save about 601.5 us a step; it occurs 2 times
+// REMARK: remark: fusing zero + matmul + bias + tanh would save about 601.5 us per step; it occurs 2 times
 !t = tensor<4x8xf32>
 !w = tensor<8x8xf32>
 func.func @mlp(%x: !t, %w: !w, %b: !t, %c: !t) -> !t {

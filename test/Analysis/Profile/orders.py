@@ -166,7 +166,7 @@ def test_a_trace_is_evidence_only_for_its_own_device():
 
 
 def test_times_below_their_floors_get_a_warning():
-    assert "faster than their floors" in run(STEP, "rows=100000")["warnings"][0]
+    assert "faster than their roofline bounds" in run(STEP, "rows=100000")["warnings"][0]
 
 
 OWN = 'schema = "rlx.library/1"\nname = "ours"\nversion = "1"\nextends = "vllm-cuda"\n[[kernel]]\nop = "rlx.linear"\n'

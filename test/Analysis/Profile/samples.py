@@ -114,7 +114,7 @@ def test_an_eager_prefill_is_attributed():
         pytest.param(SGLANG, "meta-llama--Meta-Llama-3.1-8B", {}, "model's order", id="other-model"),
         pytest.param(SGLANG, "Qwen--Qwen3-30B-A3B", {}, "model's order", id="experts-for-dense"),
         pytest.param(SGLANG, QWEN3.name, {"num_hidden_layers": 18}, "model's order", id="half-the-layers"),
-        pytest.param(SGLANG, QWEN3.name, {"model_type": "llama"}, "built otherwise", id="other-type"),
+        pytest.param(SGLANG, QWEN3.name, {"model_type": "llama"}, "built differently", id="other-type"),
         pytest.param(VLLM, QWEN3.name, {}, "model's order", id="dense-for-experts"),
     ],
 )

@@ -1,10 +1,11 @@
 # RUN: %pytest %s
-"""Slow paths, ways round, fusions, inheritance and baselines, on a library that is small enough to work out by hand."""
+"""Slow paths, workarounds, fusions, inheritance and baselines, on a library that is small enough to work out by hand."""
 
 import json
+import re
 
 import pytest
-from harness import EXAMPLES, TINY, assert_near, checkpoint, refusal, saved, sites, validate, venn
+from harness import EXAMPLES, TINY, assert_near, checkpoint, page, refusal, saved, sites, validate, venn
 
 HEADER = 'schema = "rlx.library/1"\nname = "toy"\nversion = "1"\n'
 LIBRARY = saved(
@@ -230,3 +231,22 @@ def test_a_baseline_must_be_a_report():
 
 def test_a_truncated_baseline_is_refused(baseline):
     assert "cut.json:1:" in refused(f"baseline={saved(baseline.read_text()[:999], 'cut.json')}")
+
+
+@pytest.mark.parametrize(
+    "limit",
+    ['modes = ["prefill"]', "rows = 2", 'sites = ["other.*"]', "scope = { head_dim = 1 }"],
+    ids=lambda limit: limit.split()[0],
+)
+def test_a_family_that_excludes_a_site_is_named(limit):
+    family = f'[[family]]\nid = "flash"\nop = "rlx.attention"\n{limit}\npoint = [{{ source = "a" }}]\n'
+    library = saved(HEADER + "complete = true\n" + family, "narrow.toml")
+    text = page(checkpoint(TINY), f"library={library} modes=decode")
+    assert f"the site is excluded by the `{limit.split()[0]}` of `flash`." in text
+    assert "No family has this op." in text
+
+
+def test_a_batching_job_gives_a_time_and_no_share():
+    library = saved(HEADER + '[[per_row]]\nsites = ["attn.q"]\nsource = "engine.py:2"\n', "loop.toml")
+    text = page(checkpoint(TINY), f"library={library} modes=multi_seq rows=16")
+    assert re.search(r"for `attn.q`, to avoid an extra [\d.]+ µs per step at batch 16\.", text), text

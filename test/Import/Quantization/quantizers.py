@@ -188,7 +188,7 @@ def test_precision_undoes_a_quantizer(fp8):
 
 
 def test_a_group_must_divide_the_cached_vectors(tied):
-    assert "cached vectors of 64 values are no multiple" in refusal(tied, "--venn-report=kv-dtype=int4/g96")
+    assert "vectors of 64 values are not a multiple" in refusal(tied, "--venn-report=kv-dtype=int4/g96")
 
 
 @pytest.fixture

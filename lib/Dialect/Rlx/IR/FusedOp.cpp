@@ -37,7 +37,7 @@ LogicalResult FusedOp::verifyRegions() {
       Operation *source = operand.get().getDefiningOp();
       if (source && !source->hasTrait<OpTrait::ConstantLike>() &&
           !readsByRow(operand))
-        return op.emitOpError("needs all rows of operand ")
+        return op.emitOpError("reads across the tokens of operand ")
                << operand.getOperandNumber()
                << ", which must come from outside the fused region";
       followsAnchor |= tiled.contains(source);

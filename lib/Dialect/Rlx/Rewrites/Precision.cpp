@@ -42,9 +42,9 @@ Error rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
     function.setType(replacer.replace(function.getFunctionType()));
   }
   if (misfit)
-    return llvm::createStringError("cached vectors of " + Twine(*misfit) +
-                                   " values are no multiple of the group of " +
-                                   format.str());
+    return llvm::createStringError(
+        "the KV cache's vectors of " + Twine(*misfit) +
+        " values are not a multiple of the group size of " + format.str());
   return Error::success();
 }
 
@@ -132,7 +132,7 @@ static void apply(const PrecisionOverride &wanted, ProjectionOpInterface op) {
   };
   auto param = op.getMatrix().get().getDefiningOp<ParamOp>();
   if (!param) {
-    emitError() << "its weight is no rlx.param, and so cannot be changed";
+    emitError() << "its weight is not an rlx.param, so it cannot be changed";
     return;
   }
   auto weight = WeightType::getChecked(
