@@ -131,7 +131,7 @@ static void writeChange(JsonWriter &json, const SiteChange &change) {
   writeState(json, "after", change.after);
 }
 
-static void writeRun(JsonWriter &json, const Run &run) {
+static void writeVennRun(JsonWriter &json, const Run &run) {
   writeStep(json, run.step);
   json.field("context", run.step.context);
   json.field("verdict", stringify(run.judgement.verdict));
@@ -217,7 +217,7 @@ void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
     });
     if (venn.changes)
       json.objects("changes", venn.changes->sites, writeChange);
-    json.objects("runs", venn.runs, writeRun);
+    json.objects("runs", venn.runs, writeVennRun);
     json.objects("flags", venn.flags, writeFlag);
     json.objects("work", venn.work, writeWork);
     json.objects("backlog", venn.backlog, writeBacklog);
