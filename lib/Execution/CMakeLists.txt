@@ -1,6 +1,7 @@
 # Not part of libRlx, which a plugin's host should be able to load without a JIT.
 add_rlx_layer(Execution SEPARATE
   Array.cpp
+  Host.cpp
   Runner.cpp
   Setup.cpp
   Checkpoint/Safetensors.cpp

@@ -1,6 +1,7 @@
 //===- UnsupportedOps.cpp - Why an op has no kernel -----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Dialect/Rlx/IR/Computable.h"
 #include "Kernels/RowOps/RowOp.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
@@ -43,6 +44,9 @@ std::string rlx::findCacheObstacle(const NumberFormat &format) {
 }
 
 std::string rlx::findObstacle(Value value, const Extents &extents) {
+  if (std::string obstacle = findMeaningObstacle(value.getType());
+      !obstacle.empty())
+    return obstacle;
   if (auto cache = dyn_cast<KVCacheType>(value.getType())) {
     if (getOperands(value, extents)[0].layout.rows > INT32_MAX)
       return "a cache has more tokens than an i32 can count";
@@ -78,14 +82,37 @@ static std::string findRowObstacle(Operation *op, const Extents &extents) {
   }
   auto *other =
       llvm::find_if(rows, [&](int64_t count) { return count != rows[0]; });
-  if (other == rows.end())
-    return {};
-  return formatv("the input has {0} rows in this run, but another value {1}; "
-                 "set rows to match",
-                 rows[0], *other);
+  if (other != rows.end())
+    return formatv("the input has {0} rows in this run, but another value {1}; "
+                   "set rows to match",
+                   rows[0], *other);
+  int64_t wanted = extents.getStep().getOutputRows();
+  if (auto last = dyn_cast<LastTokenOp>(op);
+      last && extents.getRows(last) != wanted)
+    return formatv("the result has {0} rows, but this run keeps {1} of its {2} "
+                   "rows; make the result's rows dynamic",
+                   extents.getRows(last), wanted, rows[0]);
+  return {};
+}
+
+/// A tensor that holds experts' weights is laid out by expert, not by row.
+static bool takesExpertsAsRows(Operation *op, const Extents &extents) {
+  auto holdsExperts = [&](Value value) {
+    return isa<RankedTensorType>(value.getType()) &&
+           getLayout(value, extents).experts != 0;
+  };
+  auto experts = dyn_cast<ExpertLinearOp>(op);
+  return llvm::any_of(op->getResults(), holdsExperts) ||
+         llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
+           return holdsExperts(use.get()) &&
+                  !(experts && &use == &experts.getWeightMutable());
+         });
 }
 
 std::string rlx::findObstacle(Operation *op, const Extents &extents) {
+  // Its readers take the batch's own buffer.
+  if (isa<PositionsOp>(op))
+    return findRowObstacle(op, extents);
   StringRef name = op->getName().getStringRef();
   std::optional<Matmul> matmul = findMatmul(op);
   bool isOfMatrices = matmul && getShape(matmul->input.getType()).size() == 2;
@@ -102,6 +129,9 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (std::string obstacle = findObstacle(value, extents); !obstacle.empty())
       return obstacle;
+  if (takesExpertsAsRows(op, extents))
+    return "no kernel computes the weights of experts, or reads them as rows; "
+           "make them an argument or an rlx.param that no other op takes";
   if (auto quantize = dyn_cast<QuantizeOp>(op)) {
     NumberFormat format = quantize.getType().getFormat();
     int64_t group = format.getGroupWidth(getWidth(quantize));

@@ -49,6 +49,9 @@ struct Options {
   cl::opt<bool> libraryCalls{"library-calls",
                              cl::desc("Allow calls of a vendor's library"),
                              cl::cat(category)};
+  cl::opt<bool> keepGoing{
+      "keep-going", cl::desc("After an error in one function, check the rest"),
+      cl::cat(category)};
   cl::opt<unsigned> seed{"seed", cl::desc("Of the random data"),
                          cl::cat(category)};
   cl::opt<double> tolerance{
@@ -134,9 +137,7 @@ static Error run(const Options &options) {
 
   json::Array functions;
   SmallVector<std::string> wrong;
-  for (auto function : model->module->getOps<func::FuncOp>()) {
-    if (function.isExternal())
-      continue;
+  auto emulate = [&](func::FuncOp function) -> Error {
     Expected<Program> program = convertToKernels(function, step, *table);
     if (!program)
       return program.takeError();
@@ -147,16 +148,33 @@ static Error run(const Options &options) {
     if (!(check->error <= options.tolerance))
       wrong.push_back("@" + function.getName().str());
     functions.push_back(describe(function.getName(), program->bundle, *check));
+    return Error::success();
+  };
+  size_t failures = 0;
+  for (auto function : model->module->getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    if (Error error = emulate(function)) {
+      if (!options.keepGoing)
+        return error;
+      ++failures;
+      llvm::WithColor::error(llvm::errs(), "rlx-emulate")
+          << toString(std::move(error)) << '\n';
+    }
   }
+  size_t total = failures + functions.size();
   json::OStream(llvm::outs(), 2)
       .value(json::Object{{"schema", "rlx.emulation/1"},
                           {"arch", table->target.arch},
                           {"functions", std::move(functions)}});
   llvm::outs() << '\n';
-  if (wrong.empty())
-    return Error::success();
-  return llvm::createStringError("these differ from the reference: " +
-                                 llvm::join(wrong, ", "));
+  if (!wrong.empty())
+    return llvm::createStringError("these differ from the reference: " +
+                                   llvm::join(wrong, ", "));
+  if (failures != 0)
+    return llvm::createStringError(Twine(failures) + " of the " + Twine(total) +
+                                   " functions could not be checked");
+  return Error::success();
 }
 
 int main(int argc, char **argv) {

@@ -65,8 +65,6 @@ private:
     std::vector<size_t> indices;
   };
 
-  bool needsNoKernel(Operation *op) const;
-  SmallVector<Operation *> getKernelOps(Operation *op) const;
   Error planRegion(Ops ops);
   size_t addKernel(Kernel &kernel);
   Error addLaunch(const Built &built, size_t index, const Signature &own);
@@ -82,18 +80,20 @@ private:
 };
 } // namespace
 
-bool Planner::needsNoKernel(Operation *op) const {
+static bool computesNothing(Operation *op) {
   return isa<ParamOp, UnexplainedOp, tensor::DimOp>(op) ||
-         op->hasTrait<OpTrait::ConstantLike>() || buffers.isAlias(op) ||
+         op->hasTrait<OpTrait::ConstantLike>() ||
          (op->getNumResults() == 1 && findUniformValue(op->getResult(0)));
 }
 
-SmallVector<Operation *> Planner::getKernelOps(Operation *op) const {
+/// Those that are aliases in this run are included: they have no kernel, but
+/// their readers rely on their rows.
+static SmallVector<Operation *> getComputingOps(Operation *op) {
   SmallVector<Operation *> ops{op};
   if (auto fused = dyn_cast<FusedOp>(op))
     ops = llvm::to_vector(
         llvm::make_pointer_range(fused.getBody()->without_terminator()));
-  llvm::erase_if(ops, [&](Operation *own) { return needsNoKernel(own); });
+  llvm::erase_if(ops, computesNothing);
   return ops;
 }
 
@@ -103,7 +103,7 @@ Error Planner::check(Block &body) const {
   llvm::StringSet<> said;
   SmallVector<std::string> faults;
   for (Operation &outer : body.without_terminator()) {
-    for (Operation *op : getKernelOps(&outer)) {
+    for (Operation *op : getComputingOps(&outer)) {
       if (auto rope = dyn_cast<RopeOp>(op))
         if (Error error = captureError(op->getContext(), "",
                                        [&] { (void)getRopeTable(rope); }))
@@ -244,7 +244,8 @@ Error Planner::planRegion(Ops ops) {
 }
 
 Error Planner::plan(Operation *op) {
-  SmallVector<Operation *> ops = getKernelOps(op);
+  SmallVector<Operation *> ops = getComputingOps(op);
+  llvm::erase_if(ops, [&](Operation *own) { return buffers.isAlias(own); });
   return ops.empty() ? Error::success() : planRegion(ops);
 }
 

@@ -148,11 +148,18 @@ Value Lowering::roundTo(Value rows, const NumberFormat &format, Value scale) {
     return select(unit == 0, x.like(0),
                   roundElement(x / unit, format.element) * unit);
   };
+  // A calibrated scale is stored as any other is.
+  auto getCalibrated = [&] {
+    Scalar unit = at(scale, index(0));
+    if (format.getScaleElement() == Element::E8M0)
+      return (unit.toBits() & 0x7F800000).fromBits();
+    return format.hasCodedScales() ? roundElement(unit, Element::FP8) : unit;
+  };
   if (scale || format.scaling == Scaling::None)
     return join(map(all + "->" + all, groups,
                     [&](auto x) {
-                      return roundBy(x[0], scale ? at(scale, index(0))
-                                                 : x[0].like(1));
+                      return roundBy(x[0],
+                                     scale ? getCalibrated() : x[0].like(1));
                     }),
                 last);
 

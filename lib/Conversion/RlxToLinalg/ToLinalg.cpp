@@ -3,6 +3,7 @@
 
 #include "Rlx/Conversion/ToLinalg.h"
 
+#include "Dialect/Rlx/IR/Computable.h"
 #include "Lowering.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/Rope.h"
@@ -72,6 +73,10 @@ static LogicalResult checkLowerable(ModuleOp module) {
       return op->emitError("cannot lower a graph dump, which has no shapes");
     if (auto rope = dyn_cast<RopeOp>(op); rope && failed(getRopeTable(rope)))
       return WalkResult::interrupt();
+    if (isa<KernelOpInterface>(op))
+      for (Type type : op->getOperandTypes())
+        if (std::string obstacle = findMeaningObstacle(type); !obstacle.empty())
+          return op->emitError(obstacle);
     if (!isa<ParamOp>(op))
       return WalkResult::advance();
     auto function = dyn_cast_if_present<func::FuncOp>(

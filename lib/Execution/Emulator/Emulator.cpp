@@ -3,6 +3,7 @@
 
 #include "Emulator.h"
 
+#include "Execution/Host.h"
 #include "Instrument.h"
 #include "MetalShim.h"
 #include "Rlx/Target/Emit.h"
@@ -10,7 +11,6 @@
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/TargetSelect.h"
 
 using namespace rlx;
 namespace orc = llvm::orc;
@@ -34,12 +34,10 @@ EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
   Expected<orc::ThreadSafeModule> module = parseModule(code);
   if (!module)
     return module.takeError();
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
   std::unique_ptr<EmulatedKernel> kernel(new EmulatedKernel());
   kernel->warpSize = warpSize;
   kernel->sharedBytes = sharedBytes;
-  auto host = orc::JITTargetMachineBuilder::detectHost();
+  auto host = findHost();
   if (!host)
     return host.takeError();
   host->setCodeGenOptLevel(llvm::CodeGenOptLevel::None);
@@ -54,6 +52,7 @@ EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
         parsed.setDataLayout(kernel->jit->getDataLayout());
         if (Error error = instrument(parsed).moveInto(kernel->sites))
           return error;
+        addRuntimeFunctions(parsed);
         // This only splits the coroutine.
         return mlir::makeOptimizingTransformer(0, 0, nullptr)(&parsed);
       }))

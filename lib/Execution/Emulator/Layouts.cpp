@@ -64,9 +64,7 @@ Expected<Arrays> rlx::convertForReference(Type type, const MatrixLayout &layout,
   if (Error error = getLoweredZeros(type, rows).moveInto(arrays))
     return error;
   if (isa<QuantizedType>(type)) {
-    if (layout.format.zeroPoint != ZeroPoint::None)
-      return llvm::createStringError(
-          "cannot draw activations with zero points");
+    assert(layout.format.zeroPoint == ZeroPoint::None);
     decodeAll(layout, buffers, arrays[0].as<float>());
     return arrays;
   }

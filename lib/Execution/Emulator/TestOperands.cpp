@@ -128,6 +128,11 @@ Expected<Arrays> TestOperands::convert(Value value) const {
     return convertBatch(value);
   if (isa<KVCacheType>(value.getType()))
     return convertCache(value);
+  if (auto quantized = dyn_cast<QuantizedType>(value.getType());
+      quantized && quantized.getFormat().zeroPoint != ZeroPoint::None &&
+      program.find(value))
+    return inputError(value.getLoc(),
+                      "cannot draw activations with zero points");
   if (const Program::Placement *placement = program.find(value))
     return convertForReference(value.getType(), placement->layout,
                                ArrayRef(buffers).drop_front(placement->buffer));

@@ -3,6 +3,7 @@
 
 #include "Jit.h"
 
+#include "Execution/Host.h"
 #include "HostPipeline.h"
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Dialect/Diagnostics.h"
@@ -11,8 +12,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
-#include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
-#include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -127,9 +126,7 @@ Error Jit::compile() {
       }))
     return error;
 
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
-  auto host = llvm::orc::JITTargetMachineBuilder::detectHost();
+  auto host = findHost();
   if (!host)
     return host.takeError();
   auto machine = host->createTargetMachine();
@@ -142,7 +139,9 @@ Error Jit::compile() {
       for (llvm::Argument &argument : function.args())
         if (!function.isDeclaration() && argument.getType()->isPointerTy())
           argument.addAttr(llvm::Attribute::NoAlias);
-    return run(code);
+    Error error = run(code);
+    addRuntimeFunctions(*code);
+    return error;
   };
   ExecutionEngineOptions options;
   options.transformer = optimize;

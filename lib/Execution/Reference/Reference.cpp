@@ -6,7 +6,9 @@
 #include "Jit.h"
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -35,6 +37,8 @@ Reference::create(func::FuncOp function, const Safetensors &files) {
   if (!weights)
     return weights.takeError();
   widenLogits(function);
+  // So that `run` sees the rows of every op.
+  function.walk([](FusedOp fused) { unfuse(fused); });
 
   std::unique_ptr<Reference> model(new Reference(function));
   model->values = std::move(*weights);
@@ -81,8 +85,18 @@ Error Reference::bindInputs(ArrayRef<Row> rows) {
   return Error::success();
 }
 
-Error Reference::run(Operation *op, StringRef name) {
+/// The operand that must have a row for each of the batch's, even if its rows
+/// are static; null if the op takes no batch.
+static Value findRowsOfBatch(Operation *op) {
+  if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<BatchType>))
+    return {};
+  for (Value operand : op->getOperands())
+    if (isa<RankedTensorType>(operand.getType()))
+      return operand;
+  return {};
+}
 
+Error Reference::run(Operation *op, StringRef name) {
   Arrays arguments;
   // Compiled code takes it on trust that its operands have the same rows.
   std::optional<int64_t> rows;
@@ -90,7 +104,8 @@ Error Reference::run(Operation *op, StringRef name) {
     const Arrays &arrays = values[operand];
     llvm::append_range(arguments, arrays);
     bool hasRows = ShapedType::isDynamicShape(getShape(operand.getType())) ||
-                   isa<BatchType>(operand.getType());
+                   isa<BatchType>(operand.getType()) ||
+                   operand == findRowsOfBatch(op);
     if (hasRows && !rows)
       rows = arrays[0].shape[0];
     if (hasRows && rows != arrays[0].shape[0])
@@ -100,6 +115,13 @@ Error Reference::run(Operation *op, StringRef name) {
   }
   if (auto last = dyn_cast<LastTokenOp>(op))
     rows = values[last.getBatch()].back().shape[0];
+  if (isa<LastTokenOp, PositionsOp>(op))
+    if (int64_t declared = getShape(op->getResult(0).getType()).front();
+        ShapedType::isStatic(declared) && declared != rows)
+      return inputError(op->getLoc(),
+                        llvm::formatv("the result has {0} rows, but this step "
+                                      "gives it {1}; make its rows dynamic",
+                                      declared, rows.value_or(0)));
 
   for (OpResult result : op->getResults()) {
     OpOperand *updated = getUpdatedOperand(result);

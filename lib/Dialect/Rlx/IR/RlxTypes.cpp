@@ -3,11 +3,13 @@
 
 #include "Rlx/Dialect/RlxTypes.h"
 
+#include "Computable.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Support/Limits.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -92,6 +94,15 @@ NumberFormat rlx::getFormat(Value value) {
   std::optional<NumberFormat> format = findFormat(value.getType());
   assert(format && "the value has no number format");
   return *format;
+}
+
+std::string rlx::findMeaningObstacle(Type type) {
+  if (!isa<WeightType, SequenceStateType>(type) ||
+      findFormat(type) != NumberFormat{Element::I32})
+    return {};
+  return llvm::formatv("cannot compute with {0}, since i32 is only for the ids "
+                       "of tokens and experts; use a float or quantized format",
+                       type);
 }
 
 static bool allPositive(ArrayRef<int64_t> shape) {
