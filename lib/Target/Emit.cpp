@@ -111,6 +111,10 @@ rlx::buildLlvmModule(const Program &program, size_t index,
     return error;
   makeEntryPoint(*module->getFunction(kernel.name), kernel.threads,
                  program.target);
+  // LLVM's default, version 6, would need ROCm 6.3.
+  if (program.target.backend == Backend::Rocm)
+    module->setModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
+                          500);
   markCollectives(*module);
   // Or else LLVM may cut shared memory into variables, and change its size.
   llvm::GlobalVariable *shared = module->getNamedGlobal(sharedMemorySymbol);

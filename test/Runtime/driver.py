@@ -51,7 +51,7 @@ def test_kernel_that_does_not_load_is_named(command):
     _, bundle = compiled()
     message = refusal(*command)
     assert "cuModuleLoadDataEx failed with CUDA_ERROR_INVALID_PTX" in message and "ptxas fatal: no script" in message
-    assert bundle["kernels"][0]["name"] in message
+    assert bundle["kernels"][0]["name"] in message and "its PTX 8.0 needs driver 525 (CUDA 12.0) or later" in message
 
 
 def test_bundle_computes_its_product_in_one_graph(folder, command):

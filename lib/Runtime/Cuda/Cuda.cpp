@@ -6,6 +6,7 @@
 #include "CudaDriver.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;
 
@@ -151,6 +152,21 @@ Error CudaGpu::download(Span source, MutableArrayRef<char> bytes) {
   return driver.cuMemcpyDtoH(bytes.data(), source.address, bytes.size());
 }
 
+/// From the release history in NVIDIA's PTX ISA manual. It is not in data/,
+/// which rlx-tune does not embed.
+static std::string describeOldestDriver(StringRef ptx) {
+  static constexpr std::pair<StringRef, StringRef> drivers[] = {
+      {"8.0", "525 (CUDA 12.0)"},
+      {"8.7", "570 (CUDA 12.8)"},
+      {"8.8", "575 (CUDA 12.9)"}};
+  StringRef stated = ptx.split(".version ").second.take_until(llvm::isSpace);
+  for (auto [version, driver] : drivers)
+    if (stated == version)
+      return ("; its PTX " + version + " needs driver " + driver + " or later")
+          .str();
+  return "";
+}
+
 Expected<Accelerator::Function> CudaGpu::load(StringRef name, StringRef code) {
   std::array<char, 8192> log{};
   std::array options{cuda::JitOption::ErrorLog, cuda::JitOption::ErrorLogBytes};
@@ -162,9 +178,9 @@ Expected<Accelerator::Function> CudaGpu::load(StringRef name, StringRef code) {
           driver.cuModuleLoadDataEx(&module, code.str().c_str(), options.size(),
                                     options.data(), values.data())) {
     StringRef said = StringRef(log.data()).rtrim();
-    return llvm::createStringError("cannot load " + name + ": " +
-                                   toString(std::move(error)) +
-                                   (said.empty() ? "" : "\n") + said);
+    return llvm::createStringError(
+        "cannot load " + name + ": " + toString(std::move(error)) +
+        describeOldestDriver(code) + (said.empty() ? "" : "\n") + said);
   }
   modules.push_back(module);
   Entry entry{name.str(), nullptr};
