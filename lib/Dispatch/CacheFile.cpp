@@ -4,6 +4,7 @@
 #include "Rlx/Dispatch/CacheFile.h"
 
 #include "Rlx/Support/Files.h"
+#include "Support/Paths.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
@@ -27,7 +28,7 @@ static bool isOn(StringRef flag) {
 
 std::string rlx::findCachePath(Backend backend) {
   if (std::string path = getVariable("RLX_GPU_TUNING_CACHE"); !path.empty())
-    return path;
+    return expandHome(path);
   std::string folder = getVariable("XDG_CACHE_HOME");
   if (std::string home = getVariable("HOME"); folder.empty() && !home.empty())
     folder = home + "/.cache";
@@ -73,7 +74,7 @@ Error rlx::saveCache(StringRef path,
     return inputError(path, "cannot save: " + code.message());
   };
   if (StringRef folder = llvm::sys::path::parent_path(path); !folder.empty())
-    if (std::error_code code = fs::create_directories(folder))
+    if (std::error_code code = makeFolders(folder))
       return fail(code);
   // The cache itself is replaced, so a lock on it would be lost. Unlike LLVM's
   // locks, flock also keeps out the other threads of this process.

@@ -7,12 +7,14 @@
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Support/Files.h"
+#include "Support/Paths.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -20,17 +22,29 @@ using namespace rlx;
 namespace fs = llvm::sys::fs;
 namespace path = llvm::sys::path;
 
+/// As Python's `expandvars(expanduser(text))`, which leaves unset variables.
+static std::string expandAsPython(StringRef text) {
+  llvm::Regex variable(R"(\$([A-Za-z0-9_]+)|\$\{([^}]*)\})");
+  std::string home = expandHome(text), expanded;
+  StringRef rest = home;
+  for (SmallVector<StringRef, 3> parts; variable.match(rest, &parts);) {
+    expanded.append(rest.begin(), parts[0].begin());
+    expanded += llvm::sys::Process::GetEnv((parts[1] + parts[2]).str())
+                    .value_or(parts[0].str());
+    rest = rest.drop_front(parts[0].end() - rest.begin());
+  }
+  return expanded + rest.str();
+}
+
 /// Follows huggingface_hub's order of precedence.
 static std::string getHubCache() {
   using llvm::sys::Process;
   for (StringRef name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"})
     if (std::optional<std::string> cache = Process::GetEnv(name))
-      return *cache;
-  if (std::optional<std::string> home = Process::GetEnv("HF_HOME"))
-    return *home + "/hub";
-  return Process::GetEnv("XDG_CACHE_HOME")
-             .value_or(Process::GetEnv("HOME").value_or("") + "/.cache") +
-         "/huggingface/hub";
+      return expandAsPython(*cache);
+  std::string usual =
+      Process::GetEnv("XDG_CACHE_HOME").value_or("~/.cache") + "/huggingface";
+  return expandAsPython(Process::GetEnv("HF_HOME").value_or(usual)) + "/hub";
 }
 
 static std::optional<std::string> findHubSnapshot(StringRef id) {

@@ -169,10 +169,15 @@ std::error_code Replacement::stage(StringRef path, StringRef contents) {
       return code;
   }
 
+  // createUniqueFile would also replace each % in the user's path. The name is
+  // short, since the destination's may be as long as a name can be.
   int descriptor = -1;
-  llvm::SmallString<0> name;
+  llvm::SmallString<0> name = llvm::sys::path::parent_path(destination), unique;
+  fs::createUniquePath(".rlx-%%%%%%%%%%%%%%%%.tmp", unique,
+                       /*MakeAbsolute=*/false);
+  llvm::sys::path::append(name, unique);
   if (std::error_code code =
-          fs::createUniqueFile(destination + ".%%%%%%.tmp", descriptor, name))
+          fs::openFileForWrite(name, descriptor, fs::CD_CreateNew))
     return code;
   temporary = std::move(name);
   llvm::sys::RemoveFileOnSignal(temporary);

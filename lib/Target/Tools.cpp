@@ -7,6 +7,7 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
 using namespace rlx;
@@ -31,7 +32,10 @@ rlx::runTool(StringRef name, ArrayRef<StringRef> arguments, StringRef input,
   if (!program)
     return program;
   llvm::SmallString<128> folder;
-  if (std::error_code code = fs::createUniqueDirectory("rlx", folder))
+  // LLVM's tools replace each % in the path of their output.
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, folder);
+  std::string prefix = folder.str().contains('%') ? "/tmp/rlx" : "rlx";
+  if (std::error_code code = fs::createUniqueDirectory(prefix, folder))
     return llvm::createStringError("cannot make a temporary folder: " +
                                    code.message());
   llvm::scope_exit cleanUp([&] { (void)fs::remove_directories(folder); });

@@ -5,12 +5,14 @@ add_rlx_layer(Transforms
   Lowering/CompilePass.cpp
   Lowering/DispatchPass.cpp
   Lowering/IsolatedOp.cpp
+  Lowering/ReplaceBundle.cpp
   Lowering/ToLinalgPass.cpp
   Lowering/TuningBundle.cpp
   Options/CostOptions.cpp
   Options/DispatchSetup.cpp
   Options/LibraryOption.cpp
   Options/Options.cpp
+  Options/PathOptions.cpp
   Options/PreparedModel.cpp
   Options/StepOptions.cpp
   Reports/ConeReportPass.cpp

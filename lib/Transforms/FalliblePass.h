@@ -7,6 +7,7 @@
 #include "PassStatistics.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Transforms/Options/Options.h"
+#include "Transforms/Options/PathOptions.h"
 #include "Transforms/Options/StepOptions.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/Pass/Pass.h"
@@ -23,6 +24,7 @@ protected:
   virtual Error run() = 0;
 
   void runOnOperation() override {
+    resolvePathOptions();
     if (failed(report(run(), getOptionsLoc())))
       this->signalPassFailure();
   }
@@ -57,6 +59,34 @@ protected:
   }
 
 private:
+  /// Each pass has some of these options.
+  void resolvePathOptions() {
+#define RLX_RESOLVE(option)                                                    \
+  if constexpr (requires { resolvePaths(this->option); })                      \
+    resolvePaths(this->option);
+    RLX_RESOLVE(against)
+    RLX_RESOLVE(baseline)
+    RLX_RESOLVE(cache)
+    RLX_RESOLVE(calibration)
+    RLX_RESOLVE(device)
+    RLX_RESOLVE(devices)
+    RLX_RESOLVE(evidence)
+    RLX_RESOLVE(flame)
+    RLX_RESOLVE(folded)
+    RLX_RESOLVE(library)
+    RLX_RESOLVE(metadata)
+    RLX_RESOLVE(models)
+    RLX_RESOLVE(output)
+    RLX_RESOLVE(path)
+    RLX_RESOLVE(perfetto)
+    RLX_RESOLVE(scaledFlame)
+    RLX_RESOLVE(scaledFolded)
+    RLX_RESOLVE(sourceRoot)
+    RLX_RESOLVE(spec)
+    RLX_RESOLVE(trace)
+#undef RLX_RESOLVE
+  }
+
   PassStatistics statistics;
 };
 

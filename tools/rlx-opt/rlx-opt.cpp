@@ -6,13 +6,16 @@
 #include "Rlx/Support/Files.h"
 #include "Rlx/Support/Tool.h"
 #include "Rlx/Transforms/Passes.h"
+#include "Transforms/Reports/ReportOutput.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Debug.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -64,6 +67,30 @@ importAsText(const ModelInput &input) {
   return llvm::MemoryBuffer::getMemBufferCopy(text, "<model>");
 }
 
+/// IR may replace the IR that it came from, but no other input: not a graph
+/// dump, a file of the checkpoint, or a file that a report has read.
+static Error checkIsNoInput(StringRef output, StringRef input,
+                            ModelInput::Kind kind) {
+  namespace fs = llvm::sys::fs;
+  namespace path = llvm::sys::path;
+  if (!fs::is_regular_file(output))
+    return Error::success();
+  bool isInput = fs::equivalent(output, input);
+  if (isInput && kind == ModelInput::Kind::Mlir)
+    return Error::success();
+  StringRef name = path::filename(output);
+  llvm::SmallString<128> sibling = path::parent_path(input);
+  path::append(sibling, name);
+  bool isOfCheckpoint =
+      kind == ModelInput::Kind::Config && fs::equivalent(output, sibling) &&
+      (name.contains(".safetensors") || name.ends_with("config.json") ||
+       name.ends_with(".toml"));
+  if (!isInput && !isOfCheckpoint && !isInputOfReport(output))
+    return Error::success();
+  return inputError(output, "cannot write: this file is an input; give -o "
+                            "another path");
+}
+
 int main(int argc, char **argv) {
   startTool();
   DialectRegistry registry;
@@ -91,6 +118,9 @@ int main(int argc, char **argv) {
 
   // Before any report is written.
   if (Error error = checkWritable(outputPath))
+    return finish(std::move(error));
+  std::string inputFile = input->buffer->getBufferIdentifier().str();
+  if (Error error = checkIsNoInput(outputPath, inputFile, input->kind))
     return finish(std::move(error));
 
   std::unique_ptr<llvm::MemoryBuffer> source;
@@ -121,6 +151,8 @@ int main(int argc, char **argv) {
   if (failed(MlirOptMain(os, std::move(source), registry, config)))
     return EXIT_FAILURE;
   if (Error error = checkHoldsNoReport(outputPath))
+    return finish(std::move(error));
+  if (Error error = checkIsNoInput(outputPath, inputFile, input->kind))
     return finish(std::move(error));
   return finish(writeAtomically(outputPath, result));
 }

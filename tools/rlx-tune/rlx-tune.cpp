@@ -6,6 +6,7 @@
 #include "Rlx/Runtime/TuningRecord.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Support/Tool.h"
+#include "Support/Paths.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
@@ -72,6 +73,9 @@ static void printVerdict(llvm::raw_ostream &os, const TuningPlan::Case &tuned,
 
 /// Completes the paths, and fails now if a long run could not be kept.
 static Error chooseOutputs(Options &options, const TuningPlan &plan) {
+  for (cl::opt<std::string> *path :
+       {&options.cache, &options.evidence, &options.timings})
+    *path = expandHome(*path);
   if (options.cache.empty())
     options.cache = findCachePath(plan.backend);
   if (options.evidence.empty())

@@ -86,7 +86,7 @@ Expected<Architecture> Architecture::load(StringRef name,
       return error;
     if (!file) {
       architecture.documents.back()->root()["extends"].fail(
-          used.contains(name) &&
+          files.isUsers(name) ||
                   llvm::is_contained(getBuiltinNames(builtinFolder), name)
               ? "the files extend each other"
               : unknownName("model type", name,

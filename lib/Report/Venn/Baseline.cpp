@@ -73,6 +73,38 @@ static void compareRun(Run &run, std::vector<OldSite> old,
     changes.push_back({run.step, site.name, site.state, std::nullopt});
 }
 
+/// Says in which options that change times or kernels the two reports differ.
+static void noteOtherSetUp(Venn &venn, const Field &root) {
+  NameSet before, now;
+  auto compare = [&](StringRef option, const std::string &old,
+                     const std::string &current) {
+    if (old == current)
+      return;
+    before.insert((option + "=" + abbreviate(old)).str());
+    now.insert((option + "=" + current).str());
+  };
+  auto compareCounts = [&](StringRef option, const Field &old, int64_t count) {
+    if (old)
+      compare(option, old.spelling(), std::to_string(count));
+  };
+  compareCounts("tp", root["target"]["tp"], venn.target.parallelism.tp);
+  compareCounts("ep", root["target"]["ep"], venn.target.parallelism.ep);
+  for (const Field &earlier : root["runs"].items())
+    for (const Run &run : venn.runs)
+      if (earlier["mode"].text() == stringify(run.step.mode) &&
+          earlier["rows"].integer(0, INT64_MAX) == run.step.rows &&
+          run.step.mode != Mode::Prefill)
+        compareCounts("context", earlier["context"], run.step.context);
+  compare("enable",
+          llvm::join(readTexts(root["library"]["enabled"].items()), ","),
+          llvm::join(venn.enabled, ","));
+  if (!before.empty())
+    venn.assumptions.push_back(
+        "The baseline has " + llvm::join(before, " ") +
+        " where this report has " + llvm::join(now, " ") +
+        ", so its times and kernels may differ for that alone.");
+}
+
 Error rlx::compareWithBaseline(Venn &venn, Document &baseline) {
   Field root = baseline.root();
   if (root["schema"].text() != "rlx.venn/1")
@@ -89,6 +121,7 @@ Error rlx::compareWithBaseline(Venn &venn, Document &baseline) {
       basis != stringify(venn.pricing.getBasis()))
     venn.assumptions.push_back("The baseline has cost=" + abbreviate(basis) +
                                ", so its times differ for that alone.");
+  noteOtherSetUp(venn, root);
 
   for (Run &run : venn.runs) {
     std::vector<OldSite> old;

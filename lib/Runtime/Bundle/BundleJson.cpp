@@ -1,7 +1,7 @@
 //===- BundleJson.cpp - bundle.json ---------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Rlx/Runtime/Bundle.h"
+#include "BundleJson.h"
 #include "Support/JsonWriter.h"
 
 using namespace rlx;
@@ -31,7 +31,8 @@ static void writeKernel(JsonWriter &json, const Bundle::Kernel &kernel) {
   json.field("shared_bytes", kernel.sharedBytes);
 }
 
-void rlx::writeJson(const Bundle &bundle, llvm::raw_ostream &os) {
+void rlx::writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
+                          llvm::raw_ostream &os) {
   auto writeLaunch = [&](JsonWriter &json, const Bundle::Launch &launch) {
     const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
     json.field("kernel", kernel.name);
@@ -61,5 +62,11 @@ void rlx::writeJson(const Bundle &bundle, llvm::raw_ostream &os) {
     json.objects("kernels", bundle.kernels, writeKernel);
     json.objects("launches", bundle.launches, writeLaunch);
     json.field("results", toList(bundle.results));
+    if (!irFiles.empty())
+      json.list("ir_files", irFiles);
   });
+}
+
+void rlx::writeJson(const Bundle &bundle, llvm::raw_ostream &os) {
+  writeBundleJson(bundle, /*irFiles=*/{}, os);
 }

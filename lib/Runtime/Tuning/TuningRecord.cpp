@@ -5,6 +5,7 @@
 
 #include "Rlx/Dispatch/CacheFile.h"
 #include "Rlx/Support/Files.h"
+#include "Support/Paths.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
@@ -23,7 +24,7 @@ static Error appendToJournal(StringRef cachePath, std::string lines) {
   llvm::sys::path::replace_extension(path, "journal.tsv");
   std::error_code code;
   if (StringRef folder = llvm::sys::path::parent_path(path); !folder.empty())
-    code = fs::create_directories(folder);
+    code = makeFolders(folder);
   uint64_t size = 0;
   if (fs::file_size(path, size) || size == 0)
     lines.insert(0, "# rlx gpu dispatch decision journal v1 (append-only)\n"

@@ -8,6 +8,8 @@
 #include "Rlx/Report/ProfileReport.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Target/Emit.h"
+#include "Runtime/Bundle/BundleJson.h"
+#include "Support/Paths.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -42,8 +44,12 @@ Expected<Files> rlx::emitBundle(const Program &program, bool keepsIr) {
       if (Error error = addIr(program, index, files))
         return error;
   }
+  std::vector<std::string> irFiles;
+  for (const std::string &name : llvm::make_first_range(files))
+    if (name.ends_with(".mlir") || name.ends_with(".ll"))
+      irFiles.push_back(name);
   llvm::raw_string_ostream os(files.emplace_back("bundle.json", "").second);
-  writeJson(program.bundle, os);
+  writeBundleJson(program.bundle, irFiles, os);
   return files;
 }
 
@@ -75,7 +81,7 @@ Error rlx::writeFiles(StringRef folder, const Files &files) {
   for (const auto &[name, contents] : files) {
     placed.emplace_back(paths.save(folder + "/" + name), contents);
     StringRef parent = llvm::sys::path::parent_path(placed.back().first);
-    if (std::error_code code = llvm::sys::fs::create_directories(parent))
+    if (std::error_code code = makeFolders(parent))
       return inputError(parent, "cannot write: " + code.message());
   }
   return writeTogether(placed);

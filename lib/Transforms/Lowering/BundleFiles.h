@@ -21,6 +21,10 @@ std::string printMetadata(const Program &program,
 /// All or none, making folders as needed.
 Error writeFiles(StringRef folder, const Files &files);
 
+/// The same, and then removes what an earlier bundle in the folder listed.
+/// Fails rather than replace a file that no bundle wrote.
+Error replaceBundle(StringRef folder, const Files &files);
+
 } // namespace rlx
 
 #endif // RLX_LIB_TRANSFORMS_LOWERING_BUNDLEFILES_H

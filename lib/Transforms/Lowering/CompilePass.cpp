@@ -45,7 +45,7 @@ struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
         return more.takeError();
       llvm::move(*more, std::back_inserter(*files));
     }
-    return writeFiles(output, *files);
+    return replaceBundle(output, *files);
   }
 };
 } // namespace

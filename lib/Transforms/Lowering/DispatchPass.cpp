@@ -23,7 +23,7 @@ struct DispatchPass
     Builder b(&getContext());
     auto helper =
         getContext().getLoadedDialect<RlxDialect>()->getRouteAttrHelper();
-    routes.add(getOperation(), step, [&](Operation *op, const Route &route) {
+    auto record = [&](Operation *op, const Route &route) {
       helper.setAttr(op,
                      b.getAttr<RouteAttr>(routes.table->target.arch,
                                           stringify(route.workload.getBucket()),
@@ -36,7 +36,14 @@ struct DispatchPass
           << remark::metric("Site", nameSite(op))
           << remark::metric("Variant", route.decision.choice.str())
           << remark::metric("Origin", stringify(route.decision.origin));
-    });
+    };
+    Expected<SmallVector<Operation *>> roots =
+        step.mode == Mode::Draft ? selectRoots(getOperation(), "", step.mode)
+                                 : SmallVector<Operation *>{getOperation()};
+    if (!roots)
+      return roots.takeError();
+    for (Operation *root : *roots)
+      routes.add(root, step, record);
     return Error::success();
   }
 };

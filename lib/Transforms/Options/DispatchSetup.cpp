@@ -6,10 +6,28 @@
 #include "Options.h"
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dispatch/CacheFile.h"
+#include "Rlx/Support/Files.h"
+#include "Support/Paths.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace rlx;
+
+/// Why a tuning cache that the user named cannot be read, if it cannot.
+static Error checkCache(StringRef path) {
+  namespace fs = llvm::sys::fs;
+  fs::file_status status;
+  if (std::error_code code = fs::status(path, status))
+    return cannotRead(path, code);
+  // These are the ways to ask for no tuning.
+  if (path == "/dev/null" ||
+      (fs::is_regular_file(status) && status.getSize() == 0))
+    return Error::success();
+  if (!fs::is_regular_file(status))
+    return inputError(path, "not a regular file");
+  Expected<TextFile> file = readTextFile(path);
+  return file ? TuningCache::parse(file->text).takeError() : file.takeError();
+}
 
 Expected<DispatchTable> rlx::setUpDispatch(const Device &device,
                                            const DispatchOptions &options,
@@ -24,7 +42,11 @@ Expected<DispatchTable> rlx::setUpDispatch(const Device &device,
   if (Error error = applyEnvironment(table))
     emitWarning(loc, toString(std::move(error)));
 
-  std::string path = options.cache.str();
+  std::string path = expandHome(options.cache);
+  if (Error error = path.empty() ? Error::success() : checkCache(path))
+    emitWarning(loc) << "the tuning cache is ignored, so every variant is a "
+                        "default: "
+                     << toString(std::move(error));
   if (path.empty() && options.readsUsersCache)
     path = findCachePath(table.target.backend);
   table.cache = loadCache(path, table.target.backend);

@@ -96,6 +96,17 @@ Error rlx::prepare(ModuleOp module, const Preparation &preparation) {
   return shard(module, preparation.parallelism);
 }
 
+static Expected<FunctionOpInterface> findDraft(ModuleOp module,
+                                               FunctionOpInterface target) {
+  auto *dialect = module.getContext()->getLoadedDialect<RlxDialect>();
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (FlatSymbolRefAttr drafted =
+            dialect->getDraftOfAttrHelper().getAttr(function);
+        drafted && drafted.getValue() == target.getName())
+      return function;
+  return lacksDraft("the model");
+}
+
 Expected<FunctionOpInterface>
 rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
                       const FusionPrices &prices) {
@@ -105,6 +116,8 @@ rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
     return error;
   Expected<FunctionOpInterface> function =
       findTarget(module, preparation->target);
+  if (function && prices.step.mode == Mode::Draft)
+    function = findDraft(module, *function);
   if (function)
     fuseAll(*function, prices);
   return function;

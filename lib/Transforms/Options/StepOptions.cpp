@@ -84,6 +84,16 @@ static Expected<ParsedSteps> parseSteps(const StepOptions &options,
   return parsed;
 }
 
+static void warnOfUnusedRows(const StepOptions &options, Location loc) {
+  for (auto [mode, rows] : {std::pair(Mode::Verify, options.verifyRows),
+                            std::pair(Mode::Prefill, options.prefillRows)})
+    if (!rows.empty() && !options.modes.empty() &&
+        !llvm::is_contained(options.modes, stringify(mode)))
+      emitWarning(loc) << "option '" << stringify(mode)
+                       << "-rows' has no effect, because 'modes' leaves out "
+                       << stringify(mode);
+}
+
 static Expected<std::vector<Step>> listSteps(ParsedSteps parsed, Location loc) {
   auto &[modes, rows, context] = parsed;
   if (modes.empty())
@@ -113,6 +123,7 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
       parseSteps(options, model.info.name, model.draft.has_value());
   if (!parsed)
     return parsed.takeError();
+  warnOfUnusedRows(options, loc);
   if (!model.staticRows)
     return listSteps(std::move(*parsed), loc);
 
@@ -132,6 +143,7 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
 Expected<std::vector<Step>> rlx::planDynamicSteps(const StepOptions &options,
                                                   bool hasDraft, Location loc) {
   Expected<ParsedSteps> parsed = parseSteps(options, "the model", hasDraft);
+  warnOfUnusedRows(options, loc);
   return parsed ? listSteps(std::move(*parsed), loc) : parsed.takeError();
 }
 

@@ -87,6 +87,8 @@ namespace {
 struct WrittenReports {
   std::recursive_mutex mutex;
   std::set<std::string> paths;
+  /// The files that they were made from.
+  std::set<std::string> inputs;
 };
 } // namespace
 
@@ -99,6 +101,19 @@ static bool isAmong(StringRef path, const auto &others) {
   return llvm::any_of(others, [&](const std::string &other) {
     return fs::equivalent(path, other);
   });
+}
+
+void ReportOutput::protect(StringRef input) {
+  inputs.push_back(input.str());
+  WrittenReports &written = getWrittenReports();
+  std::scoped_lock lock(written.mutex);
+  written.inputs.insert(input.str());
+}
+
+bool rlx::isInputOfReport(StringRef path) {
+  WrittenReports &written = getWrittenReports();
+  std::scoped_lock lock(written.mutex);
+  return isAmong(path, written.inputs);
 }
 
 Error rlx::checkHoldsNoReport(StringRef path) {

@@ -21,7 +21,7 @@ public:
   bool showsFigures() const { return format == "html"; }
 
   /// Names a file that the report must not replace.
-  void protect(StringRef input) { inputs.push_back(input.str()); }
+  void protect(StringRef input);
 
   /// `Result` has a `layOut` and a `writeJson`.
   template <typename Result>
@@ -54,6 +54,9 @@ private:
   std::string command;
   std::vector<std::string> inputs;
 };
+
+/// Whether some report of this process was made from the file.
+bool isInputOfReport(StringRef path);
 
 } // namespace rlx
 

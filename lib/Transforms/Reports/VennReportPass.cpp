@@ -46,6 +46,9 @@ static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
   if (venn.target.isProvisional() && llvm::is_contained(failOn, "unknown"))
     causes.push_back("open questions, which make the report provisional: " +
                      listQuestions(venn.target.open));
+  if (venn.judgement.verdict == ModelVerdict::Blocked &&
+      llvm::is_contained(failOn, "blocked"))
+    causes.emplace_back("the verdict that it will not start");
   if (!findings.empty())
     causes.push_back(std::string("sites that are ") +
                      (venn.changes ? "newly " : "") +
@@ -108,6 +111,7 @@ struct VennReportPass
 Error VennReportPass::checkOptions() {
   SmallVector<StringRef> findings(getClassNames().drop_back());
   llvm::append_range(findings, getOutcomeNames());
+  findings.push_back("blocked");
   if (!remarks.empty())
     if (Error error =
             checkChoices("remarks", remarks.getValue(), {"true", "false"}))
@@ -208,9 +212,14 @@ Error VennReportPass::run() {
   if (venn.misfit)
     findSmallestTp(*venn.misfit, model.info, gpu, venn.workingSizes.tp,
                    reshard);
-  if (!baseline.empty())
+  if (!baseline.empty()) {
+    size_t earlier = venn.assumptions.size();
     if (Error error = addBaseline(venn, baseline, out))
       return error;
+    // A gate in CI shows the warnings, but rarely the report's assumptions.
+    for (const std::string &note : llvm::drop_begin(venn.assumptions, earlier))
+      emitWarning(getOptionsLoc(), note);
+  }
 
   announce(venn, /*isImported=*/!model.info.type.empty());
   if (Error error = out.emit(venn))

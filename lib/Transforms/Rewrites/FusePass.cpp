@@ -6,6 +6,7 @@
 #include "Rlx/Transforms/Fuse.h"
 #include "Rlx/Transforms/Passes.h"
 #include "Transforms/FalliblePass.h"
+#include "Transforms/Options/PreparedModel.h"
 
 namespace rlx {
 #define GEN_PASS_DEF_FUSEPASS
@@ -55,6 +56,9 @@ struct FusePass : FalliblePass<rlx::impl::FusePassBase<FusePass>> {
     Expected<Step> step = planOneStep(getStepOptions(), getOptionsLoc());
     if (!step)
       return step.takeError();
+
+    if (Error error = selectRoots(getOperation(), "", step->mode).takeError())
+      return error;
 
     DenseSet<Operation *> earlier;
     getOperation().walk([&](FusedOp op) { earlier.insert(op); });

@@ -1,0 +1,17 @@
+//===- BundleJson.h - Writing bundle.json ---------------------------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_RUNTIME_BUNDLE_BUNDLEJSON_H
+#define RLX_LIB_RUNTIME_BUNDLE_BUNDLEJSON_H
+
+#include "Rlx/Runtime/Bundle.h"
+
+namespace rlx {
+
+/// As `writeJson`, and lists the files of IR that lie beside the kernels.
+void writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
+                     llvm::raw_ostream &os);
+
+} // namespace rlx
+
+#endif // RLX_LIB_RUNTIME_BUNDLE_BUNDLEJSON_H
