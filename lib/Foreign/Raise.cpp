@@ -14,27 +14,31 @@
 using namespace mlir;
 using namespace rlx;
 
-Raiser::Raiser(OpResult result, const Extents &extents)
-    : Terms(extents), result(result), elementType(getElementTypeOrSelf(result)),
-      root(read(result)), count(root->tensor ? countElements(result) : 0),
-      builder(result.getOwner()) {}
+/// Within one layer. Attention, which is the longest, has under a hundred.
+static constexpr unsigned mostUses = 512;
+
+Raiser::Raiser(OpResult result, Sweep &sweep)
+    : Terms(sweep.extents, sweep.pool), result(result),
+      elementType(getElementTypeOrSelf(result)), root(read(result)),
+      count(root->tensor ? countElements(result) : 0),
+      builder(result.getOwner()), sweep(sweep) {}
 
 bool Raiser::absorbs(Operation *op) const {
   Operation *last = result.getOwner();
   llvm::SetVector<Operation *> reached;
-  reached.insert(op);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    Operation *current = reached[next];
-    if (current == last)
-      continue;
-    if (current->getBlock() != last->getBlock() ||
-        last->isBeforeInBlock(current) || !isMemoryEffectFree(current))
-      return false;
-    for (Operation *user : current->getUsers()) {
-      Operation *outer = last->getBlock()->findAncestorOpInBlock(*user);
-      reached.insert(outer ? outer : user);
-    }
-  }
+  auto reach = [&](Operation *other) {
+    return other == last ||
+           (other && other->getBlock() == last->getBlock() &&
+            isBefore(other, last) &&
+            (!reached.insert(other) || isMemoryEffectFree(other)));
+  };
+  if (!reach(op))
+    return false;
+  for (size_t next = 0, uses = 0; next < reached.size(); ++next)
+    for (Operation *user : reached[next]->getUsers())
+      if (++uses > mostUses ||
+          !reach(last->getBlock()->findAncestorOpInBlock(*user)))
+        return false;
   return true;
 }
 
@@ -65,8 +69,8 @@ Value Raiser::reshape(Value tensor, ArrayRef<int64_t> sizes) {
                                        *groups);
 }
 
-static void raise(OpResult result, const Extents &extents) {
-  Raiser raiser(result, extents);
+static void raise(OpResult result, Sweep &sweep) {
+  Raiser raiser(result, sweep);
   Type type = raiser.elementType;
   if (result.use_empty() || raiser.count == 0 ||
       !(type.isF32() || type.isF16() || type.isBF16()))
@@ -78,10 +82,13 @@ static void raise(OpResult result, const Extents &extents) {
       }))
     return;
   for (auto *attempt :
-       {raiseAttention, raiseLinear, raiseNorm, raiseActivation})
-    if (Value raised = attempt(raiser))
-      return result.replaceAllUsesWith(
+       {raiseAttention, raiseLinear, raiseNorm, raiseActivation}) {
+    if (Value raised = attempt(raiser)) {
+      result.replaceAllUsesWith(
           raiser.reshape(raised, *raiser.getSizes(result)));
+      return sweep.pool.clear();
+    }
+  }
 }
 
 /// Applies `patterns` to each of the `Ops` below `root`, and to no other op.
@@ -150,9 +157,12 @@ void rlx::raiseFromLinalg(Operation *root) {
     return;
   resolveDims(root);
 
-  Extents extents(Step::get(Mode::MultiSeq, dynamicSize, /*context=*/1));
-  root->walk<WalkOrder::PreOrder>(
-      [&](Operation *op) { bindResults(op, extents); });
+  Sweep state(Step::get(Mode::MultiSeq, dynamicSize, /*context=*/1));
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    bindResults(op, state.extents);
+    if (blocks.contains(op->getBlock()))
+      state.positions.try_emplace(op, state.positions.size());
+  });
 
   auto sweep = [&](function_ref<void(Operation *)> visit) {
     root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
@@ -166,7 +176,8 @@ void rlx::raiseFromLinalg(Operation *root) {
   // From the end, so that each op takes in as much as it can.
   sweep([&](Operation *op) {
     if (isCandidate(*op))
-      raise(op->getResult(0), extents);
+      raise(op->getResult(0), state);
+    state.positions.erase(op);
   });
   simplify<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
       root, RewritePatternSet(root->getContext()));

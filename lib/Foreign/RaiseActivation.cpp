@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 using namespace mlir;
 using namespace rlx;
@@ -30,6 +31,35 @@ static const std::pair<ActivationKind, double (*)(double)> functions[] = {
     {ActivationKind::Relu, [](double x) { return std::max(x, 0.0); }},
     {ActivationKind::Relu2, [](double x) { return std::max(x, 0.0) * x; }},
     {ActivationKind::Sigmoid, logistic}};
+
+namespace {
+/// The value of each of the functions at `x`.
+struct Sample {
+  double x;
+  double values[std::size(functions)];
+};
+} // namespace
+
+/// From 1/64 to 2^20, so that a clamp does not go unseen. The order leaps
+/// about, so that the first few rule out nearly every other formula.
+static ArrayRef<Sample> getSamples() {
+  static const std::vector<Sample> samples = [] {
+    constexpr int least = -24, steps = 105, first = 4, leap = 38;
+    static_assert(std::gcd(steps, leap) == 1);
+    std::vector<Sample> all;
+    for (int index = 0; index < steps; ++index) {
+      int step = least + (first - least + index * leap) % steps;
+      for (double sign : {-1, 1}) {
+        Sample &sample = all.emplace_back();
+        sample.x = sign * std::exp2(step / 4.0);
+        for (auto [value, function] : llvm::zip_equal(sample.values, functions))
+          value = function.second(sample.x);
+      }
+    }
+    return all;
+  }();
+  return samples;
+}
 
 /// Not a number for an op that no activation has.
 static double apply(Operation *op, ArrayRef<double> x) {
@@ -72,13 +102,15 @@ public:
   std::optional<ActivationKind> identify();
 
 private:
+  using Values = llvm::SmallDenseMap<Term *, double, 64>;
+
   void add(Term *term);
-  double evaluate(Term *term, double x, DenseMap<Term *, double> &known);
+  double evaluate(Term *term, double x, Values &known);
 
   Raiser &r;
   Term *whole;
   SmallVector<Term *> inputs;
-  llvm::SmallPtrSet<Term *, 16> taken;
+  llvm::SmallPtrSet<Term *, 32> taken;
   bool isUnderstood = true;
   /// Relative. torch-mlir's GELU has 0.79772 for 0.79788, and constants in 16
   /// bits are coarser still.
@@ -90,7 +122,7 @@ void Formula::add(Term *term) {
   Term *inner = r.resolve(term);
   if (inner->number || !taken.insert(term).second)
     return;
-  if (!r.getHolders(term).empty()) {
+  if (r.getSource(term)) {
     if (llvm::none_of(inputs, [&](Term *seen) { return r.isSame(seen, term); }))
       inputs.push_back(term);
     return;
@@ -102,13 +134,13 @@ void Formula::add(Term *term) {
 
 bool Formula::grow() {
   auto getOp = [&](Term *input) {
-    return r.getHolders(input).back()->tensor.getDefiningOp();
+    return r.getSource(input)->tensor.getDefiningOp();
   };
   Term **latest = nullptr;
   for (Term *&input : inputs)
     if (r.resolve(input)->op &&
         getOp(input)->getBlock() == r.result.getOwner()->getBlock() &&
-        (!latest || getOp(*latest)->isBeforeInBlock(getOp(input))))
+        (!latest || r.isBefore(getOp(*latest), getOp(input))))
       latest = &input;
   if (!latest)
     return false;
@@ -119,46 +151,39 @@ bool Formula::grow() {
   return isUnderstood;
 }
 
-double Formula::evaluate(Term *term, double x,
-                         DenseMap<Term *, double> &known) {
-  if (auto found = known.find(term); found != known.end())
-    return found->second;
+double Formula::evaluate(Term *term, double x, Values &known) {
+  if (r.isSame(term, getInput()))
+    return x;
   Term *inner = r.resolve(term);
-  double value = inner->number.value_or(NAN);
-  if (r.isSame(term, getInput())) {
-    value = x;
-  } else if (inner->op) {
-    auto operands = llvm::map_to_vector(inner->operands, [&](Term *operand) {
-      return evaluate(operand, x, known);
-    });
-    if (llvm::none_of(operands, [](double v) { return std::isnan(v); }))
-      value = apply(inner->op, operands);
-    Type type = inner->op->getResult(0).getType();
-    if (type.isF16() || type.isBF16())
-      tolerance = 2e-3;
-  }
-  return known[term] = value;
+  if (!inner->op)
+    return inner->number.value_or(NAN);
+  // Not a number meanwhile, which ends a cycle in a graph region.
+  if (auto [entry, isNew] = known.try_emplace(inner, NAN); !isNew)
+    return entry->second;
+  SmallVector<double, 3> operands;
+  for (Term *operand : inner->operands)
+    operands.push_back(evaluate(operand, x, known));
+  if (isa<Float16Type, BFloat16Type>(inner->op->getResult(0).getType()))
+    tolerance = 2e-3;
+  if (llvm::any_of(operands, [](double v) { return std::isnan(v); }))
+    return NAN;
+  return known[inner] = apply(inner->op, operands);
 }
 
 std::optional<ActivationKind> Formula::identify() {
   double errors[std::size(functions)] = {};
-  // From 1/64 to 2^20, so that a clamp does not go unseen.
-  for (int step = -24; step <= 80; ++step) {
-    for (double sign : {-1, 1}) {
-      double x = sign * std::exp2(step / 4.0);
-      DenseMap<Term *, double> known;
-      double value = evaluate(whole, x, known);
-      if (!std::isfinite(value))
-        return std::nullopt;
-      for (auto [error, function] : llvm::zip_equal(errors, functions))
-        error = std::max(error, std::abs(value - function.second(x)) /
-                                    std::max(1.0, std::abs(value)));
-    }
+  for (const Sample &sample : getSamples()) {
+    Values known;
+    double value = evaluate(whole, sample.x, known);
+    if (!std::isfinite(value))
+      return std::nullopt;
+    for (auto [error, wanted] : llvm::zip_equal(errors, sample.values))
+      error = std::max(error, std::abs(value - wanted) /
+                                  std::max(1.0, std::abs(value)));
+    if (*llvm::min_element(errors) > tolerance)
+      return std::nullopt;
   }
-  double *least = llvm::min_element(errors);
-  if (*least > tolerance)
-    return std::nullopt;
-  return functions[least - errors].first;
+  return functions[llvm::min_element(errors) - errors].first;
 }
 
 /// `up` may be null.

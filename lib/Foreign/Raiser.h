@@ -11,11 +11,27 @@
 
 namespace rlx {
 
+/// What the raisers of one sweep share.
+struct Sweep {
+  explicit Sweep(const Step &step) : extents(step) {}
+
+  Extents extents;
+  TermPool pool;
+  /// Of the ops that the sweep has yet to pass. `isBeforeInBlock` would number
+  /// the whole block again after each insertion.
+  llvm::DenseMap<mlir::Operation *, unsigned> positions;
+};
+
 /// The terms of one tensor, and a builder just before it.
 class Raiser : public Terms {
 public:
-  Raiser(mlir::OpResult result, const Extents &extents);
+  Raiser(mlir::OpResult result, Sweep &sweep);
 
+  /// Of two ops in one block. Those that the sweep has passed or made are last.
+  bool isBefore(mlir::Operation *lhs, mlir::Operation *rhs) const {
+    return sweep.positions.lookup_or(lhs, UINT_MAX) <
+           sweep.positions.lookup_or(rhs, UINT_MAX);
+  }
   /// Whether `op` would be dead without the result. If not, an rlx op would
   /// only repeat its work.
   bool absorbs(mlir::Operation *op) const;
@@ -29,6 +45,9 @@ public:
   Term *root;
   int64_t count;
   mlir::OpBuilder builder;
+
+private:
+  const Sweep &sweep;
 };
 
 // Each returns a new op's result with the elements of the raiser's, or else

@@ -17,6 +17,13 @@ Strides::Strides(ArrayRef<Digit> given) {
   }
 }
 
+llvm::hash_code Strides::hash() const {
+  llvm::hash_code code(0);
+  for (Digit digit : digits)
+    code = llvm::hash_combine(code, digit.count, digit.stride);
+  return code;
+}
+
 std::optional<Strides> Strides::then(const Strides &next) const {
   // Least significant first.
   SmallVector<Digit> composed;

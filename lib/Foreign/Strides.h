@@ -6,6 +6,8 @@
 
 #include "Rlx/Support/LLVM.h"
 
+#include "llvm/ADT/Hashing.h"
+
 #include <optional>
 
 namespace rlx {
@@ -38,6 +40,7 @@ public:
   std::optional<Strides> then(const Strides &next) const;
 
   bool operator==(const Strides &) const = default;
+  llvm::hash_code hash() const;
 
 private:
   SmallVector<Digit, 4> digits;

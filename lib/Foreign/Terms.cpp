@@ -18,6 +18,10 @@ static constexpr double mostIndices = 0x1p60;
 /// Bodies are read by recursion.
 static constexpr unsigned longestBody = 256;
 
+/// Of moves, or of constant factors. Front ends write about ten in a row; with
+/// no bound, each op of a long chain would go through all before it.
+static constexpr unsigned longestChain = 64;
+
 static std::optional<double> findNumber(Value value) {
   APFloat real(0.0);
   if (APInt integer; matchPattern(value, m_ConstantInt(&integer)))
@@ -193,7 +197,10 @@ int64_t Terms::countElements(Value tensor) const {
 }
 
 Term *Terms::read(Value tensor, const Strides &strides) {
-  Term *term = add({});
+  Term *&term = pool.elements[{tensor, strides.hash()}];
+  if (term && term->strides == strides)
+    return term;
+  term = add({});
   term->tensor = tensor;
   term->strides = strides;
   return term;
@@ -230,33 +237,46 @@ Term *Terms::define(const Term &element) {
   return term->number || term->tensor || term->op ? term : nullptr;
 }
 
-SmallVector<Term *> Terms::follow(Term *term) {
-  SmallVector<Term *> way;
-  while (term) {
-    way.push_back(term);
-    if (term->tensor && !term->definition)
+Term *Terms::follow(Term *term, function_ref<void(Term *)> visitHolder) {
+  for (unsigned holders = 0;;) {
+    if (isRounding(*term)) {
+      term = term->operands[0];
+      continue;
+    }
+    if (!term->tensor)
+      return term;
+    visitHolder(term);
+    if (++holders == longestChain)
+      return term;
+    if (!term->definition)
       term->definition = define(*term);
-    term = isRounding(*term) ? term->operands[0]
-                             : term->definition.value_or(nullptr);
+    if (!*term->definition)
+      return term;
+    term = *term->definition;
   }
-  return way;
+}
+
+Term *Terms::resolve(Term *term) {
+  if (!term->resolved)
+    term->resolved = follow(term, [&](Term *holder) { term->source = holder; });
+  return term->resolved;
 }
 
 SmallVector<Term *> Terms::getHolders(Term *term) {
-  return llvm::filter_to_vector(
-      follow(term), [](Term *step) { return step->tensor != nullptr; });
+  SmallVector<Term *> holders;
+  follow(term, [&](Term *holder) { holders.push_back(holder); });
+  return holders;
 }
 
 bool Terms::isSame(Term *lhs, Term *rhs) {
-  SmallVector<Term *> left = getHolders(lhs), right = getHolders(rhs);
-  if (left.empty() || right.empty())
+  Term *left = getSource(lhs), *right = getSource(rhs);
+  if (!left || !right)
     return resolve(lhs) == resolve(rhs);
-  return left.back()->tensor == right.back()->tensor &&
-         left.back()->strides == right.back()->strides;
+  return left->tensor == right->tensor && left->strides == right->strides;
 }
 
 Term *Terms::takeFactor(Term *term, double &factor) {
-  while (true) {
+  for (unsigned taken = 0; taken < longestChain; ++taken) {
     Term *product = resolve(term);
     if (!product->is<arith::MulFOp, arith::DivFOp>())
       return term;
@@ -272,6 +292,7 @@ Term *Terms::takeFactor(Term *term, double &factor) {
       return term;
     }
   }
+  return term;
 }
 
 std::optional<Reduced> Terms::findReduction(Term *term) {

@@ -36,6 +36,24 @@ private:
   friend class Terms;
   /// Of an element, once it has been asked for.
   std::optional<Term *> definition;
+  /// Once it has been resolved: to what, and the last holder on the way.
+  Term *resolved = nullptr, *source = nullptr;
+};
+
+/// Owns terms. Each element is read once, however many formulas have it.
+class TermPool {
+public:
+  /// Must follow each replacement of a value.
+  void clear() {
+    terms.clear();
+    elements.clear();
+  }
+
+private:
+  friend class Terms;
+  std::deque<Term> terms;
+  /// By tensor and the hash of the strides.
+  llvm::DenseMap<std::pair<mlir::Value, size_t>, Term *> elements;
 };
 
 /// `start`, combined with `width` values of `part` for each of `rows` results.
@@ -49,11 +67,12 @@ struct Reduced {
   Term *part;
 };
 
-/// Makes terms from linalg as they are needed, and owns them.
+/// Makes terms from linalg as they are needed.
 class Terms {
 public:
   /// `extents` binds the rows to `dynamicSize`.
-  explicit Terms(const Extents &extents) : extents(extents) {}
+  Terms(const Extents &extents, TermPool &pool)
+      : extents(extents), pool(pool) {}
 
   /// Unset if a size is neither static nor a multiple of `dynamicSize`.
   std::optional<SmallVector<int64_t>> getSizes(mlir::Value tensor) const;
@@ -63,9 +82,14 @@ public:
   Term *read(mlir::Value tensor);
 
   /// What the term is, past all ops that only move or round a value.
-  Term *resolve(Term *term) { return follow(term).back(); }
+  Term *resolve(Term *term);
   /// The elements on that way, each of which holds the term's value.
   SmallVector<Term *> getHolders(Term *term);
+  /// The last of those, or null.
+  Term *getSource(Term *term) {
+    resolve(term);
+    return term->source;
+  }
   bool isSame(Term *lhs, Term *rhs);
   std::optional<double> getNumber(Term *term) { return resolve(term)->number; }
   /// Returns the term without its constant factors, which go into `factor`.
@@ -101,15 +125,15 @@ public:
 private:
   class BodyReader;
 
-  Term *add(Term term) { return &terms.emplace_back(std::move(term)); }
+  Term *add(Term term) { return &pool.terms.emplace_back(std::move(term)); }
   Term *read(mlir::Value tensor, const Strides &strides);
-  /// The term, and each that it only moves or rounds.
-  SmallVector<Term *> follow(Term *term);
+  /// Goes past each op that only moves or rounds, and returns where that ends.
+  Term *follow(Term *term, llvm::function_ref<void(Term *)> visitHolder);
   /// Null for an argument, a reduction, or what is not understood.
   Term *define(const Term &element);
 
   const Extents &extents;
-  std::deque<Term> terms;
+  TermPool &pool;
 };
 
 } // namespace rlx
