@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Matcher.h"
 #include "PointMatching.h"
+#include "Takers.h"
 #include "llvm/Support/Debug.h"
 
 #define DEBUG_TYPE "rlx-match"
@@ -134,14 +135,55 @@ static Match decide(const Matcher &matcher, ArrayRef<Finding> accepting,
   return match;
 }
 
+static bool isCovered(const Matcher &matcher, const SiteKey &site) {
+  return matcher.library.archs.accepts(matcher.device.arch) &&
+         site.op != "rlx.opaque" && site.op != "rlx.unexplained" &&
+         site.dependsOn.empty();
+}
+
+/// Stable, so that the last tie-break is the manifest's order.
+static void sortBestFirst(std::vector<Finding> &findings,
+                          const std::set<const Family *> &familiar) {
+  // Findings are slow both to rank and to move.
+  std::vector<std::tuple<bool, bool, SiteClass, size_t, bool, size_t>> ranks;
+  ranks.reserve(findings.size());
+  for (auto [index, finding] : llvm::enumerate(findings))
+    ranks.emplace_back(finding.otherArch,
+                       finding.accepts() && !finding.padded.empty(),
+                       finding.getClass(), finding.diffs.size(),
+                       !familiar.contains(finding.family), index);
+  if (llvm::is_sorted(ranks))
+    return;
+  std::ranges::sort(ranks);
+  std::vector<Finding> sorted;
+  sorted.reserve(findings.size());
+  for (const auto &rank : ranks)
+    sorted.push_back(std::move(findings[std::get<5>(rank)]));
+  findings = std::move(sorted);
+}
+
+/// The ways in which a family may take a site in a fused region, in the order
+/// in which they are tried. The last is the site alone.
+static std::vector<SiteKey> listReadings(const SiteKey &site) {
+  std::vector<SiteKey> readings;
+  // A fused family's parameters are those of the first op of its `op`.
+  std::set<StringRef> tried;
+  for (const SiteKey &lead : site.launch)
+    if (tried.insert(lead.op).second)
+      readings.push_back({lead.name, lead.op, lead.params, site.launch,
+                          lead.standardOp, site.dependsOn});
+  readings.push_back(
+      {site.name, site.op, site.params, {}, site.standardOp, site.dependsOn});
+  return readings;
+}
+
 /// Takes only families that fuse as the site's launch does.
 static Match matchAsGiven(const Matcher &matcher, const SiteKey &site,
                           Mode mode, int64_t rows,
                           const std::set<const Family *> &familiar) {
   const Library &library = matcher.library;
   const Device &device = matcher.device;
-  if (!library.archs.accepts(device.arch) || site.op == "rlx.opaque" ||
-      site.op == "rlx.unexplained" || !site.dependsOn.empty())
+  if (!isCovered(matcher, site))
     return {};
 
   std::vector<Finding> accepting, refusing;
@@ -167,19 +209,9 @@ static Match matchAsGiven(const Matcher &matcher, const SiteKey &site,
     return {isComplete ? Outcome::Missing : Outcome::Unknown};
   }
 
-  // Stable, so that the last tie-break is the manifest's order.
-  auto rank = [&](const Finding &finding) {
-    return std::tuple(finding.otherArch,
-                      finding.accepts() && !finding.padded.empty(),
-                      finding.getClass(), finding.diffs.size(),
-                      !familiar.contains(finding.family));
-  };
-  auto better = [&](const Finding &a, const Finding &b) {
-    return rank(a) < rank(b);
-  };
-  llvm::stable_sort(refusing, better);
+  sortBestFirst(refusing, familiar);
   if (!library.ordered)
-    llvm::stable_sort(accepting, better);
+    sortBestFirst(accepting, familiar);
   return decide(matcher, accepting, std::move(refusing));
 }
 
@@ -187,22 +219,53 @@ Match Matcher::match(const SiteKey &site, Mode mode, int64_t rows,
                      const std::set<const Family *> &familiar) const {
   if (site.launch.empty())
     return matchAsGiven(*this, site, mode, rows, familiar);
-  // A fused family's parameters are those of the first op of its `op`.
-  std::set<StringRef> tried;
-  for (const SiteKey &lead : site.launch) {
-    if (!tried.insert(lead.op).second)
-      continue;
-    Match whole = matchAsGiven(*this,
-                               {lead.name, lead.op, lead.params, site.launch,
-                                lead.standardOp, site.dependsOn},
-                               mode, rows, familiar);
-    if (whole.getRunning())
-      return whole;
+  Match match;
+  for (const SiteKey &reading : listReadings(site)) {
+    match = matchAsGiven(*this, reading, mode, rows, familiar);
+    if (match.getRunning())
+      break;
   }
-  return matchAsGiven(
-      *this,
-      {site.name, site.op, site.params, {}, site.standardOp, site.dependsOn},
-      mode, rows, familiar);
+  return match;
+}
+
+Takers::Takers(const Matcher &matcher, const SiteKey &site, Mode mode,
+               int64_t rows) {
+  for (const SiteKey &reading : listReadings(site)) {
+    if (!isCovered(matcher, reading))
+      continue;
+    std::vector<Finding> accepting;
+    for (const Family &family : matcher.library.families)
+      if (isInScope(family, reading, mode, rows) && fusesAlike(family, reading))
+        if (std::optional<Finding> finding = findAcceptingPoint(
+                family, reading.params, matcher.device, rows))
+          accepting.push_back(std::move(*finding));
+    if (!matcher.library.ordered)
+      sortBestFirst(accepting, /*familiar=*/{});
+    for (bool isFallback : {false, true}) {
+      for (const Finding &finding : accepting) {
+        const Family &family = *finding.family;
+        StringRef key = matcher.isOn(family) ? StringRef() : family.switchName;
+        if (family.fallback == isFallback &&
+            firsts.try_emplace(key, findings.size()).second)
+          findings.push_back(finding);
+      }
+    }
+  }
+}
+
+const Finding *Takers::getRunning(StringRef switchName) const {
+  size_t best = findings.size();
+  for (StringRef key : {StringRef(), switchName})
+    if (auto first = firsts.find(key); first != firsts.end())
+      best = std::min(best, first->second);
+  return best < findings.size() ? &findings[best] : nullptr;
+}
+
+const Family *Takers::getNative(StringRef switchName) const {
+  const Finding *running = getRunning(switchName);
+  return running && !running->family->fallback && running->padded.empty()
+             ? running->family
+             : nullptr;
 }
 
 MeasuredEvidence::MeasuredEvidence(const Measurement &measurement)

@@ -3,6 +3,7 @@
 
 #include "PointMatching.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace rlx;
 
@@ -24,26 +25,68 @@ bool rlx::usesFp8(const ParamValues &params) {
       });
 }
 
-static Finding compare(const Family &family, const Point &point,
-                       const ParamValues &params, const Device &device) {
-  const std::string &arch = device.arch;
-  Finding finding{&family, &point, !point.archs.accepts(arch)};
-  if (finding.otherArch)
-    finding.diffs.push_back(
-        {"arch", arch, point.archs.str(), ParamKind::Compile});
+namespace {
+/// How far a point is from a site. Less is nearer.
+struct Distance {
+  bool otherArch = false;
+  size_t diffs = 0;
+  bool needsMoreThanPolicy = false;
+  double paddingFactor = 1;
+  bool isCopy = false;
 
+  auto operator<=>(const Distance &) const = default;
+};
+
+/// Compares the points of one family with one site.
+class PointJudge {
+public:
+  PointJudge(const Family &family, const ParamValues &params,
+             const Device &device)
+      : family(family), params(params), device(device), arch(device.arch) {}
+
+  /// Only with a `finding` to fill does it spell anything out.
+  Distance measure(const Point &point, Finding *finding = nullptr) const;
+  std::pair<const Point *, Distance> findNearest() const;
+  Finding explain(const Point &point, int64_t rows) const;
+
+private:
+  void listOtherValues(Diff &diff) const;
+
+  const Family &family;
+  const ParamValues &params;
+  const Device &device;
+  ParamValue arch;
+};
+} // namespace
+
+Distance PointJudge::measure(const Point &point, Finding *finding) const {
+  Distance distance{.otherArch = !point.archs.accepts(arch),
+                    .isCopy = point.how == Provision::Copy};
+  auto differ = [&](ParamKind kind, auto describe) {
+    ++distance.diffs;
+    distance.needsMoreThanPolicy |= kind != ParamKind::Policy;
+    if (finding)
+      finding->diffs.push_back(describe(kind));
+  };
+  if (distance.otherArch)
+    differ(ParamKind::Compile, [&](ParamKind kind) {
+      return Diff{"arch", arch, point.archs.str(), kind};
+    });
   if (point.fp8 && point.fp8 != device.fp8 && usesFp8(params))
-    finding.diffs.push_back(
-        {"fp8", fp8EncodingNames[static_cast<size_t>(device.fp8)].str(),
-         fp8EncodingNames[static_cast<size_t>(*point.fp8)].str(),
-         ParamKind::Policy});
+    differ(ParamKind::Policy, [&](ParamKind kind) {
+      return Diff{
+          "fp8", fp8EncodingNames[static_cast<size_t>(device.fp8)].str(),
+          fp8EncodingNames[static_cast<size_t>(*point.fp8)].str(), kind};
+    });
+
+  static const ParamValue none("none");
   for (const auto &[name, constraint] : point.where) {
     auto found = params.find(name);
-    ParamValue value =
-        found == params.end() ? ParamValue("none") : found->second;
+    const ParamValue &value = found == params.end() ? none : found->second;
     if (!constraint.accepts(value))
-      finding.diffs.push_back(
-          {name, value, constraint.str(), family.params.at(name)});
+      differ(family.params.at(name), [&](ParamKind kind) {
+        return Diff{name, value, constraint.str(), kind};
+      });
   }
   for (const auto &[name, multiple] : point.pads) {
     auto found = params.find(name);
@@ -51,39 +94,68 @@ static Finding compare(const Family &family, const Point &point,
         found == params.end() ? nullptr : std::get_if<int64_t>(&found->second);
     if (!size || *size % multiple == 0)
       continue;
-    int64_t padded = finding.padded[name] = llvm::alignTo(*size, multiple);
-    finding.paddingFactor *=
+    int64_t padded = llvm::divideCeilSigned(*size, multiple) * multiple;
+    distance.paddingFactor *=
         static_cast<double>(padded) / static_cast<double>(*size);
+    if (finding)
+      finding->padded[name] = padded;
   }
+  return distance;
+}
+
+std::pair<const Point *, Distance> PointJudge::findNearest() const {
+  std::pair nearest(&family.points.front(), measure(family.points.front()));
+  for (const Point &point : llvm::drop_begin(family.points))
+    if (Distance distance = measure(point); distance < nearest.second)
+      nearest = {&point, distance};
+  return nearest;
+}
+
+void PointJudge::listOtherValues(Diff &diff) const {
+  llvm::StringSet<> seen;
+  for (const Point &point : family.points)
+    if (auto limit = point.where.find(diff.param);
+        limit != point.where.end() && point.archs.accepts(arch))
+      if (std::string values = limit->second.str();
+          values != diff.accepted && seen.insert(values).second)
+        diff.acceptedElsewhere.push_back(std::move(values));
+}
+
+Finding PointJudge::explain(const Point &point, int64_t rows) const {
+  Finding finding{&family, &point};
+  Distance distance = measure(point, &finding);
+  finding.otherArch = distance.otherArch;
+  finding.paddingFactor = distance.paddingFactor;
+  for (Diff &diff : finding.diffs)
+    listOtherValues(diff);
+  for (const Evidence &record : family.evidence)
+    if (finding.accepts() && record.device == device.name &&
+        record.rows.accepts(rows) && satisfies(params, record.where))
+      finding.evidence.push_back(&record);
   return finding;
 }
 
 Finding rlx::findNearestPoint(const Family &family, const ParamValues &params,
                               const Device &device, int64_t rows) {
-  auto distance = [](const Finding &finding) {
-    return std::tuple(finding.otherArch, finding.diffs.size(),
-                      finding.getClass(), finding.paddingFactor,
-                      finding.point->how == Provision::Copy);
-  };
-  Finding nearest = compare(family, family.points.front(), params, device);
-  for (const Point &point : llvm::drop_begin(family.points))
-    if (Finding other = compare(family, point, params, device);
-        distance(other) < distance(nearest))
-      nearest = std::move(other);
+  PointJudge judge(family, params, device);
+  return judge.explain(*judge.findNearest().first, rows);
+}
 
-  for (Diff &diff : nearest.diffs)
-    for (const Point &point : family.points)
-      if (auto limit = point.where.find(diff.param);
-          limit != point.where.end() && point.archs.accepts(device.arch))
-        if (std::string values = limit->second.str();
-            values != diff.accepted &&
-            !llvm::is_contained(diff.acceptedElsewhere, values))
-          diff.acceptedElsewhere.push_back(values);
-  for (const Evidence &record : family.evidence)
-    if (nearest.accepts() && record.device == device.name &&
-        record.rows.accepts(rows) && satisfies(params, record.where))
-      nearest.evidence.push_back(&record);
-  return nearest;
+bool rlx::acceptsExactly(const Family &family, const Point &point,
+                         const ParamValues &params, const Device &device) {
+  Distance distance = PointJudge(family, params, device).measure(point);
+  return distance.diffs == 0 && distance.paddingFactor == 1;
+}
+
+std::optional<Finding> rlx::findAcceptingPoint(const Family &family,
+                                               const ParamValues &params,
+                                               const Device &device,
+                                               int64_t rows) {
+  PointJudge judge(family, params, device);
+  auto [point, distance] = judge.findNearest();
+  if (distance.diffs != 0)
+    return std::nullopt;
+  return judge.explain(*point, rows);
 }
 
 bool rlx::isInScope(const Family &family, const SiteKey &site, Mode mode,

@@ -19,6 +19,13 @@ bool isInScope(const Family &family, const SiteKey &site, Mode mode,
 /// With the manifest's evidence for these rows, if the point accepts the site.
 Finding findNearestPoint(const Family &family, const ParamValues &params,
                          const Device &device, int64_t rows);
+/// Whether the point takes these values as they are, without padding.
+bool acceptsExactly(const Family &family, const Point &point,
+                    const ParamValues &params, const Device &device);
+/// As `findNearestPoint`, but unset for a refusal, which is slow to explain.
+std::optional<Finding> findAcceptingPoint(const Family &family,
+                                          const ParamValues &params,
+                                          const Device &device, int64_t rows);
 
 } // namespace rlx
 
