@@ -92,11 +92,13 @@ Ranking<Cone> rlx::mineCones(const DataflowGraph &graph,
 
   // The characters beyond which the shared parts of a tree get names.
   constexpr uint64_t longestTree = 4096, longestBriefTree = 300;
+  TreePrinter full(signatures, longestTree),
+      brief(signatures, longestBriefTree);
   Ranking<Cone> cones{{}, std::ssize(groups)};
   for (const Group &group : kept) {
     auto sites = ArrayRef(group.sites).take_front(group.count);
-    cones.rows.push_back({signatures.print(group.signature, longestTree),
-                          signatures.print(group.signature, longestBriefTree),
+    cones.rows.push_back({full.print(group.signature),
+                          brief.print(group.signature),
                           group.depth,
                           group.count,
                           group.score,

@@ -156,32 +156,41 @@ bool Signatures::isBefore(SignatureId lhs, SignatureId rhs) const {
   return lhsEnd < rhsEnd;
 }
 
-void Signatures::countUses(SignatureId id, Names &uses) const {
-  if (entries[id].numChildren != 0 && uses[id]++ == 0)
-    for (SignatureId child : getChildren(id))
+void TreePrinter::countUses(SignatureId id, Names &uses) const {
+  if (!signatures.getChildren(id).empty() && uses[id]++ == 0)
+    for (SignatureId child : signatures.getChildren(id))
       countUses(child, uses);
 }
 
-void Signatures::write(SignatureId id, const Names &names,
-                       std::string &text) const {
+void TreePrinter::write(SignatureId id, StringRef sigil, const Names &names,
+                        std::string &text) const {
   if (unsigned name = names.lookup(id)) {
-    text += "$" + std::to_string(name);
+    text += sigil;
+    text += std::to_string(name);
     return;
   }
-  text += texts[entries[id].label];
+  text += signatures.texts[signatures.entries[id].label];
   char separator = '(';
-  for (SignatureId child : getChildren(id)) {
+  for (SignatureId child : signatures.getChildren(id)) {
     text += std::exchange(separator, ',');
-    write(child, names, text);
+    write(child, sigil, names, text);
   }
-  if (entries[id].numChildren != 0)
+  if (!signatures.getChildren(id).empty())
     text += ')';
 }
 
-std::string Signatures::print(SignatureId id, uint64_t limit) const {
+void TreePrinter::define(SignatureId id, StringRef sigil, Names &names,
+                         std::string &text) const {
+  unsigned name = names.size() + 1;
+  text += (sigil + Twine(name) + "=").str();
+  write(id, sigil, names, text);
+  text += "; ";
+  names[id] = name;
+}
+
+std::string TreePrinter::printAlone(SignatureId id) const {
   Names uses;
-  if (entries[id].length > limit)
-    countUses(id, uses);
+  countUses(id, uses);
   SmallVector<SignatureId> shared;
   for (auto [part, count] : uses)
     if (count > 1)
@@ -191,13 +200,34 @@ std::string Signatures::print(SignatureId id, uint64_t limit) const {
 
   std::string text;
   Names names;
-  for (SignatureId part : shared) {
-    unsigned name = names.size() + 1;
-    text += "$" + std::to_string(name) + "=";
-    write(part, names, text);
-    text += "; ";
-    names[part] = name;
+  for (SignatureId part : shared)
+    define(part, "$", names, text);
+  write(id, "$", names, text);
+  return text;
+}
+
+void TreePrinter::defineParts(SignatureId id, std::string &text) {
+  for (SignatureId part : signatures.getChildren(id)) {
+    if (signatures.getChildren(part).empty() || lasting.contains(part))
+      continue;
+    defineParts(part, text);
+    define(part, "$$", lasting, text);
   }
-  write(id, names, text);
+}
+
+std::string TreePrinter::print(SignatureId id) {
+  std::string text;
+  if (signatures.entries[id].length <= limit) {
+    write(id, "", Names(), text);
+    return text;
+  }
+  if (room != 0) {
+    std::string alone = printAlone(id);
+    room -= std::min(room, alone.size());
+    if (room != 0)
+      return alone;
+  }
+  defineParts(id, text);
+  write(id, "$$", lasting, text);
   return text;
 }

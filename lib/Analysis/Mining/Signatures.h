@@ -23,10 +23,10 @@ public:
   Hint getHint(SignatureId id) const;
   /// The byte order of the unfolded texts.
   bool isBefore(SignatureId lhs, SignatureId rhs) const;
-  /// `Add(Relu(in),w)`, or beyond `limit` characters `$1=Relu(in); Add($1,$1)`.
-  std::string print(SignatureId id, uint64_t limit) const;
 
 private:
+  friend class TreePrinter;
+
   struct Entry {
     LabelId label;
     uint32_t firstChild = 0;
@@ -36,15 +36,12 @@ private:
     /// Of the unfolded text. It saturates.
     uint64_t length = 0;
   };
-  using Names = llvm::DenseMap<SignatureId, unsigned>;
 
   ArrayRef<SignatureId> getChildren(SignatureId id) const {
     return {children.data() + entries[id].firstChild, entries[id].numChildren};
   }
   SignatureId &findSlot(LabelId label, ArrayRef<SignatureId> wanted);
   uint8_t findFeatures(LabelId label, ArrayRef<SignatureId> operands) const;
-  void countUses(SignatureId id, Names &uses) const;
-  void write(SignatureId id, const Names &names, std::string &text) const;
 
   ArrayRef<Label> labels;
   /// Quoted where they could be taken for syntax.
@@ -53,6 +50,35 @@ private:
   std::vector<SignatureId> children;
   /// Open addressing, in which 0 is an empty slot.
   std::vector<SignatureId> table;
+};
+
+/// Writes the trees of one table, from the top down.
+class TreePrinter {
+public:
+  TreePrinter(const Signatures &signatures, uint64_t limit)
+      : signatures(signatures), limit(limit) {}
+
+  /// `Add(Relu(in),w)`, or beyond `limit` characters `$1=Relu(in); Add($1,$1)`.
+  /// Deep cones have most of their parts in common, so once the long trees have
+  /// used up their room, names are written `$$1` and hold for the later trees.
+  std::string print(SignatureId id);
+
+private:
+  using Names = llvm::DenseMap<SignatureId, unsigned>;
+
+  std::string printAlone(SignatureId id) const;
+  void countUses(SignatureId id, Names &uses) const;
+  void defineParts(SignatureId id, std::string &text);
+  void define(SignatureId id, StringRef sigil, Names &names,
+              std::string &text) const;
+  void write(SignatureId id, StringRef sigil, const Names &names,
+             std::string &text) const;
+
+  const Signatures &signatures;
+  uint64_t limit;
+  /// The characters left for long trees that stand alone.
+  size_t room = 1 << 20;
+  Names lasting;
 };
 
 } // namespace rlx

@@ -20,13 +20,23 @@ static StringRef getName(Hint hint) {
   return names[static_cast<size_t>(hint)];
 }
 
-static std::vector<std::string> listAssumptions(const Mining &mining) {
+/// `tree` is the form of the trees that the report shows.
+static std::vector<std::string> listAssumptions(const Mining &mining,
+                                                std::string Cone::*tree) {
   std::vector<std::string> all;
+  if (mining.cones && llvm::any_of(mining.cones->rows, [&](const Cone &cone) {
+        return (cone.*tree).starts_with("$$");
+      }))
+    all.emplace_back("The trees are too long to write each in full, so a name "
+                     "with two dollar signs also holds in all later rows.");
   if (!mining.fusions)
     return all;
-  if (mining.fusions->search == Fusions::Search::Skipped)
-    return {"In a graph this large, fusions are mined only if the option mine "
-            "names them."};
+  if (mining.fusions->search == Fusions::Search::Skipped) {
+    all.emplace_back(
+        "In a graph this large, fusions are mined only if the option mine "
+        "names them.");
+    return all;
+  }
   all.emplace_back(
       "A saving is an estimate: the bytes that no longer pass through memory "
       "at the device's bandwidth, and the launches that go. Rows may overlap, "
@@ -118,7 +128,7 @@ Page rlx::layOut(const Mining &mining) {
     addTable(page, 2, "Graphs", std::move(table));
   }
 
-  addList(page, "Assumptions", listAssumptions(mining));
+  addList(page, "Assumptions", listAssumptions(mining, &Cone::briefTree));
   return page;
 }
 
@@ -174,6 +184,6 @@ void rlx::writeJson(const Mining &mining, llvm::raw_ostream &os) {
       json.field("fusions_complete",
                  mining.fusions->search == Fusions::Search::Complete);
     }
-    json.list("assumptions", listAssumptions(mining));
+    json.list("assumptions", listAssumptions(mining, &Cone::tree));
   });
 }
