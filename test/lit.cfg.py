@@ -29,8 +29,8 @@ config.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 config.environment["PYTEST_ADDOPTS"] = "-o verbosity_assertions=1"
 config.environment["RLX_BUILD"] = str(build)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-if "RLX_SEED" in os.environ:
-    config.environment["RLX_SEED"] = os.environ["RLX_SEED"]
+for name in os.environ.keys() & {"RLX_SEED", "RLX_CASES"}:
+    config.environment[name] = os.environ[name]
 
 toy = root / "test/Inputs/toy.toml"
 config.substitutions += [
