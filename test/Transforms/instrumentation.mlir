@@ -7,7 +7,7 @@
 
 // RUN: rlx-opt %s -o /dev/null --rlx-fuse 2>&1 | count 0
 
-// RUN: printf 'schema = "rlx.library/1"\nname = "bare"\nversion = "1"\ncomplete = true\n[[family]]\nid = "gemm"\nop = "rlx.linear"\n[[family.point]]\n' > %t.toml
+// RUN: printf 'schema = "rlx.library/1"\nname = "bare"\nversion = "1"\ncomplete = true\n[[family]]\nid = "gemm"\nop = "rlx.linear"\n[[family.point]]\nsource = "gemm.cu"\n' > %t.toml
 // DEFINE: %{venn} = --venn-report='library=%t.toml modes=decode remarks=false output=%t.md'
 // RUN: rlx-opt %s -o /dev/null %{venn} --mlir-pass-statistics 2>&1 | FileCheck %s --check-prefix=OUTCOMES
 // OUTCOMES: (S) 1 native

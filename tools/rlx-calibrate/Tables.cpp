@@ -89,14 +89,19 @@ Error RowReader::takeError() const {
 }
 
 double RowReader::readNumber(StringRef column) {
-  Expected<std::optional<double>> number = numbers.read(
-      cells[find(column)], /*isWhole=*/!column.starts_with("latency"));
+  const CsvCell &cell = cells[find(column)];
+  bool isSize = !column.starts_with("latency");
+  Expected<std::optional<double>> number = numbers.read(cell, isSize);
   if (!number) {
     llvm::consumeError(number.takeError());
     expected(column,
              "a number with a decimal point, since this comma could be one");
   } else if (!*number || !std::isfinite(**number)) {
     expected(column, "a number");
+  } else if (isSize && **number < 1000 &&
+             StringRef(cell.text).rsplit('.').second.size() == 3) {
+    // Beside times with decimal points, 4.000 may still have meant 4000.
+    expected(column, "a whole number without a point");
   }
   return firstError ? 1 : **number;
 }

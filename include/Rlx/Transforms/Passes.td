@@ -310,7 +310,7 @@ def VennReportPass : ReportPass<"venn-report", [
       "An earlier JSON report; show what has changed, and apply fail-on only to that">,
     TextListOption<"failOn", "fail-on",
       "Fail if a site has one of these classes or outcomes; unknown also fails a "
-      "provisional report">,
+      "provisional report, and blocked a model that will not start">,
     TextOption<"remarks", "remarks",
       "Whether to emit a remark at each op that is not native: true or false "
       "(default: true, unless the model was imported)">,
