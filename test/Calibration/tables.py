@@ -32,6 +32,7 @@ def clean():
             "bom-and-crlf": "\ufeff" + spell(end="\r\n"),
             "semicolons": spell(separator=";"),
             "tabs-and-grouped-digits": spell(separator="\t", size=lambda size: f"{size:,}", time=lambda us: f"{us:,}"),
+            "decimal-comma": spell(separator=";", time=lambda us: repr(us).replace(".", ",")),
             "quoted-grouped-digits": spell(size=lambda size: f'"{size:,}"'),
             "sizes-with-a-point": spell(size=lambda size: f"{size}.0"),
             "upper-case-header": spell([name.upper() for name in HEADER]),
@@ -48,10 +49,6 @@ def test_saved_form_reads_like_the_clean_table(clean, text):
     "text, words",
     named(
         {
-            "decimal-comma": (
-                spell(separator=";", time=lambda us: repr(us).replace(".", ",")),
-                "t.csv:2:18: latency_us: expected a number with",
-            ),
             "ambiguous-comma": (spell(separator=";", time=lambda us: "1,234"), "this comma could be one"),
             "grouping-point": (
                 spell(separator=";", size=lambda size: f"{size:,}".replace(",", ".")),

@@ -118,9 +118,9 @@ def test_doubtful_winner_is_not_installed(changes, status, outcome):
                 lambda: spell(table(fast=["80,5"] * 5)),
                 "times.csv:7:1: the header has 3 cells, but this row 4",
             ),
-            "decimal-comma": (
-                lambda: spell(table(fast=["80,5"] * 5), ";"),
-                "expected a number such as 1234.5, found '80,5'",
+            "ambiguous-comma": (
+                lambda: spell(table(fast=["80,500"] * 5), ";"),
+                "cannot tell whether '80,500' has a decimal mark or a thousands separator",
             ),
             "milliseconds": (lambda: spell(table(fast=[0.08] * 5)), "expected microseconds"),
             "infinite-time": (lambda: spell(table(fast=["inf"] * 5)), "expected microseconds"),
@@ -137,3 +137,9 @@ def test_faulty_table_is_refused_without_a_journal(content, words):
 def test_metal_needs_imported_timings():
     done = subprocess.run(["rlx-tune", compiled()[0]], capture_output=True, text=True)
     assert done.returncode == 1 and "time the candidates for metal-m4 elsewhere, and give --timings" in done.stderr
+
+
+def test_decimal_commas_and_grouped_digits_read_like_plain_numbers():
+    plain, _ = tune(spell(table(fast=["800.5"] * 5, usual=["1000.5"] * 5)))
+    saved_abroad, _ = tune(spell(table(fast=["800,5"] * 5, usual=["1.000,5"] * 5), ";"))
+    assert rows(saved_abroad) == rows(plain) != []
