@@ -38,7 +38,9 @@ private:
   Error readItems(char close, llvm::function_ref<Error()> readItem);
   Error readMember();
   Error readEvents();
-  Error readEvent(StringRef text);
+  Error readEvent();
+  bool skipBrokenEvent();
+  error_code parseEvent(StringRef text, RawEvent &event);
   Error addEvent(const RawEvent &event);
   void addAnnotation(StringRef name, TimeRange range);
   auto parse(StringRef text) {
@@ -50,6 +52,7 @@ private:
   od::parser parser;
   TraceBuilder builder{TraceFormat::Kineto};
   bool hasEvents = false;
+  int64_t brokenEvents = 0;
   /// The correlation and the external id of each kernel.
   std::vector<std::pair<int64_t, int64_t>> links;
   llvm::DenseMap<int64_t, int64_t> launchTimes;
@@ -78,8 +81,9 @@ Error KinetoReader::expected(const Twine &what) {
                            Twine(links.size()) + " kernels");
 }
 
-/// The size of the value that `text` starts with, if it ends there.
-static std::optional<size_t> measureValue(StringRef text) {
+/// The size of the value that `text` starts with, if it ends there. With a
+/// `depth`, the size of what closes so many brackets.
+static std::optional<size_t> measureValue(StringRef text, int64_t depth = 0) {
   if (!StringRef("\"{[").contains(text.front())) {
     size_t size = text.find_first_of(",]} \t\r\n");
     return size == StringRef::npos ? std::nullopt : std::optional(size);
@@ -90,7 +94,6 @@ static std::optional<size_t> measureValue(StringRef text) {
       table[c] = true;
     return table;
   }();
-  int64_t depth = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     char c = text[at];
     if (!matters[static_cast<unsigned char>(c)])
@@ -146,14 +149,82 @@ Error KinetoReader::readItems(char close,
 Error KinetoReader::readEvents() {
   if (std::exchange(hasEvents, true) || !take('['))
     return expected("one list of events");
-  return readItems(']', [&]() -> Error {
-    Expected<StringRef> text = peekValue();
-    if (!text)
-      return text.takeError();
-    Error error = readEvent(*text);
-    stream.consume(text->size());
-    return error;
-  });
+  return readItems(']', [&] { return readEvent(); });
+}
+
+/// Kineto does not escape the names of the host's events, which may therefore
+/// hold any bytes. It writes the keys in one order, so the name ends at "pid".
+static std::optional<size_t> measureHostEvent(StringRef text) {
+  StringRef rest = text;
+  auto take = [&](StringRef token) {
+    rest = rest.ltrim();
+    return rest.consume_front(token);
+  };
+  auto takeKey = [&](StringRef key) { return take(key) && take(":"); };
+  static constexpr StringRef categories[] = {
+      R"("python_function")", R"("user_annotation")",
+      R"("gpu_user_annotation")", R"("cpu_op")"};
+  if (!take("{") || !takeKey(R"("ph")") || !take(R"("X")") || !take(",") ||
+      !takeKey(R"("cat")") || llvm::none_of(categories, take) || !take(",") ||
+      !takeKey(R"("name")"))
+    return std::nullopt;
+  // What is skipped must never reach into the next event.
+  rest = rest.take_front(rest.find(R"("ph":)"));
+  for (size_t at = rest.find(R"("pid":)"); at != StringRef::npos;
+       at = rest.find(R"("pid":)", at + 1)) {
+    if (!rest.take_front(at).rtrim(", \t\r\n").ends_with("\""))
+      continue;
+    size_t size = measureValue(rest.substr(at), 1).value_or(0);
+    // A key of the next event may come before its "ph".
+    if (size == 0 || rest.take_front(at + size).contains(R"("cat":)"))
+      break;
+    return rest.begin() - text.begin() + at + size;
+  }
+  return std::nullopt;
+}
+
+bool KinetoReader::skipBrokenEvent() {
+  constexpr size_t longest = 128 << 10;
+  while (stream.peek().size() < longest && stream.fill()) {
+  }
+  std::optional<size_t> size =
+      measureHostEvent(stream.peek().take_front(longest));
+  RawEvent event;
+  if (!size || !parseEvent(stream.peek().take_front(*size), event))
+    return false;
+  stream.consume(*size);
+  ++brokenEvents;
+  return true;
+}
+
+static bool endsItem(StringRef rest) {
+  rest = rest.drop_while(llvm::isSpace);
+  return rest.starts_with(',') || rest.starts_with(']');
+}
+
+Error KinetoReader::readEvent() {
+  // Nearly every event is short and whole. A stray quote must not send the
+  // search for its end through the rest of the file.
+  constexpr size_t usualSize = 4096;
+  StringRef text = stream.skipBlanks() ? stream.peek() : "";
+  size_t size =
+      text.empty() ? 0 : measureValue(text.take_front(usualSize)).value_or(0);
+  RawEvent event;
+  if (size == 0 || !endsItem(text.substr(size)) ||
+      parseEvent(text.take_front(size), event)) {
+    if (skipBrokenEvent())
+      return Error::success();
+    if (Error error = peekValue().moveInto(text))
+      return error;
+    size = text.size();
+    event = {};
+    if (error_code code = parseEvent(text, event))
+      return stream.fail(Twine("cannot read this event: ") +
+                         simdjson::error_message(code));
+  }
+  Error error = event.phase == "X" ? addEvent(event) : Error::success();
+  stream.consume(size);
+  return error;
 }
 
 Error KinetoReader::readMember() {
@@ -192,6 +263,11 @@ Expected<Trace> KinetoReader::read() {
     if (auto found = shapesById.find(link.second); found != shapesById.end())
       event.shape = found->second;
   }
+  if (brokenEvents)
+    builder.trace.warnings.push_back(
+        "The trace is not valid JSON in " + std::to_string(brokenEvents) +
+        " of the host's events, such as Python frames. Those are skipped, and "
+        "every kernel is kept.");
   return builder.finish();
 }
 
@@ -243,8 +319,7 @@ static bool isMatmul(StringRef op) {
   return op == "aten::mm" || op == "aten::addmm";
 }
 
-Error KinetoReader::readEvent(StringRef text) {
-  RawEvent event;
+error_code KinetoReader::parseEvent(StringRef text, RawEvent &event) {
   StringRef process, thread;
   auto readArgument = [&](od::raw_json_string key, od::value &value) {
     if (key == "device")
@@ -282,11 +357,10 @@ Error KinetoReader::readEvent(StringRef text) {
   };
   auto document = parse(text);
   if (error_code code = forEachField(document.get_object(), readField))
-    return stream.fail(Twine("cannot read this event: ") +
-                       simdjson::error_message(code));
+    return code;
   event.device = event.device.empty() ? process : event.device;
   event.stream = event.stream.empty() ? thread : event.stream;
-  return event.phase == "X" ? addEvent(event) : Error::success();
+  return simdjson::SUCCESS;
 }
 
 void KinetoReader::addAnnotation(StringRef name, TimeRange range) {

@@ -104,6 +104,59 @@ def test_a_bad_file_is_refused_with_the_cause(content, cause):
     assert cause in refused(saved(content))
 
 
+FRAME = b'{"ph": "X", "cat": "%s", "name": "%s", "pid": 1, "tid": 1,\n "ts": 5, "dur": 1, "args": {"Python id": 1}}'
+GOOD = json.dumps(kernel("k", 120, 10)).encode()
+
+
+def listed(*items):
+    return saved(b'{"traceEvents": [\n' + b",\n".join(items) + b"\n]}")
+
+
+@pytest.mark.parametrize("category", [b"python_function", b"user_annotation", b"cpu_op"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(b'{"rows": "one", "kind": "bf16"}(12): run', id="quotes"),
+        pytest.param(b"pkg/config.py(0): \x01\xff\xfe", id="bytes"),
+        pytest.param(b'say"(1): run', id="one-quote"),
+        pytest.param(b'a"}(1): run', id="quote-and-brace"),
+        pytest.param(b'a"' + 100 * b"[", id="quote-and-brackets"),
+        pytest.param(b"C:\\Users\\x.py(1): run", id="windows-path"),
+        pytest.param(b"folder\\", id="last-backslash"),
+        pytest.param(b"two\nlines", id="newline"),
+    ],
+)
+def test_a_broken_event_of_the_host_is_skipped_and_counted(name, category):
+    broken = FRAME % (category, name)
+    found = profile(listed(broken, GOOD, broken, broken, GOOD, FRAME % (category, b"whole"), GOOD, broken))
+    assert (found["kernels"], found["kernel_ns"]) == (3, 30000)
+    assert "not valid JSON in 4 of the host's events" in found["warnings"][0]
+
+
+def test_broken_frames_may_lie_across_the_pieces_in_which_a_file_is_read():
+    found = profile(listed(*5000 * [FRAME % (b"python_function", b'a"b'), GOOD]))
+    assert found["kernels"] == 5000 and "in 5000 of" in found["warnings"][0]
+
+
+def test_a_long_frame_is_not_broken():
+    found = profile(listed(FRAME % (b"python_function", 9000 * b"a"), GOOD))
+    assert not any("JSON" in warning for warning in found["warnings"])
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        pytest.param(FRAME % (b"kernel", b"\xff"), id="kernel"),
+        pytest.param(b'{"ph": "X", "cat": "python_function", "name": "a"b"}', id="frame-without-pid"),
+    ],
+)
+@pytest.mark.parametrize(
+    "after", [FRAME % (b"kernel", b"k"), b'{"cat": "kernel", "name": "k", "pid": 0, "ts": 1, "dur": 1, "ph": "X"}']
+)
+def test_a_kernel_is_never_skipped(broken, after):
+    assert "error: line" in refused(listed(broken, after, GOOD))
+
+
 def test_an_absent_file_is_refused():
     assert "No such file" in refused("absent.json")
 
