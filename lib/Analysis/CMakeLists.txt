@@ -27,6 +27,8 @@ add_rlx_layer(Analysis
   Mining/Signatures.cpp
   Profile/AttributeByMetadata.cpp
   Profile/AttributeByNames.cpp
+  Profile/AttributeSummary.cpp
+  Profile/GuessLandmarks.cpp
   Profile/LaunchOrders.cpp
   Profile/MatchStep.cpp
   Profile/Profile.cpp
@@ -34,6 +36,7 @@ add_rlx_layer(Analysis
   Profile/SiteTotals.cpp
   Profile/StepPlan.cpp
   Profile/TimeSweep.cpp
+  Profile/UnknownKernels.cpp
   Venn/Assumptions.cpp
   Venn/BatchingFlags.cpp
   Venn/EngineFusions.cpp

@@ -84,6 +84,18 @@ struct Profile {
   /// False for an estimate of IR that is mostly unpriced.
   bool hasStepTime = true;
 
+  /// Where a kernel that no rule names seems to belong.
+  struct Proposal {
+    /// Of the trace.
+    uint32_t name;
+    std::vector<std::string> sites;
+    /// Whether its time counts towards those sites.
+    bool isAttributed;
+    /// An entry for the library's manifest.
+    std::string rule;
+  };
+  std::vector<Proposal> proposals;
+
   bool isEstimate() const { return attributedBy == AttributedBy::Estimate; }
   bool countsCycles() const { return trace.format == TraceFormat::Vcd; }
 };

@@ -5,7 +5,7 @@
 // must therefore come in exactly the model's order; each small one then goes to
 // an op that lies between the same two of them.
 
-#include "MatchStep.h"
+#include "GuessLandmarks.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace rlx;
@@ -45,8 +45,14 @@ struct Reading {
 class TraceMatcher {
 public:
   TraceMatcher(const Trace &trace, RulesByName rules, size_t first,
-               const StepPlan &plan);
-  Attribution attribute() const;
+               const StepPlan &plan, ArrayRef<LaunchOrder> orders);
+  std::optional<Reading> findBestReading() const;
+  /// Why `best` is not a reading of this model; empty if it is one.
+  std::string findMismatch(const std::optional<Reading> &best) const;
+  /// The landmarks of `reading` whose names `known` has no rule for.
+  std::vector<Guess> judgeGuesses(const Reading &reading,
+                                  RulesByName known) const;
+  Attribution attribute(const Reading &best, std::vector<Guess> guesses) const;
 
 private:
   bool does(size_t event, unsigned op) const {
@@ -57,14 +63,13 @@ private:
   std::vector<StepEvents> cutSteps(const LaunchOrder &order,
                                    const FoundSteps &found) const;
   size_t keepCommonestKind(std::vector<StepEvents> &steps) const;
-  std::optional<Reading> findBestReading() const;
   std::string describeMismatch() const;
 
   const Trace &trace;
   RulesByName rules;
   size_t first;
   const StepPlan &plan;
-  std::vector<LaunchOrder> orders;
+  ArrayRef<LaunchOrder> orders;
   /// The op and the event of each landmark in the trace.
   std::vector<StringRef> seen;
   std::vector<size_t> events;
@@ -72,19 +77,12 @@ private:
 } // namespace
 
 TraceMatcher::TraceMatcher(const Trace &trace, RulesByName rules, size_t first,
-                           const StepPlan &plan)
-    : trace(trace), rules(rules), first(first), plan(plan),
-      orders(listLaunchOrders(plan)) {
-  std::set<StringRef> kinds;
-  for (const LaunchOrder::Landmark &landmark : orders.front().landmarks)
-    kinds.insert(landmark.op);
-  auto isLandmark = [&](StringRef op) { return kinds.contains(op); };
+                           const StepPlan &plan, ArrayRef<LaunchOrder> orders)
+    : trace(trace), rules(rules), first(first), plan(plan), orders(orders) {
+  std::set<StringRef> kinds = getLandmarkKinds(orders.front());
   for (size_t event : llvm::seq(first, trace.events.size())) {
-    const NameRule *rule = rules[trace.events[event].name];
-    if (!rule || rule->isExtra || llvm::none_of(rule->ops, isLandmark))
-      continue;
-    seen.emplace_back(*llvm::find_if(rule->ops, isLandmark));
-    llvm::copy_if(rule->fuses, std::back_inserter(seen), isLandmark);
+    llvm::append_range(seen,
+                       getLandmarkOps(rules[trace.events[event].name], kinds));
     events.resize(seen.size(), event);
   }
 }
@@ -193,73 +191,155 @@ std::optional<Reading> TraceMatcher::findBestReading() const {
   return best;
 }
 
-Attribution TraceMatcher::attribute() const {
-  std::optional<Reading> best = findBestReading();
+std::string
+TraceMatcher::findMismatch(const std::optional<Reading> &best) const {
   if (!best)
-    return {describeMismatch()};
+    return describeMismatch();
   if (!best->mismatches.otherShape.empty())
-    return {best->mismatches.otherShape};
+    return best->mismatches.otherShape;
   std::set<std::optional<int64_t>> layers;
   for (const PlannedOp &op : plan.ops)
     layers.insert(op.layer);
   if (best->mismatches.count >= std::max<size_t>(2, layers.size() / 2))
-    return {formatv("its layers are built otherwise: {0}, and {1} more such",
-                    best->mismatches.example, best->mismatches.count - 1)};
+    return formatv("its layers are built otherwise: {0}, and {1} more such",
+                   best->mismatches.example, best->mismatches.count - 1);
+  return "";
+}
 
-  Attribution result{.otherWorkload = best->mismatches.otherRows};
+/// A small kernel beside the real one would fit the order as well. So a guess
+/// is firm only if the kernel is no faster than its floor, is the longest one
+/// between the neighbouring landmarks, and takes twice what other unknown
+/// kernels take there.
+std::vector<Guess> TraceMatcher::judgeGuesses(const Reading &reading,
+                                              RulesByName known) const {
+  struct Times {
+    Guess guess;
+    int64_t own = 0, longestKnown = 0, unknown = 0;
+  };
+  std::map<uint32_t, Times> byName;
+  const StepEvents &step = reading.steps.front();
+  for (auto [index, at] : llvm::enumerate(step.landmarks)) {
+    uint32_t name = trace.events[at].name;
+    if (known[name])
+      continue;
+    const LaunchOrder::Landmark &landmark = reading.order->landmarks[index];
+    auto [entry, isNew] = byName.try_emplace(name, Times{{name}});
+    Times &times = entry->second;
+    times.guess.ops.append(landmark.ops);
+    if (isNew) {
+      times.guess.kinds = {landmark.op};
+      llvm::append_range(times.guess.kinds, rules[name]->fuses);
+    }
+    if (index && step.landmarks[index - 1] == at)
+      continue;
+    times.own += trace.events[at].duration;
+    const size_t *next = llvm::upper_bound(step.landmarks, at);
+    int64_t longest = 0;
+    for (size_t event :
+         llvm::seq(index ? step.landmarks[index - 1] + 1 : step.begin,
+                   next == step.landmarks.end() ? step.end : *next)) {
+      const TraceEvent &other = trace.events[event];
+      if (known[other.name])
+        longest = std::max(longest, other.duration);
+      else if (!rules[other.name])
+        times.unknown += other.duration;
+    }
+    times.longestKnown += longest;
+  }
+  std::vector<Guess> guesses;
+  for (Times &times : llvm::make_second_range(byName)) {
+    times.guess.isFirm = static_cast<double>(times.own) >=
+                             1e3 * plan.sumFloors(times.guess.ops) &&
+                         times.own >= times.longestKnown &&
+                         times.own / 2 >= times.unknown;
+    guesses.push_back(std::move(times.guess));
+  }
+  return guesses;
+}
+
+Attribution TraceMatcher::attribute(const Reading &best,
+                                    std::vector<Guess> guesses) const {
+  Attribution result{.otherWorkload = best.mismatches.otherRows,
+                     .guesses = std::move(guesses)};
   result.activityOf.resize(trace.events.size());
   ActivityBuilder builder(plan, result);
-  for (const StepEvents &step : best->steps) {
-    matchStep(trace, rules, plan, *best->order, step, builder);
+  for (const StepEvents &step : best.steps) {
+    matchStep(trace, rules, plan, *best.order, step, builder);
     result.steps.push_back(step);
   }
-  if (best->dropped)
+  guessSmallKernels(trace, rules, plan, best.steps.front(), result);
+  if (best.dropped)
     result.warnings.push_back(
         formatv("{0} of {1} steps run other kernels than the commonest kind, "
                 "and are left out.",
-                best->dropped, best->found.starts.size()));
+                best.dropped, best.found.starts.size()));
   return result;
 }
 
-/// With no order to go by, all sites of one op share its kernels.
-static Attribution attributeSummary(const Trace &trace, RulesByName rules,
-                                    const StepPlan &plan) {
-  Attribution result;
-  result.activityOf.resize(trace.names.size());
-  ActivityBuilder builder(plan, result);
-  std::map<StringRef, int64_t> calls;
-  for (auto [name, rule] : llvm::enumerate(rules)) {
-    if (!rule || rule->ops.empty())
+/// The best reading in which unknown kernels are landmarks, if there is one.
+static std::optional<Attribution>
+attributeByGuesses(const Trace &trace, RulesByName known, size_t first,
+                   const StepPlan &plan, ArrayRef<LaunchOrder> orders) {
+  // The small kernels decide first, since guesses that are all one place off
+  // can find more steps. Then fewer landmarks assume less, and a longer kernel
+  // is the likelier one.
+  auto getRank = [&](const Reading &reading, RulesByName rules) {
+    int64_t guessed = 0;
+    for (auto [rule, own, total] : llvm::zip_equal(rules, known, trace.totals))
+      guessed += rule == own ? 0 : total.total;
+    return std::tuple(
+        std::tuple(reading.mismatches.count, reading.mismatches.displaced),
+        reading.getRank(), reading.order->isHeadless,
+        reading.order->landmarks.size(), -guessed);
+  };
+  std::optional<Attribution> best;
+  std::invoke_result_t<decltype(getRank), Reading, RulesByName> bestRank;
+  auto guesses = guessLandmarks(trace, known, first, plan, orders);
+  RulesByName bestRules;
+  std::vector<std::pair<RulesByName, decltype(bestRank)>> readings;
+  for (RulesByName rules : guesses) {
+    TraceMatcher matcher(trace, rules, first, plan, orders);
+    std::optional<Reading> reading = matcher.findBestReading();
+    if (!matcher.findMismatch(reading).empty())
       continue;
-    PlannedOps ops;
-    for (auto [index, op] : llvm::enumerate(plan.ops))
-      if (llvm::is_contained(rule->ops, op.row->op))
-        ops.push_back(index);
-    if (ops.empty())
+    auto rank = getRank(*reading, rules);
+    readings.emplace_back(rules, rank);
+    if (best && bestRank <= rank)
       continue;
-    builder.assign(name, ops);
-    if (!rule->isExtra)
-      calls[plan.ops[ops.front()].row->op] += trace.totals[name].calls;
+    bestRank = rank;
+    bestRules = rules;
+    best = matcher.attribute(*reading, matcher.judgeGuesses(*reading, known));
   }
-  builder.endStep();
+  // If a kernel fits as well as another op, every site may be one place off.
+  for (const auto &[rules, rank] : readings)
+    if (std::get<0>(rank) == std::get<0>(bestRank))
+      for (auto [rule, chosen] : llvm::zip_equal(rules, bestRules))
+        if (rule && chosen && rule->ops != chosen->ops)
+          return std::nullopt;
+  return best;
+}
 
-  // Some order must account for the heavy kernels in a whole number of steps.
-  for (const LaunchOrder &order : listLaunchOrders(plan)) {
-    std::map<StringRef, int64_t> perStep;
-    for (const LaunchOrder::Landmark &landmark : order.landmarks)
-      ++perStep[landmark.op];
-    if (perStep.empty() || order.isHeadless)
-      continue;
-    int64_t steps = calls[perStep.begin()->first] / perStep.begin()->second;
-    if (steps > 0 && llvm::all_of(perStep, [&](const auto &entry) {
-          return calls[entry.first] % entry.second == 0 &&
-                 calls[entry.first] / entry.second == steps;
-        })) {
-      result.summarySteps = steps;
-      return result;
+static Attribution attributeInOrder(const Trace &trace, RulesByName rules,
+                                    size_t first, const StepPlan &plan) {
+  std::vector<LaunchOrder> orders = listLaunchOrders(plan);
+  TraceMatcher matcher(trace, rules, first, plan, orders);
+  std::optional<Reading> reading = matcher.findBestReading();
+  std::string mismatch = matcher.findMismatch(reading);
+  // A step that seems to lack its head may have an unknown kernel for it.
+  if (!mismatch.empty() || reading->order->isHeadless) {
+    std::optional<Attribution> guessed =
+        attributeByGuesses(trace, rules, first, plan, orders);
+    auto isDoubtful = [](const Guess &guess) {
+      return guess.isHeavy && !guess.isFirm;
+    };
+    if (guessed &&
+        (!mismatch.empty() || llvm::none_of(guessed->guesses, isDoubtful))) {
+      dropDoubtfulActivities(*guessed);
+      return std::move(*guessed);
     }
   }
-  return {"its counts of kernels are not those of a whole number of steps"};
+  return mismatch.empty() ? matcher.attribute(*reading, {})
+                          : Attribution{mismatch};
 }
 
 Attribution rlx::attributeByNames(const Trace &trace, size_t first,
@@ -268,7 +348,6 @@ Attribution rlx::attributeByNames(const Trace &trace, size_t first,
     return {plan.library.name + " has no rules for the names of kernels; for a "
                                 "bundle, give its metadata="};
   std::vector<const NameRule *> rules = findRules(trace, plan.library);
-  return trace.isSummary()
-             ? attributeSummary(trace, rules, plan)
-             : TraceMatcher(trace, rules, first, plan).attribute();
+  return trace.isSummary() ? attributeSummary(trace, rules, plan)
+                           : attributeInOrder(trace, rules, first, plan);
 }

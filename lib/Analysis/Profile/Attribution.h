@@ -57,6 +57,19 @@ struct EventRange {
   size_t begin, end;
 };
 
+/// What the place or the count of a kernel says, where no rule names it.
+struct Guess {
+  uint32_t name;
+  PlannedOps ops;
+  /// The op of the rule that it needs, and then those that it fuses.
+  SmallVector<StringRef> kinds;
+  /// Whether it is attributed to `ops`.
+  bool isFirm = false;
+  /// Whether the match with the model rests on it.
+  bool isHeavy = true;
+  bool isExtra = false;
+};
+
 struct Attribution {
   /// Why the trace is not one of this model; if set, nothing else is.
   std::string mismatch;
@@ -69,6 +82,7 @@ struct Attribution {
   /// How the trace's workload differs from the plan's, if it shows.
   std::string otherWorkload;
   std::vector<std::string> warnings;
+  std::vector<Guess> guesses;
 };
 
 /// Gathers the ops that share kernels into activities.
@@ -100,6 +114,13 @@ Attribution attributeByMetadata(const Trace &trace, size_t first,
 Attribution attributeByNames(const Trace &trace, size_t first,
                              const StepPlan &plan);
 
+/// Leaves out each launch that has an op of a guess that is not firm, since the
+/// rest of its kernels would pass for the whole.
+void dropDoubtfulActivities(Attribution &attribution);
+/// Adds a site and a rule for each guess, and warns of the heavy ones.
+void addProposals(Profile &profile, const StepPlan &plan,
+                  std::vector<Guess> guesses);
+
 /// Adds a row for each name among the activities, and returns that of each.
 std::vector<uint32_t> addSites(Profile &profile, ArrayRef<Activity> activities);
 /// Sorts the rows, and renumbers the events that are placed in them.
@@ -109,7 +130,7 @@ std::vector<Durations> addSiteTotals(Profile &profile, const StepPlan &plan,
                                      const Attribution &attribution);
 /// Adds the evidence that those times give, and says which sites give none.
 void addMeasurements(Profile &profile, const StepPlan &plan,
-                     ArrayRef<Activity> activities, ArrayRef<Durations> times);
+                     const Attribution &attribution, ArrayRef<Durations> times);
 
 /// Fills the stacks, the gaps and the overlap from the events that are placed.
 /// Only time within `windows` counts. `getFrames` gives an event's stack, and

@@ -37,6 +37,14 @@ Mismatches matchStep(const Trace &trace, RulesByName rules,
                      const StepPlan &plan, const LaunchOrder &order,
                      const StepEvents &step, ActivityBuilder &builder);
 
+/// Adds a guess for each unknown kernel within the layers of a matched step.
+void guessSmallKernels(const Trace &trace, RulesByName rules,
+                       const StepPlan &plan, const StepEvents &step,
+                       Attribution &attribution);
+
+Attribution attributeSummary(const Trace &trace, RulesByName rules,
+                             const StepPlan &plan);
+
 } // namespace rlx
 
 #endif // RLX_LIB_ANALYSIS_PROFILE_MATCHSTEP_H

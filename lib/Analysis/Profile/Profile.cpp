@@ -124,6 +124,7 @@ Profile rlx::profileTrace(Trace traced, const TraceMetadata *metadata,
         metadata ? AttributedBy::Metadata : AttributedBy::Names;
     profile.steps = attribution.summarySteps + std::ssize(attribution.steps);
     llvm::append_range(profile.warnings, attribution.warnings);
+    addProposals(profile, plan, attribution.guesses);
     checkWorkload(profile, attribution);
   } else {
     warnAgainstEvidence(profile,
@@ -139,7 +140,7 @@ Profile rlx::profileTrace(Trace traced, const TraceMetadata *metadata,
 
   std::vector<Durations> times = addSiteTotals(profile, plan, attribution);
   if (isMatched)
-    addMeasurements(profile, plan, attribution.activities, times);
+    addMeasurements(profile, plan, attribution, times);
   if (trace.isSummary()) {
     profile.notes.emplace_back(
         "A summary has no order and no times of launches. Sites that may share "

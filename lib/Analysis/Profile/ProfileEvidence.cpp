@@ -12,19 +12,28 @@ namespace {
 /// Over all launches of one site.
 struct Sum {
   double measuredUs = 0, floorUs = 0, launches = 0;
-  bool dependsOnContext = false;
+  bool dependsOnContext = false, isGuessed = false;
 };
 
 } // namespace
 
 /// A launch's time is divided among its ops by their floors.
 static llvm::MapVector<const SiteRow *, Sum>
-sumBySite(const StepPlan &plan, ArrayRef<Activity> activities,
+sumBySite(const StepPlan &plan, const Attribution &attribution,
           ArrayRef<Durations> times) {
   llvm::MapVector<const SiteRow *, Sum> sums;
   for (const PlannedOp &op : plan.ops)
     sums[op.row].dependsOnContext = op.isAttention;
-  for (auto [activity, time] : llvm::zip_equal(activities, times)) {
+  std::vector<bool> isGuessed(plan.ops.size());
+  for (const Guess &guess : attribution.guesses)
+    for (unsigned op : guess.ops)
+      isGuessed[op] = isGuessed[op] || guess.isHeavy;
+  for (auto [activity, time] : llvm::zip_equal(attribution.activities, times)) {
+    // A summary's calls are the kernels of many ops, each run once a step.
+    auto launches = static_cast<double>(
+        attribution.summarySteps ? attribution.summarySteps : time.calls);
+    bool hasGuess =
+        llvm::any_of(activity.ops, [&](unsigned op) { return isGuessed[op]; });
     double floorUs = plan.sumFloors(activity.ops);
     for (unsigned index : activity.ops) {
       const PlannedOp &op = plan.ops[index];
@@ -32,8 +41,9 @@ sumBySite(const StepPlan &plan, ArrayRef<Activity> activities,
       if (floorUs > 0)
         sum.measuredUs +=
             static_cast<double>(time.total) / 1e3 * op.floorUs / floorUs;
-      sum.floorUs += op.floorUs * static_cast<double>(time.calls);
-      sum.launches += static_cast<double>(time.calls);
+      sum.floorUs += op.floorUs * launches;
+      sum.launches += launches;
+      sum.isGuessed |= hasGuess;
     }
   }
 
@@ -41,19 +51,21 @@ sumBySite(const StepPlan &plan, ArrayRef<Activity> activities,
 }
 
 void rlx::addMeasurements(Profile &profile, const StepPlan &plan,
-                          ArrayRef<Activity> activities,
+                          const Attribution &attribution,
                           ArrayRef<Durations> times) {
   llvm::SetVector<StringRef> unseen, tooFast, implausible;
-  for (const auto &[row, sum] : sumBySite(plan, activities, times)) {
+  for (const auto &[row, sum] : sumBySite(plan, attribution, times)) {
     if (sum.launches == 0)
       unseen.insert(row->name);
-    if (sum.floorUs == 0 || profile.trace.isSummary())
+    if (sum.floorUs == 0)
       continue;
     // A small op may well run from a cache, or fused with another.
     if (row->cost.flops > 0 && sum.measuredUs < sum.floorUs) {
       tooFast.insert(row->name);
       continue;
     }
+    if (profile.trace.isSummary() || sum.isGuessed)
+      continue;
     if (!isPlausible(sum.measuredUs, sum.floorUs)) {
       implausible.insert(row->name);
       continue;

@@ -59,6 +59,13 @@ static void writeKernelTotals(JsonWriter &json, const Profile &profile) {
                  json.field("calls", entry.second.calls);
                  json.field("measured_us", toUs(entry.second.total));
                });
+  json.objects("proposals", profile.proposals,
+               [&](JsonWriter &json, const Profile::Proposal &proposal) {
+                 json.field("kernel", profile.trace.names[proposal.name]);
+                 json.list("sites", proposal.sites);
+                 json.field("attributed", proposal.isAttributed);
+                 json.field("rule", proposal.rule);
+               });
 }
 
 void rlx::writeJson(const Profile &profile, llvm::raw_ostream &os) {

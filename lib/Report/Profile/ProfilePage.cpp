@@ -4,6 +4,7 @@
 #include "ProfileWording.h"
 #include "Report/Cost/CostWording.h"
 #include "Report/Cost/Provisional.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;
 
@@ -29,6 +30,7 @@ private:
   void addFigures();
   void addSites();
   void addUnattributed();
+  void addProposals();
   void addGaps();
 
   const Profile &profile;
@@ -176,6 +178,27 @@ void ProfilePage::addUnattributed() {
                                 std::to_string(kernels.size()) + "."});
 }
 
+void ProfilePage::addProposals() {
+  if (profile.proposals.empty())
+    return;
+  Table table{{"kernel", "proposed sites", "attributed", "rule"}};
+  for (const Profile::Proposal &proposal : profile.proposals) {
+    // A cell has one line, so the entry becomes an inline table of TOML.
+    StringRef keys = StringRef(proposal.rule).split('\n').second.rtrim();
+    table.rows.push_back(
+        {code(shortenKernelName(profile.trace.names[proposal.name])),
+         code(llvm::join(proposal.sites, ", ")),
+         proposal.isAttributed ? "yes" : "no",
+         code("{ " + llvm::join(llvm::split(keys, '\n'), ", ") + " }")});
+  }
+  addTable(page, 2, "Kernels without a rule", std::move(table));
+  page.emplace_back(Paragraph{
+      "These sites are guesses. Check what each kernel does, and then add its "
+      "rule to the list " +
+      code("kernel = [...]") + " of a manifest that extends " +
+      code(profile.library) + "."});
+}
+
 void ProfilePage::addGaps() {
   // Back-to-back kernels are a few nanoseconds apart.
   constexpr int64_t shortestNs = 100;
@@ -211,6 +234,7 @@ Page ProfilePage::build() {
   addFigures();
   addSites();
   addUnattributed();
+  addProposals();
   addGaps();
   addList(page, "Notes", profile.notes);
   return std::move(page);

@@ -2,11 +2,12 @@
 # REQUIRES: shared-data
 """Real traces, against totals that were summed from them in exact decimals."""
 
+import gzip
 import json
 
 import pytest
 from harness import SHARED, TINY, assert_near, checkpoint, saved, sites, validate, venn
-from tracing import profile, refused, times
+from tracing import kineto, profile, refused, times
 
 TRACES, CONFIGS = SHARED / "traces", SHARED / "configs"
 SGLANG = TRACES / "kineto-mi300x-sglang-qwen3-8b-decode.json.gz"
@@ -96,11 +97,13 @@ def test_nearly_all_of_vllms_step_is_attributed():
     assert sites(found)["attn.attend"]["calls"] == sites(found)["moe.router"]["calls"] == 24
 
 
+# Qwen1.5-0.5B, run without its head. Qwen2.5-0.5B has the same layers at other widths.
+WIDTHS = {"hidden_size": 1024, "intermediate_size": 2816, "num_attention_heads": 16, "num_key_value_heads": 16}
+QWEN1 = checkpoint(TINY | WIDTHS | {"model_type": "qwen2", "num_hidden_layers": 24, "vocab_size": 151936})
+
+
 def test_an_eager_prefill_is_attributed():
-    # Qwen1.5-0.5B, run without its head. Qwen2.5-0.5B has the same layers at other widths.
-    widths = {"hidden_size": 1024, "intermediate_size": 2816, "num_attention_heads": 16, "num_key_value_heads": 16}
-    model = checkpoint(TINY | widths | {"model_type": "qwen2", "num_hidden_layers": 24, "vocab_size": 151936})
-    found = profile(EAGER, "prefill-rows=8944", model)
+    found = profile(EAGER, "prefill-rows=8944", QWEN1)
     assert (found["step_kernels"], found["step_ns"], found["steps"]) == (1029, 31760058, 1)
     assert {sites(found)[site]["calls"] for site in ["attn.q", "attn.v", "attn.attend", "ffn.up"]} == {24}
     # The first norm is eight kernels, of which the rules know three.
@@ -125,3 +128,26 @@ def test_the_trace_of_another_model_is_not_attributed(trace, name, changes, caus
     found = profile(trace, "" if trace == EAGER else RUN, model)
     assert found["sites"] == [] and cause in found["warnings"][0], (model, found["warnings"])
     assert found["unattributed_us"] == found["step_ns"] / 1000
+
+
+@pytest.mark.parametrize(
+    "trace, options, model, count",
+    [
+        pytest.param(SGLANG, RUN, QWEN3, 6, id="sglang"),
+        pytest.param(VLLM, "device=mi300x rows=32 context=1722", CONFIGS / "openai--gpt-oss-20b", 8, id="vllm"),
+        pytest.param(EAGER, "prefill-rows=8944", QWEN1, 3, id="eager"),
+    ],
+)
+def test_renaming_any_heavy_kernel_keeps_nine_tenths_and_moves_no_time(trace, options, model, count):
+    whole = json.loads(gzip.decompress(trace.read_bytes()))
+    events = [event for event in whole["traceEvents"] if event.get("cat") != "python_function"]
+    parts = ["Cijk_", "_QKV_", "unified_attention", "_matmul_ogs", "gemm", "flash_fwd"]
+    names = {event["name"] for event in events if event.get("cat") == "kernel"}
+    heavy = sorted(name for name in names if any(part in name for part in parts))
+    assert len(heavy) == count
+    before = times(profile(trace, options, model))
+    for name in heavy:
+        renamed = [event | {"name": "mystery"} if event.get("name") == name else event for event in events]
+        after = times(profile(kineto(renamed), options, model))
+        assert sum(after.values()) >= 0.9 * sum(before.values()), name
+        assert after.items() <= before.items(), name
