@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %pytest %s
 """A bad checkpoint or request gets one clear error."""
 

@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %pytest %s
 """Every code of every format, as each quantizer packs it, against decoders written from the definitions."""
 

@@ -62,7 +62,7 @@ def test_last_token_with_static_rows_that_suit_the_run():
 
 def test_last_token_twice_is_refused_in_a_prefill():
     error = emulator_refusal(INPUTS / "last-token-twice.mlir", "--rows=4", "--queries=2")
-    assert "last-token-twice.mlir:3:8: the input has 2 rows in this run, but another value 4" in error
+    assert "last-token-twice.mlir:3:8: the input has 2 tokens in this run, but another value has 4" in error
 
 
 def test_last_token_twice_runs_where_all_rows_are_kept():
@@ -72,7 +72,7 @@ def test_last_token_twice_runs_where_all_rows_are_kept():
 def test_positions_of_other_rows_than_the_step_are_refused():
     ids = "tensor<7xi32>"
     path = module(f"(%b: !rlx.batch) -> {ids} {{\n%p = rlx.positions %b : {ids}\nreturn %p : {ids}\n}}")
-    assert "mlir:2:6: the input has 4 rows in this run, but another value 7" in emulator_refusal(path, "--rows=4")
+    assert "mlir:2:6: the input has 4 tokens in this run, but another value has 7" in emulator_refusal(path, "--rows=4")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,10 @@ def test_positions_of_other_rows_than_the_step_are_refused():
     [
         ("rlx.last_token %x, %b : !rows -> tensor<1x8xf32>", "the result has 1 rows, but this step gives it 3"),
         ("rlx.positions %b : tensor<2xi32>", "the result has 2 rows, but this step gives it 3"),
-        ("rlx.last_token %table, %b : tensor<2x8xf32> -> !rows", "the operands of rlx.last_token differ in their rows"),
+        (
+            "rlx.last_token %table, %b : tensor<2x8xf32> -> !rows",
+            "the operands of rlx.last_token have different numbers of tokens",
+        ),
     ],
     ids=["last_token", "positions", "input"],
 )
@@ -121,7 +124,7 @@ def test_calibrated_scale_is_rounded_as_it_is_stored(kind):
 
 def test_activations_with_zero_points_are_refused_at_their_argument():
     path = module(linear(1, 8, 8, activation="int8<token, zero = packed>"))
-    assert "mlir:1:15: cannot draw activations with zero points" in emulator_refusal(path)
+    assert "mlir:1:15: cannot generate random activations with zero points" in emulator_refusal(path)
 
 
 def test_keep_going_checks_the_functions_after_an_error():

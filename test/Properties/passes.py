@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %pytest %s
 """Any pass, with any options, on any valid function gives the reference's result or a located error.
 

@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %pytest %s
 """In a random report, the shares of a run sum to one however they are grouped, and the parts to their whole."""
 

@@ -132,7 +132,7 @@ Expected<Arrays> TestOperands::convert(Value value) const {
       quantized && quantized.getFormat().zeroPoint != ZeroPoint::None &&
       program.find(value))
     return inputError(value.getLoc(),
-                      "cannot draw activations with zero points");
+                      "cannot generate random activations with zero points");
   if (const Program::Placement *placement = program.find(value))
     return convertForReference(value.getType(), placement->layout,
                                ArrayRef(buffers).drop_front(placement->buffer));

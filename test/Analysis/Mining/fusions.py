@@ -1,3 +1,4 @@
+# REQUIRES: slow
 # RUN: %pytest %s
 """What is found in real models, and that whatever is found or fused is legal."""
 

@@ -170,7 +170,7 @@ def test_a_summary_with_two_kernels_of_the_missing_count_attributes_neither():
 
 def test_a_summary_that_beats_its_floors_gets_a_warning():
     found = profile(INPUTS / "nsys-sum.csv", "device=gb10 rows=4 context=8704", INPUTS / "moe30-fp8")
-    assert any("faster than their floors" in warning for warning in found["warnings"])
+    assert any("faster than their roofline bounds" in warning for warning in found["warnings"])
 
 
 def test_a_summary_above_its_floors_gets_no_warning():
