@@ -41,10 +41,10 @@ Expected<std::string> CsvNumbers::normalize(const CsvCell &cell,
                                             bool isWhole) const {
   std::optional<std::string> plain =
       normalizeAs(cell.text, shownMark.value_or('.'));
-  if (shownMark || isCommaSeparated || !plain ||
+  bool hasPoint = llvm::is_contained(cell.text, '.');
+  if (shownMark || (isCommaSeparated && hasPoint) || !plain ||
       plain == normalizeAs(cell.text, ','))
     return plain.value_or("");
-  bool hasPoint = llvm::is_contained(cell.text, '.');
   // In a whole number, the mark can only group digits.
   if (isWhole)
     return normalizeAs(cell.text, hasPoint ? ',' : '.').value_or("");

@@ -64,6 +64,7 @@ def test_tokens_for_a_mode_that_is_left_out_are_warned_of(flag):
         ("context=512", "The baseline has context=4096 where this report has context=512"),
         ("tp=2", "The baseline has tp=1 where this report has tp=2"),
         ("enable=aiter", "The baseline has enable= where this report has enable=aiter"),
+        ("kv-dtype=fp8", "The baseline has kv-dtype=bf16 where this report has kv-dtype=fp8"),
         ("", None),
     ],
 )

@@ -125,7 +125,7 @@ def test_an_edited_listing_removes_nothing_outside_the_folder(tmp_path, name):
     (folder / "link").symlink_to(tmp_path)
     (tmp_path / "outside.ptx").write_text("mine")
     listing = json.loads((folder / "bundle.json").read_text())
-    listing["kernels"][0]["file"] = name
+    listing["kernels"][0] |= {"name": "outside", "file": name}
     (folder / "bundle.json").write_text(json.dumps(listing))
     compile_into(folder)
     assert (tmp_path / "outside.ptx").exists()
@@ -136,3 +136,23 @@ def test_a_bundle_does_not_replace_a_file_of_the_users(tmp_path, name):
     (tmp_path / name).write_text('{"mine": 1}')
     assert "not part of a bundle" in refusal(PROJECTION, f"--rlx-compile=output={tmp_path} dims=16")
     assert list_files(tmp_path) == {name} and (tmp_path / name).read_text() == '{"mine": 1}'
+
+
+@pytest.mark.parametrize("victim", ["device.toml", "tuning.tsv", "bundle/bundle.json"])
+def test_the_ir_never_replaces_a_file_of_the_compiler(tmp_path, victim):
+    shutil.copy(ROOT / "data/devices/h100-sxm.toml", tmp_path / "device.toml")
+    (tmp_path / "tuning.tsv").touch()
+    options = "dims=16 device=device.toml cache=tuning.tsv output=bundle"
+    (tmp_path / "bundle").mkdir()
+    done = run(PROJECTION, "-o", victim, f"--rlx-compile={options}", cwd=tmp_path)
+    assert done.returncode == 1 and "func.func" not in (tmp_path / victim).read_text()
+
+
+def test_a_kernel_that_the_user_put_in_a_bundle_stays(tmp_path):
+    compile_into(tmp_path)
+    listing = json.loads((tmp_path / "bundle.json").read_text())
+    listing["kernels"][0]["file"] = "mine.ptx"
+    (tmp_path / "bundle.json").write_text(json.dumps(listing))
+    (tmp_path / "mine.ptx").write_text("mine")
+    compile_into(tmp_path)
+    assert (tmp_path / "mine.ptx").exists()

@@ -68,7 +68,7 @@ importAsText(const ModelInput &input) {
 }
 
 /// IR may replace the IR that it came from, but no other input: not a graph
-/// dump, a file of the checkpoint, or a file that a report has read.
+/// dump, a file of the checkpoint, or a file that a pass has used.
 static Error checkIsNoInput(StringRef output, StringRef input,
                             ModelInput::Kind kind) {
   namespace fs = llvm::sys::fs;
@@ -85,10 +85,10 @@ static Error checkIsNoInput(StringRef output, StringRef input,
       kind == ModelInput::Kind::Config && fs::equivalent(output, sibling) &&
       (name.contains(".safetensors") || name.ends_with("config.json") ||
        name.ends_with(".toml"));
-  if (!isInput && !isOfCheckpoint && !isInputOfReport(output))
+  if (!isInput && !isOfCheckpoint && !isUsedByPass(output))
     return Error::success();
-  return inputError(output, "cannot write: this file is an input; give -o "
-                            "another path");
+  return inputError(output, "cannot write: this file is an input, or the "
+                            "output of a pass; give -o another path");
 }
 
 int main(int argc, char **argv) {

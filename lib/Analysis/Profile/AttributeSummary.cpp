@@ -66,7 +66,11 @@ completeSteps(const Trace &trace, Counts &calls, const Counts &perStep,
       continue;
     std::optional<Completion> completion =
         complete(trace, op, steps * count - calls[op], unknown);
-    if (!completion)
+    // Otherwise a sampler could stand in for the heads that a model with more
+    // layers seems to lack.
+    if (!completion || llvm::any_of(completion->names, [&](uint32_t name) {
+          return trace.totals[name].calls % steps != 0;
+        }))
       return std::nullopt;
     completions.push_back(*completion);
   }

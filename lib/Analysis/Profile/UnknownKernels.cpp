@@ -152,7 +152,18 @@ void rlx::addProposals(Profile &profile, const StepPlan &plan,
     return std::pair(a.isHeavy, trace.totals[a.name].total) >
            std::pair(b.isHeavy, trace.totals[b.name].total);
   });
-  for (const Guess &guess : ArrayRef(guesses).take_front(mostProposals)) {
+  guesses.resize(std::min(guesses.size(), mostProposals));
+  // The first rule wins, so a name comes after the longer ones that contain it.
+  llvm::DenseMap<uint32_t, int64_t> containing;
+  for (const Guess &guess : guesses)
+    containing[guess.name] = llvm::count_if(guesses, [&](const Guess &other) {
+      return StringRef(trace.names[other.name])
+          .contains_insensitive(trace.names[guess.name]);
+    });
+  llvm::stable_sort(guesses, [&](const Guess &a, const Guess &b) {
+    return containing[a.name] < containing[b.name];
+  });
+  for (const Guess &guess : guesses) {
     llvm::SetVector<StringRef> sites;
     for (unsigned op : guess.ops)
       sites.insert(plan.ops[op].row->name);
@@ -163,8 +174,9 @@ void rlx::addProposals(Profile &profile, const StepPlan &plan,
     if (!guess.isHeavy)
       continue;
     profile.warnings.push_back(formatv(
-        "No rule of {0} names the kernel {1}, and the trace matches the model "
-        "only if that kernel runs {2}, as its {3} suggests. {4} The report "
+        "No rule of {0} names the kernel {1}, and the trace holds a whole step "
+        "of the model only if that kernel runs {2}, as its {3} suggests. {4} "
+        "The report "
         "gives the rule to add.",
         plan.library.name, shortenKernelName(trace.names[guess.name]),
         llvm::join(sites, ", "), trace.isSummary() ? "count" : "place",

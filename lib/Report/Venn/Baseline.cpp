@@ -95,6 +95,17 @@ static void noteOtherSetUp(Venn &venn, const Field &root) {
           earlier["rows"].integer(0, INT64_MAX) == run.step.rows &&
           run.step.mode != Mode::Prefill)
         compareCounts("context", earlier["context"], run.step.context);
+  NameSet oldCaches, caches;
+  for (const Field &earlier : root["runs"].items())
+    for (const Field &site : earlier["sites"].items())
+      if (Field format = site["params"]["kv"]; format.isText())
+        oldCaches.insert(format.text().str());
+  for (const Run &run : venn.runs)
+    for (const SiteRow &row : run.sites)
+      if (auto format = row.params.find("kv"); format != row.params.end())
+        caches.insert(stringify(format->second));
+  if (!oldCaches.empty() && !caches.empty())
+    compare("kv-dtype", llvm::join(oldCaches, ","), llvm::join(caches, ","));
   compare("enable",
           llvm::join(readTexts(root["library"]["enabled"].items()), ","),
           llvm::join(venn.enabled, ","));

@@ -10,6 +10,7 @@
 #include "Rlx/Target/Emit.h"
 #include "Runtime/Bundle/BundleJson.h"
 #include "Support/Paths.h"
+#include "Transforms/Reports/ReportOutput.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -80,6 +81,7 @@ Error rlx::writeFiles(StringRef folder, const Files &files) {
   std::vector<std::pair<StringRef, StringRef>> placed;
   for (const auto &[name, contents] : files) {
     placed.emplace_back(paths.save(folder + "/" + name), contents);
+    noteUsedByPass(placed.back().first);
     StringRef parent = llvm::sys::path::parent_path(placed.back().first);
     if (std::error_code code = makeFolders(parent))
       return inputError(parent, "cannot write: " + code.message());

@@ -47,8 +47,10 @@ void EarlierBundle::addListing(const std::string &name, StringRef format,
 void EarlierBundle::addBundle(const std::string &prefix) {
   addListing(prefix + "bundle.json", "bundle", [&](const Field &root) {
     std::vector<Field> names = root["ir_files"].items();
+    // A file of another name is one that the user put in the kernel's place.
     for (const Field &kernel : root["kernels"].items())
-      names.push_back(kernel["file"]);
+      if (path::stem(kernel["file"].textOr("")) == kernel["name"].textOr(""))
+        names.push_back(kernel["file"]);
     for (const Field &name : names)
       if (name.isText())
         files.insert(prefix + name.text().str());

@@ -4,6 +4,7 @@
 #include "PathOptions.h"
 
 #include "Support/Paths.h"
+#include "Transforms/Reports/ReportOutput.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace rlx;
@@ -11,6 +12,9 @@ using namespace rlx;
 void rlx::resolvePaths(mlir::detail::PassOptions::Option<std::string> &option) {
   if (option.starts_with('~'))
     option = expandHome(option);
+  // IR that was imported may be rewritten in place.
+  if (!option.ends_with(".mlir") && !option.ends_with(".mlirbc"))
+    noteUsedByPass(option);
 }
 
 static bool exists(StringRef path) {
@@ -34,6 +38,7 @@ void rlx::resolvePaths(
   for (ArrayRef<std::string> rest = *option; !rest.empty();) {
     size_t count = countPieces(rest);
     paths.push_back(expandHome(llvm::join(rest.take_front(count), ",")));
+    noteUsedByPass(paths.back());
     rest = rest.drop_front(count);
   }
   if (!paths.empty())

@@ -8,7 +8,7 @@
 
 namespace rlx {
 
-/// Expands a leading `~`.
+/// Expands a leading `~`, and keeps `-o` from replacing the file.
 void resolvePaths(mlir::detail::PassOptions::Option<std::string> &option);
 /// Also joins the pieces of a path that has commas. MLIR drops the quotes
 /// around a whole list before it splits the list.

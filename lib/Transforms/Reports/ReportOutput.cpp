@@ -87,8 +87,8 @@ namespace {
 struct WrittenReports {
   std::recursive_mutex mutex;
   std::set<std::string> paths;
-  /// The files that they were made from.
-  std::set<std::string> inputs;
+  /// The other files that passes have read or written.
+  std::set<std::string> others;
 };
 } // namespace
 
@@ -105,15 +105,19 @@ static bool isAmong(StringRef path, const auto &others) {
 
 void ReportOutput::protect(StringRef input) {
   inputs.push_back(input.str());
-  WrittenReports &written = getWrittenReports();
-  std::scoped_lock lock(written.mutex);
-  written.inputs.insert(input.str());
+  noteUsedByPass(input);
 }
 
-bool rlx::isInputOfReport(StringRef path) {
+void rlx::noteUsedByPass(StringRef path) {
   WrittenReports &written = getWrittenReports();
   std::scoped_lock lock(written.mutex);
-  return isAmong(path, written.inputs);
+  written.others.insert(path.str());
+}
+
+bool rlx::isUsedByPass(StringRef path) {
+  WrittenReports &written = getWrittenReports();
+  std::scoped_lock lock(written.mutex);
+  return isAmong(path, written.others);
 }
 
 Error rlx::checkHoldsNoReport(StringRef path) {

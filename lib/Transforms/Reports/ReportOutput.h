@@ -55,8 +55,9 @@ private:
   std::vector<std::string> inputs;
 };
 
-/// Whether some report of this process was made from the file.
-bool isInputOfReport(StringRef path);
+/// Notes a file that a pass has read or written, which the IR must not replace.
+void noteUsedByPass(StringRef path);
+bool isUsedByPass(StringRef path);
 
 } // namespace rlx
 

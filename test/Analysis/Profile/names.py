@@ -248,3 +248,16 @@ def test_the_first_rule_of_a_helper_names_its_op(library, name, op):
         if any(part.lower() in name.lower() for part in parts):
             break
     assert (rule.get("op"), rule.get("extra")) == (op, True)
+
+
+def test_a_sampler_does_not_make_a_deeper_model_match():
+    found = profile(summary(10 * (step(layers=4) + [("my_sampler", 60, None)])))
+    assert found["attributed_by"] == "nothing" and not found.get("proposals")
+
+
+def test_proposed_rules_work_in_their_order_when_one_name_contains_another():
+    kernels = 3 * after(step(), "flash_fwd_kernel", ("_my_kernel_stage2", 2, None))
+    path = trace(kernels, flash_fwd_kernel="_my_kernel")
+    rules = "\n".join(proposal["rule"] for proposal in profile(path)["proposals"])
+    found = profile(path, f"library={manifest(rules)}")
+    assert found["steps"] == 3 and times(found)["attn.attend"] == 3 * 2 * (20 + 2)

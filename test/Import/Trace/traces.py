@@ -244,3 +244,8 @@ def test_csv_that_is_cut_in_its_last_cell_gets_a_warning():
 )
 def test_bad_csv_is_refused_with_the_cause(content, cause):
     assert cause in refused(saved(content))
+
+
+def test_a_quoted_comma_that_may_be_a_decimal_mark_is_refused():
+    text = 'Time (%),Total Time (us),Instances,Min (us),Max (us),Name\n"100,0","12,345",1,"12,345","12,345",k\n'
+    assert "cannot tell whether '12,345'" in refused(saved(text, "sum.csv"))
