@@ -75,8 +75,8 @@ def test_logits_differ_without_a_feature(name, pattern, replacement):
 
 def without_rope(text):
     """Each RoPE's users get its operands."""
-    for query, key, own_query, own_key in re.findall(r"(%\w+), (%\w+) = rlx\.rope (%\w+), (%\w+)", text):
-        text = re.sub(rf"{key}\b(?! =)", own_key, re.sub(rf"{query}\b(?!, %\w+ =)", own_query, text))
+    for results, query, key in re.findall(r"(%\w+):2 = rlx\.rope (%[\w#]+), (%[\w#]+)", text):
+        text = text.replace(f"{results}#0", query).replace(f"{results}#1", key)
     return text
 
 

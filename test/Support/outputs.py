@@ -174,7 +174,7 @@ def test_folder_is_not_left_half_new(command):
     assert start(command, folder).returncode == 0
     sizes = sorted(map(len, list_files(folder).values()))
     for path in list_files(folder):
-        path.write_text("precious")
+        path.write_bytes(path.read_bytes() + b"\n")
     # The picture in PNG is written by another program, in a folder of its own.
     for size in {sizes[0], sizes[-1 - any(folder.glob("*.png"))]}:
         before = list_files(folder)

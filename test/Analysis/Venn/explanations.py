@@ -1,5 +1,5 @@
 # RUN: %pytest %s
-"""Slow paths, workarounds, fusions, inheritance and baselines, on a library that is small enough to work out by hand."""
+"""Slow paths, workarounds, fusions, inheritance and baselines, on a library small enough to work out by hand."""
 
 import json
 import re
