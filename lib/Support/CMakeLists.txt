@@ -5,6 +5,8 @@ add_rlx_layer(Support NO_MLIR
   CsvNumbers.cpp
   Document.cpp
   Error.cpp
+  Expression.cpp
+  ExpressionParser.cpp
   Files.cpp
   Json.cpp
   JsonWriter.cpp

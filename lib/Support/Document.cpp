@@ -158,3 +158,7 @@ Error Document::errorAt(StringRef path, const Twine &cause) const {
   return errorAt(file, position.value_or(Position{1, 1}),
                  (path.empty() ? "" : abbreviate(path) + ": ") + cause);
 }
+
+Field Field::holding(llvm::json::Value other) const {
+  return {*document, &document->derived.emplace_front(std::move(other)), path};
+}

@@ -7,6 +7,7 @@
 #include "Rlx/Support/Files.h"
 #include "llvm/Support/JSON.h"
 
+#include <forward_list>
 #include <memory>
 #include <optional>
 
@@ -36,6 +37,11 @@ public:
   Field ignored() const { return {*document, nullptr, path}; }
   /// This place if it holds a value other than null, and otherwise `other`.
   Field orElse(const Field &other) const { return *this ? *this : other; }
+
+  /// This place, as if it held a value that was worked out from others.
+  Field holding(llvm::json::Value other) const;
+  /// Null if absent.
+  const llvm::json::Value *getValue() const { return value; }
 
   /// The keys of a table, sorted; none if absent.
   std::vector<StringRef> keys() const;
@@ -119,6 +125,8 @@ private:
   TextFile file;
   llvm::json::Value value;
   Locator locate;
+  /// What `Field::holding` points to.
+  std::forward_list<llvm::json::Value> derived;
   /// Path and cause.
   std::optional<std::pair<std::string, std::string>> firstError;
 };
