@@ -116,7 +116,9 @@ set(RLX_TABLEGEN_FILES
   Rlx/Dialect/RlxMixerOps.td
   Rlx/Dialect/RlxOpBase.td
   Rlx/Dialect/RlxOps.td
+  Rlx/Dialect/RlxResidualOps.td
   Rlx/Dialect/RlxRowOps.td
+  Rlx/Dialect/RlxSparseOps.td
   Rlx/Dialect/RlxTypes.td
   Rlx/Transforms/Passes.td)
 

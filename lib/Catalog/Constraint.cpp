@@ -93,7 +93,33 @@ Constraint Constraint::read(const Field &field, const ParamSpec *spec) {
     else
       constraint.addPattern(item, spec);
   }
+  if (spec && spec->implied.size() == 1)
+    constraint.unstated = spec->implied.front();
   return constraint;
+}
+
+Constraint Constraint::getImplied(const ParamSpec &spec) {
+  Constraint constraint;
+  for (const ParamValue &value : spec.implied) {
+    if (const auto *flag = std::get_if<bool>(&value)) {
+      constraint.flags.push_back(*flag);
+    } else if (const auto *integer = std::get_if<int64_t>(&value)) {
+      constraint.ranges.push_back({*integer, *integer});
+    } else {
+      auto text = std::make_shared<std::string>(std::get<std::string>(value));
+      constraint.patterns.push_back(
+          {text, llvm::cantFail(llvm::GlobPattern::create(*text))});
+    }
+  }
+  if (spec.implied.size() == 1)
+    constraint.unstated = spec.implied.front();
+  return constraint;
+}
+
+std::optional<ParamValue> Constraint::findValue(const ParamValues &values,
+                                                StringRef name) const {
+  auto found = values.find(name);
+  return found == values.end() ? unstated : found->second;
 }
 
 Constraint Constraint::readPatterns(const Field &field) {
@@ -152,7 +178,8 @@ std::string Constraint::str() const {
 
 bool rlx::satisfies(const ParamValues &values, const Constraints &constraints) {
   return llvm::all_of(constraints, [&](const auto &entry) {
-    auto value = values.find(entry.first);
-    return value != values.end() && entry.second.accepts(value->second);
+    std::optional<ParamValue> value =
+        entry.second.findValue(values, entry.first);
+    return value && entry.second.accepts(*value);
   });
 }

@@ -81,6 +81,7 @@ private:
   Point readPoint(const Field &entry) const;
   Evidence readEvidence(const Field &entry) const;
   Temporary readTemporary(const Field &name) const;
+  void addImpliedScope();
 
   const Field &field;
   const Vocabulary &vocabulary;
@@ -185,6 +186,15 @@ Temporary FamilyReader::readTemporary(const Field &name) const {
   return isScores ? Temporary::Scores : Temporary::Weights;
 }
 
+void FamilyReader::addImpliedScope() {
+  for (const ParamSpec &spec : *specs)
+    if (!spec.implied.empty() &&
+        llvm::none_of(family.points, [&](const Point &point) {
+          return point.where.contains(spec.name);
+        }))
+      family.scope.emplace(spec.name, Constraint::getImplied(spec));
+}
+
 Family FamilyReader::read() {
   family.id = field["id"].text();
   family.op = field["op"].text();
@@ -212,6 +222,8 @@ Family FamilyReader::read() {
     field["point"].expected("at least one [[family.point]]");
   for (const Field &entry : field["evidence"].items())
     family.evidence.push_back(readEvidence(entry));
+  if (specs)
+    addImpliedScope();
   return std::move(family);
 }
 

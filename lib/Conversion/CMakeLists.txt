@@ -10,7 +10,9 @@ add_rlx_layer(Conversion
   RlxToLinalg/LowerCollectives.cpp
   RlxToLinalg/LowerProjections.cpp
   RlxToLinalg/LowerRecurrences.cpp
+  RlxToLinalg/LowerResiduals.cpp
   RlxToLinalg/LowerRouting.cpp
   RlxToLinalg/LowerRowOps.cpp
+  RlxToLinalg/LowerSparseAttention.cpp
   RlxToLinalg/TensorBuilder.cpp
   RlxToLinalg/ToLinalg.cpp)

@@ -4,6 +4,8 @@ add_rlx_layer(Dialect
   Rlx/ExternalModels/TosaModels.cpp
   Rlx/ExternalModels/UpstreamModels.cpp
   Rlx/IR/Annotations.cpp
+  Rlx/IR/Bytecode.cpp
+  Rlx/IR/DeclaredOp.cpp
   Rlx/IR/Diagnostics.cpp
   Rlx/IR/Extents.cpp
   Rlx/IR/FormatSyntax.cpp
@@ -13,6 +15,7 @@ add_rlx_layer(Dialect
   Rlx/IR/OpCosts.cpp
   Rlx/IR/OpFusion.cpp
   Rlx/IR/OpVerifiers.cpp
+  Rlx/IR/ResidualOps.cpp
   Rlx/IR/RlxAttributes.cpp
   Rlx/IR/RlxDialect.cpp
   Rlx/IR/RlxInterfaces.cpp
@@ -20,6 +23,7 @@ add_rlx_layer(Dialect
   Rlx/IR/RlxTypes.cpp
   Rlx/IR/Rope.cpp
   Rlx/IR/Scalar.cpp
+  Rlx/IR/SparseOps.cpp
   Rlx/IR/UpdatesInPlace.cpp
   Rlx/Rewrites/Divisibility.cpp
   Rlx/Rewrites/Fusion.cpp

@@ -70,7 +70,8 @@ static Error checkIds(func::FuncOp function, ArrayRef<Row> rows,
   function.walk([&](EmbedOp embed) {
     Value ids = getPassedValue(embed.getTokens());
     bool areTokens = isa<BlockArgument>(ids);
-    int64_t size = getShape(embed.getWeight().getType()).front();
+    int64_t size = getShape(embed.getWeight().getType()).front() -
+                   static_cast<int64_t>(embed.getOffset());
     if (!areTokens && !ids.getDefiningOp<PositionsOp>())
       return;
     for (auto [row, position] : llvm::zip_equal(rows, positions))

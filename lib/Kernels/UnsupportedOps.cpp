@@ -112,6 +112,20 @@ static bool takesExpertsAsRows(Operation *op, const Extents &extents) {
          });
 }
 
+/// No kernel has a feature that a manifest would have to name.
+static std::string findFeatureObstacle(Operation *op) {
+  if (auto experts = dyn_cast<ExpertLinearOp>(op);
+      experts && experts.getZeroExperts())
+    return "there is no kernel for zero-compute experts";
+  if (auto kernel = dyn_cast<KernelOpInterface>(op))
+    for (const KernelParam &param : kernel.getKernelParams())
+      if (ParamValue value = param.get(op);
+          !param.implied.empty() && !llvm::is_contained(param.implied, value))
+        return formatv("there is no kernel for a {0} with {1} = {2}",
+                       op->getName(), param.name, stringify(value));
+  return {};
+}
+
 std::string rlx::findObstacle(Operation *op, const Extents &extents) {
   // Its readers take the batch's own buffer.
   if (isa<PositionsOp>(op))
@@ -128,6 +142,8 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
         .str();
   if (auto norm = dyn_cast<NormOp>(op); norm && norm.getRanks())
     return "there is no kernel for a norm that is sharded over several ranks";
+  if (std::string obstacle = findFeatureObstacle(op); !obstacle.empty())
+    return obstacle;
 
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (std::string obstacle = findObstacle(value, extents); !obstacle.empty())

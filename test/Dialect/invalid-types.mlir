@@ -48,8 +48,8 @@
 #a = #rlx.site<"attn.q", layer = -1>
 
 // -----
-// expected-error @below {{this IR has rlx version 2, but this build reads versions up to 1}}
-module attributes {rlx.version = 2} {}
+// expected-error @below {{this IR has rlx version 3, but this build reads versions up to 2}}
+module attributes {rlx.version = 3} {}
 
 // -----
 // expected-error @below {{"rlx.draft_of": expected the name of another function}}

@@ -286,3 +286,185 @@ func.func @node() {
   }
   return
 }
+
+// CHECK-LABEL: func.func @xielu(
+// CHECK: rlx.xielu
+func.func @xielu(%x: tensor<?x64xbf16>, %positive: !rlx.weight<1, bf16>,
+    %negative: !rlx.weight<1, bf16>) {
+  %y = rlx.xielu %x, %positive, %negative
+      : (tensor<?x64xbf16>, !rlx.weight<1, bf16>, !rlx.weight<1, bf16>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @sparsify(
+// CHECK: rlx.sparsify
+func.func @sparsify(%x: tensor<?x64xbf16>) {
+  %y = rlx.sparsify %x {deviations = 1.645} : tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @bias(
+// CHECK: rlx.bias
+func.func @bias(%x: tensor<?x64xbf16>, %bias: !rlx.weight<64, bf16>) {
+  %y = rlx.bias %x, %bias
+      : (tensor<?x64xbf16>, !rlx.weight<64, bf16>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @sinusoid(
+// CHECK: rlx.sinusoid
+func.func @sinusoid(%positions: tensor<?xi32>) {
+  %embedding = rlx.sinusoid %positions {offset = 2}
+      : (tensor<?xi32>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @ngram_ids(
+// CHECK: rlx.ngram_ids
+func.func @ngram_ids(%tokens: tensor<?xi32>, %state: !rlx.state<2, f32>, %batch: !rlx.batch) {
+  %next, %pairs, %triples = rlx.ngram_ids %tokens, %state, %batch
+      {vocabulary = 1000, modulus = 78001, boundary = 2}
+      : (tensor<?xi32>, !rlx.state<2, f32>, !rlx.batch)
+      -> (!rlx.state<2, f32>, tensor<?xi32>, tensor<?xi32>)
+  return
+}
+
+// CHECK-LABEL: func.func @grouped_linear(
+// CHECK: rlx.grouped_linear
+func.func @grouped_linear(%x: tensor<?x256xbf16>, %weight: !rlx.weight<64x128, bf16>) {
+  %y = rlx.grouped_linear %x, %weight
+      : (tensor<?x256xbf16>, !rlx.weight<64x128, bf16>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @declared(
+// CHECK: rlx.declared
+func.func @declared(%x: tensor<?x64xbf16>, %state: !rlx.state<4096, f32>, %batch: !rlx.batch) {
+  %y, %next = rlx.declared "retention"(%x, %state, %batch)
+      {params = {heads = 4}, constants = {size = 4096.0}, flops_formula = "4 * rows * size"}
+      : (tensor<?x64xbf16>, !rlx.state<4096, f32>, !rlx.batch)
+      -> (tensor<?x64xbf16>, !rlx.state<4096, f32>)
+  return
+}
+
+// CHECK-LABEL: func.func @hash_route(
+// CHECK: rlx.hash_route
+func.func @hash_route(%logits: tensor<?x8xf32>, %tokens: tensor<?xi32>,
+    %table: !rlx.weight<1000x2, i32>) {
+  %weights, %ids = rlx.hash_route sqrtsoftplus %logits, %tokens, %table {factor = 1.5}
+      : (tensor<?x8xf32>, tensor<?xi32>, !rlx.weight<1000x2, i32>)
+      -> (tensor<?x2xf32>, tensor<?x2xi32>)
+  return
+}
+
+// CHECK-LABEL: func.func @zero_experts(
+// CHECK: rlx.zero_experts
+func.func @zero_experts(%x: tensor<?x64xbf16>, %weights: tensor<?x2xf32>, %ids: tensor<?x2xi32>) {
+  %y = rlx.zero_experts %x, %weights, %ids {first = 8}
+      : (tensor<?x64xbf16>, tensor<?x2xf32>, tensor<?x2xi32>) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @sink_latent_attention(
+// CHECK: rlx.sink_latent_attention
+func.func @sink_latent_attention(%query: tensor<?x64xbf16>, %rope_query: tensor<?x32xbf16>,
+    %cache: !rlx.latent_cache<dim = 64, bf16>, %weight: !rlx.weight<128x48, bf16>,
+    %sinks: !rlx.weight<2, bf16>, %batch: !rlx.batch) {
+  %y = rlx.sink_latent_attention %query, %rope_query, %cache, %weight, %sinks, %batch
+      {scale = 0.125}
+      : (tensor<?x64xbf16>, tensor<?x32xbf16>, !rlx.latent_cache<dim = 64, bf16>,
+         !rlx.weight<128x48, bf16>, !rlx.weight<2, bf16>, !rlx.batch) -> tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @lightning_attention(
+// CHECK: rlx.lightning_attention
+func.func @lightning_attention(%query: tensor<?x64xbf16>, %key: tensor<?x64xbf16>,
+    %value: tensor<?x64xbf16>, %state: !rlx.state<2x32x32, f32>, %batch: !rlx.batch) {
+  %y, %next = rlx.lightning_attention %query, %key, %value, %state, %batch
+      {rate = 0.5, all_heads = 2}
+      : (tensor<?x64xbf16>, tensor<?x64xbf16>, tensor<?x64xbf16>, !rlx.state<2x32x32, f32>,
+         !rlx.batch) -> (tensor<?x64xbf16>, !rlx.state<2x32x32, f32>)
+  return
+}
+
+// CHECK-LABEL: func.func @compress(
+// CHECK: rlx.compress
+func.func @compress(%values: tensor<?x128xf32>, %scores: tensor<?x128xf32>,
+    %bias: !rlx.weight<4x128, bf16>, %state: !rlx.state<8x256, f32>, %batch: !rlx.batch) {
+  %entry, %next = rlx.compress %values, %scores, %bias, %state, %batch
+      : (tensor<?x128xf32>, tensor<?x128xf32>, !rlx.weight<4x128, bf16>, !rlx.state<8x256, f32>,
+         !rlx.batch) -> (tensor<?x64xbf16>, !rlx.state<8x256, f32>)
+  return
+}
+
+// CHECK-LABEL: func.func @compressed_attention(
+// CHECK: rlx.compressed_attention
+func.func @compressed_attention(%query: tensor<?x256xbf16>,
+    %window: !rlx.latent_cache<dim = 64, bf16>, %sinks: !rlx.weight<4, bf16>, %batch: !rlx.batch,
+    %entries: !rlx.latent_cache<dim = 64 per 4, bf16>, %indices: tensor<?x16xi32>) {
+  %y = rlx.compressed_attention %query, %window, %sinks, %batch and %entries at %indices
+      {window = 128}
+      : (tensor<?x256xbf16>, !rlx.latent_cache<dim = 64, bf16>, !rlx.weight<4, bf16>, !rlx.batch,
+         !rlx.latent_cache<dim = 64 per 4, bf16>, tensor<?x16xi32>) -> tensor<?x256xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @block_select(
+// CHECK: rlx.block_select
+func.func @block_select(%query: tensor<?x128xbf16>,
+    %keys: !rlx.latent_cache<dim = 64, bf16, index = true>, %batch: !rlx.batch) {
+  %blocks = rlx.block_select %query, %keys, %batch {block = 128, local_blocks = 1}
+      : (tensor<?x128xbf16>, !rlx.latent_cache<dim = 64, bf16, index = true>, !rlx.batch)
+      -> tensor<?x32xi32>
+  return
+}
+
+// CHECK-LABEL: func.func @sparse_attention(
+// CHECK: rlx.sparse_attention
+func.func @sparse_attention(%query: tensor<?x512xbf16>,
+    %cache: !rlx.kv_cache<heads = 2, dim = 64, bf16>, %blocks: tensor<?x32xi32>,
+    %batch: !rlx.batch) {
+  %y = rlx.sparse_attention %query, %cache, %blocks, %batch {block = 128, top_k = 16}
+      : (tensor<?x512xbf16>, !rlx.kv_cache<heads = 2, dim = 64, bf16>, tensor<?x32xi32>,
+         !rlx.batch) -> tensor<?x512xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @hyper_connect(
+// CHECK: rlx.hyper_connect
+func.func @hyper_connect(%streams: tensor<?x256xbf16>, %weight: !rlx.weight<24x256, f32>,
+    %base: !rlx.weight<24, f32>, %scale: !rlx.weight<3, f32>) {
+  %x, %gains, %mixing = rlx.hyper_connect %streams, %weight, %base, %scale
+      {epsilon = 1.0e-6, floor = 1.0e-6, gain = 2.0, iterations = 20}
+      : (tensor<?x256xbf16>, !rlx.weight<24x256, f32>, !rlx.weight<24, f32>, !rlx.weight<3, f32>)
+      -> (tensor<?x64xbf16>, tensor<?x4xf32>, tensor<?x16xf32>)
+  return
+}
+
+// CHECK-LABEL: func.func @mix_streams(
+// CHECK: rlx.mix_streams
+func.func @mix_streams(%streams: tensor<?x256xbf16>, %mixing: tensor<?x16xf32>,
+    %branch: tensor<?x64xbf16>, %gains: tensor<?x4xf32>) {
+  %next = rlx.mix_streams %streams by %mixing plus %branch times %gains {count = 4}
+      : (tensor<?x256xbf16>, tensor<?x16xf32>, tensor<?x64xbf16>, tensor<?x4xf32>)
+      -> tensor<?x256xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @match_rms(
+// CHECK: rlx.match_rms
+func.func @match_rms(%x: tensor<?x64xbf16>, %model: tensor<?x64xbf16>) {
+  %y = rlx.match_rms %x like %model {epsilon = 1.0e-5} : tensor<?x64xbf16>
+  return
+}
+
+// CHECK-LABEL: func.func @attend_residuals(
+// CHECK: rlx.attend_residuals
+func.func @attend_residuals(%saved: tensor<?x64xbf16>, %sum: tensor<?x64xbf16>,
+    %norm: !rlx.weight<64, bf16>, %query: !rlx.weight<64, bf16>) {
+  %x = rlx.attend_residuals [%saved, %sum] %norm, %query {epsilon = 1.0e-5}
+      : (tensor<?x64xbf16>, tensor<?x64xbf16>, !rlx.weight<64, bf16>, !rlx.weight<64, bf16>)
+      -> tensor<?x64xbf16>
+  return
+}

@@ -26,7 +26,13 @@ public:
   /// Reads integers and ranges only.
   static Constraint readIntegers(const Field &field);
 
+  /// Accepts the implied values of the parameter.
+  static Constraint getImplied(const ParamSpec &spec);
+
   bool accepts(const ParamValue &value) const;
+  /// The parameter's value among `values`, which leave out an implied one.
+  std::optional<ParamValue> findValue(const ParamValues &values,
+                                      StringRef name) const;
   /// The least integer from `size` on that a range holds.
   std::optional<int64_t> findNext(int64_t size) const;
   /// Such as "64, 128 or a multiple of 8 up to 256".
@@ -52,6 +58,7 @@ private:
   std::vector<bool> flags;
   std::vector<Range> ranges;
   std::vector<Pattern> patterns;
+  std::optional<ParamValue> unstated;
 };
 
 /// By parameter name.

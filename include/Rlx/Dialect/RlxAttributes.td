@@ -20,13 +20,16 @@ def Rlx_NormKind : Rlx_Enum<"NormKind", "form of a norm", [
 def Rlx_ActivationKind : Rlx_Enum<"ActivationKind", "activation function", [
   ["Silu", "silu"], ["Gelu", "gelu"], ["GeluTanh", "gelu_tanh"],
   ["Relu", "relu"], ["Relu2", "relu2"], ["Sigmoid", "sigmoid"],
-  ["SwigluOai", "swiglu_oai"]]>;
+  ["SwigluOai", "swiglu_oai"], ["Identity", "identity"], ["Tanh", "tanh"],
+  ["Softplus", "softplus"], ["Situ", "situ"]]>;
 
 def Rlx_Gating : Rlx_Enum<"Gating", "when a norm applies its gate", [
-  ["None", "none"], ["Before", "before"], ["After", "after"]]>;
+  ["None", "none"], ["Before", "before"], ["After", "after"],
+  ["SigmoidAfter", "sigmoid_after"]]>;
 
 def Rlx_Scoring : Rlx_Enum<"Scoring", "how router logits become scores", [
-  ["Softmax", "softmax"], ["Sigmoid", "sigmoid"]]>;
+  ["Softmax", "softmax"], ["Sigmoid", "sigmoid"],
+  ["SqrtSoftplus", "sqrtsoftplus"], ["SparseMixer", "sparsemixer"]]>;
 
 def Rlx_RopeScaling : Rlx_Enum<"RopeScaling", "rule for RoPE frequencies", [
   ["None", "none"], ["Linear", "linear"], ["Dynamic", "dynamic"],

@@ -48,7 +48,7 @@ def Rlx_Dialect : Dialect {
 
   let extraClassDeclaration = [{
     /// Raised whenever stored IR needs an upgrade to be read.
-    static constexpr int64_t currentVersion = 1;
+    static constexpr int64_t currentVersion = 2;
 
   private:
     void registerAttributes();

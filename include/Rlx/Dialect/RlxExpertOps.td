@@ -13,7 +13,10 @@ def Rlx_TopKOp : Rlx_KernelOp<"top_k", [],
     Turns the router's logits into scores and keeps the highest. `bias` affects
     which experts are chosen, but not their weights. With `groups`, only the experts
     in the best `top_groups` groups compete. A group's score is the sum of its two
-    highest scores if there is a bias, and otherwise its highest.
+    highest scores if there is a bias or `group_pairs`, and otherwise its highest.
+
+    `sparsemixer` scores each choice by a softmax over the experts that are not yet
+    chosen and whose logits are within the relative `margin` of it.
 
     The routing weights are divided by their sum if `normalize` is set, and then
     multiplied by `factor` and by their experts' `scales`.
@@ -27,13 +30,48 @@ def Rlx_TopKOp : Rlx_KernelOp<"top_k", [],
     OptionalAttr<Rlx_SizeAttr>:$groups,
     OptionalAttr<Rlx_SizeAttr>:$top_groups,
     OptionalAttr<F64Attr>:$factor
-  ), siteArgument);
+  ), siteArgument, (ins UnitAttr:$group_pairs, Rlx_NumberOrZero:$margin));
+  let useCustomPropertiesEncoding = 1;
   let results = (outs Rlx_Rows:$weights, Rlx_Ids:$ids);
   let assemblyFormat =
       "$scoring $logits (`bias` $bias^)? (`scales` $scales^)?" # signature;
   let fusionKind = "RowReduction";
   let role = "Experts";
   let variant = "stringifyEnum(getScoring()).str()";
+}
+
+def Rlx_HashRouteOp : Rlx_KernelOp<"hash_route", ["getOperandBytes"],
+    [AllShapesMatch<["weights", "ids"]>]> {
+  let summary = "MoE routing by a fixed table of each token's experts";
+  let description = [{
+    `table` is `vocabulary x top_k`, of `i32`. The routing weights are the scores of
+    those experts, divided by their sum and multiplied by `factor`.
+  }];
+  let arguments = !con((ins
+    Rlx_Scoring:$scoring,
+    Rlx_Rows:$logits,
+    Rlx_Tokens:$tokens,
+    Rlx_WeightType:$table,
+    Rlx_DoubleAttr:$factor
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$weights, Rlx_Ids:$ids);
+  let assemblyFormat = "$scoring operands" # signature;
+  let role = "Experts";
+  let variant = "stringifyEnum(getScoring()).str()";
+}
+
+def Rlx_ZeroExpertsOp : Rlx_KernelOp<"zero_experts", [],
+    [AllTypesMatch<["input", "result"]>, AllShapesMatch<["weights", "ids"]>]> {
+  let summary = "What zero-compute experts add to a token";
+  let description = [{
+    Experts from the number `first` on return their input. The result is the input
+    times the sum of their routing weights.
+  }];
+  let arguments = !con((ins Rlx_Rows:$input, Rlx_Rows:$weights, Rlx_Ids:$ids,
+                            Rlx_SizeAttr:$first), siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat = "operands" # signature;
+  let role = "Experts";
 }
 
 def Rlx_ExpertLinearOp : Rlx_KernelOp<"expert_linear",
@@ -48,7 +86,8 @@ def Rlx_ExpertLinearOp : Rlx_KernelOp<"expert_linear",
     which matters to fused MoE kernels.
 
     With `ranks`, the experts are divided among that many ranks, and an expert on
-    another rank gives zeros.
+    another rank gives zeros. So do the `zero_experts`, which have no weights and are
+    numbered after the others.
   }];
   let arguments = !con((ins
     Rlx_MatmulInput:$input,
@@ -59,7 +98,17 @@ def Rlx_ExpertLinearOp : Rlx_KernelOp<"expert_linear",
     UnitAttr:$gated,
     OptionalAttr<Rlx_SizeAttr>:$ranks,
     OptionalAttr<Rlx_PrecisionAttr>:$precision
-  ), siteArgument);
+  ), siteArgument, (ins Rlx_CountOrZero:$zero_experts));
+  let useCustomPropertiesEncoding = 1;
+  // TableGen gives `zero_experts` no default in the builders that take attributes.
+  let builders = !foreach(type, ["::mlir::Type", "::mlir::TypeRange"], OpBuilder<
+    !con(!dag(ins, [type], ["result"]), (ins
+      "::mlir::Value":$input, "::mlir::Value":$weight, "::mlir::Value":$ids,
+      "::mlir::Value":$bias, "::mlir::Value":$scales, "::mlir::UnitAttr":$gated,
+      "::mlir::IntegerAttr":$ranks, "PrecisionAttr":$precision, "SiteAttr":$site)), [{
+    build($_builder, $_state, result, input, weight, ids, bias, scales, gated, ranks,
+          precision, site, /*zero_experts=*/nullptr);
+  }]>);
   let results = (outs Rlx_ExpertRows:$result);
   let assemblyFormat = [{
     $input `,` $weight `,` $ids (`bias` $bias^)? (`scales` $scales^)?

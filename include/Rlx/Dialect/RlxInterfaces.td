@@ -58,9 +58,11 @@ def Rlx_KernelOpInterface : OpInterface<"KernelOpInterface"> {
       "::llvm::ArrayRef<::rlx::KernelParam>", "getKernelParams">,
     InterfaceMethod<"Another op whose kernels serve too, and whose parameters it has.",
       "::llvm::StringRef", "getStandardOp", (ins), "", "return {};">,
+    InterfaceMethod<"Parameters that other ops of this kind need not have.",
+      "::rlx::ParamValues", "getOwnParams", (ins), "", "return {};">,
   ];
   let extraClassDeclaration = [{
-    /// The value of each parameter for this op.
+    /// The value of each parameter, less those that have their one implied value.
     ::rlx::ParamValues getParamValues();
   }];
 }

@@ -14,6 +14,9 @@ def Rlx_RopeOp : Rlx_KernelOp<"rope", ["shard"], [
     absent. With `interleaved`, each pair is two neighbouring values; otherwise the
     two are half the rotated length apart. `scaling_params` holds the parameters of
     the `scaling` rule, under the names that transformers gives them.
+
+    `trailing` rotates the last values of each head instead, and `inverse` turns the
+    other way. With `stride`, positions are rounded down to a multiple of it.
   }];
   let arguments = !con((ins
     Rlx_Rows:$query,
@@ -25,7 +28,12 @@ def Rlx_RopeOp : Rlx_KernelOp<"rope", ["shard"], [
     UnitAttr:$interleaved,
     DefaultValuedAttr<Rlx_RopeScaling, "RopeScaling::None">:$scaling,
     OptionalAttr<DictionaryAttr>:$scaling_params
-  ), siteArgument);
+  ), siteArgument, (ins
+    UnitAttr:$trailing,
+    UnitAttr:$inverse,
+    Rlx_CountOrZero:$stride
+  ));
+  let useCustomPropertiesEncoding = 1;
   let results = (outs Rlx_Rows:$rotated_query, Optional<Rlx_Rows>:$rotated_key);
   let assemblyFormat = [{
     $query (`,` $key^)? `at` $batch (`scaling` $scaling^)? attr-dict
@@ -67,6 +75,10 @@ def Rlx_AttentionOp : Rlx_KernelOp<"attention",
     Scores are multiplied by `scale`, which defaults to `1 / sqrt(dim)`, and then
     capped to `softcap * tanh(score / softcap)`. `sinks` holds one extra logit for
     each head, which only adds to the softmax's denominator.
+
+    With `alibi`, each head subtracts that factor times its ALiBi slope times the
+    distance to the key. The slopes are those of `alibi_heads` heads, of which a
+    rank may have only some.
   }];
   let arguments = !con((ins
     Rlx_Rows:$query,
@@ -77,7 +89,8 @@ def Rlx_AttentionOp : Rlx_KernelOp<"attention",
     OptionalAttr<Rlx_SizeAttr>:$chunk,
     OptionalAttr<Rlx_PositiveAttr>:$scale,
     OptionalAttr<Rlx_PositiveAttr>:$softcap
-  ), siteArgument);
+  ), siteArgument, (ins Rlx_NumberOrZero:$alibi, Rlx_CountOrZero:$alibi_heads));
+  let useCustomPropertiesEncoding = 1;
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat =
       "$query `,` $cache `,` $batch (`sinks` $sinks^)?" # signature;
@@ -124,6 +137,10 @@ def Rlx_LatentWriteOp : Rlx_KernelOp<"latent_write",
     ["getOperandBytes", "getResultBytes", "getCacheReach"],
     [Rlx_UpdatesInPlace, AllTypesMatch<["cache", "result"]>]> {
   let summary = "Appends each token's latent, followed by its RoPE key, to an MLA cache";
+  let description = [{
+    In a cache with a `ratio`, each token overwrites the entry of its run of tokens,
+    so that the last one's stays.
+  }];
   let arguments = !con((ins
     Rlx_Rows:$latent,
     Optional<Rlx_Rows>:$key,
@@ -169,11 +186,35 @@ def Rlx_LatentAttentionOp : Rlx_KernelOp<"latent_attention",
   let role = "Attention";
 }
 
+def Rlx_SinkLatentAttentionOp : Rlx_KernelOp<"sink_latent_attention",
+    ["getFlops", "getOperandBytes", "getStandardOp"], [Rlx_ProjectionOpInterface]> {
+  let summary = "Latent attention with sinks";
+  let description = [{
+    This is `rlx.latent_attention` with one extra logit for each head, which only
+    adds to the softmax's denominator. Reports match it against that op's kernels.
+  }];
+  let arguments = !con((ins
+    Rlx_Rows:$query,
+    Rlx_Rows:$rope_query,
+    Rlx_LatentCacheType:$cache,
+    Rlx_AnyWeight:$weight,
+    Rlx_AnyWeight:$sinks,
+    Rlx_BatchType:$batch,
+    Optional<Rlx_Ids>:$indices,
+    Rlx_PositiveAttr:$scale
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat = "operands" # signature;
+  let extraClassDeclaration = Rlx_LatentAttentionOp.extraClassDeclaration;
+  let role = "Attention";
+}
+
 def Rlx_IndexSelectOp : Rlx_KernelOp<"index_select", ["getFlops"]> {
   let summary = "The indexer of sparse attention";
   let description = [{
     Chooses the cached tokens that each query attends to. A cached token's score is
-    the sum over heads of `weights * relu(query . key)`.
+    the sum over heads of `weights * relu(query . key)`. In a cache with a `ratio`,
+    only complete entries compete.
   }];
   let arguments = !con((ins
     Rlx_Rows:$query,
@@ -241,7 +282,7 @@ def Rlx_SsmOp : Rlx_KernelOp<"ssm", ["getFlops", "shard"], [Rlx_UpdatesInPlace,
 }
 
 def Rlx_GatedDeltaOp : Rlx_KernelOp<"gated_delta", ["getFlops", "shard"],
-    [Rlx_UpdatesInPlace, AllTypesMatch<["query", "key"]>, AllTypesMatch<["a", "b"]>,
+    [Rlx_UpdatesInPlace, AllTypesMatch<["query", "key"]>,
      AllTypesMatch<["value", "result"]>, AllTypesMatch<["state", "next_state"]>]> {
   let summary = "Linear attention by the gated delta rule";
   let description = [{
@@ -253,6 +294,11 @@ def Rlx_GatedDeltaOp : Rlx_KernelOp<"gated_delta", ["getFlops", "shard"],
     state += outer(key, sigmoid(b) * (value - key * state))
     result = query * state / sqrt(head_dim)
     ```
+
+    In Kimi's delta attention (KDA), `a` and `dt_bias` have a value for each row of
+    the state, and not only for each head. With `lower_bound`, the logarithm of the
+    decay is `lower_bound * sigmoid(exp(a_log) * (a + dt_bias))`. With
+    `negative_eigenvalues`, the second line has `2 * sigmoid(b)`.
   }];
   let arguments = !con((ins
     Rlx_Rows:$query,
@@ -264,6 +310,36 @@ def Rlx_GatedDeltaOp : Rlx_KernelOp<"gated_delta", ["getFlops", "shard"],
     Rlx_AnyWeight:$dt_bias,
     Rlx_StateType:$state,
     Rlx_BatchType:$batch
+  ), siteArgument, (ins Rlx_NumberOrZero:$lower_bound, UnitAttr:$negative_eigenvalues));
+  let useCustomPropertiesEncoding = 1;
+  let results = (outs Rlx_Rows:$result, Rlx_StateType:$next_state);
+  let assemblyFormat = "operands" # signature;
+  let extraClassDeclaration = [{
+    bool decaysByChannel() { return getWidth(getA()) != getWidth(getB()); }
+  }];
+}
+
+def Rlx_LightningAttentionOp : Rlx_KernelOp<"lightning_attention", ["getFlops", "shard"],
+    [Rlx_UpdatesInPlace, AllTypesMatch<["query", "key", "value", "result"]>,
+     AllTypesMatch<["state", "next_state"]>]> {
+  let summary = "Linear attention with a fixed decay for each head";
+  let description = [{
+    The state is `heads x head_dim x head_dim`. A rank may have only some of the
+    `all_heads`. Per token, for head `h`:
+
+    ```
+    state = exp(-rate * 2 ** (-8 * (h + 1) / all_heads)) * state + outer(key, value)
+    result = query * state
+    ```
+  }];
+  let arguments = !con((ins
+    Rlx_Rows:$query,
+    Rlx_Rows:$key,
+    Rlx_Rows:$value,
+    Rlx_StateType:$state,
+    Rlx_BatchType:$batch,
+    Rlx_DoubleAttr:$rate,
+    Rlx_SizeAttr:$all_heads
   ), siteArgument);
   let results = (outs Rlx_Rows:$result, Rlx_StateType:$next_state);
   let assemblyFormat = "operands" # signature;

@@ -36,6 +36,17 @@ def Rlx_PositiveAttr : ConfinedAttr<F64Attr, [AttrConstraint<
     CPred<"::llvm::cast<::mlir::FloatAttr>($_self).getValueAsDouble() > 0">,
     "whose value is positive">]>;
 
+def Rlx_DoubleAttr : FloatAttrBase<F64, "64-bit float attribute"> {
+  let returnType = "double";
+  let convertFromStorage = "$_self.getValueAsDouble()";
+}
+
+// An op of an earlier release gains attributes at its end, each with a default,
+// so that calls of its builders still compile. See Bytecode.cpp too.
+def Rlx_NumberOrZero : DefaultValuedOptionalAttr<Rlx_DoubleAttr, "0.0">;
+def Rlx_CountOrZero
+    : DefaultValuedOptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">;
+
 class Rlx_Op<string mnemonic, list<Trait> traits = []>
     : Op<Rlx_Dialect, mnemonic, traits> {
   dag siteArgument = (ins OptionalAttr<Rlx_SiteAttr>:$site);

@@ -7,7 +7,9 @@
 include "Rlx/Dialect/RlxExpertOps.td"
 include "Rlx/Dialect/RlxGraphOps.td"
 include "Rlx/Dialect/RlxMixerOps.td"
+include "Rlx/Dialect/RlxResidualOps.td"
 include "Rlx/Dialect/RlxRowOps.td"
+include "Rlx/Dialect/RlxSparseOps.td"
 
 //===----------------------------------------------------------------------===//
 // Weights and projections
@@ -37,19 +39,45 @@ def Rlx_ParamOp : Rlx_CostedOp<"param", ["isFree", "shard"]> {
   let role = "Weight";
 }
 
-def Rlx_EmbedOp : Rlx_KernelOp<"embed", ["getOperandBytes", "shard"],
+def Rlx_EmbedOp : Rlx_KernelOp<"embed", ["getOperandBytes", "getActiveShare", "shard"],
                                [Rlx_ProjectionOpInterface]> {
   let summary = "Looks up the embedding of each token";
   let description = [{
     With `ranks`, the embedding table is sharded over that many ranks. A token that
-    this rank's shard does not hold gives zeros.
+    this rank's shard does not hold gives zeros. `offset` is added to each token.
   }];
   let arguments = !con((ins Rlx_Tokens:$tokens, Rlx_AnyWeight:$weight,
                             OptionalAttr<Rlx_SizeAttr>:$ranks),
-                       siteArgument);
+                       siteArgument, (ins Rlx_CountOrZero:$offset));
+  let useCustomPropertiesEncoding = 1;
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$tokens `,` $weight" # signature;
   let fusionKind = "Pointwise";
+}
+
+def Rlx_NgramIdsOp : Rlx_KernelOp<"ngram_ids", [],
+    [Rlx_UpdatesInPlace, AllTypesMatch<["state", "next_state"]>]> {
+  let summary = "Hashes the latest tokens into the rows of n-gram embedding tables";
+  let description = [{
+    The state holds the last `n - 1` tokens. There are equally many results for each
+    length from 2 to `n`. Result `i` reads that many of the latest tokens as the
+    digits of a number in base `vocabulary`, the latest lowest, and takes it modulo
+    `modulus + 2 * i`. The digits stop at the start of the sequence, and before the
+    token `boundary`.
+  }];
+  let arguments = !con((ins
+    Rlx_Tokens:$tokens,
+    Rlx_StateType:$state,
+    Rlx_BatchType:$batch,
+    Rlx_SizeAttr:$vocabulary,
+    Rlx_SizeAttr:$modulus,
+    I64Attr:$boundary
+  ), siteArgument);
+  let results = (outs Rlx_StateType:$next_state, Variadic<Rlx_Tokens>:$ids);
+  let assemblyFormat = "operands" # signature;
+  let extraClassDeclaration = [{
+    int64_t getLongest() { return getState().getType().getShape().front() + 1; }
+  }];
 }
 
 def Rlx_QuantizeOp : Rlx_KernelOp<"quantize", ["getReducedWidth"]> {
@@ -89,6 +117,22 @@ def Rlx_LinearOp : Rlx_KernelOp<"linear",
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$input `,` $weight (`bias` $bias^)?" # signature;
   let fusionKind = "Contraction";
+  let role = "Matmul";
+}
+
+def Rlx_GroupedLinearOp : Rlx_KernelOp<"grouped_linear",
+    ["getFlops", "getOperandBytes"], [Rlx_ProjectionOpInterface]> {
+  let summary = "A linear layer for each group of columns";
+  let description = [{
+    This is a batched GEMM. The input is cut into groups as wide as the weight, whose
+    rows hold the matrix of each group in turn.
+  }];
+  let arguments = !con((ins Rlx_Rows:$input, Rlx_AnyWeight:$weight), siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat = "operands" # signature;
+  let extraClassDeclaration = [{
+    int64_t getGroups() { return getWidth(getInput()) / getWidth(getWeight()); }
+  }];
   let role = "Matmul";
 }
 
@@ -137,6 +181,39 @@ def Rlx_ArgmaxOp : Rlx_KernelOp<"argmax", ["shard"]> {
   let results = (outs Rlx_Tokens:$result);
   let assemblyFormat = "$input" # signature;
   let fusionKind = "RowReduction";
+}
+
+def Rlx_DeclaredOp : Rlx_KernelOp<"declared",
+    ["getFlops", "getOperandBytes", "getResultBytes", "getActiveShare",
+     "getCacheReach", "getStandardOp", "getOwnParams", "shard"],
+    [Rlx_UpdatesInPlace]> {
+  let summary = "A computation whose cost an architecture file declares";
+  let description = [{
+    RLX knows what the op costs but not what it computes, so it can be priced and
+    matched, but not lowered. Manifests call it `declared.<what>`, and can constrain
+    its `params`. The operands are its inputs, weights, cache and state, and the
+    batch. The results are its output, and the next versions of cache and state.
+
+    The two formulas are in terms of `constants` and of the step. Without one for its
+    bytes, the op reads and writes everything once. A token uses the share `active`
+    of the weights, and reaches `window` tokens of the cache. With `shard_by`, ranks
+    divide that parameter, and with it the work, the cache and the state.
+  }];
+  let arguments = !con((ins
+    StrAttr:$what,
+    Variadic<AnyType>:$inputs,
+    DictionaryAttr:$params,
+    DictionaryAttr:$constants,
+    StrAttr:$flops_formula,
+    OptionalAttr<StrAttr>:$bytes_formula,
+    DefaultValuedOptionalAttr<Rlx_DoubleAttr, "1.0">:$active,
+    OptionalAttr<Rlx_SizeAttr>:$window,
+    OptionalAttr<StrAttr>:$shard_by,
+    OptionalAttr<Rlx_SizeAttr>:$ranks
+  ), siteArgument);
+  let results = (outs Rlx_Rows:$result, Variadic<AnyType>:$next_states);
+  let assemblyFormat = "$what `(` $inputs `)`" # signature;
+  let variant = "getWhat().str()";
 }
 
 def Rlx_OpaqueOp : Rlx_Op<"opaque", [Rlx_UpdatesInPlace,

@@ -13,8 +13,8 @@ def Rlx_NormOp : Rlx_KernelOp<"norm", ["getLinkTraffic", "getReducedWidth", "sha
     Normalises each token's vector, either whole or in groups of `group` values. The
     weight is as wide as one group, as in a per-head norm, or as the whole vector.
     With `unit_offset`, the factor is `1 + weight`. `silu(gate)` multiplies the
-    input or the result, as `gating` says. With `ranks`, each group is sharded over
-    that many ranks.
+    input or the result, as `gating` says, and `sigmoid_after` multiplies the result
+    by `sigmoid(gate)`. With `ranks`, each group is sharded over that many ranks.
   }];
   let arguments = !con((ins
     Rlx_NormKind:$kind,
@@ -42,30 +42,82 @@ def Rlx_NormOp : Rlx_KernelOp<"norm", ["getLinkTraffic", "getReducedWidth", "sha
 def Rlx_ActivationOp : Rlx_KernelOp<"activation", ["shard"]> {
   let summary = "An activation function, optionally gating another value";
   let description = [{
-    Computes `f(input)`, or `f(input) * up`. An input of width 1 gates the token's
-    whole vector. An input twice as wide as the result holds the gate in its first
-    half and `up` in its second.
+    Computes `f(input)`, or `f(input) * up`. If the input is narrower than `up`,
+    each of its values gates an equal run of columns, such as a head. An input twice
+    as wide as the result holds the gate in its first half and `up` in its second.
 
-    For `swiglu_oai`, the gate and `up` are in alternating columns instead. It
-    clamps the gate to at most `limit` and `up` to between `-limit` and `limit`, and
-    computes `gate * sigmoid(1.702 * gate) * (up + 1)`.
+    `limit` clamps the gate to at most that, and `up` to between `-limit` and
+    `limit`. With `late_limit`, it clamps `f(gate)` instead of the gate. Without a
+    gate, it clamps the result on both sides.
+
+    `swiglu_oai` computes `gate * sigmoid(1.702 * gate) * (up + 1)`. Its gate and
+    `up` are in alternating columns, unless it has `halves`. `situ` computes
+    `limit * tanh(gate / limit) * sigmoid(gate) * up`, and with `up_limit` it first
+    caps `up` by a tanh in the same way.
   }];
   let arguments = !con((ins
     Rlx_ActivationKind:$kind,
     Rlx_AnyRows:$input,
     Optional<Rlx_AnyRows>:$up,
     OptionalAttr<Rlx_PositiveAttr>:$limit
-  ), siteArgument);
+  ), siteArgument, (ins
+    UnitAttr:$late_limit,
+    UnitAttr:$halves,
+    Rlx_NumberOrZero:$up_limit
+  ));
+  let useCustomPropertiesEncoding = 1;
   let results = (outs Rlx_AnyRows:$result);
   let assemblyFormat = "$kind $input (`times` $up^)?" # signature;
   let extraClassDeclaration = [{
     bool isGated() {
       return getUp() || getWidth(getInput()) != getWidth(getResult());
     }
+    bool alternates() {
+      return getKind() == ActivationKind::SwigluOai && !getHalves();
+    }
   }];
   let fusionKind = "Pointwise";
   let role = "Activation";
   let variant = "stringifyEnum(getKind()).str()";
+}
+
+def Rlx_XieluOp : Rlx_KernelOp<"xielu", [], [AllTypesMatch<["input", "result"]>]> {
+  let summary = "xIELU, an activation with two learned scalars";
+  let description = [{
+    Computes `softplus(positive) * x * x + x / 2` above zero, and otherwise
+    `(1/2 + softplus(negative)) * (exp(min(x, -1e-6)) - 1 - x) + x / 2`.
+  }];
+  let arguments = !con((ins Rlx_Rows:$input, Rlx_AnyWeight:$positive,
+                            Rlx_AnyWeight:$negative), siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat = "operands" # signature;
+  let fusionKind = "Pointwise";
+  let role = "Activation";
+}
+
+def Rlx_SparsifyOp : Rlx_KernelOp<"sparsify", ["getLinkTraffic", "shard"],
+                                  [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Keeps what stands out of each token's vector";
+  let description = [{
+    Computes `relu(x - mean(x) - deviations * std(x))`. With `ranks`, the vector is
+    sharded over that many ranks.
+  }];
+  let arguments = !con((ins Rlx_Rows:$input, Rlx_DoubleAttr:$deviations,
+                            OptionalAttr<Rlx_SizeAttr>:$ranks), siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat = "$input attr-dict `:` type($result)";
+  let hasVerifier = 0;
+  let fusionKind = "getRanks() ? None : RowReduction";
+  let role = "Activation";
+}
+
+def Rlx_BiasOp : Rlx_KernelOp<"bias", [], [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Adds a learned vector";
+  let arguments = !con((ins Rlx_Rows:$input, Rlx_AnyWeight:$bias), siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat = "operands" # signature;
+  let fusionKind = "Pointwise";
+  let role = "Add";
 }
 
 def Rlx_AddOp : Rlx_KernelOp<"add", ["shard"],
@@ -143,6 +195,20 @@ def Rlx_ConcatOp : Rlx_KernelOp<"concat", ["shard"]> {
   let arguments = !con((ins Rlx_Rows:$lhs, Rlx_Rows:$rhs), siteArgument);
   let results = (outs Rlx_Rows:$result);
   let assemblyFormat = "$lhs `,` $rhs" # signature;
+  let fusionKind = "Pointwise";
+}
+
+def Rlx_SinusoidOp : Rlx_KernelOp<"sinusoid"> {
+  let summary = "Sinusoidal position embedding";
+  let description = [{
+    The first half of the result holds the sines of `position + offset` times
+    frequencies that fall geometrically from 1 to 1/10000, and the second half holds
+    the cosines.
+  }];
+  let arguments = !con((ins Rlx_Tokens:$positions, Rlx_CountOrZero:$offset),
+                       siteArgument);
+  let results = (outs Rlx_Rows:$result);
+  let assemblyFormat = "$positions" # signature;
   let fusionKind = "Pointwise";
 }
 

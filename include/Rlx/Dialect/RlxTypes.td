@@ -100,16 +100,25 @@ def Rlx_LatentCacheType : Rlx_CacheType<"LatentCache", "latent_cache"> {
   let description = [{
     This is the KV cache of multi-head latent attention (MLA). It holds one vector
     for each token, which all heads share, so sharding does not divide it. With
-    `index = true` it holds the keys of a sparse-attention indexer.
-    Example: `!rlx.latent_cache<dim = 576, bf16>`.
+    `index = true` it holds the keys of a sparse-attention indexer. With `per` and a
+    ratio, it holds one compressed entry for each run of that many tokens.
+    Examples: `!rlx.latent_cache<dim = 576, bf16>`,
+    `!rlx.latent_cache<dim = 512 per 4, bf16>`.
   }];
   let parameters = (ins
     "int64_t":$dim,
     Rlx_FormatParameter:$format,
-    DefaultValuedParameter<"bool", "false">:$index
+    DefaultValuedParameter<"bool", "false">:$index,
+    DefaultValuedParameter<"int64_t", "1">:$ratio
   );
+  let builders = [
+    TypeBuilder<(ins "int64_t":$dim, "::rlx::NumberFormat":$format, "bool":$index), [{
+      return $_get($_ctxt, dim, format, index, int64_t{1});
+    }]>
+  ];
   let assemblyFormat = [{
-    `<` `dim` `=` $dim `,` custom<Format>($format) (`,` `index` `=` $index^)? `>`
+    `<` `dim` `=` $dim (`per` $ratio^)? `,` custom<Format>($format)
+    (`,` `index` `=` $index^)? `>`
   }];
 }
 

@@ -26,6 +26,9 @@ struct ParamSpec {
   StringRef name;
   Type type;
   std::vector<StringRef> choices;
+  /// If there are any, a kernel that does not name the parameter takes only
+  /// these values: a manifest cannot vouch for what is newer than itself.
+  std::vector<ParamValue> implied = {};
 };
 
 /// The parameters of each op that has them, by op name.

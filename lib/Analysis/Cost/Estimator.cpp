@@ -110,7 +110,7 @@ static std::optional<double> lookUp(const Estimator &estimator,
 /// The launches that an op waits for beyond its first.
 static double countFurtherLaunches(Operation *op, const LinkTraffic &sent) {
   // Its projections into and out of the latent space are kernels of their own.
-  if (isa<LatentAttentionOp>(op))
+  if (isa<LatentAttentionOp, SinkLatentAttentionOp>(op))
     return 2;
   // Each doubling of the ranks adds a round of messages.
   return portable::log2(toDouble(sent.ranks));

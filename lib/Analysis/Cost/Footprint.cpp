@@ -180,12 +180,14 @@ void Counter::addState(Value state, SequenceStateType type, Sizes &sizes) {
     return;
   sizes.stateBytes += type.getFixedBytes();
   double bytes = type.getBytesPerToken();
-  if (auto latent = dyn_cast<LatentCacheType>(type);
-      latent && latent.getIndex()) {
+  auto latent = dyn_cast<LatentCacheType>(type);
+  if (latent && latent.getIndex())
     sizes.indexBytesPerToken += bytes;
-  } else if (bytes > 0) {
+  // The window of an op that also reads compressed entries is not theirs.
+  else if (latent && latent.getRatio() > 1)
+    sizes.kvBytesByReach[everyToken] += bytes;
+  else if (bytes > 0)
     sizes.kvBytesByReach[findReach(state)] += bytes;
-  }
 }
 
 std::vector<SiteSizes> Counter::count(const Section &section) {

@@ -115,7 +115,8 @@ std::optional<FusionRow> FusionFinder::judge(const EngineFusion &fusion,
     row.sites.push_back(site.name);
     if (auto needs = fusion.needs.find(site.op); needs != fusion.needs.end())
       for (const auto &[name, constraint] : needs->second)
-        if (ParamValue value = site.findParam(name).value_or("none");
+        if (ParamValue value =
+                constraint.findValue(site.params, name).value_or("none");
             !constraint.accepts(value))
           unmet.push_back({name, value, constraint.str(), ParamKind::Policy});
     if (site.op != fusion.op)

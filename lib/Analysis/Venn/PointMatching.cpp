@@ -79,10 +79,8 @@ Distance PointJudge::measure(const Point &point, Finding *finding) const {
           fp8EncodingNames[static_cast<size_t>(*point.fp8)].str(), kind};
     });
 
-  static const ParamValue none("none");
   for (const auto &[name, constraint] : point.where) {
-    auto found = params.find(name);
-    const ParamValue &value = found == params.end() ? none : found->second;
+    ParamValue value = constraint.findValue(params, name).value_or("none");
     if (!constraint.accepts(value))
       differ(family.params.at(name), [&](ParamKind kind) {
         return Diff{name, value, constraint.str(), kind};

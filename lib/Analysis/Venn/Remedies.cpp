@@ -167,7 +167,8 @@ bool Search::mayDependOnRanks() const {
           llvm::all_of(point.where, [&](const auto &limit) {
             return llvm::is_contained(divided, limit.first) ||
                    limit.second.accepts(
-                       row.findParam(limit.first).value_or("none"));
+                       limit.second.findValue(row.params, limit.first)
+                           .value_or("none"));
           }))
         return true;
   }

@@ -6,6 +6,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include <numbers>
+
 using namespace mlir;
 
 namespace rlx {
@@ -42,7 +44,15 @@ Lowered lower(RopeOp op, Lowering &b) {
   std::optional<RopeTable> table = getRopeTable(op);
   if (!table)
     return {};
-  Value angles = getAngles(b, *table, b.getBatch(op.getBatch()));
+  Batch batch = b.getBatch(op.getBatch());
+  if (uint64_t stride = op.getStride(); stride > 1)
+    batch.positions =
+        b.map("r->r", batch.positions,
+              [&](auto x) { return x[0] - x[0] % stride; }, {b.getI32Type()});
+  Value angles = getAngles(b, *table, batch);
+  int64_t start = op.getTrailing() ? static_cast<int64_t>(op.getHeadDim()) -
+                                         op.getRotatedWidth()
+                                   : 0;
   int64_t pairs = op.getRotatedWidth() / 2;
   int64_t apart = op.getInterleaved() ? 1 : pairs;
 
@@ -51,17 +61,20 @@ Lowered lower(RopeOp op, Lowering &b) {
         b[rows], 1, getWidth(rows) / static_cast<int64_t>(op.getHeadDim()));
     auto body = [&](ArrayRef<Scalar> x) {
       Scalar row = b.loop('r');
-      Scalar column = min(b.loop('d'), 2 * pairs - 1);
+      Scalar column = min(max(b.loop('d') - start, 0), 2 * pairs - 1);
       Scalar isFirst = column / apart % 2 == 0;
-      Scalar partner =
-          b.at(heads, {row, b.loop('h'),
-                       select(isFirst, column + apart, column - apart)});
+      Scalar partner = b.at(
+          heads, {row, b.loop('h'),
+                  start + select(isFirst, column + apart, column - apart)});
       Scalar angle = b.at(
           angles, {row, op.getInterleaved() ? column / 2 : column % pairs});
+      if (op.getInverse())
+        angle = 0 - angle;
       Scalar turned =
           x[0] * angle.apply<math::CosOp>() +
           select(isFirst, 0 - partner, partner) * angle.apply<math::SinOp>();
-      return select(b.loop('d') == column, turned * table->magnitude, x[0]);
+      return select(b.loop('d') == start + column, turned * table->magnitude,
+                    x[0]);
     };
     return b.join(b.map("rhd->rhd", heads, body, {rows.getType()}), 1);
   };
@@ -72,18 +85,18 @@ Lowered lower(RopeOp op, Lowering &b) {
 }
 
 static Value append(Lowering &b, Value cache, Value rows, NumberFormat format,
-                    Batch batch) {
+                    Batch batch, int64_t ratio = 1) {
   // A cache has no room for a scale of the whole.
   if (format.scaling == Scaling::Tensor)
     format.scaling = Scaling::None;
   rows = b.roundTo(rows, format);
-  return b.iterate(
-      b.getRows(rows), cache, [&](Scalar row, ValueRange current) -> Lowered {
-        return {
-            b.update(current[0],
-                     {b.at(batch.sequences, row), b.at(batch.positions, row)},
-                     b.slice(rows, row))};
-      })[0];
+  return b.iterate(b.getRows(rows), cache,
+                   [&](Scalar row, ValueRange current) -> Lowered {
+                     return {b.update(current[0],
+                                      {b.at(batch.sequences, row),
+                                       b.at(batch.positions, row) / ratio},
+                                      b.slice(rows, row))};
+                   })[0];
 }
 
 Lowered lower(CacheWriteOp op, Lowering &b) {
@@ -101,23 +114,45 @@ Lowered lower(LatentWriteOp op, Lowering &b) {
   if (op.getKey())
     rows = b.concat(rows, b[op.getKey()], b.getF32Type());
   return {append(b, b[op.getCache()], rows, op.getType().getFormat(),
-                 b.getBatch(op.getBatch()))};
+                 b.getBatch(op.getBatch()), op.getType().getRatio())};
 }
 
-/// The cached tokens of a row's sequence, from `first` to the row's own.
-static Value getHistory(Lowering &b, Value cache, Batch batch, Scalar row,
-                        Scalar first) {
-  return b.narrow(b.slice(cache, b.at(batch.sequences, row)), 0, Value(first),
-                  Value(b.at(batch.positions, row) - first + 1));
+Value Lowering::getHistory(Value cache, Batch batch, Scalar row, Scalar first,
+                           int64_t ratio) {
+  return narrow(slice(cache, at(batch.sequences, row)), 0, Value(first),
+                Value((at(batch.positions, row) + 1) / ratio - first));
 }
 
-/// Rows like those of `source` and of type `type`, each from `getRow`.
-static Value buildRows(Lowering &b, Value source, Type type,
-                       function_ref<Value(Scalar)> getRow) {
-  return b.iterate(b.getRows(source), b.emptyRows(source, type),
-                   [&](Scalar row, ValueRange result) -> Lowered {
-                     return {b.update(result[0], row, b.join(getRow(row), 0))};
-                   })[0];
+Value Lowering::buildRows(Value source, Type type,
+                          function_ref<Value(Scalar)> getRow) {
+  return iterate(getRows(source), emptyRows(source, type),
+                 [&](Scalar row, ValueRange result) -> Lowered {
+                   return {update(result[0], row, join(getRow(row), 0))};
+                 })[0];
+}
+
+Value Lowering::keepListed(Value scores, Value indices) {
+  return maximum("ht,k->ht", {scores, indices}, [&](auto x) {
+    return select(x[1] == loop('t'), x[0], -HUGE_VAL);
+  });
+}
+
+/// ALiBi's slopes fall geometrically over a power of two of heads. Any further
+/// heads take the slopes between those.
+static Value getSlopes(AttentionOp op, Lowering &b) {
+  auto all = static_cast<int64_t>(op.getAlibiHeads());
+  auto even = static_cast<int64_t>(llvm::bit_floor(op.getAlibiHeads()));
+  Scalar first =
+      all > op.getHeads() ? b.getRank("tensor") * op.getHeads() : b.index(0);
+  return b.map(
+      "->h", {},
+      [&](auto) {
+        Scalar head = (first + b.loop('h')).toFloat();
+        Scalar steps = select(head < even, head + 1, head - even + 0.5);
+        return op.getAlibi() * exp(steps * (-8 * std::numbers::ln2 /
+                                            static_cast<double>(even)));
+      },
+      {.sizes = {op.getHeads()}});
 }
 
 Lowered lower(AttentionOp op, Lowering &b) {
@@ -130,8 +165,11 @@ Lowered lower(AttentionOp op, Lowering &b) {
       op.getSinks() ? b.split(b[op.getSinks()], 0, type.getHeads()) : Value();
   double scale = op.getScaleAttr() ? op.getScaleAttr().getValueAsDouble()
                                    : 1 / std::sqrt(type.getDim());
+  Value slopes = op.getAlibi() != 0
+                     ? b.split(getSlopes(op, b), 0, type.getHeads())
+                     : Value();
 
-  return {buildRows(b, queries, op.getType(), [&](Scalar row) {
+  return {b.buildRows(queries, op.getType(), [&](Scalar row) {
     Scalar position = b.at(batch.positions, row);
     Scalar first = b.index(0);
     if (std::optional<uint64_t> window = op.getWindow())
@@ -139,13 +177,17 @@ Lowered lower(AttentionOp op, Lowering &b) {
     if (std::optional<uint64_t> chunk = op.getChunk())
       first = position - position % *chunk;
     Value scores = b.contract("hgd,thd->hgt", b.slice(queries, row),
-                              getHistory(b, cache[0], batch, row, first));
+                              b.getHistory(cache[0], batch, row, first));
     scores = b.map("hgt->hgt", scores, [&](auto x) {
       FloatAttr cap = op.getSoftcapAttr();
       return cap ? softcap(x[0] * scale, cap.getValueAsDouble()) : x[0] * scale;
     });
+    if (slopes)
+      scores = b.map("hgt,hg->hgt", {scores, slopes}, [&](auto x) {
+        return x[0] - x[1] * (position - first - b.loop('t')).toFloat();
+      });
     return b.contract("hgt,thv->hgv", b.softmax(scores, sinks),
-                      getHistory(b, cache[1], batch, row, first));
+                      b.getHistory(cache[1], batch, row, first));
   })};
 }
 
@@ -176,7 +218,8 @@ Lowered lower(DenseAttentionOp op, Lowering &b) {
       op.getType())};
 }
 
-Lowered lower(LatentAttentionOp op, Lowering &b) {
+template <typename Op>
+static Lowered lowerLatentAttention(Op op, Lowering &b, Value sinks) {
   Batch batch = b.getBatch(op.getBatch());
   Value queries = b.split(b[op.getQuery()], 1, op.getHeads());
   Value ropeQueries = b.split(b[op.getRopeQuery()], 1, op.getHeads());
@@ -190,9 +233,9 @@ Lowered lower(LatentAttentionOp op, Lowering &b) {
   auto [toKeys, toValues] =
       cut(b.split(b[op.getWeight()], 0, op.getHeads()), getWidth(queries));
 
-  return {buildRows(b, queries, op.getType(), [&](Scalar row) {
+  return {b.buildRows(queries, op.getType(), [&](Scalar row) {
     auto [latents, ropeKeys] =
-        cut(getHistory(b, b[op.getCache()], batch, row, b.index(0)),
+        cut(b.getHistory(b[op.getCache()], batch, row, b.index(0)),
             op.getLatentDim());
     Value absorbed = b.contract("hd,hdl->hl", b.slice(queries, row), toKeys);
     Value scores =
@@ -203,24 +246,30 @@ Lowered lower(LatentAttentionOp op, Lowering &b) {
                 return (x[0] + x[1]) * op.getScale().convertToDouble();
               });
     if (indices)
-      scores =
-          b.maximum("ht,k->ht", {scores, b.slice(indices, row)}, [&](auto x) {
-            return select(x[1] == b.loop('t'), x[0], -HUGE_VAL);
-          });
-    return b.contract("hl,hvl->hv",
-                      b.contract("ht,tl->hl", b.softmax(scores), latents),
-                      toValues);
+      scores = b.keepListed(scores, b.slice(indices, row));
+    return b.contract(
+        "hl,hvl->hv",
+        b.contract("ht,tl->hl", b.softmax(scores, sinks), latents), toValues);
   })};
+}
+
+Lowered lower(LatentAttentionOp op, Lowering &b) {
+  return lowerLatentAttention(op, b, {});
+}
+
+Lowered lower(SinkLatentAttentionOp op, Lowering &b) {
+  return lowerLatentAttention(op, b, b[op.getSinks()]);
 }
 
 Lowered lower(IndexSelectOp op, Lowering &b) {
   Batch batch = b.getBatch(op.getBatch());
   Value weights = b[op.getWeights()];
   Value queries = b.split(b[op.getQuery()], 1, getWidth(weights));
-  return {buildRows(b, queries, op.getType(), [&](Scalar row) {
+  return {b.buildRows(queries, op.getType(), [&](Scalar row) {
     Value matches =
         b.contract("hd,td->ht", b.slice(queries, row),
-                   getHistory(b, b[op.getCache()], batch, row, b.index(0)));
+                   b.getHistory(b[op.getCache()], batch, row, b.index(0),
+                                op.getCache().getType().getRatio()));
     Value scores =
         b.sum("ht,h->rt", {matches, b.slice(weights, row)},
               [](auto x) { return max(x[0], 0) * x[1]; }, {.sizes = {1}});

@@ -13,7 +13,7 @@ Lowered lower(EmbedOp op, Lowering &b) {
   Scalar first = op.getRanks() ? b.getRank("tensor") * vocabulary : b.index(0);
   return {b.map("r->rw", b[op.getTokens()],
                 [&](auto x) {
-                  Scalar token = x[0] - first;
+                  Scalar token = x[0] + op.getOffset() - first;
                   Scalar row = min(max(token, 0), vocabulary - 1);
                   return select(
                       row == token,
@@ -43,6 +43,13 @@ Lowered lower(LinearOp op, Lowering &b) {
     return {b.convert(product, op.getType())};
   return {b.map("rn,n->rn", {product, b[op.getBias()]},
                 [](auto x) { return x[0] + x[1]; }, {op.getType()})};
+}
+
+Lowered lower(GroupedLinearOp op, Lowering &b) {
+  Value products =
+      b.contract("rgk,gnk->rgn", b.split(b[op.getInput()], 1, op.getGroups()),
+                 b.split(b[op.getWeight()], 0, op.getGroups()));
+  return {b.convert(b.join(products, 1), op.getType())};
 }
 
 Lowered lower(ExpertLinearOp op, Lowering &b) {

@@ -2,34 +2,34 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Lowering.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <numbers>
 
 using namespace mlir;
 
 namespace rlx {
 
-namespace {
-/// What one token gives.
-struct Advance {
-  Value output, state;
-};
-} // namespace
+using Advance = Lowering::Advance;
 
-/// Takes the rows in order, each with the state of its sequence.
+Lowered Lowering::scan(Value state, Value batch, Type type,
+                       function_ref<Advance(Scalar, Value)> step) {
+  Value sequences = getBatch(batch).sequences;
+  Value source = (*this)[op->getOperand(0)];
+  return iterate(
+      getRows(source), {emptyRows(source, type), (*this)[state]},
+      [&](Scalar row, ValueRange carried) -> Lowered {
+        Scalar sequence = at(sequences, row);
+        auto [output, next] = step(row, slice(carried[1], sequence));
+        return {update(carried[0], row, join(output, 0)),
+                update(carried[1], sequence, roundTo(next, getFormat(state)))};
+      });
+}
+
 template <typename Op>
 static Lowered scan(Op op, Lowering &b,
                     function_ref<Advance(Scalar, Value)> step) {
-  Value sequences = b.getBatch(op.getBatch()).sequences;
-  Value source = b[op->getOperand(0)];
-  NumberFormat format = op.getState().getType().getFormat();
-  return b.iterate(
-      b.getRows(source),
-      {b.emptyRows(source, op.getResult().getType()), b[op.getState()]},
-      [&](Scalar row, ValueRange carried) -> Lowered {
-        Scalar sequence = b.at(sequences, row);
-        auto [output, state] = step(row, b.slice(carried[1], sequence));
-        return {b.update(carried[0], row, b.join(output, 0)),
-                b.update(carried[1], sequence, b.roundTo(state, format))};
-      });
+  return b.scan(op.getState(), op.getBatch(), op.getResult().getType(), step);
 }
 
 Lowered lower(ConvOp op, Lowering &b) {
@@ -106,15 +106,25 @@ Lowered lower(GatedDeltaOp op, Lowering &b) {
   Value queries = getUnitVectors(op.getQuery(), 1 / std::sqrt(shape[1]));
   Value keys = getUnitVectors(op.getKey(), 1);
   Value values = b.split(b[op.getValue()], 1, shape[0]);
-  Value decays =
-      b.map("rh,h,h->rh", {b[op.getA()], b[op.getDtBias()], b[op.getALog()]},
-            [](auto x) { return exp(0 - exp(x[2]) * softplus(x[0] + x[1])); });
-  Value rates =
-      b.map("rh->rh", b[op.getB()], [](auto x) { return sigmoid(x[0]); });
+  Value decays = b.map(
+      "rhd,hd,h->rhd",
+      {b.split(b[op.getA()], 1, shape[0]),
+       b.split(b[op.getDtBias()], 0, shape[0]), b[op.getALog()]},
+      [&](auto x) {
+        if (op.getLowerBound() != 0)
+          return exp(op.getLowerBound() * sigmoid(exp(x[2]) * (x[0] + x[1])));
+        return exp(0 - exp(x[2]) * softplus(x[0] + x[1]));
+      });
+  if (!op.decaysByChannel())
+    decays = b.join(decays, 1);
+  Value rates = b.map("rh->rh", b[op.getB()], [&](auto x) {
+    return op.getNegativeEigenvalues() ? 2 * sigmoid(x[0]) : sigmoid(x[0]);
+  });
 
   return scan(op, b, [&](Scalar row, Value state) -> Advance {
     Value key = b.slice(keys, row);
-    state = b.map("hdv,h->hdv", {state, b.slice(decays, row)},
+    state = b.map(op.decaysByChannel() ? "hdv,hd->hdv" : "hdv,h->hdv",
+                  {state, b.slice(decays, row)},
                   [](auto x) { return x[0] * x[1]; });
     Value recalled = b.contract("hd,hdv->hv", key, state);
     state =
@@ -123,6 +133,77 @@ Lowered lower(GatedDeltaOp op, Lowering &b) {
               [](auto x) { return x[0] + x[1] * x[2] * (x[3] - x[4]); });
     return {b.contract("hd,hdv->hv", b.slice(queries, row), state), state};
   });
+}
+
+Lowered lower(LightningAttentionOp op, Lowering &b) {
+  int64_t heads = op.getState().getType().getShape().front();
+  auto all = static_cast<int64_t>(op.getAllHeads());
+  Scalar first = all > heads ? b.getRank("tensor") * heads : b.index(0);
+  Value decays = b.map("->h", {},
+                       [&](auto) {
+                         Scalar head = (first + b.loop('h') + 1).toFloat();
+                         return exp(-op.getRate() *
+                                    exp(head * (-8 * std::numbers::ln2 /
+                                                static_cast<double>(all))));
+                       },
+                       {.sizes = {heads}});
+  auto getHeads = [&](Value rows, Scalar row) {
+    return b.split(b.slice(b[rows], row), 0, heads);
+  };
+  return scan(op, b, [&](Scalar row, Value state) -> Advance {
+    state = b.map("hdv,h,hd,hv->hdv",
+                  {state, decays, getHeads(op.getKey(), row),
+                   getHeads(op.getValue(), row)},
+                  [](auto x) { return x[0] * x[1] + x[2] * x[3]; });
+    return {b.contract("hd,hdv->hv", getHeads(op.getQuery(), row), state),
+            state};
+  });
+}
+
+Lowered lower(NgramIdsOp op, Lowering &b) {
+  int64_t longest = op.getLongest();
+  int64_t tables = std::ssize(op.getIds());
+  Value tokens = b[op.getTokens()];
+  // The state holds each token plus 1, the latest first, and 0 past a boundary.
+  auto step = [&](Scalar row, Value state) -> Advance {
+    Scalar token = b.at(tokens, row);
+    Value latest =
+        b.map("->j", {},
+              [&](auto) {
+                Scalar age = b.loop('j');
+                Scalar own = select(age == 0, (token + 1).toFloat(),
+                                    b.at(state, max(age - 1, 0)));
+                return select(token == static_cast<int64_t>(op.getBoundary()),
+                              own.like(0), own);
+              },
+              {.sizes = {longest}});
+    Value ids = b.map(
+        "->t", {},
+        [&](auto) {
+          Scalar modulus = 2 * b.loop('t') + op.getModulus();
+          Scalar length = b.loop('t') / (tables / (longest - 1)) + 2;
+          Scalar id = b.index(0);
+          for (int64_t age = longest - 1; age >= 0; --age) {
+            Scalar digit = max(b.at(latest, b.index(age)) - 1, 0).toInteger();
+            digit = {b, arith::IndexCastOp::create(b, b.getIndexType(), digit)};
+            id = select(age < length,
+                        (id * op.getVocabulary() + digit) % modulus, 0);
+          }
+          return id;
+        },
+        {b.getI32Type(), {tables}});
+    return {ids, b.narrow(latest, 0, b.getIndexAttr(0),
+                          b.getIndexAttr(longest - 1))};
+  };
+  Lowered scanned = b.scan(
+      op.getState(), op.getBatch(),
+      RankedTensorType::get({ShapedType::kDynamic, tables}, b.getI32Type()),
+      step);
+  Lowered results{scanned[1]};
+  for (int64_t table : llvm::seq(tables))
+    results.push_back(b.join(
+        b.narrow(scanned[0], 1, b.getIndexAttr(table), b.getIndexAttr(1)), 0));
+  return results;
 }
 
 } // namespace rlx

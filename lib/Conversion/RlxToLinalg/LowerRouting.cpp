@@ -30,7 +30,7 @@ static Value keepBestGroups(TopKOp op, Lowering &b, Value scores,
                             int64_t count) {
   Value groups = b.split(scores, 1, count);
   Value merits = b.maximum("rge->rg", groups, [](auto x) { return x[0]; });
-  if (op.getBias() && getWidth(groups) > 1)
+  if ((op.getBias() || op.getGroupPairs()) && getWidth(groups) > 1)
     merits = b.maximum("rgi,rgj->rg", {groups, groups}, [&](auto x) {
       return select(b.loop('i') < b.loop('j'), x[0] + x[1], -HUGE_VAL);
     });
@@ -42,16 +42,37 @@ static Value keepBestGroups(TopKOp op, Lowering &b, Value scores,
                 1);
 }
 
+/// Each expert's share among those that are behind it by at most `margin`.
+static Value mixSparsely(Lowering &b, Value logits, double margin) {
+  Value places = findPlaces(b, logits);
+  Value totals =
+      b.sum("ri,ri,rj,rj->ri", {logits, places, logits, places}, [&](auto x) {
+        Scalar size = max(max(x[2], 0 - x[2]), x[0]);
+        return select((x[3] < x[1]) | (margin < (x[0] - x[2]) / size),
+                      x[0].like(0), exp(x[2] - x[0]));
+      });
+  return b.map("re->re", totals, [](auto x) { return 1 / x[0]; });
+}
+
+static Value getScores(Lowering &b, Scoring scoring, Value logits,
+                       double margin = 0) {
+  if (scoring == Scoring::Softmax)
+    return b.softmax(logits);
+  if (scoring == Scoring::SparseMixer)
+    return mixSparsely(b, logits, margin);
+  return b.map("re->re", logits, [&](auto x) {
+    return scoring == Scoring::Sigmoid ? sigmoid(x[0]) : sqrt(softplus(x[0]));
+  });
+}
+
 Lowered lower(TopKOp op, Lowering &b) {
   Value logits = b[op.getLogits()];
-  Value scores =
-      op.getScoring() == Scoring::Softmax
-          ? b.softmax(logits)
-          : b.map("re->re", logits, [](auto x) { return sigmoid(x[0]); });
+  Value scores = getScores(b, op.getScoring(), logits, op.getMargin());
   // Logits give the same order as scores, and do not round to ties.
   Value merits = op.getBias() ? b.map("re,e->re", {scores, b[op.getBias()]},
                                       [](auto x) { return x[0] + x[1]; })
-                              : logits;
+                 : op.getGroupPairs() ? scores
+                                      : logits;
   if (auto groups = static_cast<int64_t>(op.getGroups().value_or(1));
       groups > 1)
     merits = keepBestGroups(op, b, merits, groups);
@@ -73,6 +94,37 @@ Lowered lower(TopKOp op, Lowering &b) {
             },
             {op.getWeights().getType()});
   return {weights, ids};
+}
+
+Lowered lower(HashRouteOp op, Lowering &b) {
+  Value table = b[op.getTable()];
+  Value scores = getScores(b, op.getScoring(), b[op.getLogits()]);
+  auto clamp = [](Scalar index, int64_t size) {
+    return min(max(index, 0), size - 1);
+  };
+  Value ids =
+      b.map("r->rk", b[op.getTokens()],
+            [&](auto x) {
+              Scalar token = clamp(x[0], getShape(table.getType()).front());
+              return clamp(b.at(table, {token, b.loop('k')}), getWidth(scores));
+            },
+            {b.getI32Type(), {getWidth(table)}});
+  Value weights = b.map(
+      "rk->rk", ids, [&](auto x) { return b.at(scores, {b.loop('r'), x[0]}); });
+  Value totals = b.sum("rk->r", weights, [](auto x) { return x[0]; });
+  return {b.map("rk,r->rk", {weights, totals},
+                [&](auto x) { return op.getFactor() * x[0] / (x[1] + 1e-20); },
+                {op.getWeights().getType()}),
+          ids};
+}
+
+Lowered lower(ZeroExpertsOp op, Lowering &b) {
+  Value gains =
+      b.sum("rk,rk->r", {b[op.getWeights()], b[op.getIds()]}, [&](auto x) {
+        return select(x[1] < op.getFirst(), x[0].like(0), x[0]);
+      });
+  return {b.map("rw,r->rw", {b[op.getInput()], gains},
+                [](auto x) { return x[0] * x[1]; }, {op.getType()})};
 }
 
 Lowered lower(BlendOp op, Lowering &b) {

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Lowering.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
@@ -14,12 +15,17 @@ Lowered lower(ActivationOp op, Lowering &b) {
   std::string all = b.nameLoops(last + 1);
   if (!op.isGated())
     return {b.map(all + "->" + all, gate,
-                  [&](auto x) { return activate(op.getKind(), x[0]); },
+                  [&](auto x) {
+                    Scalar y = activate(op.getKind(), x[0]);
+                    double limit = op.getLimit()
+                                       ? op.getLimitAttr().getValueAsDouble()
+                                       : 0;
+                    return limit > 0 ? min(max(y, -limit), limit) : y;
+                  },
                   {op.getType()})};
 
-  std::string gateLoops = all;
   if (!up) {
-    bool alternates = op.getKind() == ActivationKind::SwigluOai;
+    bool alternates = op.alternates();
     Value halves =
         b.split(gate, last, alternates ? getWidth(op.getResult()) : 2);
     auto getHalf = [&](int64_t half) {
@@ -29,13 +35,58 @@ Lowered lower(ActivationOp op, Lowering &b) {
     };
     gate = getHalf(0);
     up = getHalf(1);
-  } else if (getWidth(gate) == 1) {
-    gate = b.join(gate, last - 1);
-    gateLoops.pop_back();
   }
-  return {b.map(gateLoops + "," + all + "->" + all, {gate, up},
-                [&](auto x) { return applyGate(op, x[0], x[1]); },
+  auto body = [&](auto x) { return applyGate(op, x[0], x[1]); };
+  if (getWidth(gate) == getWidth(up))
+    return {
+        b.map(all + "," + all + "->" + all, {gate, up}, body, {op.getType()})};
+  std::string runs = b.nameLoops(last + 2);
+  return {b.join(b.map(all + "," + runs + "->" + runs,
+                       {gate, b.split(up, last, getWidth(gate))}, body,
+                       {op.getType()}),
+                 last)};
+}
+
+Lowered lower(XieluOp op, Lowering &b) {
+  Value positive = b[op.getPositive()], negative = b[op.getNegative()];
+  return {b.map("rw->rw", b[op.getInput()],
+                [&](auto x) {
+                  Scalar above =
+                      softplus(b.at(positive, b.index(0))) * x[0] * x[0];
+                  Scalar below = (0.5 + softplus(b.at(negative, b.index(0)))) *
+                                 (exp(min(x[0], -1e-6)) - 1 - x[0]);
+                  return select(0 < x[0], above, below) + 0.5 * x[0];
+                },
                 {op.getType()})};
+}
+
+/// The mean of a term over each group of "rgw", whose columns `ranks` divide.
+static Value average(Lowering &b, Value groups, int64_t ranks,
+                     Lowering::Body term) {
+  Value sums = b.sum("rgw->rg", groups, term);
+  if (ranks > 1)
+    sums = b.communicate("all_reduce", ranks, sums, sums.getType());
+  return b.map("rg->rg", sums,
+               [&](auto x) { return x[0] / (getWidth(groups) * ranks); });
+}
+
+static Value center(Lowering &b, Value groups, int64_t ranks) {
+  return b.map("rgw,rg->rgw",
+               {groups, average(b, groups, ranks, [](auto x) { return x[0]; })},
+               [](auto x) { return x[0] - x[1]; });
+}
+
+Lowered lower(SparsifyOp op, Lowering &b) {
+  int64_t ranks = op.getRanks().value_or(1);
+  Value centred = center(b, b.split(b[op.getInput()], 1, 1), ranks);
+  Value variances =
+      average(b, centred, ranks, [](auto x) { return x[0] * x[0]; });
+  return {b.join(b.map("rgw,rg->rgw", {centred, variances},
+                       [&](auto x) {
+                         return max(x[0] - op.getDeviations() * sqrt(x[1]), 0);
+                       },
+                       {op.getType()}),
+                 1)};
 }
 
 Lowered lower(NormOp op, Lowering &b) {
@@ -43,27 +94,21 @@ Lowered lower(NormOp op, Lowering &b) {
   auto gateIf = [&](Value rows, Gating when) {
     if (op.getGating() != when)
       return rows;
-    return b.map("rw,rw->rw", {rows, gate}, [](auto x) {
-      return x[0] * activate(ActivationKind::Silu, x[1]);
+    return b.map("rw,rw->rw", {rows, gate}, [&](auto x) {
+      return x[0] * activate(when == Gating::SigmoidAfter
+                                 ? ActivationKind::Sigmoid
+                                 : ActivationKind::Silu,
+                             x[1]);
     });
   };
   int64_t width = op.getGroupWidth();
   int64_t ranks = op.getRanks().value_or(1);
   Value groups = b.split(gateIf(b[op.getInput()], Gating::Before), 1,
                          getWidth(op.getInput()) / width);
-  auto average = [&](Lowering::Body term) {
-    Value means = b.sum("rgw->rg", groups, term);
-    if (ranks > 1)
-      means = b.communicate("all_reduce", ranks, means, means.getType());
-    return b.map("rg->rg", means,
-                 [&](auto x) { return x[0] / (width * ranks); });
-  };
-
   if (op.getKind() == NormKind::Layer)
-    groups =
-        b.map("rgw,rg->rgw", {groups, average([](auto x) { return x[0]; })},
-              [](auto x) { return x[0] - x[1]; });
-  Value variances = average([](auto x) { return x[0] * x[0]; });
+    groups = center(b, groups, ranks);
+  Value variances =
+      average(b, groups, ranks, [](auto x) { return x[0] * x[0]; });
   groups = b.map("rgw,rg->rgw", {groups, variances}, [&](auto x) {
     return x[0] / sqrt(x[1] + op.getEpsilon().convertToDouble());
   });
@@ -83,11 +128,18 @@ Lowered lower(NormOp op, Lowering &b) {
     return x[0] * (op.getUnitOffset() ? x[1] + 1 : x[1]);
   });
   applyLearned(op.getBias(), [](auto x) { return x[0] + x[1]; });
-  return {b.convert(gateIf(b.join(groups, 1), Gating::After), op.getType())};
+  return {b.convert(
+      gateIf(gateIf(b.join(groups, 1), Gating::After), Gating::SigmoidAfter),
+      op.getType())};
 }
 
 Lowered lower(AddOp op, Lowering &b) {
   return {b.map("rw,rw->rw", {b[op.getLhs()], b[op.getRhs()]},
+                [](auto x) { return x[0] + x[1]; }, {op.getType()})};
+}
+
+Lowered lower(BiasOp op, Lowering &b) {
+  return {b.map("rw,w->rw", {b[op.getInput()], b[op.getBias()]},
                 [](auto x) { return x[0] + x[1]; }, {op.getType()})};
 }
 
@@ -138,6 +190,20 @@ Lowered lower(ConcatOp op, Lowering &b) {
 
 Lowered lower(PositionsOp op, Lowering &b) {
   return {b.getBatch(op.getBatch()).positions};
+}
+
+Lowered lower(SinusoidOp op, Lowering &b) {
+  int64_t half = getWidth(op.getResult()) / 2;
+  return {b.map("r->rw", b[op.getPositions()],
+                [&](auto x) {
+                  Scalar angle =
+                      (x[0] + op.getOffset()).toFloat() *
+                      exp((b.loop('w') % half).toFloat() *
+                          (-std::log(1e4) / static_cast<double>(half - 1)));
+                  return select(b.loop('w') < half, angle.apply<math::SinOp>(),
+                                angle.apply<math::CosOp>());
+                },
+                {op.getType(), {2 * half}})};
 }
 
 Lowered lower(LastTokenOp op, Lowering &b) {

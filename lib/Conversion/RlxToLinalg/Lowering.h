@@ -50,6 +50,25 @@ public:
   /// first. Ties go to the lower index, and -1 pads.
   mlir::Value findTop(mlir::Value scores, int64_t count);
 
+  /// The cached entries of a row's sequence from `first` on: up to the row's
+  /// own, or to the last that is complete if there is one per `ratio` tokens.
+  mlir::Value getHistory(mlir::Value cache, Batch batch, Scalar row,
+                         Scalar first, int64_t ratio = 1);
+  /// Rows like those of `source` and of type `type`, each from `getRow`.
+  mlir::Value buildRows(mlir::Value source, mlir::Type type,
+                        llvm::function_ref<mlir::Value(Scalar)> getRow);
+  /// `scores` of heads by keys, with minus infinity for a key not in `indices`.
+  mlir::Value keepListed(mlir::Value scores, mlir::Value indices);
+
+  /// What one token gives.
+  struct Advance {
+    mlir::Value output, state;
+  };
+  /// Takes the rows in order, each with the state of its sequence, and gives
+  /// rows of `type` and the next state.
+  Values scan(mlir::Value state, mlir::Value batch, mlir::Type type,
+              llvm::function_ref<Advance(Scalar, mlir::Value)> step);
+
 private:
   mlir::Operation *op;
   ArrayRef<mlir::ValueRange> operands;
@@ -63,30 +82,48 @@ Lowered lower(AddOp op, Lowering &b);
 Lowered lower(AllGatherOp op, Lowering &b);
 Lowered lower(AllReduceOp op, Lowering &b);
 Lowered lower(ArgmaxOp op, Lowering &b);
+Lowered lower(AttendResidualsOp op, Lowering &b);
 Lowered lower(AttentionOp op, Lowering &b);
+Lowered lower(BiasOp op, Lowering &b);
 Lowered lower(BlendOp op, Lowering &b);
+Lowered lower(BlockSelectOp op, Lowering &b);
 Lowered lower(CacheWriteOp op, Lowering &b);
+Lowered lower(CompressOp op, Lowering &b);
+Lowered lower(CompressedAttentionOp op, Lowering &b);
 Lowered lower(ConcatOp op, Lowering &b);
 Lowered lower(ConvOp op, Lowering &b);
 Lowered lower(DenseAttentionOp op, Lowering &b);
 Lowered lower(EmbedOp op, Lowering &b);
 Lowered lower(ExpertLinearOp op, Lowering &b);
 Lowered lower(GatedDeltaOp op, Lowering &b);
+Lowered lower(GroupedLinearOp op, Lowering &b);
+Lowered lower(HashRouteOp op, Lowering &b);
+Lowered lower(HyperConnectOp op, Lowering &b);
 Lowered lower(IndexSelectOp op, Lowering &b);
 Lowered lower(LastTokenOp op, Lowering &b);
 Lowered lower(LatentAttentionOp op, Lowering &b);
 Lowered lower(LatentWriteOp op, Lowering &b);
+Lowered lower(LightningAttentionOp op, Lowering &b);
 Lowered lower(LinearOp op, Lowering &b);
+Lowered lower(MatchRmsOp op, Lowering &b);
+Lowered lower(MixStreamsOp op, Lowering &b);
+Lowered lower(NgramIdsOp op, Lowering &b);
 Lowered lower(NormOp op, Lowering &b);
 Lowered lower(PositionScaleOp op, Lowering &b);
 Lowered lower(PositionsOp op, Lowering &b);
 Lowered lower(QuantizeOp op, Lowering &b);
 Lowered lower(RopeOp op, Lowering &b);
 Lowered lower(ScaleOp op, Lowering &b);
+Lowered lower(SinkLatentAttentionOp op, Lowering &b);
+Lowered lower(SinusoidOp op, Lowering &b);
 Lowered lower(SoftcapOp op, Lowering &b);
+Lowered lower(SparseAttentionOp op, Lowering &b);
+Lowered lower(SparsifyOp op, Lowering &b);
 Lowered lower(SplitOp op, Lowering &b);
 Lowered lower(SsmOp op, Lowering &b);
 Lowered lower(TopKOp op, Lowering &b);
+Lowered lower(XieluOp op, Lowering &b);
+Lowered lower(ZeroExpertsOp op, Lowering &b);
 
 } // namespace rlx
 

@@ -69,11 +69,15 @@ static LogicalResult checkLowerable(ModuleOp module) {
     if (auto opaque = dyn_cast<OpaqueOp>(op))
       return op->emitError("cannot lower '")
              << opaque.getWhat() << "', which is not understood";
+    if (auto declared = dyn_cast<DeclaredOp>(op))
+      return op->emitError("cannot lower '")
+             << declared.getWhat() << "', of which only the cost is declared";
     if (isa<GraphOp, NodeOp>(op))
       return op->emitError("cannot lower a graph dump, which has no shapes");
     if (auto rope = dyn_cast<RopeOp>(op); rope && failed(getRopeTable(rope)))
       return WalkResult::interrupt();
-    if (isa<KernelOpInterface>(op))
+    // Only a routing table holds ids.
+    if (isa<KernelOpInterface>(op) && !isa<HashRouteOp>(op))
       for (Type type : op->getOperandTypes())
         if (std::string obstacle = findMeaningObstacle(type); !obstacle.empty())
           return op->emitError(obstacle);
@@ -140,12 +144,16 @@ static LogicalResult convertOps(ModuleOp module) {
 
   RewritePatternSet patterns(module.getContext());
   addLowerings<ActivationOp, AddOp, AllGatherOp, AllReduceOp, ArgmaxOp,
-               AttentionOp, BlendOp, CacheWriteOp, ConcatOp, ConvOp,
-               DenseAttentionOp, EmbedOp, ExpertLinearOp, GatedDeltaOp,
-               IndexSelectOp, LastTokenOp, LatentAttentionOp, LatentWriteOp,
-               LinearOp, NormOp, PositionScaleOp, PositionsOp, QuantizeOp,
-               RopeOp, ScaleOp, SoftcapOp, SplitOp, SsmOp, TopKOp>(patterns,
-                                                                   types);
+               AttendResidualsOp, AttentionOp, BiasOp, BlendOp, BlockSelectOp,
+               CacheWriteOp, CompressOp, CompressedAttentionOp, ConcatOp,
+               ConvOp, DenseAttentionOp, EmbedOp, ExpertLinearOp, GatedDeltaOp,
+               GroupedLinearOp, HashRouteOp, HyperConnectOp, IndexSelectOp,
+               LastTokenOp, LatentAttentionOp, LatentWriteOp,
+               LightningAttentionOp, LinearOp, MatchRmsOp, MixStreamsOp,
+               NgramIdsOp, NormOp, PositionScaleOp, PositionsOp, QuantizeOp,
+               RopeOp, ScaleOp, SinkLatentAttentionOp, SinusoidOp, SoftcapOp,
+               SparseAttentionOp, SparsifyOp, SplitOp, SsmOp, TopKOp, XieluOp,
+               ZeroExpertsOp>(patterns, types);
   populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
                                                                  types);
   populateCallOpTypeConversionPattern(patterns, types);

@@ -14,7 +14,7 @@ namespace {
 struct Activation : RowOpOf<ActivationOp> {
   using RowOpOf::RowOpOf;
   bool isPacked() const { return op.isGated() && !op.getUp(); }
-  bool alternates() const { return op.getKind() == ActivationKind::SwigluOai; }
+  bool alternates() const { return op.alternates(); }
 
   int64_t countTiles(bool isFolded) const override {
     if (!isPacked())
@@ -109,6 +109,8 @@ struct Embed : RowOpOf<EmbedOp> {
   Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     Scalar token = c.readOne(op.getTokens(), place, c.b.integer(0));
     Matrix table = c.frame.get(op.getWeight());
+    if (op.getOffset())
+      token = token + op.getOffset();
     if (op.getRanks())
       token = token - c.frame.getRank("tensor_rank") * table.rows;
     Scalar row = min(max(token, 0), table.rows - 1);

@@ -31,16 +31,30 @@ Scalar activate(ActivationKind kind, Scalar x) {
     return sigmoid(x);
   case ActivationKind::SwigluOai:
     return x * sigmoid(1.702 * x);
+  // Situ needs a limit, and so is left to `applyGate`.
+  case ActivationKind::Identity:
+  case ActivationKind::Situ:
+    return x;
+  case ActivationKind::Tanh:
+    return x.apply<math::TanhOp>();
+  case ActivationKind::Softplus:
+    return softplus(x);
   }
   llvm_unreachable("unknown activation");
 }
 
 Scalar applyGate(ActivationOp op, Scalar gate, Scalar up) {
-  if (op.getKind() != ActivationKind::SwigluOai)
-    return activate(op.getKind(), gate) * up;
+  ActivationKind kind = op.getKind();
+  if (!op.getLimit())
+    return activate(kind, gate) * up;
   double limit = op.getLimitAttr().getValueAsDouble();
-  return activate(op.getKind(), min(gate, limit)) *
-         (min(max(up, -limit), limit) + 1);
+  if (kind == ActivationKind::Situ)
+    return softcap(gate, limit) * sigmoid(gate) *
+           (op.getUpLimit() > 0 ? softcap(up, op.getUpLimit()) : up);
+  gate = op.getLateLimit() ? min(activate(kind, gate), limit)
+                           : activate(kind, min(gate, limit));
+  up = min(max(up, -limit), limit);
+  return gate * (kind == ActivationKind::SwigluOai ? up + 1 : up);
 }
 
 Scalar getPositionFactor(PositionScaleOp op, Scalar position) {

@@ -3,76 +3,10 @@
 
 // Manifests use these names: add to them, but never rename one.
 
-#include "Rlx/Dialect/RlxOps.h"
+#include "ParamBuilders.h"
 
 using namespace mlir;
 using namespace rlx;
-
-static StringRef stringifyEnum(ZeroPoint zeroPoint) {
-  ArrayRef<StringRef> names = getZeroPointNames();
-  auto index = static_cast<size_t>(zeroPoint);
-  return index < names.size() ? names[index] : "";
-}
-
-/// A parameter of the type that `Getter`, a lambda from an op, returns.
-template <typename Getter>
-static KernelParam param(StringRef name, Getter) {
-  using Op = typename llvm::function_traits<Getter>::template arg_t<0>;
-  using Result = std::invoke_result_t<Getter, Op>;
-  using Type = ParamSpec::Type;
-
-  if constexpr (std::is_same_v<Result, NumberFormat>) {
-    return {{name, Type::Format, {}}, [](Operation *op) {
-              return ParamValue(Getter()(cast<Op>(op)).str());
-            }};
-  } else if constexpr (std::is_enum_v<Result>) {
-    std::vector<StringRef> choices;
-    while (!stringifyEnum(static_cast<Result>(choices.size())).empty())
-      choices.push_back(stringifyEnum(static_cast<Result>(choices.size())));
-    return {{name, Type::Choice, std::move(choices)}, [](Operation *op) {
-              return ParamValue(stringifyEnum(Getter()(cast<Op>(op))).str());
-            }};
-  } else if constexpr (std::is_same_v<Result, bool>) {
-    return {{name, Type::Boolean, {}},
-            [](Operation *op) { return ParamValue(Getter()(cast<Op>(op))); }};
-  } else {
-    return {{name, Type::Integer, {}}, [](Operation *op) {
-              return ParamValue(static_cast<int64_t>(Getter()(cast<Op>(op))));
-            }};
-  }
-}
-
-template <typename Op>
-static KernelParam activation() {
-  return param("activation",
-               [](Op op) { return getFormat(op->getOperand(0)); });
-}
-
-template <typename Op>
-static KernelParam output() {
-  return param("output", [](Op op) { return getFormat(op.getResult()); });
-}
-
-template <typename Op>
-static KernelParam weightFormat() {
-  return param("weight", [](Op op) { return getFormat(op.getWeight()); });
-}
-
-template <typename Op>
-static KernelParam hasBias() {
-  return param("bias", [](Op op) { return op.getBias() != nullptr; });
-}
-
-template <typename Op>
-static KernelParam inputWidth() {
-  return param("width", [](Op op) { return getWidth(op->getOperand(0)); });
-}
-
-template <typename Op>
-static ArrayRef<KernelParam> rowParams() {
-  static const KernelParam params[] = {activation<Op>(), inputWidth<Op>()};
-  return params;
-}
 
 template <typename Op>
 static ArrayRef<KernelParam> collectiveParams() {
@@ -83,8 +17,10 @@ static ArrayRef<KernelParam> collectiveParams() {
 }
 
 template <typename Op>
-static KernelParam cacheFormat() {
-  return param("kv", [](Op op) { return getFormat(op.getCache()); });
+static KernelParam cacheRatio() {
+  return feature(
+      "ratio", [](Op op) { return op.getCache().getType().getRatio(); },
+      int64_t{1});
 }
 
 template <typename Op>
@@ -140,6 +76,30 @@ ArrayRef<KernelParam> EmbedOp::getKernelParams() {
   return params;
 }
 
+ArrayRef<KernelParam> NgramIdsOp::getKernelParams() {
+  static const KernelParam params[] = {
+      param("longest", [](NgramIdsOp op) { return op.getLongest(); }),
+      param("tables", [](NgramIdsOp op) { return op.getIds().size(); })};
+  return params;
+}
+
+ArrayRef<KernelParam> SinusoidOp::getKernelParams() {
+  static const KernelParam params[] = {
+      output<SinusoidOp>(),
+      param("width", [](SinusoidOp op) { return getWidth(op); })};
+  return params;
+}
+
+ArrayRef<KernelParam> GroupedLinearOp::getKernelParams() {
+  using Op = GroupedLinearOp;
+  static const KernelParam params[] = {
+      weightFormat<Op>(), activation<Op>(),
+      param("groups", [](Op op) { return op.getGroups(); }),
+      param("n", [](Op op) { return getWidth(op) / op.getGroups(); }),
+      param("k", [](Op op) { return getWidth(op.getWeight()); })};
+  return params;
+}
+
 ArrayRef<KernelParam> QuantizeOp::getKernelParams() {
   static const KernelParam params[] = {
       activation<QuantizeOp>(), output<QuantizeOp>(), inputWidth<QuantizeOp>(),
@@ -160,19 +120,34 @@ ArrayRef<KernelParam> NormOp::getKernelParams() {
       param("groups",
             [](NormOp op) { return getWidth(op) / op.getGroupWidth(); }),
       param("weighted", [](NormOp op) { return op.getWeight() != nullptr; }),
-      param("gating", [](NormOp op) { return op.getGating(); }),
+      grownChoice(
+          "gating", [](NormOp op) { return op.getGating(); }, Gating::After),
       param("ranks", [](NormOp op) { return op.getRanks().value_or(1); }),
       param("unit_offset", [](NormOp op) { return op.getUnitOffset(); }),
       hasBias<NormOp>()};
   return params;
 }
 
+/// Whether it has a limit that is not a part of its kind.
+static bool isClamped(ActivationOp op) {
+  return op && op.getLimit() && op.getKind() != ActivationKind::SwigluOai &&
+         op.getKind() != ActivationKind::Situ;
+}
+
 ArrayRef<KernelParam> ActivationOp::getKernelParams() {
   static const KernelParam params[] = {
       activation<ActivationOp>(),
-      param("kind", [](ActivationOp op) { return op.getKind(); }),
+      grownChoice(
+          "kind", [](ActivationOp op) { return op.getKind(); },
+          ActivationKind::SwigluOai),
       param("gated", [](ActivationOp op) { return op.isGated(); }),
-      param("width", [](ActivationOp op) { return getWidth(op); })};
+      param("width", [](ActivationOp op) { return getWidth(op); }),
+      feature("clamped", [](ActivationOp op) { return isClamped(op); }),
+      feature("halves", [](ActivationOp op) { return op.getHalves(); }),
+      feature("per_head", [](ActivationOp op) {
+        int64_t gates = getWidth(op.getInput());
+        return gates > 1 && gates < getWidth(op);
+      })};
   return params;
 }
 
@@ -182,7 +157,10 @@ ArrayRef<KernelParam> RopeOp::getKernelParams() {
       param("head_dim", [](RopeOp op) { return op.getHeadDim(); }),
       param("rotary_dim", [](RopeOp op) { return op.getRotatedWidth(); }),
       param("interleaved", [](RopeOp op) { return op.getInterleaved(); }),
-      param("scaling", [](RopeOp op) { return op.getScaling(); })};
+      param("scaling", [](RopeOp op) { return op.getScaling(); }),
+      feature("trailing", [](RopeOp op) { return op.getTrailing(); }),
+      feature("inverse", [](RopeOp op) { return op.getInverse(); }),
+      feature("strided", [](RopeOp op) { return op.getStride() > 1; })};
   return params;
 }
 
@@ -203,7 +181,8 @@ ArrayRef<KernelParam> AttentionOp::getKernelParams() {
        param("window", [](Op op) { return op.getWindow().value_or(0); }),
        param("chunk", [](Op op) { return op.getChunk().value_or(0); }),
        param("softcap", [](Op op) { return op.getSoftcap().has_value(); }),
-       param("sinks", [](Op op) { return op.getSinks() != nullptr; })});
+       param("sinks", [](Op op) { return op.getSinks() != nullptr; }),
+       feature("alibi", [](Op op) { return op.getAlibi() != 0; })});
   return params;
 }
 
@@ -236,12 +215,13 @@ ArrayRef<KernelParam> LatentWriteOp::getKernelParams() {
   static const KernelParam params[] = {
       activation<Op>(), cacheFormat<Op>(),
       param("width", [](Op op) { return op.getType().getDim(); }),
-      param("index", [](Op op) { return op.getType().getIndex(); })};
+      param("index", [](Op op) { return op.getType().getIndex(); }),
+      cacheRatio<Op>()};
   return params;
 }
 
-ArrayRef<KernelParam> LatentAttentionOp::getKernelParams() {
-  using Op = LatentAttentionOp;
+template <typename Op>
+static ArrayRef<KernelParam> latentAttentionParams() {
   static const KernelParam params[] = {
       activation<Op>(),
       cacheFormat<Op>(),
@@ -254,17 +234,33 @@ ArrayRef<KernelParam> LatentAttentionOp::getKernelParams() {
               return getWidth(op.getQuery()) / op.getHeads() + op.getRopeDim();
             }),
       param("value_dim", [](Op op) { return getWidth(op) / op.getHeads(); }),
-      param("sparse", [](Op op) { return op.getIndices() != nullptr; })};
+      param("sparse", [](Op op) { return op.getIndices() != nullptr; }),
+      feature("sinks",
+              [](Op) { return std::is_same_v<Op, SinkLatentAttentionOp>; })};
   return params;
+}
+
+ArrayRef<KernelParam> LatentAttentionOp::getKernelParams() {
+  return latentAttentionParams<LatentAttentionOp>();
+}
+
+ArrayRef<KernelParam> SinkLatentAttentionOp::getKernelParams() {
+  return latentAttentionParams<SinkLatentAttentionOp>();
+}
+
+StringRef SinkLatentAttentionOp::getStandardOp() {
+  return LatentAttentionOp::getOperationName();
 }
 
 ArrayRef<KernelParam> IndexSelectOp::getKernelParams() {
   using Op = IndexSelectOp;
   static const KernelParam params[] = {
-      activation<Op>(), cacheFormat<Op>(),
+      activation<Op>(),
+      cacheFormat<Op>(),
       param("heads", [](Op op) { return getWidth(op.getWeights()); }),
       param("head_dim", [](Op op) { return op.getCache().getType().getDim(); }),
-      param("top_k", [](Op op) { return getWidth(op); })};
+      param("top_k", [](Op op) { return getWidth(op); }),
+      cacheRatio<Op>()};
   return params;
 }
 
@@ -292,34 +288,55 @@ ArrayRef<KernelParam> GatedDeltaOp::getKernelParams() {
   static const auto params = recurrenceParams<Op>(
       {param("value_dim", [](Op op) { return stateDim(op, 2); }),
        param("key_heads",
-             [](Op op) { return getWidth(op.getKey()) / stateDim(op, 1); })});
+             [](Op op) { return getWidth(op.getKey()) / stateDim(op, 1); }),
+       feature("channel_decay", [](Op op) { return op.decaysByChannel(); }),
+       feature("bounded_decay", [](Op op) { return op.getLowerBound() != 0; }),
+       feature("negative_eigenvalues",
+               [](Op op) { return op.getNegativeEigenvalues(); })});
+  return params;
+}
+
+ArrayRef<KernelParam> LightningAttentionOp::getKernelParams() {
+  static const auto params = recurrenceParams<LightningAttentionOp>({});
+  return params;
+}
+
+ArrayRef<KernelParam> HashRouteOp::getKernelParams() {
+  using Op = HashRouteOp;
+  static const KernelParam params[] = {
+      activation<Op>(), param("scoring", [](Op op) { return op.getScoring(); }),
+      param("experts", [](Op op) { return getWidth(op.getLogits()); }),
+      param("top_k", [](Op op) { return getWidth(op.getIds()); })};
   return params;
 }
 
 ArrayRef<KernelParam> TopKOp::getKernelParams() {
   static const KernelParam params[] = {
       activation<TopKOp>(),
-      param("scoring", [](TopKOp op) { return op.getScoring(); }),
+      grownChoice(
+          "scoring", [](TopKOp op) { return op.getScoring(); },
+          Scoring::Sigmoid),
       param("experts", [](TopKOp op) { return getWidth(op.getLogits()); }),
       param("top_k", [](TopKOp op) { return getWidth(op.getIds()); }),
       hasBias<TopKOp>(),
       param("groups", [](TopKOp op) { return op.getGroups().value_or(1); }),
-      param("normalize", [](TopKOp op) { return op.getNormalize(); })};
+      param("normalize", [](TopKOp op) { return op.getNormalize(); }),
+      feature("group_pairs", [](TopKOp op) { return op.getGroupPairs(); })};
   return params;
 }
 
 /// The activation between the experts' two layers, which fused kernels build
 /// in.
-static ActivationKind findExpertActivation(ExpertLinearOp op) {
+static ActivationOp findExpertActivation(ExpertLinearOp op) {
   Value input = op.getInput();
   if (auto quantizer = input.getDefiningOp<QuantizeOp>())
     input = quantizer.getInput();
   if (auto before = input.getDefiningOp<ActivationOp>())
-    return before.getKind();
+    return before;
   for (Operation *user : op->getUsers())
     if (auto after = dyn_cast<ActivationOp>(user))
-      return after.getKind();
-  return ActivationKind::Silu;
+      return after;
+  return nullptr;
 }
 
 ArrayRef<KernelParam> ExpertLinearOp::getKernelParams() {
@@ -328,7 +345,15 @@ ArrayRef<KernelParam> ExpertLinearOp::getKernelParams() {
       {param("experts", [](Op op) { return op.getExperts(); }),
        param("top_k", [](Op op) { return op.getTopK(); }),
        param("gated", [](Op op) { return op.getGated(); }),
-       param("kind", [](Op op) { return findExpertActivation(op); })});
+       grownChoice(
+           "kind",
+           [](Op op) {
+             ActivationOp between = findExpertActivation(op);
+             return between ? between.getKind() : ActivationKind::Silu;
+           },
+           ActivationKind::SwigluOai),
+       feature("clamped",
+               [](Op op) { return isClamped(findExpertActivation(op)); })});
   return params;
 }
 
@@ -341,6 +366,20 @@ ArrayRef<KernelParam> BlendOp::getKernelParams() {
 }
 
 ArrayRef<KernelParam> AddOp::getKernelParams() { return rowParams<AddOp>(); }
+
+ArrayRef<KernelParam> BiasOp::getKernelParams() { return rowParams<BiasOp>(); }
+
+ArrayRef<KernelParam> XieluOp::getKernelParams() {
+  return rowParams<XieluOp>();
+}
+
+ArrayRef<KernelParam> SparsifyOp::getKernelParams() {
+  return rowParams<SparsifyOp>();
+}
+
+ArrayRef<KernelParam> ZeroExpertsOp::getKernelParams() {
+  return rowParams<ZeroExpertsOp>();
+}
 
 ArrayRef<KernelParam> ScaleOp::getKernelParams() {
   return rowParams<ScaleOp>();

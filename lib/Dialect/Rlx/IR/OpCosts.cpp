@@ -3,7 +3,7 @@
 
 // Only the departures from the defaults in RlxInterfaces.td stand here.
 
-#include "Rlx/Dialect/RlxOps.h"
+#include "Traffic.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
@@ -19,11 +19,6 @@ static double countMatmulFlops(Value input, Value result,
          static_cast<double>(getWidth(input));
 }
 
-/// A weight has no rows, even if it is a plain tensor.
-static double getWeightBytes(Value weight) {
-  return getArrayBytes(getShape(weight.getType()), getFormat(weight));
-}
-
 bool ParamOp::isFree(const Extents &) { return true; }
 bool SplitOp::isFree(const Extents &) { return true; }
 bool PositionsOp::isFree(const Extents &) { return true; }
@@ -33,6 +28,24 @@ double EmbedOp::getOperandBytes(OpOperand &operand, const Extents &extents) {
     return extents.getBytes(operand.get());
   return getFormat(getWeight())
       .getBytes(rowsOf(getTokens(), extents), getWidth(getWeight()));
+}
+
+/// By convention a token table is active as a whole. N-gram tables are as large
+/// as the experts, and count like them.
+double EmbedOp::getActiveShare(OpOperand &) {
+  return getTokens().getDefiningOp<NgramIdsOp>()
+             ? 1 / static_cast<double>(getShape(getWeight().getType()).front())
+             : 1;
+}
+
+double GroupedLinearOp::getFlops(const Extents &extents) {
+  return countMatmulFlops(getWeight(), getResult(), extents);
+}
+
+double GroupedLinearOp::getOperandBytes(OpOperand &operand,
+                                        const Extents &extents) {
+  return &operand == &getWeightMutable() ? getWeightBytes(getWeight())
+                                         : extents.getBytes(operand.get());
 }
 
 std::optional<Matmul> LinearOp::getMatmul() {
@@ -132,39 +145,59 @@ double LatentWriteOp::getResultBytes(OpResult, const Extents &extents) {
 std::optional<int64_t> LatentWriteOp::getCacheReach() { return 0; }
 
 /// Any `top_k` keys cost what the last `top_k` do.
-static std::optional<int64_t> getKeyLimit(LatentAttentionOp op) {
-  return op.getIndices() ? std::optional(getWidth(op.getIndices()))
-                         : std::nullopt;
+static std::optional<int64_t> getKeyLimit(Value indices) {
+  return indices ? std::optional(getWidth(indices)) : std::nullopt;
+}
+
+template <typename Op>
+static double countLatentFlops(Op op, const Extents &extents) {
+  const Step &step = extents.getStep();
+  bool isAbsorbed = step.mode != Mode::Prefill || op.getIndices();
+  int64_t keysAndValues = getWidth(op.getQuery()) + getWidth(op.getResult());
+  int64_t perPair =
+      getWidth(op.getRopeQuery()) +
+      (isAbsorbed ? 2 * op.getHeads() * op.getLatentDim() : keysAndValues);
+  // The weight meets each row once either way, since prefill's keys are its
+  // rows.
+  return 2 * rowsOf(op.getQuery(), extents) *
+             static_cast<double>(keysAndValues * op.getLatentDim()) +
+         2 * step.countQueryKeyPairs(getKeyLimit(op.getIndices())) *
+             static_cast<double>(perPair);
+}
+
+template <typename Op>
+static double getLatentBytes(Op op, OpOperand &operand,
+                             const Extents &extents) {
+  if (&operand == &op.getWeightMutable())
+    return getWeightBytes(op.getWeight());
+  if (&operand != &op.getCacheMutable())
+    return extents.getBytes(operand.get());
+  return extents.getStep().countVisibleKeys(getKeyLimit(op.getIndices())) *
+         op.getCache().getType().getBytesPerToken();
 }
 
 double LatentAttentionOp::getFlops(const Extents &extents) {
-  const Step &step = extents.getStep();
-  bool isAbsorbed = step.mode != Mode::Prefill || getIndices();
-  int64_t keysAndValues = getWidth(getQuery()) + getWidth(getResult());
-  int64_t perPair =
-      getWidth(getRopeQuery()) +
-      (isAbsorbed ? 2 * getHeads() * getLatentDim() : keysAndValues);
-  // The weight meets each row once either way, since prefill's keys are its
-  // rows.
-  return 2 * rowsOf(getQuery(), extents) *
-             static_cast<double>(keysAndValues * getLatentDim()) +
-         2 * step.countQueryKeyPairs(getKeyLimit(*this)) *
-             static_cast<double>(perPair);
+  return countLatentFlops(*this, extents);
 }
 
 double LatentAttentionOp::getOperandBytes(OpOperand &operand,
                                           const Extents &extents) {
-  if (&operand == &getWeightMutable())
-    return getWeightBytes(getWeight());
-  if (&operand != &getCacheMutable())
-    return extents.getBytes(operand.get());
-  return extents.getStep().countVisibleKeys(getKeyLimit(*this)) *
-         getCache().getType().getBytesPerToken();
+  return getLatentBytes(*this, operand, extents);
+}
+
+double SinkLatentAttentionOp::getFlops(const Extents &extents) {
+  return countLatentFlops(*this, extents);
+}
+
+double SinkLatentAttentionOp::getOperandBytes(OpOperand &operand,
+                                              const Extents &extents) {
+  return getLatentBytes(*this, operand, extents);
 }
 
 double IndexSelectOp::getFlops(const Extents &extents) {
   return 2 * extents.getStep().countQueryKeyPairs(std::nullopt) *
-         static_cast<double>(getWidth(getQuery()));
+         static_cast<double>(getWidth(getQuery())) /
+         static_cast<double>(getCache().getType().getRatio());
 }
 
 double ConvOp::getFlops(const Extents &extents) {
@@ -184,15 +217,29 @@ double GatedDeltaOp::getFlops(const Extents &extents) {
          static_cast<double>(getState().getType().getShape()[1]);
 }
 
+double LightningAttentionOp::getFlops(const Extents &extents) {
+  // One multiply-add to update each element of the state, one to read it out.
+  return 4 * extents.countElements(getValue()) *
+         static_cast<double>(getState().getType().getShape().back());
+}
+
 double SsmOp::getFlops(const Extents &extents) {
   // One multiply-add to update each element of the state, one to read it out.
   return 4 * extents.countElements(getInput()) *
          static_cast<double>(getState().getType().getShape().back());
 }
 
+double HashRouteOp::getOperandBytes(OpOperand &operand,
+                                    const Extents &extents) {
+  return extents.getBytes(&operand == &getTableMutable() ? getIds()
+                                                         : operand.get());
+}
+
 /// The share of all choices that fall on this rank's experts.
 static double getLocalShare(ExpertLinearOp op) {
-  return 1 / static_cast<double>(op.getRanks().value_or(1));
+  auto own = static_cast<double>(op.getExperts());
+  return own / (own * static_cast<double>(op.getRanks().value_or(1)) +
+                static_cast<double>(op.getZeroExperts()));
 }
 
 double ExpertLinearOp::getFlops(const Extents &extents) {
@@ -213,15 +260,6 @@ ComputeClass ExpertLinearOp::getComputeClass() {
   return rlx::getComputeClass(getFormat(getInput()), getFormat(getWeight()));
 }
 
-/// By squaring: std::pow rounds differently from one C library to the next.
-static double power(double base, int64_t exponent) {
-  double result = 1;
-  for (; exponent > 0; exponent /= 2, base *= base)
-    if (exponent % 2)
-      result *= base;
-  return result;
-}
-
 double ExpertLinearOp::getOperandBytes(OpOperand &operand,
                                        const Extents &extents) {
   Value value = operand.get();
@@ -231,7 +269,7 @@ double ExpertLinearOp::getOperandBytes(OpOperand &operand,
   }
   // Under uniform routing, the share of experts that some row chooses.
   return getWeightBytes(value) *
-         (1 - power(1 - getActiveShare(operand), extents.getRows(getIds())));
+         getUsedShare(getActiveShare(operand), extents.getRows(getIds()));
 }
 
 double UnexplainedOp::getActiveShare(OpOperand &) {
@@ -250,7 +288,7 @@ ComputeClass UnexplainedOp::getComputeClass() { return ComputeClass::BF16; }
 double UnexplainedOp::getOperandBytes(OpOperand &batch,
                                       const Extents &extents) {
   return static_cast<double>(getBytes()) *
-         (1 - power(1 - getActiveShare(batch), extents.getStep().rows));
+         getUsedShare(getActiveShare(batch), extents.getStep().rows);
 }
 
 double LastTokenOp::getOperandBytes(OpOperand &operand,
@@ -284,5 +322,11 @@ LinkTraffic AllGatherOp::getLinkTraffic(const Extents &extents) {
 LinkTraffic NormOp::getLinkTraffic(const Extents &extents) {
   // One f32 per row.
   return getRingTraffic(4 * rowsOf(getInput(), extents), getRanks().value_or(1),
+                        2);
+}
+
+LinkTraffic SparsifyOp::getLinkTraffic(const Extents &extents) {
+  // Two f32 per row.
+  return getRingTraffic(8 * rowsOf(getInput(), extents), getRanks().value_or(1),
                         2);
 }

@@ -1,85 +1,13 @@
 //===- OpVerifiers.cpp - Shape rules of the ops ---------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Rlx/Dialect/RlxOps.h"
-
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CheckedArithmetic.h"
+#include "Rlx/Support/Limits.h"
+#include "Rules.h"
 
 #include <utility>
 
 using namespace mlir;
 using namespace rlx;
-
-static std::string spell(ArrayRef<int64_t> shape) {
-  auto sizes = llvm::map_range(shape, [](int64_t size) {
-    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
-  });
-  return llvm::join(llvm::to_vector(sizes), "x");
-}
-
-static ArrayRef<int64_t> shapeOf(Value value) {
-  return getShape(value.getType());
-}
-
-/// A product of sizes that matches no dimension if it overflows.
-static int64_t times(int64_t a, int64_t b) {
-  return llvm::checkedMul(a, b).value_or(-1);
-}
-
-static int64_t rowsOf(Value value) { return shapeOf(value).front(); }
-
-namespace {
-/// Checks rules in turn, and reports only the first that fails.
-class Rules {
-public:
-  explicit Rules(Operation *op) : op(op) {}
-
-  Rules &require(bool holds, const Twine &message) {
-    if (!holds && succeeded(result))
-      result = op->emitOpError(message);
-    return *this;
-  }
-
-  /// An absent optional operand passes.
-  Rules &shape(StringRef what, Value value, ArrayRef<int64_t> expected) {
-    if (!value || shapeOf(value) == expected)
-      return *this;
-    return require(false, "expects " + what + " of shape " + spell(expected) +
-                              ", found " + spell(shapeOf(value)));
-  }
-
-  Rules &multiple(StringRef what, int64_t size, StringRef unitName,
-                  int64_t unit) {
-    return require(unit > 0 && size % unit == 0,
-                   what + " " + Twine(size) + " is not a multiple of " +
-                       unitName + " " + Twine(unit));
-  }
-
-  Rules &precision(PrecisionAttr declared, Value input, Value weight) {
-    if (declared) {
-      format("weight", declared.getWeight(), getFormat(weight));
-      format("activation", declared.getActivation(), getFormat(input));
-    }
-    return *this;
-  }
-
-  operator LogicalResult() const { return result; }
-
-private:
-  void format(StringRef what, NumberFormat declared, NumberFormat actual) {
-    if (declared != actual)
-      require(false, "declares " + what + " format " + declared.str() +
-                         ", but the operand is " + actual.str() +
-                         (declared.str() == actual.str()
-                              ? " with other scales or zero points"
-                              : ""));
-  }
-
-  Operation *op;
-  LogicalResult result = success();
-};
-} // namespace
 
 LogicalResult ParamOp::verify() {
   SplitAttr split = getSplitAttr();
@@ -89,7 +17,7 @@ LogicalResult ParamOp::verify() {
   if (split.getAxis() < split.getExperts() ||
       split.getAxis() >= std::ssize(shape))
     return emitOpError("cannot split axis ")
-           << split.getAxis() << " of " << spell(shape);
+           << split.getAxis() << " of " << spellShape(shape);
   uint64_t size = 0;
   for (PartAttr part : split.getParts())
     size =
@@ -105,6 +33,35 @@ LogicalResult EmbedOp::verify() {
     return emitOpError("expects a table of vocabulary x width");
   return Rules(*this).shape("a result", getResult(),
                             {rowsOf(getTokens()), getWidth(getWeight())});
+}
+
+LogicalResult NgramIdsOp::verify() {
+  StateType state = getState().getType();
+  Rules rules(*this);
+  rules
+      .require(state.getShape().size() == 1 &&
+                   state.getFormat() == NumberFormat{Element::F32},
+               "expects a state of n - 1 tokens, in f32")
+      .multiple("result count", std::ssize(getIds()), "lengths",
+                getLongest() - 1)
+      .require(std::cmp_less_equal(std::max(getVocabulary(), getModulus()),
+                                   limits::dimension),
+               "has a vocabulary or modulus beyond the limit of " +
+                   Twine(limits::dimension));
+  for (Value ids : getIds())
+    rules.shape("ids", ids, shapeOf(getTokens()));
+  return rules;
+}
+
+LogicalResult GroupedLinearOp::verify() {
+  if (shapeOf(getWeight()).size() != 2)
+    return emitOpError("expects a matrix");
+  return Rules(*this)
+      .multiple("input width", getWidth(getInput()), "the weight's",
+                getWidth(getWeight()))
+      .multiple("result width", getWidth(getResult()), "groups", getGroups())
+      .shape("a result", getResult(),
+             {rowsOf(getInput()), rowsOf(getWeight())});
 }
 
 LogicalResult QuantizeOp::verify() {
@@ -143,16 +100,40 @@ LogicalResult NormOp::verify() {
 
 LogicalResult ActivationOp::verify() {
   SmallVector<int64_t> input(shapeOf(getResult()));
-  if (getUp() && getWidth(getInput()) == 1)
-    input.back() = 1;
+  if (getUp() && input.back() % getWidth(getInput()) == 0)
+    input.back() = getWidth(getInput());
   else if (!getUp() && isGated())
     input.back() = times(input.back(), 2);
+  bool needsLimit = getKind() == ActivationKind::SwigluOai ||
+                    getKind() == ActivationKind::Situ;
   return Rules(*this)
       .shape("an input", getInput(), input)
       .shape("an up operand", getUp(), shapeOf(getResult()))
-      .require((getKind() == ActivationKind::SwigluOai) ==
-                   (getLimit() && isGated()),
-               "expects a gate and a limit if and only if it is swiglu_oai");
+      .require(!needsLimit || (getLimit() && isGated()),
+               "expects a gate and a limit for " + stringifyEnum(getKind()))
+      .require(!getLateLimit() || (getLimit() && isGated() && !needsLimit),
+               "expects a gate and a limit that clamps for late_limit")
+      .require(getUpLimit() == 0 ||
+                   (getUpLimit() > 0 && getKind() == ActivationKind::Situ),
+               "expects an up_limit only for situ, and a positive one");
+}
+
+LogicalResult XieluOp::verify() {
+  return Rules(*this)
+      .shape("a positive weight", getPositive(), {1})
+      .shape("a negative weight", getNegative(), {1});
+}
+
+LogicalResult BiasOp::verify() {
+  return Rules(*this).shape("a bias", getBias(), {getWidth(getInput())});
+}
+
+LogicalResult SinusoidOp::verify() {
+  int64_t width = getWidth(getResult());
+  return Rules(*this)
+      .shape("a result", getResult(), {rowsOf(getPositions()), width})
+      .require(width >= 4 && width % 2 == 0,
+               "expects an even width of at least 4");
 }
 
 LogicalResult ScaleOp::verify() {
@@ -217,7 +198,10 @@ LogicalResult AttentionOp::verify() {
       .shape("a result", getResult(),
              {rowsOf(getQuery()), times(getHeads(), cache.getValueDim())})
       .shape("sinks", getSinks(), {getHeads()})
-      .require(!getWindow() || !getChunk(), "has both a window and a chunk");
+      .require(!getWindow() || !getChunk(), "has both a window and a chunk")
+      .require(getAlibi() == 0 ||
+                   std::cmp_greater_equal(getAlibiHeads(), getHeads()),
+               "expects alibi_heads to include its own heads");
 }
 
 LogicalResult DenseAttentionOp::verify() {
@@ -246,19 +230,32 @@ LogicalResult LatentWriteOp::verify() {
       .shape("a key", getKey(), {rows, keyWidth});
 }
 
-LogicalResult LatentAttentionOp::verify() {
-  if (shapeOf(getWeight()).size() != 2 || getRopeDim() < 1)
-    return emitOpError(
+template <typename Op>
+static LogicalResult verifyLatentAttention(Op op, Value sinks) {
+  if (shapeOf(op.getWeight()).size() != 2 || op.getRopeDim() < 1)
+    return op.emitOpError(
         "expects a matrix with fewer inputs than the cache is wide");
-  int64_t rows = rowsOf(getQuery());
-  int64_t keys = getWidth(getQuery());
-  return Rules(*this)
-      .shape("a rope query", getRopeQuery(), {rows, getHeads() * getRopeDim()})
-      .multiple("query width", keys, "heads", getHeads())
-      .multiple("result width", getWidth(getResult()), "heads", getHeads())
-      .shape("a result", getResult(), {rows, rowsOf(getWeight()) - keys})
-      .shape("indices", getIndices(),
-             {rows, getIndices() ? getWidth(getIndices()) : 0});
+  int64_t rows = rowsOf(op.getQuery());
+  int64_t keys = getWidth(op.getQuery());
+  int64_t heads = op.getHeads();
+  return Rules(op)
+      .shape("a rope query", op.getRopeQuery(), {rows, heads * op.getRopeDim()})
+      .multiple("query width", keys, "heads", heads)
+      .multiple("result width", getWidth(op.getResult()), "heads", heads)
+      .shape("a result", op.getResult(), {rows, rowsOf(op.getWeight()) - keys})
+      .shape("indices", op.getIndices(),
+             {rows, op.getIndices() ? getWidth(op.getIndices()) : 0})
+      .shape("sinks", sinks, {heads})
+      .require(op.getCache().getType().getRatio() == 1,
+               "expects a cache with an entry for each token");
+}
+
+LogicalResult LatentAttentionOp::verify() {
+  return verifyLatentAttention(*this, {});
+}
+
+LogicalResult SinkLatentAttentionOp::verify() {
+  return verifyLatentAttention(*this, getSinks());
 }
 
 LogicalResult IndexSelectOp::verify() {
@@ -276,6 +273,8 @@ LogicalResult ConvOp::verify() {
   return Rules(*this)
       .require(state.size() == 2 && state.front() == width,
                "expects a state of " + Twine(width) + " x (kernel_size - 1)")
+      .require(getKind() != ActivationKind::Situ,
+               "cannot apply situ, which needs a gate")
       .shape("a weight", getWeight(), {width, state.back() + 1})
       .shape("a bias", getBias(), {width});
 }
@@ -286,13 +285,26 @@ LogicalResult GatedDeltaOp::verify() {
     return emitOpError("expects a state of heads x head_dim x value_dim");
   int64_t rows = rowsOf(getQuery());
   int64_t heads = state[0];
+  int64_t decays = decaysByChannel() ? heads * state[1] : heads;
   return Rules(*this)
       .multiple("key width", getWidth(getKey()), "head size", state[1])
       .multiple("head count", heads, "key heads", getWidth(getKey()) / state[1])
       .shape("a value", getValue(), {rows, heads * state[2]})
-      .shape("a and b", getA(), {rows, heads})
+      .shape("a and b", getB(), {rows, heads})
+      .shape("a", getA(), {rows, decays})
       .shape("a_log", getALog(), {heads})
-      .shape("dt_bias", getDtBias(), {heads});
+      .shape("dt_bias", getDtBias(), {decays})
+      .require(getLowerBound() <= 0, "expects a negative lower_bound");
+}
+
+LogicalResult LightningAttentionOp::verify() {
+  ArrayRef<int64_t> state = getState().getType().getShape();
+  if (state.size() != 3 || state[1] != state[2])
+    return emitOpError("expects a state of heads x head_dim x head_dim");
+  return Rules(*this)
+      .shape("a query", getQuery(), {rowsOf(getQuery()), state[0] * state[1]})
+      .multiple("all_heads", static_cast<int64_t>(getAllHeads()), "heads",
+                state[0]);
 }
 
 LogicalResult SsmOp::verify() {
@@ -328,7 +340,28 @@ LogicalResult TopKOp::verify() {
       .require(std::cmp_less_equal(getTopGroups().value_or(1), groups),
                "has more top_groups than groups")
       .require(topK <= experts,
-               "chooses " + Twine(topK) + " of " + Twine(experts) + " experts");
+               "chooses " + Twine(topK) + " of " + Twine(experts) + " experts")
+      .require(getScoring() != Scoring::SparseMixer ||
+                   (!getBias() && groups == 1),
+               "expects no bias and no groups for sparsemixer");
+}
+
+LogicalResult HashRouteOp::verify() {
+  ArrayRef<int64_t> table = shapeOf(getTable());
+  int64_t rows = rowsOf(getLogits());
+  return Rules(*this)
+      .require(table.size() == 2 &&
+                   getFormat(getTable()) == NumberFormat{Element::I32},
+               "expects a table of vocabulary x top_k, of i32")
+      .shape("tokens", getTokens(), {rows})
+      .shape("ids", getIds(), {rows, table.back()})
+      .require(getScoring() != Scoring::SparseMixer,
+               "cannot score by sparsemixer");
+}
+
+LogicalResult ZeroExpertsOp::verify() {
+  return Rules(*this).shape("ids", getIds(),
+                            {rowsOf(getInput()), getWidth(getIds())});
 }
 
 LogicalResult ExpertLinearOp::verify() {
@@ -347,8 +380,9 @@ LogicalResult ExpertLinearOp::verify() {
       .shape("a bias", getBias(), {getExperts(), n})
       .shape("a result", getResult(), {rows, getTopK(), n})
       .shape("scales", getScales(), shapeOf(getIds()))
-      .require(getTopK() <= experts, "chooses " + Twine(getTopK()) + " of " +
-                                         Twine(experts) + " experts")
+      .require(getTopK() - experts <= static_cast<int64_t>(getZeroExperts()),
+               "chooses " + Twine(getTopK()) + " of " + Twine(experts) +
+                   " experts")
       .precision(getPrecisionAttr(), getInput(), getWeight());
 }
 

@@ -3,6 +3,7 @@
 
 #include "Rlx/Dialect/RlxDialect.h"
 
+#include "Bytecode.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
@@ -36,7 +37,7 @@ struct RlxBytecodeInterface : BytecodeDialectInterface {
     if (failed(reader.readVarInt(version)) ||
         failed(verifyVersion([&] { return reader.emitError(); }, version)))
       return nullptr;
-    return std::make_unique<DialectVersion>();
+    return std::make_unique<BytecodeVersion>(version);
   }
 };
 

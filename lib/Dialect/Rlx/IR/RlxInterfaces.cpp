@@ -11,9 +11,11 @@ using namespace rlx;
 #include "Rlx/Dialect/RlxOpInterfaces.cpp.inc"
 
 ParamValues KernelOpInterface::getParamValues() {
-  ParamValues values;
+  ParamValues values = getOwnParams();
   for (const KernelParam &param : getKernelParams())
-    values.emplace(param.name, param.get(*this));
+    if (ParamValue value = param.get(*this);
+        ArrayRef(param.implied) != ArrayRef(value))
+      values.emplace(param.name, std::move(value));
   return values;
 }
 

@@ -150,11 +150,12 @@ Type KVCacheType::withCacheFormat(NumberFormat format) const {
 }
 
 double LatentCacheType::getBytesPerToken() const {
-  return getTokenBytes(getFormat(), 1, getDim());
+  return getTokenBytes(getFormat(), 1, getDim()) /
+         static_cast<double>(getRatio());
 }
 
 Type LatentCacheType::withCacheFormat(NumberFormat format) const {
-  return get(getContext(), getDim(), format, getIndex());
+  return get(getContext(), getDim(), format, getIndex(), getRatio());
 }
 
 //===----------------------------------------------------------------------===//
@@ -216,6 +217,6 @@ LogicalResult KVCacheType::verify(EmitError emitError, int64_t heads,
 }
 
 LogicalResult LatentCacheType::verify(EmitError emitError, int64_t dim,
-                                      NumberFormat, bool) {
-  return verifyStaticShape(emitError, dim);
+                                      NumberFormat, bool, int64_t ratio) {
+  return verifyStaticShape(emitError, {dim, ratio});
 }

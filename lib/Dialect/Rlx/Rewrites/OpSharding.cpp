@@ -75,6 +75,13 @@ void ActivationOp::shard(Sharder &sharder) {
   shardLinearIn(getUp(), getResult(), sharder);
 }
 
+void SparsifyOp::shard(Sharder &sharder) {
+  detail::shardLikeInput(*this, sharder);
+  if (int64_t ranks = sharder.getWholeWidth(getInput()) / getWidth(getInput());
+      ranks > 1)
+    setRanks(ranks);
+}
+
 void AddOp::shard(Sharder &sharder) {
   if (sharder.countSummands(getLhs()) != sharder.countSummands(getRhs()))
     sharder.reduceOperands(*this);
@@ -137,7 +144,14 @@ void SsmOp::shard(Sharder &sharder) {
 
 void GatedDeltaOp::shard(Sharder &sharder) {
   detail::shardLikeInput(*this, sharder);
-  Sharder::resizeState(getState(), getNextState(), getWidth(getA()));
+  Sharder::resizeState(getState(), getNextState(), getWidth(getB()));
+}
+
+void LightningAttentionOp::shard(Sharder &sharder) {
+  detail::shardLikeInput(*this, sharder);
+  Sharder::resizeState(getState(), getNextState(),
+                       getWidth(getQuery()) /
+                           getState().getType().getShape()[1]);
 }
 
 void ExpertLinearOp::shard(Sharder &sharder) {

@@ -98,12 +98,16 @@ void Sharder::divideLike(Value value, Value model) {
 }
 
 void Sharder::resizeState(Value state, Value next, int64_t size) {
-  auto cache = dyn_cast<KVCacheType>(state.getType());
-  state.setType(cache ? KVCacheType::get(cache.getContext(),
-                                         std::max<int64_t>(size, 1),
-                                         cache.getDim(), cache.getValueDim(),
-                                         cache.getFormat())
-                      : resize(state, 0, size));
+  if (auto cache = dyn_cast<KVCacheType>(state.getType()))
+    state.setType(KVCacheType::get(cache.getContext(),
+                                   std::max<int64_t>(size, 1), cache.getDim(),
+                                   cache.getValueDim(), cache.getFormat()));
+  else if (auto latent = dyn_cast<LatentCacheType>(state.getType()))
+    state.setType(LatentCacheType::get(latent.getContext(), size,
+                                       latent.getFormat(), latent.getIndex(),
+                                       latent.getRatio()));
+  else
+    state.setType(resize(state, 0, size));
   next.setType(state.getType());
 }
 
