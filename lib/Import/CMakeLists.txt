@@ -4,21 +4,29 @@ add_rlx_layer(Import
   ModelInput.cpp
   Config/Architecture.cpp
   Config/Config.cpp
+  Config/DerivedKeys.cpp
   Config/KeyHints.cpp
   Config/ReadAttention.cpp
+  Config/ReadDeclared.cpp
   Config/ReadFeedForward.cpp
   Config/ReadIdentity.cpp
+  Config/ReadLatentAttention.cpp
   Config/ReadLayerTypes.cpp
+  Config/ReadLayers.cpp
   Config/ReadModel.cpp
   Config/ReadRecurrent.cpp
   Config/ReadRope.cpp
   Config/UnreadKeys.cpp
   Graph/BuildAttention.cpp
+  Graph/BuildDeclared.cpp
   Graph/BuildFeedForward.cpp
+  Graph/BuildLatentAttention.cpp
+  Graph/BuildLayers.cpp
   Graph/BuildModel.cpp
   Graph/BuildRecurrent.cpp
   Graph/GraphBuilder.cpp
   Graph/GraphWeights.cpp
+  Graph/Streams.cpp
   Quantization/ModuleMap.cpp
   Quantization/Quantization.cpp
   Quantization/ReadQuantization.cpp

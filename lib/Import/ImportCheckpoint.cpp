@@ -14,14 +14,14 @@
 using namespace mlir;
 using namespace rlx;
 
-/// The modules of every prediction head but the first.
+/// The modules of every prediction head that is not imported.
 static ModuleMap findLeftOut(const ModelSpec &model,
                              const Architecture &architecture,
                              const Field &place) {
   ModuleMap leftOut;
   StringRef pattern = architecture.lookUp("modules", "draft_layer").text();
-  int64_t perHead = std::ssize(model.draftLayers);
-  for (int64_t layer = perHead;
+  int64_t perHead = std::max<int64_t>(std::ssize(model.draftLayers), 1);
+  for (int64_t layer = std::ssize(model.draftLayers);
        layer < std::min(perHead * model.draftHeads, limits::layers); ++layer) {
     auto [before, after] = pattern.split('{');
     int64_t number =

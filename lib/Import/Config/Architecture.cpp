@@ -7,6 +7,8 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
 
+#include <set>
+
 using namespace rlx;
 
 static constexpr StringRef builtinFolder = "architectures";
@@ -45,7 +47,7 @@ bool ArchitectureFiles::isUsers(StringRef name) const {
 bool rlx::isClassOf(StringRef className, StringRef modelType) {
   auto squash = [](StringRef name) {
     std::string letters = name.lower();
-    llvm::erase(letters, '_');
+    llvm::erase_if(letters, [](char c) { return c == '_' || c == '-'; });
     return letters;
   };
   return squash(className.split("For").first.split("LMHead").first) ==
@@ -57,6 +59,13 @@ std::optional<std::string> ArchitectureFiles::findClass(StringRef className) {
     if (isClassOf(className, name) && name != baseName)
       return name.str();
   return std::nullopt;
+}
+
+std::optional<std::string> ArchitectureFiles::findUntyped(StringRef className) {
+  std::unique_ptr<Document> base =
+      parseBuiltinFile(builtinFolder, baseName, "rlx.architecture/1");
+  Field type = base->root()["untyped_classes"][className];
+  return type ? std::optional(type.text().str()) : std::nullopt;
 }
 
 /// The first file of that name that is not in `used`, so that a user's file can
@@ -126,12 +135,21 @@ Expected<Architecture> Architecture::load(StringRef name,
                     "guesses",
                     "assumptions",
                     "quantizer_keys",
-                    "inert_draft_tensors"});
+                    "inert_draft_tensors",
+                    "untyped_classes",
+                    "renames",
+                    "derived",
+                    "expects",
+                    "layer_kinds",
+                    "module_parts",
+                    "blocks"});
 
     architecture.readsAllKeys |= root["reads_all_keys"].booleanOr(false);
     for (const Field &key : root["keys"].items())
       architecture.keys.insert(key.text());
     architecture.keys.insert_range(root["defaults"].keys());
+    architecture.formulas |=
+        root["derived"] || root["module_parts"] || root["blocks"];
     name = name == baseName ? "" : root["extends"].textOr(baseName);
   }
   if (Error error = architecture.takeError())
@@ -161,6 +179,25 @@ std::vector<Field> Architecture::getLists(StringRef key) const {
     lists.push_back(member.empty() ? list : list[member]);
   }
   return lists;
+}
+
+std::vector<StringRef> Architecture::getKeys(StringRef table) const {
+  std::set<StringRef> all;
+  for (const auto &document : documents)
+    for (StringRef key : document->root()[table].keys())
+      all.insert(key);
+  return {all.begin(), all.end()};
+}
+
+Field Architecture::findFormula(StringRef key) const {
+  for (const auto &document :
+       ArrayRef(documents).take_front(formulas ? documents.size() : 0)) {
+    if (document->root()["fixed"][key])
+      break;
+    if (Field formula = document->root()["derived"][key])
+      return formula;
+  }
+  return documents.front()->root().ignored();
 }
 
 Error Architecture::takeError() {

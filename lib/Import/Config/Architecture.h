@@ -28,13 +28,16 @@ public:
   /// The built-in type that a class such as `LlamaForCausalLM` belongs to.
   static std::optional<std::string> findClass(StringRef className);
 
+  /// The built-in type whose configs may name nothing but this class.
+  static std::optional<std::string> findUntyped(StringRef className);
+
 private:
   friend class Architecture;
   std::vector<std::string> folders;
 };
 
 /// One model type's file, over the files that it extends.
-/// docs/reference/models.md describes them.
+/// docs/reference/architecture-files.md describes them.
 class Architecture {
 public:
   static Expected<Architecture> load(StringRef name,
@@ -47,6 +50,13 @@ public:
   /// The list `key` or `table.key` in each of the files.
   std::vector<Field> getLists(StringRef key) const;
 
+  /// The keys of `[table]` in any of the files, sorted.
+  std::vector<StringRef> getKeys(StringRef table) const;
+
+  /// The entry of `[derived]`, unless a more specific file fixes the key.
+  Field findFormula(StringRef key) const;
+  /// Without formulas, layers of one type are all alike.
+  bool hasFormulas() const { return formulas; }
   /// Whether the modelling code reads this key of a config.
   bool reads(StringRef key) const { return readsAllKeys || keys.contains(key); }
   bool isGeneric() const { return readsAllKeys; }
@@ -58,6 +68,7 @@ private:
   std::vector<std::unique_ptr<Document>> documents;
   llvm::StringSet<> keys;
   bool readsAllKeys = false;
+  bool formulas = false;
 };
 
 } // namespace rlx

@@ -51,12 +51,17 @@ Field Config::inherited(StringRef key) {
 }
 
 Field Config::operator[](StringRef key) {
+  if (std::optional<Field> value = derive(key))
+    return *value;
   if (Field fixed = architecture.lookUp("fixed", key))
     return fixed;
-  Field field = written(key);
+  return orDefault(key, written(key));
+}
+
+Field Config::orDefault(StringRef key, const Field &stated) {
   Field fallback = architecture.lookUp("defaults", key);
-  if (field || !fallback)
-    return field;
+  if (stated || !fallback)
+    return stated;
   if (!isOff(fallback) || isGeneric())
     defaultsTaken[key.str()] = fallback.spelling();
   return fallback;
@@ -64,8 +69,9 @@ Field Config::operator[](StringRef key) {
 
 Field Config::nullable(StringRef key) {
   Field field = written(key);
-  return field.isNull() && !architecture.lookUp("fixed", key) ? field
-                                                              : (*this)[key];
+  return field.isNull() && !architecture.lookUp("fixed", key) && !derive(key)
+             ? field
+             : (*this)[key];
 }
 
 Field Config::choice(StringRef key,
@@ -129,6 +135,8 @@ void Config::requireDivisor(StringRef key, int64_t divisor, int64_t size,
 std::vector<Field> Config::perLayer(StringRef key, int64_t layers) {
   Field list = (*this)[key];
   std::vector<Field> items = list.items();
+  if (std::ssize(items) > layers && flag("lists_cover_draft"))
+    items.erase(items.begin() + layers, items.end());
   if (items.empty() || std::ssize(items) == layers)
     return items;
   list.expected("one entry for each of the " + Twine(layers) + " layers");

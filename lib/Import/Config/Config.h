@@ -7,6 +7,7 @@
 #include "Architecture.h"
 #include "KeyHints.h"
 #include "Rlx/Support/Limits.h"
+#include "Support/Expression.h"
 
 #include <map>
 
@@ -23,9 +24,9 @@ public:
       : outer(std::move(outer)), text(std::move(text)),
         architecture(architecture), guessed(isGuessed) {}
 
-  /// The value that the modelling code fixes; else, if that code reads the key,
-  /// the file's in any of its spellings; else the model type's default. Null is
-  /// the same as absent.
+  /// The value that the modelling code fixes or derives; else, if that code
+  /// reads the key, the file's in any of its spellings; else the model type's
+  /// default. Null is the same as absent.
   Field operator[](StringRef key);
   /// As above, for a key whose null means "none" rather than "the default".
   Field nullable(StringRef key);
@@ -58,8 +59,30 @@ public:
   /// The items of a list that has one for each layer; none if absent.
   std::vector<Field> perLayer(StringRef key, int64_t layers);
 
+  /// What formulas know as `layer`, `layer_type` and `peers`.
+  struct Layer {
+    int64_t number;
+    std::string type;
+    /// The numbers of all layers of its type.
+    Expression::Value peers;
+  };
+  /// Later keys are those of this layer, or of the whole model.
+  void enterLayer(std::optional<Layer> entered);
+  /// Later keys are those of this kind of block, which formulas know as
+  /// `block`.
+  void enterBlock(StringRef name);
+  /// The value of a formula of the architecture, as if the config had it at
+  /// `key`. A number stands for itself.
+  Field evaluate(const Field &formula, StringRef key);
+  /// Raises a question for each entry of `[expects]` that does not hold.
+  void checkExpectations();
+  const Architecture &getArchitecture() const { return architecture; }
+
+  /// Of a size that differs between layers, the largest is kept.
   int64_t record(StringRef name, int64_t size) {
-    return dims[name.str()] = size;
+    int64_t &kept = dims[name.str()];
+    kept = layer ? std::max(kept, size) : size;
+    return size;
   }
   const std::map<std::string, int64_t> &getDims() const { return dims; }
 
@@ -99,6 +122,10 @@ public:
 
 private:
   Field find(const Field &table, StringRef key);
+  Field orDefault(StringRef key, const Field &stated);
+  /// Unset if there is no formula for the key, or if it gives None.
+  std::optional<Field> derive(StringRef key);
+  Expression::Value lookUpName(StringRef name);
   /// The first of a list of sizes, which only a guessed config may have.
   Field takeOne(const Field &size);
   /// Whether an unread key may switch something on or off.
@@ -113,6 +140,13 @@ private:
   llvm::StringSet<> readKeys, setAsideKeys;
   std::map<std::string, int64_t> dims;
   std::map<std::string, std::string> defaultsTaken;
+
+  std::optional<Layer> layer;
+  StringRef block;
+  llvm::StringMap<Expression> parsed;
+  /// Within this layer and block. A key that is being derived is unset.
+  llvm::StringMap<std::optional<Field>> derived;
+  int64_t depth = 0;
 };
 
 /// Whether a value switches nothing on.

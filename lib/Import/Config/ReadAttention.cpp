@@ -1,4 +1,4 @@
-//===- ReadAttention.cpp - Grouped-query and latent attention -------------===//
+//===- ReadAttention.cpp - Grouped-query attention ------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Readers.h"
@@ -7,12 +7,6 @@
 
 using namespace rlx;
 using enum LayerType::Kind;
-
-static bool isAttention(const LayerType &type) { return type.kind <= Chunked; }
-
-//===----------------------------------------------------------------------===//
-// Grouped-query attention
-//===----------------------------------------------------------------------===//
 
 static void readHeads(Config &config, int64_t hidden, AttentionSpec &spec) {
   spec.heads = config.dimension("num_attention_heads");
@@ -49,34 +43,6 @@ static void readGlobalHeads(Config &config, bool isFull, AttentionSpec &spec) {
   config.multiply("global_head_dim", spec.heads, spec.headDim);
 }
 
-/// Transformers saves these keys even for a model without RoPE.
-static void skipPlainRope(Config &config) {
-  config.written("rope_theta");
-  Field table = config.written("rope_parameters");
-  config.askOfOtherKeys(table, "rope_keys");
-  if (Field type = table["rope_type"].orElse(table["type"]);
-      type.textOr("default") != "default")
-    config.ask(
-        QuestionKind::Value,
-        config.nameKey(type) + "=" + abbreviate(type.text()),
-        "The config names a RoPE type, but no layer is taken to have RoPE.");
-}
-
-/// Unset if attention is not told of positions.
-static std::optional<RopeSpec> readPositions(Config &config, int64_t headDim,
-                                             bool isSliding) {
-  auto isKnown = [](StringRef name) {
-    return llvm::is_contained({"rope", "rotary", "nope", "learned"}, name);
-  };
-  Field kind = config.choice("position_embedding_type", isKnown);
-  if (!kind || kind.text() == "rope" || kind.text() == "rotary")
-    return readRope(config, headDim, isSliding);
-  skipPlainRope(config);
-  if (isKnown(kind.text()))
-    return std::nullopt;
-  return RopeSpec{.unknown = config.askOfValue(kind, "position embedding")};
-}
-
 /// Unset for the usual one.
 static std::optional<double> readScoreScale(Config &config) {
   std::optional<double> scale;
@@ -91,18 +57,68 @@ static std::optional<double> readScoreScale(Config &config) {
 }
 
 static void readProjections(Config &config, AttentionSpec &spec) {
+  using Packing = AttentionSpec::Packing;
   if (Field packing = config["qkv_packing"])
-    spec.packing = static_cast<AttentionSpec::Packing>(
-        packing.choice({"none", "sections", "heads"}));
+    spec.packing = static_cast<Packing>(packing.choice(
+        {"none", "sections", "heads", "quarters", "gate_first"}));
   bool bias = config.flag("attention_bias");
   spec.qkvBias = config["qkv_bias"].booleanOr(bias);
   spec.outputBias = config["attention_output_bias"].booleanOr(bias);
   spec.gated = config.flag("attn_output_gate");
-  if (spec.packing != AttentionSpec::Packing::None &&
-      (spec.gated || spec.keyIsValue))
+  if (Field gate = config["attention_gate"])
+    spec.gate = static_cast<AttentionSpec::Gate>(
+        gate.choice({"none", "channel", "head"}));
+  spec.gateActivation = config["attention_gate_act"]
+                            ? readActivation(config, "attention_gate_act")
+                            : ActivationSpec{ActivationKind::Sigmoid};
+  if (config["attention_value_dim"]) {
+    spec.valueDim = config.dimension("attention_value_dim");
+    config.multiply("attention_value_dim", spec.heads, *spec.valueDim);
+  }
+  spec.valueFactor = config.positive("attention_value_scale").value_or(1);
+  spec.clip = config.positive("clip_qkv");
+  spec.adapterRank = config.count("attention_adapter_rank");
+  spec.outputNorm = config.flag("attention_output_norm");
+
+  if (spec.packing != Packing::None && (spec.gated || spec.keyIsValue))
     config.fail(
         "qkv_packing",
         "packed projections cannot be gated, or share keys with values");
+  if (spec.valueDim &&
+      (spec.packing != Packing::None || spec.gated || spec.keyIsValue))
+    config.fail("attention_value_dim",
+                "values of another width need a projection of their own");
+  if (spec.packing == Packing::Quarters)
+    config.requireDivisor("num_attention_heads", 4, spec.kvHeads,
+                          "heads into quarters");
+}
+
+static void readQkNorm(Config &config, AttentionSpec &spec) {
+  if (!config.flag("use_qk_norm"))
+    return;
+  spec.qkNorm = AttentionSpec::QkNorm::Head;
+  if (Field form = config["qk_norm_form"])
+    spec.qkNorm = static_cast<AttentionSpec::QkNorm>(
+        form.choice({"none", "head", "each_head", "row", "unweighted"}));
+  spec.qkNormBias = config["qk_norm_bias"].booleanOr(true);
+  spec.qkNormAfterRope = config.flag("qk_norm_after_rope");
+}
+
+static BlockIndexerSpec readBlockIndexer(Config &config,
+                                         const AttentionSpec &attention) {
+  BlockIndexerSpec spec{config.dimension("index_n_heads"),
+                        config.dimension("index_head_dim"),
+                        config.dimension("index_block_size"),
+                        config.dimension("index_topk_blocks"),
+                        config.count("index_local_blocks")};
+  config.requireDivisor("index_n_heads", spec.heads, attention.heads,
+                        "attention heads");
+  config.multiply("index_n_heads", spec.heads,
+                  std::max(spec.headDim, spec.topK));
+  if (attention.rope && spec.headDim < attention.rope->rotaryDim)
+    config.fail("index_head_dim",
+                "less than the part of a head that RoPE rotates");
+  return spec;
 }
 
 static AttentionSpec readAttention(Config &config, int64_t hidden,
@@ -120,34 +136,23 @@ static AttentionSpec readAttention(Config &config, int64_t hidden,
 
   spec.scale = readScoreScale(config);
   spec.softcap = config.positive("attn_logit_softcapping");
-
   readProjections(config, spec);
   spec.sinks = config.flag("attention_sinks");
   spec.valueNorm = config.flag("use_v_norm");
-
-  if (config.flag("use_qk_norm")) {
-    spec.qkNorm = AttentionSpec::QkNorm::Head;
-    if (Field form = config["qk_norm_form"])
-      spec.qkNorm = static_cast<AttentionSpec::QkNorm>(
-          form.choice({"none", "head", "each_head", "row", "unweighted"}));
-    spec.qkNormAfterRope = config.flag("qk_norm_after_rope");
-  }
+  readQkNorm(config, spec);
 
   spec.rope = readPositions(config, spec.headDim, kind == Sliding);
-  if (!spec.rope)
-    return spec;
-  std::map<std::string, double> &numbers = spec.rope->numbers;
-  if (auto beta = numbers.find("llama_4_scaling_beta"); beta != numbers.end())
-    spec.positionScale = {
-        beta->second,
-        config["rope_parameters"]["original_max_position_embeddings"].integer(
-            1, limits::context),
-        0};
+  if (spec.rope)
+    spec.positionScale = readPositionScale(config, *spec.rope);
+  if (!spec.rope && config["position_embedding_type"].textOr("") == "alibi")
+    spec.alibi = config.positive("alibi_factor").value_or(1);
+  if (config.flag("block_sparse_attention"))
+    spec.indexer = readBlockIndexer(config, spec);
   return spec;
 }
 
-/// Llama 4 has layers without RoPE, which scale their queries instead.
-static void dropRope(Config &config, llvm::MutableArrayRef<LayerSpec> layers,
+/// Some models have layers without RoPE. Llama 4's scale their queries instead.
+static void dropRope(Config &config, AttentionLayers &layers,
                      ArrayRef<LayerType> types) {
   std::vector<bool> hasRope = readRopeLayers(config, std::ssize(layers));
   std::optional<PositionScaleSpec> scale;
@@ -155,10 +160,11 @@ static void dropRope(Config &config, llvm::MutableArrayRef<LayerSpec> layers,
       config.flag("attn_temperature_tuning"))
     scale = {beta.number(), floor.integer(1, limits::context), 1};
 
-  for (size_t layer = 0; layer < layers.size(); ++layer) {
-    if (hasRope[layer] || !isAttention(types[layer]))
+  for (auto [index, layer] : llvm::enumerate(layers)) {
+    config.enterLayer(types[index].scope);
+    if (!layer || config["layer_has_rope"].booleanOr(hasRope[index]))
       continue;
-    auto &spec = std::get<AttentionSpec>(layers[layer].front());
+    auto &spec = std::get<AttentionSpec>(*layer);
     spec.rope.reset();
     spec.positionScale = scale;
     if (spec.qkNorm == AttentionSpec::QkNorm::Unweighted)
@@ -166,18 +172,21 @@ static void dropRope(Config &config, llvm::MutableArrayRef<LayerSpec> layers,
   }
 }
 
-/// Transformers saves the head sizes of Gemma 4 as a table by layer number.
-static void applyLayerConfigs(Config &config,
-                              llvm::MutableArrayRef<LayerSpec> layers) {
+/// Transformers saves heads that vary as a table by layer number.
+static void applyLayerConfigs(Config &config, AttentionLayers &layers,
+                              ArrayRef<LayerType> types) {
   Field table = config["per_layer_config"];
   for (StringRef key : table.keys()) {
     size_t layer = 0;
     Field own = table[key];
-    if (key.getAsInteger(10, layer) || layer >= layers.size() ||
-        layers[layer].empty())
+    if (key.getAsInteger(10, layer) || layer >= layers.size() || !layers[layer])
       return own.fail("expected the number of an attention layer");
+    config.enterLayer(types[layer].scope);
     config.askOfOtherKeys(own, "layer_keys");
-    auto &spec = std::get<AttentionSpec>(layers[layer].front());
+    auto &spec = std::get<AttentionSpec>(*layers[layer]);
+    if (Field heads = own["num_attention_heads"];
+        heads && config.isListed("layer_keys", "num_attention_heads"))
+      spec.heads = heads.integer(1, limits::dimension / spec.headDim);
     if (Field heads = own["num_key_value_heads"])
       spec.kvHeads = heads.integer(1, spec.heads);
     config.requireDivisor("per_layer_config", spec.kvHeads, spec.heads,
@@ -191,9 +200,9 @@ static void applyLayerConfigs(Config &config,
   }
 }
 
-static void readGroupedLayers(Config &config, int64_t hidden,
-                              ArrayRef<LayerType> types,
-                              llvm::MutableArrayRef<LayerSpec> layers) {
+static AttentionLayers readGroupedLayers(Config &config, int64_t hidden,
+                                         ArrayRef<LayerType> types) {
+  AttentionLayers layers(types.size());
   std::map<LayerType::Kind, AttentionSpec> specs;
   std::map<LayerType::Kind, int64_t> lastOwners;
   int64_t firstSharing =
@@ -203,9 +212,12 @@ static void readGroupedLayers(Config &config, int64_t hidden,
 
   for (int64_t layer = 0; layer < std::ssize(types); ++layer) {
     LayerType::Kind kind = types[layer].kind;
-    if (!isAttention(types[layer]))
+    config.enterLayer(types[layer].scope);
+    config.enterBlock("attn");
+    if (!types[layer].hasAttention() ||
+        !config["layer_has_attention"].booleanOr(true))
       continue;
-    if (!specs.contains(kind))
+    if (!specs.contains(kind) || config.getArchitecture().hasFormulas())
       specs[kind] = readAttention(config, hidden, kind);
     AttentionSpec spec = specs[kind];
     if (layer < firstSharing)
@@ -219,107 +231,31 @@ static void readGroupedLayers(Config &config, int64_t hidden,
     if (scalesByLayer)
       spec.scale = spec.scale.value_or(1 / std::sqrt(spec.headDim)) /
                    static_cast<double>(layer + 1);
-    layers[layer] = {std::move(spec)};
+    layers[layer] = std::move(spec);
   }
-  applyLayerConfigs(config, layers);
+  applyLayerConfigs(config, layers, types);
   dropRope(config, layers, types);
+  return layers;
 }
 
-//===----------------------------------------------------------------------===//
-// Latent attention
-//===----------------------------------------------------------------------===//
-
-static LatentAttentionSpec readLatentAttention(Config &config) {
-  LatentAttentionSpec spec;
-  spec.heads = config.dimension("num_attention_heads");
-  // Every head has a key of its own, whatever these say.
-  config.written("num_key_value_heads");
-  config.written("head_dim");
-  if (config.nullable("q_lora_rank"))
-    spec.queryRank = config.record("q_lora_rank", config.count("q_lora_rank"));
-  spec.latentDim = config.dimension("kv_lora_rank");
-  spec.keyDim = config.dimension("qk_nope_head_dim");
-  spec.valueDim = config.dimension("v_head_dim");
-  spec.bias = config.flag("attention_bias");
-  int64_t ropeDim = config.dimension("qk_rope_head_dim");
-  config.multiply("num_attention_heads", spec.heads,
-                  spec.keyDim + spec.valueDim + ropeDim);
-  spec.rope = readRope(config, ropeDim, /*isSliding=*/false);
-  spec.rope.rotaryDim = ropeDim;
-
-  // YaRN's correction for the entropy of long contexts.
-  std::map<std::string, double> numbers = spec.rope.numbers;
-  double yarn = numbers["factor"] > 1
-                    ? 1 + 0.1 * std::abs(numbers["mscale_all_dim"]) *
-                              std::log(numbers["factor"])
-                    : 1;
-  spec.scale = yarn * yarn / std::sqrt(spec.keyDim + ropeDim);
-
-  if (config["index_topk"]) {
-    spec.indexer = {
-        config.dimension("index_n_heads"), config.dimension("index_head_dim"),
-        config.dimension("index_topk"), config.flag("indexer_rope_interleave")};
-    config.multiply("index_n_heads", spec.indexer->heads,
-                    spec.indexer->headDim);
-    if (spec.indexer->headDim < ropeDim)
-      config.fail("index_head_dim",
-                  "less than qk_rope_head_dim, which it rotates");
-    if (spec.queryRank == 0)
-      config.fail("q_lora_rank", "a sparse-attention indexer needs one");
-  }
-  return spec;
-}
-
-/// Whether each layer reuses the choice of an earlier indexer.
-static std::vector<bool> readIndexSharing(Config &config, int64_t layers) {
-  int64_t period = std::max<int64_t>(config.count("index_topk_freq"), 1);
-  int64_t offset = config.count("index_skip_topk_offset");
-  std::vector<bool> reuses(layers);
-  for (int64_t layer = 0; layer < layers; ++layer)
-    reuses[layer] = std::max<int64_t>(layer - offset + 1, 0) % period != 0;
-
-  Field pattern = config["index_topk_pattern"];
-  Field listed = config["indexer_types"].orElse(pattern);
-  std::vector<Field> items =
-      listed.isText() ? std::vector<Field>() : listed.items();
-  for (auto [slot, letter] :
-       llvm::zip(reuses, listed.isText() ? listed.text() : ""))
-    slot = letter == 'S';
-  for (auto [slot, item] : llvm::zip(reuses, items)) {
-    slot = item.text() == "shared";
-    if (!slot && item.text() != "full")
-      config.askOfValue(item, "indexer type", "is taken to be a full indexer");
-  }
-  return reuses;
-}
-
-void rlx::readAttentionLayers(Config &config, int64_t hidden,
-                              ArrayRef<LayerType> types,
-                              llvm::MutableArrayRef<LayerSpec> layers) {
-  if (llvm::none_of(types, isAttention)) {
+AttentionLayers rlx::readAttentionLayers(Config &config, int64_t hidden,
+                                         ArrayRef<LayerType> types) {
+  AttentionLayers layers(types.size());
+  if (llvm::none_of(types, std::mem_fn(&LayerType::hasAttention))) {
     // A hybrid keeps the keys of attention even if no layer has it.
     if (config.written("num_attention_heads")) {
       config.skipBlock("attention");
       skipPlainRope(config);
     }
-    return;
+  } else if (config.flag("compressed_attention")) {
+    layers = readCompressedLayers(config, types);
+  } else if (config["kv_lora_rank"]) {
+    layers = readLatentLayers(config, types);
+  } else {
+    layers = readGroupedLayers(config, hidden, types);
   }
-  if (!config["kv_lora_rank"])
-    return readGroupedLayers(config, hidden, types, layers);
-
-  LatentAttentionSpec own = readLatentAttention(config);
-  LatentAttentionSpec reusing = own;
-  reusing.reusesIndices = own.indexer.has_value();
-  reusing.indexer.reset();
-  std::vector<bool> reuses = readIndexSharing(config, std::ssize(types));
-  bool isFirst = true;
-  for (auto [layer, type] : llvm::enumerate(types)) {
-    if (!isAttention(type))
-      continue;
-    if (type.kind != Full)
-      config.ask(QuestionKind::Value, "sliding_window",
-                 "Sliding windows are not applied to MLA.");
-    layers[layer] = {reuses[layer] && !isFirst ? reusing : own};
-    isFirst = false;
-  }
+  config.enterLayer(std::nullopt);
+  // These stay in the config of a model in which no layer has an indexer.
+  config.skipBlock("indexer");
+  return layers;
 }

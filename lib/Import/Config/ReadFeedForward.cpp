@@ -11,18 +11,36 @@ using namespace rlx;
 static std::optional<ActivationKind> findActivation(StringRef name) {
   return llvm::StringSwitch<std::optional<ActivationKind>>(name)
       .Case("swish", ActivationKind::Silu)
+      .Case("swigluoai", ActivationKind::SwigluOai)
+      .Case("linear", ActivationKind::Identity)
       .Cases({"gelu_new", "gelu_fast", "gelu_pytorch_tanh"},
              ActivationKind::GeluTanh)
       .Default(symbolizeActivationKind(name));
 }
 
 ActivationSpec rlx::readActivation(Config &config, StringRef key) {
-  Field name = config.choice(
-      key, [](StringRef name) { return findActivation(name).has_value(); });
-  ActivationSpec spec{findActivation(name.text())};
-  if (spec.kind == ActivationKind::SwigluOai)
+  // Only a type that has it can say where its scalars are.
+  auto isXielu = [&](StringRef name) {
+    return name == "xielu" &&
+           config.getArchitecture().lookUp("modules", "ffn.act_positive");
+  };
+  Field name = config.choice(key, [&](StringRef name) {
+    return findActivation(name) || isXielu(name);
+  });
+  ActivationSpec spec{.kind = findActivation(name.text()),
+                      .isXielu = isXielu(name.text())};
+  if (spec.kind == ActivationKind::Situ && key == "hidden_act" &&
+      config["activation_situ_beta"]) {
+    spec.limit = config["activation_situ_beta"].positiveNumber();
+    spec.upLimit = config.positive("activation_situ_linear_beta").value_or(0);
+  } else if (spec.kind == ActivationKind::Situ) {
+    spec.kind.reset();
+  }
+  if (spec.kind == ActivationKind::SwigluOai) {
     spec.limit = config["swiglu_limit"].positiveNumber();
-  if (!spec.kind)
+    spec.halves = config.flag("swiglu_halves");
+  }
+  if (!spec.kind && !spec.isXielu)
     spec.unknown = config.askOfValue(name, "activation");
   return spec;
 }
@@ -33,6 +51,11 @@ static MlpSpec readMlpOfWidth(Config &config, StringRef key, int64_t width) {
       !config.isGeneric() || activation.kind != ActivationKind::Relu2);
   if (!isGated && !config["mlp_gated"])
     config.assume("MLPs with relu2 are taken to have no gate.");
+  if (Field limit = config["activation_limit"];
+      !isOff(limit) && !activation.limit) {
+    activation.limit = limit.positiveNumber();
+    activation.lateLimit = isGated && config.flag("activation_limit_is_late");
+  }
   return {key,
           width,
           activation,
@@ -41,7 +64,7 @@ static MlpSpec readMlpOfWidth(Config &config, StringRef key, int64_t width) {
           config.flag("mlp_bias")};
 }
 
-MlpSpec rlx::readMlp(Config &config, int64_t hidden) {
+static MlpSpec readPlainMlp(Config &config, int64_t hidden) {
   StringRef key = "intermediate_size";
   int64_t ratio = config.count("mlp_ratio");
   if (config.isGuessed() && !ratio && !config[key] &&
@@ -62,6 +85,18 @@ MlpSpec rlx::readMlp(Config &config, int64_t hidden) {
             : config.dimension(key));
 }
 
+MlpSpec rlx::readMlp(Config &config, int64_t hidden) {
+  MlpSpec mlp = readPlainMlp(config, hidden);
+  mlp.innerNorm = config.flag("mlp_inner_norm");
+  mlp.gateFactor = config.positive("mlp_gate_multiplier").value_or(1);
+  mlp.adapterRank = config.count("mlp_adapter_rank");
+  Field share = config["activation_sparsity"];
+  mlp.sparsity = isOff(share) ? 0 : share.positiveNumber();
+  if (mlp.sparsity >= 1)
+    share.expected("a share below 1");
+  return mlp;
+}
+
 static void readRouting(Config &config, MoeSpec &moe) {
   auto readRule = [&](StringRef key, ArrayRef<StringRef> names) {
     auto isKnown = [&](StringRef name) {
@@ -74,15 +109,26 @@ static void readRouting(Config &config, MoeSpec &moe) {
   };
   StringRef method =
       readRule("topk_method", {"greedy", "group_limited_greedy", "noaux_tc"});
-  moe.scoring =
-      symbolizeScoring(readRule("scoring_func", {"softmax", "sigmoid"}))
-          .value_or(Scoring::Softmax);
+  moe.scoring = symbolizeScoring(
+                    readRule("scoring_func", {"softmax", "sigmoid",
+                                              "sqrtsoftplus", "sparsemixer"}))
+                    .value_or(Scoring::Softmax);
   moe.normalize = config.flag("norm_topk_prob");
   moe.routerBias = config.flag("router_bias");
   moe.factor = config.positive("routed_scaling_factor").value_or(1);
   moe.weighsInput = config.flag("router_weighs_input");
 
-  moe.choiceBias = config.flag("use_routing_bias") || method == "noaux_tc";
+  if (Field cap = config["router_logit_softcapping"]; !isOff(cap))
+    moe.logitCap = cap.positiveNumber();
+  if (moe.scoring == Scoring::SparseMixer) {
+    moe.margin = 2 * config["router_jitter_noise"].number();
+    return;
+  }
+
+  moe.hashed = config.flag("hash_routing");
+  moe.choiceBias =
+      !moe.hashed && (config.flag("use_routing_bias") || method == "noaux_tc");
+  moe.choiceBiasIsParameter = config.flag("routing_bias_is_parameter");
   int64_t groups = config.count("n_group");
   int64_t topGroups = std::max<int64_t>(config.count("topk_group"), 1);
   if (method == "greedy" || groups <= 1)
@@ -93,12 +139,15 @@ static void readRouting(Config &config, MoeSpec &moe) {
                 "expected from 1 to the " + Twine(groups) + " groups");
   moe.groups = groups;
   moe.topGroups = topGroups;
+  moe.groupPairs = config.flag("groups_score_pairs");
 }
 
 MoeSpec rlx::readMoe(Config &config) {
   MoeSpec moe;
   moe.experts = config.dimension("num_experts", limits::experts);
-  moe.topK = config.dimension("num_experts_per_tok", moe.experts);
+  moe.zeroExperts = config.count("zero_experts", limits::experts);
+  moe.topK =
+      config.dimension("num_experts_per_tok", moe.experts + moe.zeroExperts);
   // Where every layer has experts, their width often goes by the plain name.
   StringRef key = config["moe_intermediate_size"] ||
                           !config["intermediate_size"] ||
@@ -112,7 +161,9 @@ MoeSpec rlx::readMoe(Config &config) {
   if (moe.latentWidth) {
     config.record("moe_latent_size", moe.latentWidth);
     moe.latentBias = config.flag("mlp_bias");
+    moe.latentNorm = config.flag("latent_moe_use_norm");
   }
+  moe.outputBias = config.flag("moe_output_bias");
 
   int64_t sharedCount = config.count("n_shared_experts");
   int64_t sharedWidth = config.count("shared_expert_intermediate_size");
@@ -121,23 +172,16 @@ MoeSpec rlx::readMoe(Config &config) {
         config.multiply("n_shared_experts", sharedCount, moe.expert.width);
   if (sharedWidth > 0) {
     key = "shared_expert_intermediate_size";
+    config.enterBlock("shared");
     moe.shared = readMlpOfWidth(config, key, config.record(key, sharedWidth));
     moe.sharedGate = config.flag("shared_expert_gate");
   }
   return moe;
 }
 
-std::vector<std::optional<Unknown>> rlx::readUnknownMlps(Config &config,
-                                                         int64_t layers) {
-  std::vector<std::optional<Unknown>> unknown(layers);
-  for (auto [slot, type] :
-       llvm::zip(unknown, config.perLayer("mlp_layer_types", layers)))
-    if (type.text() != "dense" && type.text() != "sparse")
-      slot = config.askOfValue(type, "kind of MLP");
-  return unknown;
-}
-
-std::vector<bool> rlx::readSparseLayers(Config &config, int64_t layers) {
+std::vector<bool> rlx::readSparseLayers(Config &config,
+                                        ArrayRef<LayerType> types) {
+  int64_t layers = std::ssize(types);
   int64_t step = std::max<int64_t>(config.count("decoder_sparse_step"), 1);
   int64_t period = std::max<int64_t>(config.count("expert_layer_period"), 1);
   int64_t offset = config.count("expert_layer_offset");
@@ -156,9 +200,14 @@ std::vector<bool> rlx::readSparseLayers(Config &config, int64_t layers) {
     setListed(listed, true);
   }
   setListed(config["mlp_only_layers"], false);
+  for (auto [slot, type] : llvm::zip_equal(sparse, types)) {
+    config.enterLayer(type.scope);
+    slot = config["layer_has_experts"].booleanOr(slot);
+  }
+  config.enterLayer(std::nullopt);
   for (auto [slot, type] :
        llvm::zip(sparse, config.perLayer("mlp_layer_types", layers)))
-    slot = type.text() != "dense";
+    slot = translateKind(config, type.text()) != "dense";
 
   // A period, or a flag for each layer.
   if (Field frequency = config["moe_layer_freq"]; frequency.isList())

@@ -47,7 +47,11 @@ Expected<ModelIdentity> rlx::identify(const Field &root, const Field &text,
   StringRef className = getClassName(text).empty() && !text["model_type"]
                             ? getClassName(root)
                             : getClassName(text);
-  std::optional<std::string> byType = files.findType(type);
+  // Within its own wrapper, a decoder has the wrapper's names for its modules.
+  StringRef wrapper = root["model_type"].textOr("");
+  std::optional<std::string> byType = files.findType(
+      type == (wrapper + "_text").str() && !files.isUsers(type) ? wrapper
+                                                                : type);
   std::optional<std::string> byClass = ArchitectureFiles::findClass(className);
   // The reference implementation of Mamba names no type.
   if (type.empty() && text["ssm_cfg"].isTable())
@@ -65,6 +69,11 @@ Expected<ModelIdentity> rlx::identify(const Field &root, const Field &text,
   }
   if (byType)
     return ModelIdentity{*byType};
+  // Some checkpoints name only their class, which their file then lists.
+  if (std::optional<std::string> owner =
+          type.empty() ? ArchitectureFiles::findUntyped(className)
+                       : std::nullopt)
+    return ModelIdentity{*owner};
   std::string unknown =
       type.empty() ? "The config has no model_type"
                    : "The model_type '" + abbreviate(type) + "' is unknown";

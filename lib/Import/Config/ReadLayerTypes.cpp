@@ -20,9 +20,18 @@ static bool canHave(Config &config, LayerType::Kind kind, StringRef name) {
   return kind == Recurrent || !isPurelyRecurrent(config);
 }
 
+StringRef rlx::translateKind(Config &config, StringRef name) {
+  return config.getArchitecture().lookUp("layer_kinds", name).textOr(name);
+}
+
 static LayerType fromName(Config &config, StringRef name,
                           const std::string &key) {
-  auto kind = llvm::StringSwitch<LayerType::Kind>(name)
+  StringRef usual = translateKind(config, name);
+  if (isDeclared(config, usual))
+    return {Declared, name.str(), key};
+  auto kind = llvm::StringSwitch<LayerType::Kind>(usual)
+                  .Case("parallel_hybrid", ParallelHybrid)
+                  .Case("shared_hybrid", SharedHybrid)
                   .Cases({"full_attention", "attention",
                           "deepseek_sparse_attention", "*"},
                          Full)
@@ -32,7 +41,7 @@ static LayerType fromName(Config &config, StringRef name,
                   .Cases({"mlp", "-"}, Mlp)
                   .Cases({"moe", "E"}, Moe)
                   .Default(LayerType::Unknown);
-  return {canHave(config, kind, name) ? kind : LayerType::Unknown,
+  return {canHave(config, kind, usual) ? kind : LayerType::Unknown,
           abbreviate(name), key};
 }
 
@@ -125,11 +134,23 @@ LayerType Schedule::getType(int64_t layer) const {
       (attentionPeriod && layer % attentionPeriod != attentionOffset))
     return {Recurrent, "linear_attention", "layer_types"};
   if (hasChunk && hasRope[layer])
-    return {Chunked};
+    return {Chunked, "chunked_attention"};
   bool isInRange =
       windowsComeFirst ? layer < windowBoundary : layer >= windowBoundary;
-  return {hasWindow && isInRange && !endsPeriod(slidingPeriod) ? Sliding
-                                                               : Full};
+  if (hasWindow && isInRange && !endsPeriod(slidingPeriod))
+    return {Sliding, "sliding_attention"};
+  return {};
+}
+
+static void addScopes(llvm::MutableArrayRef<LayerType> types) {
+  llvm::StringMap<llvm::json::Array> numbers;
+  for (auto [layer, type] : llvm::enumerate(types))
+    numbers[type.name].push_back(static_cast<int64_t>(layer));
+  llvm::StringMap<Expression::Value> peers;
+  for (auto &[name, list] : numbers)
+    peers[name] = std::make_shared<const llvm::json::Value>(std::move(list));
+  for (auto [layer, type] : llvm::enumerate(types))
+    type.scope = {static_cast<int64_t>(layer), type.name, peers[type.name]};
 }
 
 std::vector<LayerType> rlx::readLayerTypes(Config &config) {
@@ -146,6 +167,8 @@ std::vector<LayerType> rlx::readLayerTypes(Config &config) {
     layers = config.dimension("num_hidden_layers", limits::layers);
   config.record("num_hidden_layers", layers);
   // Some lists go on to the layers of the prediction heads.
+  if (std::ssize(types) > layers && config.flag("lists_cover_draft"))
+    types.resize(layers);
   if (config.isGuessed() && std::ssize(types) > layers) {
     config.ask(QuestionKind::Value, config.nameKey(listed),
                config.nameKey(listed) + " has " + Twine(types.size()) +
@@ -159,8 +182,13 @@ std::vector<LayerType> rlx::readLayerTypes(Config &config) {
   }
 
   Schedule schedule(config, layers);
-  for (int64_t layer = std::ssize(types); layer < layers; ++layer)
-    types.push_back(schedule.getType(layer));
+  for (int64_t layer = std::ssize(types); layer < layers; ++layer) {
+    config.enterLayer(Config::Layer{layer});
+    Field name = config["default_layer_type"];
+    types.push_back(name ? fromName(config, name.text(), "layer_types")
+                         : schedule.getType(layer));
+  }
+  config.enterLayer(std::nullopt);
   if (config.isGeneric() && !listed &&
       llvm::all_of(types,
                    [](const LayerType &type) { return type.kind == Sliding; }))
@@ -168,18 +196,28 @@ std::vector<LayerType> rlx::readLayerTypes(Config &config) {
                "Nothing says which layers have the sliding window, so all are "
                "taken to; many models alternate.");
   if (config.flag("last_layer_is_full") && types.back().kind == Sliding)
-    types.back() = {Full};
+    types.back() = {};
+  addScopes(types);
   return types;
 }
 
-std::vector<LayerType> rlx::readDraftLayerTypes(Config &config) {
+std::vector<LayerType> rlx::readDraftLayerTypes(Config &config,
+                                                const LayerType &last) {
   int64_t heads = config.count("num_nextn_predict_layers");
   if (heads == 0) {
     config.written("mtp_layer_types");
     return {};
   }
+  if (config.flag("draft_is_left_out")) {
+    config.assume("Multi-token-prediction heads are left out.");
+    return {};
+  }
   config.assume("A draft step is one pass of the first multi-token-prediction "
                 "head, which shares the embedding and lm_head.");
   Field listed = config["mtp_layer_types"];
-  return listed ? readListed(config, listed) : std::vector<LayerType>{{Full}};
+  std::vector<LayerType> types =
+      listed ? readListed(config, listed) : std::vector<LayerType>(1);
+  for (LayerType &type : types)
+    type.scope = {last.scope.number, type.name, last.scope.peers};
+  return types;
 }

@@ -42,143 +42,112 @@ static void readNorms(Config &config, ModelSpec &model) {
   model.norm.kind =
       config["rms_norm"].booleanOr(true) ? NormKind::Rms : NormKind::Layer;
   model.norm.epsilon = config["rms_norm_eps"].positiveNumber();
+  model.norm.weighted = config["norm_weighted"].booleanOr(true);
   model.norm.unitOffset = config.flag("norm_unit_offset");
   model.norm.bias =
       config["norm_bias"].booleanOr(model.norm.kind == NormKind::Layer);
-  model.normBefore = config["norm_before_blocks"].booleanOr(true);
-  model.normAfter = config.flag("norm_after_blocks");
-  if (config.flag("use_parallel_residual"))
-    model.residual = config.flag("parallel_blocks_share_norm")
-                         ? ModelSpec::Residual::ParallelOneNorm
-                         : ModelSpec::Residual::Parallel;
 }
 
-static void readEnds(Config &config, ModelSpec &model) {
+static NgramSpec readNgrams(Config &config, const ModelSpec &model) {
+  constexpr int64_t most = 64;
+  StringRef key = "ngram_modulus";
+  NgramSpec spec{config["emb_neighbor_num"].integer(2, most),
+                 config["emb_split_num"].integer(1, most),
+                 config.dimension(key),
+                 config["ngram_boundary"].integer(-1, limits::dimension)};
+  config.requireDivisor("emb_split_num",
+                        (spec.longest - 1) * spec.tablesPerLength, model.hidden,
+                        "hidden values among the n-gram tables");
+  return spec;
+}
+
+static void readEmbedding(Config &config, ModelSpec &model) {
   model.vocab = config.dimension("vocab_size");
   if (int64_t multiple = config.count("pad_vocab_size_multiple"))
     model.vocab =
         config.record("vocab_size", llvm::alignTo(model.vocab, multiple));
-  if (config["max_position_embeddings"])
-    config.dimension("max_position_embeddings", limits::context);
-  if (config["position_embedding_type"].textOr("") == "learned")
-    model.learnedPositions = config.dimension("max_position_embeddings");
-  if (config.count("hidden_size_per_layer_input")) {
-    model.layerEmbeddingWidth = config.dimension("hidden_size_per_layer_input");
-    model.layerEmbeddingVocab = config.dimension("vocab_size_per_layer_input");
-  }
-
+  model.embeddingRows = model.vocab + config.count("extra_embedding_rows");
+  model.embeddingWidth = config["embedding_width"]
+                             ? config.dimension("embedding_width")
+                             : model.hidden;
   model.embeddingFactor =
       config.flag("scale_embeddings")
           ? std::sqrt(model.hidden)
           : config.positive("embedding_multiplier").value_or(1);
-  model.branchFactor = config.positive("residual_multiplier").value_or(1);
+  model.embeddingNorm = config.flag("embedding_norm");
+  if (config["ngram_modulus"])
+    model.ngrams = readNgrams(config, model);
+
+  if (config["max_position_embeddings"])
+    config.dimension("max_position_embeddings", limits::context);
+  StringRef positions = config["position_embedding_type"].textOr("");
+  model.positionOffset = config.count("position_offset");
+  model.sinusoidalPositions = positions == "sinusoidal" && !config.isGeneric();
+  if (positions == "learned")
+    model.learnedPositions =
+        config.dimension("max_position_embeddings") + model.positionOffset;
+  if (config.count("hidden_size_per_layer_input")) {
+    model.layerEmbeddingWidth = config.dimension("hidden_size_per_layer_input");
+    model.layerEmbeddingVocab = config.dimension("vocab_size_per_layer_input");
+  }
+}
+
+static void readHead(Config &config, ModelSpec &model) {
+  model.finalNorm = config["final_norm"].booleanOr(true);
+  if (config["head_activation"])
+    model.headTransform = {readActivation(config, "head_activation"),
+                           config.flag("head_dense_bias")};
+  model.headBias = config.flag("lm_head_bias");
   model.logitFactor = config.positive("logit_scale").value_or(1) /
                       config.positive("logits_scaling").value_or(1);
   model.logitCap = config.positive("final_logit_softcapping");
-  model.layerScalar = config.flag("layer_scalar");
 }
 
-namespace {
-/// Reads each kind of block once, and only if some layer has it: only then are
-/// its sizes required.
-class LayerReader {
-public:
-  LayerReader(Config &config, const ModelSpec &model)
-      : config(config), model(model) {}
-
-  /// `sparse` says which layers have experts after their mixer.
-  std::vector<LayerSpec>
-  read(ArrayRef<LayerType> types, const std::vector<bool> &sparse,
-       ArrayRef<std::optional<Unknown>> unknownMlps = {});
-
-  /// Called once all layers are read.
-  void skipAbsentBlocks() {
-    for (auto [kind, isRead] : {std::pair("dense", mlp.has_value()),
-                                {"experts", moe.has_value()},
-                                {"recurrent", recurrent.has_value()}})
-      if (!isRead)
-        config.skipBlock(kind);
+static StreamSpec readStream(Config &config, const ModelSpec &model) {
+  constexpr int64_t mostStreams = 64, mostIterations = 1024;
+  auto readCount = [&](StringRef key) {
+    int64_t count = config.record(key, config[key].integer(2, mostStreams));
+    config.multiply(key, count, model.hidden);
+    return count;
+  };
+  // An unknown model may mean another mechanism by the same keys.
+  Field kind = config["residual_stream"];
+  switch (kind ? kind.choice({"sum", "hyper_connections", "attention_residuals",
+                              "altup"})
+               : 0) {
+  case 1: {
+    int64_t iterations = config.count("hc_sinkhorn_iters", mostIterations);
+    double floor = config["hc_eps"].positiveNumber();
+    return HyperConnectionSpec{readCount("hc_mult"), iterations, floor,
+                               config["hc_magnitude"].positiveNumber(),
+                               iterations ? 0 : floor};
   }
-
-private:
-  const MlpSpec &getMlp() {
-    return mlp ? *mlp : mlp.emplace(readMlp(config, model.hidden));
+  case 2:
+    return AttentionResidualSpec{config.dimension("attn_res_block_size")};
+  case 3:
+    config.dimension("hidden_size_per_layer_input");
+    return AltUpSpec{readCount("altup_num_inputs"),
+                     config.flag("altup_correct_scale"),
+                     {readActivation(config, "hidden_act")}};
+  default:
+    return {};
   }
-  const MoeSpec &getMoe() { return moe ? *moe : moe.emplace(readMoe(config)); }
-  BlockSpec readMixer(const LayerType &type);
-  void addFeedForward(LayerSpec &layer, bool isSparse);
-
-  Config &config;
-  const ModelSpec &model;
-  std::optional<MlpSpec> mlp;
-  std::optional<MoeSpec> moe;
-  std::optional<BlockSpec> recurrent;
-};
-} // namespace
-
-BlockSpec LayerReader::readMixer(const LayerType &type) {
-  if (type.kind == LayerType::Mlp)
-    return getMlp();
-  if (type.kind == LayerType::Moe)
-    return getMoe();
-  if (type.kind == LayerType::Recurrent && !recurrent)
-    recurrent = readRecurrent(config, model.hidden);
-  if (type.kind == LayerType::Recurrent && recurrent) {
-    if (!config["mamba_ssm_dtype"])
-      config.assume(
-          "The config names no type for the recurrent state; f32 is assumed.");
-    return *recurrent;
-  }
-  Question question{QuestionKind::Value, type.key + "=" + type.name,
-                    "Layers of type '" + type.name +
-                        "' are not understood: the config does not determine "
-                        "their weights, KV cache or time.",
-                    "'" + type.name + "' layers"};
-  config.getHints().classify(type.name, question);
-  // The weights of other ops in those layers are not in question.
-  question.sites.clear();
-  config.findings.ask(question);
-  return OpaqueSpec{{type.name, question.name}};
 }
 
-void LayerReader::addFeedForward(LayerSpec &layer, bool isSparse) {
-  bool keepsMlp = config.flag("enable_moe_block");
-  if (isSparse && !keepsMlp) {
-    layer.emplace_back(getMoe());
+static void readPasses(Config &config, ModelSpec &model) {
+  if (!config["stack_passes"])
     return;
-  }
-  MlpSpec dense = getMlp();
-  const auto *attention = std::get_if<AttentionSpec>(&layer.front());
-  if (config.flag("use_double_wide_mlp") && attention && attention->cacheLayer)
-    dense.width *= 2;
-  layer.push_back(isSparse ? BlockSpec(MlpAndMoeSpec{dense, getMoe()}) : dense);
-}
-
-std::vector<LayerSpec>
-LayerReader::read(ArrayRef<LayerType> types, const std::vector<bool> &sparse,
-                  ArrayRef<std::optional<Unknown>> unknownMlps) {
-  std::vector<LayerSpec> layers(types.size());
-  readAttentionLayers(config, model.hidden, types, layers);
-  bool isSingleBlock =
-      config.flag("single_block_layers") || isPurelyRecurrent(config) ||
-      llvm::any_of(types, [](const LayerType &type) {
-        return type.kind == LayerType::Mlp || type.kind == LayerType::Moe;
-      });
-  if (config["mlp_after_mixers"])
-    isSingleBlock = config.count("mlp_after_mixers") == 0;
-
-  for (auto [index, layer] : llvm::enumerate(layers)) {
-    if (layer.empty())
-      layer.push_back(readMixer(types[index]));
-    if (index < unknownMlps.size() && unknownMlps[index])
-      layer.emplace_back(
-          OpaqueSpec{*unknownMlps[index], /*isFeedForward=*/true});
-    else if (!isSingleBlock)
-      addFeedForward(layer, sparse[index]);
-    if (model.layerEmbeddingWidth)
-      layer.emplace_back(LayerEmbeddingSpec{getMlp().activation});
-  }
-  return layers;
+  model.passes = config.dimension("stack_passes", limits::layers);
+  model.innerPasses = config.count("inner_stack_passes", limits::layers);
+  model.exitGate = config.flag("exit_gate");
+  int64_t layers = std::ssize(model.layers);
+  int64_t runs =
+      model.passes *
+      (model.innerPasses ? layers / 2 * (model.innerPasses + 1) : layers);
+  if (runs > limits::layers)
+    config.fail("stack_passes", "would run " + Twine(runs) +
+                                    " layers; the limit is " +
+                                    Twine(limits::layers));
 }
 
 ModelSpec rlx::readModel(Config &config, std::optional<Element> stored) {
@@ -186,21 +155,11 @@ ModelSpec rlx::readModel(Config &config, std::optional<Element> stored) {
   model.hidden = config.dimension("hidden_size");
   readElements(config, model, stored);
   readNorms(config, model);
-  readEnds(config, model);
-
-  std::vector<LayerType> types = readLayerTypes(config);
-  std::vector<bool> sparse = readSparseLayers(config, std::ssize(types));
-  config.multiply("hidden_size_per_layer_input", std::ssize(types),
-                  model.layerEmbeddingWidth);
-  LayerReader reader(config, model);
-  model.layers =
-      reader.read(types, sparse, readUnknownMlps(config, std::ssize(types)));
-
-  model.draftHeads = config.count("num_nextn_predict_layers", limits::layers);
-  std::vector<LayerType> draftTypes = readDraftLayerTypes(config);
-  if (!draftTypes.empty() && !model.layerEmbeddingWidth)
-    model.draftLayers = reader.read(
-        draftTypes, std::vector<bool>(draftTypes.size(), sparse.back()));
-  reader.skipAbsentBlocks();
+  readEmbedding(config, model);
+  readHead(config, model);
+  model.stream = readStream(config, model);
+  model.layerScalar = config.flag("layer_scalar");
+  readLayers(config, model);
+  readPasses(config, model);
   return model;
 }

@@ -1,4 +1,4 @@
-//===- ReadRecurrent.cpp - Mamba and gated delta layers -------------------===//
+//===- ReadRecurrent.cpp - Layers that keep a state -----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Readers.h"
@@ -33,6 +33,12 @@ static int64_t readInnerWidth(Config &config, int64_t hidden) {
   expand.expected("a factor that gives a width from 1 to " +
                   Twine(limits::dimension));
   return 1;
+}
+
+static double readOutputEpsilon(Config &config) {
+  return config["recurrent_norm_eps"]
+      .orElse(config["rms_norm_eps"])
+      .positiveNumber();
 }
 
 static Mamba1Spec readMamba1(Config &config, int64_t hidden) {
@@ -76,7 +82,19 @@ static Mamba2Spec readMamba2(Config &config, int64_t hidden) {
   config.multiply("mamba_d_state", spec.groups, spec.stateSize);
   spec.conv = readMambaConv(config);
   spec.bias = config.flag("mamba_proj_bias");
+  spec.outputBias = config["mamba_output_bias"].booleanOr(spec.bias);
+  if (Field gating = config["mamba_gating"])
+    spec.gating = static_cast<Gating>(
+        gating.choice({"no_norm", "before_norm", "after_norm"}));
   spec.normPerGroup = config.flag("mamba_norm_per_group");
+  spec.epsilon = readOutputEpsilon(config);
+  Field factors = config["mamba_multipliers"];
+  for (const Field &factor : factors.items())
+    spec.factors.push_back(factor.number());
+  if (factors && spec.factors.size() != 5)
+    factors.expected("five factors: for the gate, the input, B, C and dt");
+  if (llvm::all_of(spec.factors, [](double factor) { return factor == 1; }))
+    spec.factors.clear();
 
   // The usual limits, 0 and infinity, clamp nothing.
   if (std::vector<Field> limit = config["time_step_limit"].items();
@@ -102,11 +120,41 @@ static GatedDeltaSpec readGatedDelta(Config &config) {
   config.multiply("linear_value_head_dim", spec.heads,
                   std::max(spec.keyDim, spec.valueDim));
   spec.conv = readConv(config, "linear_conv_kernel_dim", /*bias=*/false);
-  spec.packed = config.flag("linear_packed_by_head");
+  using Form = GatedDeltaSpec::Form;
+  if (config.flag("linear_packed_by_head"))
+    spec.form = Form::Packed;
+  if (config.flag("linear_separate_projections"))
+    spec.form = Form::Separate;
+  if (config.flag("linear_channel_decay"))
+    spec.form = Form::Kimi;
+  spec.lowRankGate = config.flag("linear_low_rank_gate");
+  spec.negativeEigenvalues = config.flag("linear_allow_neg_eigval");
+  Field bound = config["linear_lower_bound"];
+  spec.lowerBound = bound ? bound.number() : 0;
+  if (bound && spec.lowerBound >= 0)
+    bound.expected("a negative number");
+  spec.epsilon = readOutputEpsilon(config);
   return spec;
 }
 
+static LightningSpec readLightning(Config &config, int64_t hidden) {
+  int64_t heads = config.dimension("num_attention_heads");
+  int64_t headDim =
+      config.dimensionOr("head_dim", std::max<int64_t>(hidden / heads, 1));
+  config.multiply("head_dim", heads, headDim);
+  return {heads, headDim, config["lightning_rate"].number(),
+          readActivation(config, "hidden_act")};
+}
+
 std::optional<BlockSpec> rlx::readRecurrent(Config &config, int64_t hidden) {
+  if (config["lightning_rate"])
+    return readLightning(config, hidden);
+  if (Field size = config["short_conv_size"])
+    return ShortConvSpec{
+        {config.record("short_conv_size",
+                       size.integer(2, limits::convolutionWidth)),
+         config.flag("short_conv_bias"),
+         {ActivationKind::Identity}}};
   if (config["linear_num_value_heads"])
     return readGatedDelta(config);
   if (!config["mamba_d_state"])

@@ -43,40 +43,74 @@ Expected<bool> readTying(Config &config, const Field &text,
 ModelSpec readModel(Config &config, std::optional<Element> stored);
 
 struct LayerType {
-  enum Kind : uint8_t { Full, Sliding, Chunked, Recurrent, Mlp, Moe, Unknown };
+  enum Kind : uint8_t {
+    Full,
+    Sliding,
+    Chunked,
+    ParallelHybrid,
+    SharedHybrid,
+    Recurrent,
+    Mlp,
+    Moe,
+    Declared,
+    Unknown
+  };
+  bool hasAttention() const { return kind <= SharedHybrid; }
+
   Kind kind = Full;
   /// As the config has it.
-  std::string name;
+  std::string name = "full_attention";
   /// The key from which it follows.
   std::string key;
+  /// What formulas know of the layer.
+  Config::Layer scope{};
 };
 
 /// Whether the config has a state size but no attention heads.
 bool isPurelyRecurrent(Config &config);
 std::vector<LayerType> readLayerTypes(Config &config);
-/// Those of one multi-token-prediction head; none if there is none.
-std::vector<LayerType> readDraftLayerTypes(Config &config);
+/// Those of one multi-token-prediction head; none if there is none. Formulas
+/// take them for the layer `last`.
+std::vector<LayerType> readDraftLayerTypes(Config &config,
+                                           const LayerType &last);
+/// The name that RLX has for a config's name of a kind of layer or MLP.
+StringRef translateKind(Config &config, StringRef name);
 /// Whether each layer has RoPE, if the model has it at all.
 std::vector<bool> readRopeLayers(Config &config, int64_t layers);
 /// Unset if sliding layers are switched off.
 std::optional<int64_t> readWindow(Config &config);
 
-/// Sets the first block of each layer whose type is a kind of attention.
-void readAttentionLayers(Config &config, int64_t hidden,
-                         ArrayRef<LayerType> types,
-                         llvm::MutableArrayRef<LayerSpec> layers);
+/// Adds the model's layers, and those of its draft head.
+void readLayers(Config &config, ModelSpec &model);
+
+/// For each layer, its attention if it has any.
+using AttentionLayers = std::vector<std::optional<BlockSpec>>;
+AttentionLayers readAttentionLayers(Config &config, int64_t hidden,
+                                    ArrayRef<LayerType> types);
+AttentionLayers readLatentLayers(Config &config, ArrayRef<LayerType> types);
+AttentionLayers readCompressedLayers(Config &config, ArrayRef<LayerType> types);
+/// Unset if attention is not told of positions by a rotation.
+std::optional<RopeSpec> readPositions(Config &config, int64_t headDim,
+                                      bool isSliding);
+/// Takes as read the RoPE keys that transformers saves for a model without it.
+void skipPlainRope(Config &config);
+std::optional<PositionScaleSpec> readPositionScale(Config &config,
+                                                   const RopeSpec &rope);
 RopeSpec readRope(Config &config, int64_t headDim, bool isSliding);
 /// Unset if the config has the fields of no recurrence that is understood.
 std::optional<BlockSpec> readRecurrent(Config &config, int64_t hidden);
 
+/// Whether the architecture declares a block of this name.
+bool isDeclared(Config &config, StringRef name);
+/// Also adds the block's modules to the model's.
+DeclaredSpec readDeclared(Config &config, StringRef name, bool isFeedForward,
+                          ModelSpec &model);
+
 ActivationSpec readActivation(Config &config, StringRef key);
 MlpSpec readMlp(Config &config, int64_t hidden);
 MoeSpec readMoe(Config &config);
-/// For each layer, its kind of MLP if that is not understood.
-std::vector<std::optional<Unknown>> readUnknownMlps(Config &config,
-                                                    int64_t layers);
 /// Whether each layer has experts.
-std::vector<bool> readSparseLayers(Config &config, int64_t layers);
+std::vector<bool> readSparseLayers(Config &config, ArrayRef<LayerType> types);
 
 } // namespace rlx
 

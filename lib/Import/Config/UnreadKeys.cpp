@@ -7,11 +7,11 @@ using namespace rlx;
 
 bool Config::isNews(const Field &field) const {
   std::string key = nameKey(field);
+  if (architecture.lookUp("inert_values", key).spelling() == field.spelling())
+    return false;
   if (Field fixed = architecture.lookUp("fixed", key))
     return field && field.spelling() != fixed.spelling() &&
            !(isOff(field) && isOff(fixed));
-  if (architecture.lookUp("inert_values", key).spelling() == field.spelling())
-    return false;
   // Of an unknown model, even a switch that is off may be news.
   return !isOff(field) ||
          (field && (isGeneric() || isListed("usually_on", key)));

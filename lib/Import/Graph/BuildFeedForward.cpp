@@ -4,9 +4,22 @@
 #include "GraphBuilder.h"
 
 #include <cmath>
+#include <numbers>
 
 using namespace mlir;
 using namespace rlx;
+
+/// How many deviations above its mean a normal variable stays with this chance.
+static double getNormalQuantile(double chance) {
+  double low = -10, high = 10;
+  // Few enough steps that C libraries agree on each.
+  for (int step = 0; step < 32; ++step) {
+    double middle = (low + high) / 2;
+    (std::erfc(-middle / std::numbers::sqrt2) / 2 < chance ? low : high) =
+        middle;
+  }
+  return low;
+}
 
 /// Each role starts with `prefix`.
 static Value buildMlp(GraphBuilder &b, const std::string &prefix,
@@ -15,19 +28,28 @@ static Value buildMlp(GraphBuilder &b, const std::string &prefix,
   auto project = [&](const char *role, Parts outputs) {
     return b.linear({.role = prefix + role,
                      .outputs = std::move(outputs),
-                     .bias = spec.bias},
+                     .bias = spec.bias,
+                     .adapterRank = spec.adapterRank},
                     x);
   };
   Value input = !spec.gated   ? project("up", {inner})
                 : spec.packed ? project("gate_up", {inner, inner})
                               : project("gate", {inner});
   Value up = spec.gated && !spec.packed ? project("up", {inner}) : Value();
-  return b.linear(
-      {.role = prefix + "down",
-       .width = getWidth(x),
-       .inputs = {inner},
-       .bias = spec.bias},
-      b.activate(prefix + "act", spec.activation, input, up, spec.width));
+  input = b.scale(prefix + "gate_scale", input, spec.gateFactor);
+  if (spec.sparsity > 0)
+    input = SparsifyOp::create(b, input.getType(), input,
+                               getNormalQuantile(spec.sparsity),
+                               /*ranks=*/nullptr, b.site("sparsify"));
+  Value active =
+      b.activate(prefix + "act", spec.activation, input, up, spec.width);
+  if (spec.innerNorm)
+    active = b.norm("inner_norm", active, {.parts = {inner}});
+  return b.linear({.role = prefix + "down",
+                   .width = getWidth(x),
+                   .inputs = {inner},
+                   .bias = spec.bias},
+                  active);
 }
 
 Value rlx::buildBlock(GraphBuilder &b, const MlpSpec &spec, Value x) {
@@ -43,16 +65,21 @@ struct Choices {
 
 static Choices route(GraphBuilder &b, const MoeSpec &spec, Value x,
                      Value expertScales = {}) {
+  int64_t choices = spec.experts + spec.zeroExperts;
   Value logits = b.linear({.role = "router",
-                           .width = spec.experts,
+                           .width = choices,
                            .bias = spec.routerBias,
                            .kind = ModuleKind::Router,
                            .result = Element::F32},
                           x);
-  Value bias = spec.choiceBias ? b.vector({.role = "choice_bias",
-                                           .shape = {spec.experts},
-                                           .isBuffer = true})
-                               : Value();
+  if (spec.logitCap)
+    logits = SoftcapOp::create(b, logits.getType(), logits,
+                               APFloat(*spec.logitCap), b.site("router_cap"));
+  Value bias = spec.choiceBias
+                   ? b.vector({.role = "choice_bias",
+                               .shape = {choices},
+                               .isBuffer = !spec.choiceBiasIsParameter})
+                   : Value();
   Type weights = b.rows(spec.topK, Element::F32);
   Type ids = b.rows(spec.topK, Element::I32);
   if (spec.unknownRouting) {
@@ -60,12 +87,23 @@ static Choices route(GraphBuilder &b, const MoeSpec &spec, Value x,
                                   {logits, bias, expertScales});
     return {results[0], results[1]};
   }
+  if (spec.hashed) {
+    Value table = b.vector({.role = "hash_table",
+                            .shape = {b.getModel().vocab, spec.topK},
+                            .isBuffer = true,
+                            .element = Element::I32});
+    auto fixed = HashRouteOp::create(b, weights, ids, spec.scoring, logits,
+                                     b.getTokens(), table, spec.factor,
+                                     b.site("hash_route"));
+    return {fixed.getWeights(), fixed.getIds()};
+  }
   bool isGrouped = spec.groups > 1;
-  auto best = TopKOp::create(
-      b, weights, ids, spec.scoring, logits, bias, expertScales, spec.normalize,
-      isGrouped ? b.size(spec.groups) : nullptr,
-      isGrouped ? b.size(spec.topGroups) : nullptr,
-      spec.factor == 1 ? nullptr : b.number(spec.factor), b.site("top_k"));
+  auto best =
+      TopKOp::create(b, weights, ids, spec.scoring, logits, bias, expertScales,
+                     spec.normalize, isGrouped ? b.size(spec.groups) : nullptr,
+                     isGrouped ? b.size(spec.topGroups) : nullptr,
+                     spec.factor == 1 ? nullptr : b.number(spec.factor),
+                     b.site("top_k"), spec.groupPairs, spec.margin);
   return {best.getWeights(), best.getIds()};
 }
 
@@ -74,7 +112,8 @@ static Value runExperts(GraphBuilder &b, const MoeSpec &spec, Choices routes,
   const MlpSpec &expert = spec.expert;
   Part inner{expert.widthKey, expert.width};
   Parts outputs(expert.gated ? 2 : 1, inner);
-  if (expert.activation.kind == ActivationKind::SwigluOai)
+  if (expert.activation.kind == ActivationKind::SwigluOai &&
+      !expert.activation.halves)
     outputs = {{inner.name, inner.count, 2}};
   auto [weights, ids] = routes;
   Value up = b.expertLinear(
@@ -100,9 +139,19 @@ Value rlx::buildBlock(GraphBuilder &b, const MoeSpec &spec, Value x) {
                : input;
   };
   Choices routes = route(b, spec, x);
-  Value routed = project(
-      "latent_out", getWidth(x),
-      runExperts(b, spec, routes, project("latent_in", spec.latentWidth, x)));
+  Value routed =
+      runExperts(b, spec, routes, project("latent_in", spec.latentWidth, x));
+  if (spec.latentNorm)
+    routed = b.norm("latent_norm", routed);
+  routed = project("latent_out", getWidth(x), routed);
+  if (spec.zeroExperts)
+    routed = b.add("zero_add", routed,
+                   ZeroExpertsOp::create(b, x.getType(), x, routes.weights,
+                                         routes.ids, spec.experts,
+                                         b.site("zero_experts")));
+  if (spec.outputBias)
+    routed = BiasOp::create(b, x.getType(), routed,
+                            b.vector({"bias", {getWidth(x)}}), b.site("bias"));
   if (!spec.shared)
     return routed;
 

@@ -1,4 +1,4 @@
-//===- BuildModel.cpp - Layers, and the two ends of a decoder -------------===//
+//===- BuildModel.cpp - The two ends of a decoder, and its passes ---------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "GraphBuilder.h"
@@ -8,76 +8,56 @@
 
 using namespace mlir;
 using namespace rlx;
-using Residual = ModelSpec::Residual;
-
-static StringRef nameOf(const BlockSpec &block) {
-  // In the order of `BlockSpec`.
-  static constexpr StringRef names[] = {"opaque", "attn",       "attn", "mamba",
-                                        "mamba",  "gdn",        "ffn",  "moe",
-                                        "ffn",    "layer_embed"};
-  static_assert(std::size(names) == std::variant_size_v<BlockSpec>);
-  const auto *opaque = std::get_if<OpaqueSpec>(&block);
-  return opaque && opaque->isFeedForward ? "ffn" : names[block.index()];
-}
-
-static Value buildBlock(GraphBuilder &b, const OpaqueSpec &spec, Value x) {
-  return b
-      .opaque(spec.type.what.empty() ? "layer" : spec.type.what, spec.type,
-              x.getType(), {x, b.getBatch()})
-      .front();
-}
-
-static Value buildLayer(GraphBuilder &b, const LayerSpec &layer, Value stream) {
-  const ModelSpec &model = b.getModel();
-  Value layerInput = stream;
-  Value normed;
-  for (const BlockSpec &block : layer) {
-    b.enter(nameOf(block));
-    Value input = model.residual == Residual::Sequential ? stream : layerInput;
-    if (model.normBefore &&
-        !std::holds_alternative<LayerEmbeddingSpec>(block)) {
-      if (!normed || model.residual != Residual::ParallelOneNorm)
-        normed = b.norm("norm", input);
-      input = normed;
-    }
-    Value branch = std::visit(
-        [&](const auto &spec) { return buildBlock(b, spec, input); }, block);
-    if (model.normAfter)
-      branch = b.norm("post_norm", branch);
-    stream = b.add("add", stream, b.scale("scale", branch, model.branchFactor));
-  }
-  if (!model.layerScalar)
-    return stream;
-  b.enter("layer");
-  return b.scale("scale", stream, 1,
-                 b.vector({.role = "scale", .shape = {1}, .isBuffer = true}));
-}
-
-static Value buildLayers(GraphBuilder &b, ArrayRef<LayerSpec> layers,
-                         int64_t first, Value stream) {
-  for (auto [index, layer] : llvm::enumerate(layers)) {
-    b.enterLayer(first + static_cast<int64_t>(index));
-    stream = buildLayer(b, layer, stream);
-  }
-  return stream;
-}
 
 static Part vocabulary(int64_t size) {
   return {"vocab_size", size, 1, Remainder::Pad};
 }
 
 static EmbedOp lookUp(GraphBuilder &b, const char *role, Projection table,
-                      int64_t width, Value ids) {
+                      int64_t width, Value ids, int64_t offset = 0) {
   table.role = role;
   table.kind = ModuleKind::Embedding;
   return EmbedOp::create(b, b.rows(width), ids, b.matrix(table, width),
-                         /*ranks=*/nullptr, b.site(role));
+                         /*ranks=*/nullptr, b.site(role), offset);
 }
 
 static EmbedOp lookUpTokens(GraphBuilder &b) {
   b.enter("embed");
-  return lookUp(b, "lookup", {.outputs = {vocabulary(b.getModel().vocab)}},
-                b.getModel().hidden, b.getTokens());
+  return lookUp(b, "lookup",
+                {.outputs = {vocabulary(b.getModel().embeddingRows)}},
+                b.getModel().embeddingWidth, b.getTokens());
+}
+
+/// Averages the token's embedding with those of the n-grams that end in it.
+static Value addNgrams(GraphBuilder &b, const NgramSpec &spec, Value x) {
+  int64_t tables = (spec.longest - 1) * spec.tablesPerLength;
+  Value state = b.addState(spec.longest - 1, Element::F32);
+  auto hashes = NgramIdsOp::create(
+      b, state.getType(), SmallVector<Type>(tables, b.getTokens().getType()),
+      b.getTokens(), state, b.getBatch(), b.getModel().vocab, spec.modulus,
+      spec.boundary, b.site("ngram_ids"));
+  b.keep(hashes.getNextState());
+  for (int64_t table = 0; table < tables; ++table) {
+    b.moduleParts["n"] = std::to_string(table);
+    Value own = lookUp(b, "ngram_lookup",
+                       {.outputs = {vocabulary(spec.modulus + 2 * table)}},
+                       getWidth(x) / tables, hashes.getIds()[table]);
+    x = b.add("ngram_add", x, b.linear({"ngram_proj", getWidth(x)}, own));
+  }
+  return b.scale("ngram_mean", x, 1 / static_cast<double>(tables + 1));
+}
+
+static Value addPositions(GraphBuilder &b, Value x) {
+  const ModelSpec &model = b.getModel();
+  Value positions =
+      PositionsOp::create(b, b.rows({}, Element::I32), b.getBatch());
+  if (model.sinusoidalPositions)
+    return b.add("add", x,
+                 SinusoidOp::create(b, x.getType(), positions,
+                                    model.positionOffset, b.site("positions")));
+  return b.add("add", x,
+               lookUp(b, "positions", {.width = model.learnedPositions},
+                      model.hidden, positions, model.positionOffset));
 }
 
 /// Mixes a second table with a projection of the first, and cuts it up by
@@ -103,15 +83,30 @@ static void embedLayers(GraphBuilder &b, Value embedded) {
 /// Returns the logits and the likeliest tokens.
 static SmallVector<Value> buildHead(GraphBuilder &b, Value table, Value x) {
   const ModelSpec &model = b.getModel();
-  Value logits =
-      model.tiedEmbeddings
-          ? LinearOp::create(b, b.rows(model.vocab), x, table, /*bias=*/Value(),
-                             /*precision=*/nullptr, /*transposed=*/false,
-                             b.site("lm_head"))
-          : b.linear({.role = "lm_head",
-                      .outputs = {vocabulary(model.vocab)},
-                      .kind = ModuleKind::Head},
-                     x);
+  if (const auto &dense = model.headTransform)
+    x = b.norm("dense_norm", b.activate("dense_act", dense->activation,
+                                        b.linear({.role = "dense",
+                                                  .width = model.hidden,
+                                                  .bias = dense->bias},
+                                                 x),
+                                        Value(), model.hidden));
+  if (model.embeddingWidth != model.hidden)
+    x = b.linear({"project", model.embeddingWidth}, x);
+  bool isTied = model.tiedEmbeddings && model.embeddingRows == model.vocab;
+  Value bias =
+      isTied && model.headBias
+          ? b.vector(
+                {"lm_head", {model.vocab}, {vocabulary(model.vocab)}, "bias"})
+          : Value();
+  Value logits = isTied
+                     ? LinearOp::create(b, b.rows(model.vocab), x, table, bias,
+                                        /*precision=*/nullptr,
+                                        /*transposed=*/false, b.site("lm_head"))
+                     : b.linear({.role = "lm_head",
+                                 .outputs = {vocabulary(model.vocab)},
+                                 .bias = model.headBias,
+                                 .kind = ModuleKind::Head},
+                                x);
   logits = b.scale("scale", logits, model.logitFactor);
   if (model.logitCap)
     logits = SoftcapOp::create(b, logits.getType(), logits,
@@ -120,29 +115,67 @@ static SmallVector<Value> buildHead(GraphBuilder &b, Value table, Value x) {
                                    b.site("argmax"))};
 }
 
+/// HRM's two stacks, each of which adds the other's stream to its own.
+static Value buildHierarchy(GraphBuilder &b, Value high) {
+  const ModelSpec &model = b.getModel();
+  int64_t half = std::ssize(model.layers) / 2;
+  auto run = [&](int64_t first, Value input) {
+    return b.norm("final_norm",
+                  buildLayers(b, ArrayRef(model.layers).slice(first, half),
+                              first, input));
+  };
+  Value low;
+  for (int64_t pass = 0; pass < model.passes; ++pass) {
+    for (int64_t inner = 0; inner < model.innerPasses; ++inner)
+      low = run(0, low ? b.add("add", low, high)
+                       : BiasOp::create(b, high.getType(), high,
+                                        b.vector({"start", {model.hidden}}),
+                                        b.site("start")));
+    high = run(half, b.add("add", high, low));
+  }
+  return high;
+}
+
+/// The stream after all passes. A final norm stands between them.
+static Value buildPasses(GraphBuilder &b, Value x) {
+  const ModelSpec &model = b.getModel();
+  if (model.innerPasses)
+    return buildHierarchy(b, x);
+  for (int64_t pass = 0; pass < model.passes; ++pass)
+    x = buildLayers(b, model.layers, 0,
+                    pass == 0 ? x : b.norm("final_norm", x));
+  return x;
+}
+
 static void buildMain(GraphBuilder b) {
   const ModelSpec &model = b.getModel();
   EmbedOp embed = lookUpTokens(b);
   Value x = b.scale("scale", embed, model.embeddingFactor);
-  if (model.learnedPositions) {
-    Value positions =
-        PositionsOp::create(b, b.rows({}, Element::I32), b.getBatch());
-    x = b.add("add", x,
-              lookUp(b, "positions", {.width = model.learnedPositions},
-                     model.hidden, positions));
-  }
+  if (model.embeddingWidth != model.hidden)
+    x = b.linear({"project", model.hidden}, x);
+  if (model.ngrams)
+    x = addNgrams(b, *model.ngrams, x);
+  if (model.learnedPositions || model.sinusoidalPositions)
+    x = addPositions(b, x);
+  if (model.embeddingNorm)
+    x = b.norm("norm", x);
   if (model.layerEmbeddingWidth)
     embedLayers(b, x);
-  Value hidden = buildLayers(b, model.layers, 0, x);
+  Value hidden = buildPasses(b, x);
 
-  b.enterLayer(std::nullopt);
-  b.enter("head");
   x = LastTokenOp::create(b, hidden.getType(), hidden, b.getBatch(),
                           b.site("last_token"));
-  SmallVector<Value> results =
-      buildHead(b, embed.getWeight(), b.norm("final_norm", x));
+  if (model.finalNorm)
+    x = b.norm("final_norm", x);
+  SmallVector<Value> results = buildHead(b, embed.getWeight(), x);
   if (!model.draftLayers.empty())
     results.push_back(hidden);
+  if (model.exitGate)
+    results.push_back(b.linear({.role = "exit_gate",
+                                .width = 1,
+                                .bias = true,
+                                .kind = ModuleKind::Router},
+                               x));
   b.finish(std::move(results));
 }
 
@@ -155,11 +188,10 @@ static void buildDraft(GraphBuilder b) {
   b.enterLayer(std::ssize(model.layers));
   b.enter("mtp");
   Value token = b.norm("embed_norm", embed);
-  Value both =
-      ConcatOp::create(b, b.rows(2 * model.hidden), token,
-                       b.norm("hidden_norm", hidden), b.site("concat"));
+  Value both = b.concat("concat", {token, b.norm("hidden_norm", hidden)});
   hidden = buildLayers(b, model.draftLayers, std::ssize(model.layers),
                        b.linear({"fc", model.hidden}, both));
+  b.enterLayer(std::ssize(model.layers) + std::ssize(model.draftLayers) - 1);
   b.enter("mtp");
   Value normed = b.norm("final_norm", hidden);
 

@@ -99,7 +99,13 @@ Value GraphBuilder::activate(const Twine &role, const ActivationSpec &spec,
   widths.back() = width;
   if (spec.kind)
     return ActivationOp::create(*this, rows(widths), *spec.kind, input, up,
-                                number(spec.limit), site(role));
+                                number(spec.limit), site(role), spec.lateLimit,
+                                spec.halves && !up, spec.upLimit);
+  if (spec.isXielu) {
+    Value positive = vector({"act_positive", {1}});
+    return XieluOp::create(*this, input.getType(), input, positive,
+                           vector({"act_negative", {1}}), site(role));
+  }
   return opaque(role, spec.unknown, rows(widths), {input, up}).front();
 }
 
@@ -122,21 +128,91 @@ Value GraphBuilder::conclude(Operation *projection, const Operands &operands) {
 Value GraphBuilder::linear(const Projection &projection, Value input) {
   Operands operands = prepare(projection, input, getWidth(input), 0);
   int64_t width = getShape(operands.weight.getType()).front();
-  return conclude(LinearOp::create(*this, rows(width, projection.result),
-                                   operands.input, operands.weight,
-                                   operands.bias, operands.precision,
-                                   /*transposed=*/false, site(projection.role)),
-                  operands);
+  Value result = conclude(
+      LinearOp::create(*this, rows(width, projection.result), operands.input,
+                       operands.weight, operands.bias, operands.precision,
+                       /*transposed=*/false, site(projection.role)),
+      operands);
+  if (!projection.adapterRank)
+    return result;
+  std::string role = projection.role + "_adapter";
+  Value narrow = linear({role + "_a", projection.adapterRank}, input);
+  return add(
+      role + "_add", result,
+      linear({role + "_b", projection.width, projection.outputs}, narrow));
 }
 
 Value GraphBuilder::expertLinear(const Projection &projection, Value input,
                                  const MoeSpec &moe, Value ids, Value scales) {
   Operands operands = prepare(projection, input, getWidth(input), moe.experts);
   int64_t width = getShape(operands.weight.getType())[1];
-  return conclude(
-      ExpertLinearOp::create(*this, rows({moe.topK, width}), operands.input,
-                             operands.weight, ids, operands.bias, scales,
-                             moe.expert.gated, /*ranks=*/nullptr,
-                             operands.precision, site(projection.role)),
-      operands);
+  return conclude(ExpertLinearOp::create(
+                      *this, rows({moe.topK, width}), operands.input,
+                      operands.weight, ids, operands.bias, scales,
+                      moe.expert.gated, /*ranks=*/nullptr, operands.precision,
+                      site(projection.role), moe.zeroExperts),
+                  operands);
+}
+
+Value GraphBuilder::addState(ArrayRef<int64_t> shape,
+                             std::optional<Element> element) {
+  return addArgument(getType<StateType>(
+      shape, NumberFormat{element.value_or(getModel().stateElement)}));
+}
+
+Value GraphBuilder::concat(StringRef role, ArrayRef<Value> pieces) {
+  Value all = pieces.front();
+  for (Value piece : pieces.drop_front())
+    all = ConcatOp::create(*this, rows(getWidth(all) + getWidth(piece)), all,
+                           piece, site(role));
+  return all;
+}
+
+void GraphBuilder::rotate(StringRef role, const RopeSpec &spec, int64_t headDim,
+                          Value &query, Value &key) {
+  if (spec.unknown) {
+    SmallVector<Type> types{query.getType()};
+    if (key)
+      types.push_back(key.getType());
+    ValueRange rotated =
+        opaque(role, *spec.unknown, types, {query, key, getBatch()});
+    query = rotated.front();
+    key = key ? rotated.back() : key;
+    return;
+  }
+  NamedAttrList params;
+  for (const auto &[name, number] : spec.numbers)
+    params.append(name, getF64FloatAttr(number));
+  for (const auto &[name, list] : spec.lists)
+    params.set(name, getDenseF64ArrayAttr(list));
+  auto rope = RopeOp::create(
+      *this, query.getType(), key ? key.getType() : Type(), query, key,
+      getBatch(), headDim,
+      spec.rotaryDim == headDim ? nullptr : size(spec.rotaryDim),
+      APFloat(spec.theta), spec.interleaved, spec.scaling,
+      spec.scaling == RopeScaling::None ? nullptr
+                                        : params.getDictionary(getContext()),
+      site(role), spec.trailing, spec.inverse, spec.stride);
+  query = rope.getRotatedQuery();
+  key = rope.getRotatedKey();
+}
+
+Value GraphBuilder::scaleByPosition(
+    const std::optional<PositionScaleSpec> &spec, Value query) {
+  if (!spec)
+    return query;
+  return PositionScaleOp::create(*this, query.getType(), query, getBatch(),
+                                 APFloat(spec->beta), spec->period,
+                                 spec->offset, site("q_scale"));
+}
+
+Value GraphBuilder::appendLatent(const Twine &role, Value latent, Value key,
+                                 bool isIndex, int64_t ratio) {
+  int64_t width = getWidth(latent) + (key ? getWidth(key) : 0);
+  Value cache = addArgument(
+      getType<LatentCacheType>(width, getCacheFormat(), isIndex, ratio));
+  cache = LatentWriteOp::create(*this, cache.getType(), latent, key, cache,
+                                getBatch(), site(role));
+  keep(cache);
+  return cache;
 }

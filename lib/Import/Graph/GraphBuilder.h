@@ -35,6 +35,10 @@ struct Part {
 };
 using Parts = SmallVector<Part, 3>;
 
+inline Part queryHeads(int64_t heads, int64_t size) {
+  return {"num_attention_heads", heads, size};
+}
+
 /// A matrix. Ranks divide its `outputs` or its `inputs`, if it has either.
 struct Projection {
   std::string role;
@@ -45,6 +49,8 @@ struct Projection {
   ModuleKind kind = ModuleKind::Linear;
   /// Of the result, if not the model's.
   std::optional<Element> result;
+  /// Of a low-rank adapter whose result is added; 0 for none.
+  int64_t adapterRank = 0;
 };
 
 /// A small weight. Its module is the tensor's own name, unless it has a
@@ -56,6 +62,8 @@ struct Vector {
   Parts parts;
   StringRef suffix;
   bool isBuffer = false;
+  /// If not the model's.
+  std::optional<Element> element;
 };
 
 struct NormOptions {
@@ -120,6 +128,22 @@ public:
                            const MoeSpec &moe, mlir::Value ids,
                            mlir::Value scales = {});
 
+  /// A state of the model's type for states, unless it has its own `element`.
+  mlir::Value addState(ArrayRef<int64_t> shape,
+                       std::optional<Element> element = std::nullopt);
+  mlir::Value concat(StringRef role, ArrayRef<mlir::Value> pieces);
+  /// Replaces `query` and `key`, which may be null, by their rotations.
+  void rotate(StringRef role, const RopeSpec &spec, int64_t headDim,
+              mlir::Value &query, mlir::Value &key);
+  /// Nothing, without a `spec`.
+  mlir::Value scaleByPosition(const std::optional<PositionScaleSpec> &spec,
+                              mlir::Value query);
+  /// Adds a latent cache, and returns it with the tokens written.
+  mlir::Value appendLatent(const Twine &role, mlir::Value latent,
+                           mlir::Value key, bool isIndex, int64_t ratio = 1);
+
+  /// What each `{part}` stands for in the names of modules.
+  std::map<std::string, std::string> moduleParts;
   /// What one layer leaves for later ones.
   llvm::DenseMap<int64_t, mlir::Value> cacheOfLayer;
   mlir::Value lastIndices;
@@ -141,6 +165,8 @@ private:
   };
 
   std::string expand(StringRef pattern, int depth);
+  /// The name under which the checkpoint has a module, if it is another.
+  std::string findRenamed(const std::string &module);
   SmallVector<std::string> getModules(StringRef role, bool isRequired = true);
   SmallVector<std::string> findStackedModules(StringRef role,
                                               const Scheme *scheme);
@@ -164,6 +190,8 @@ private:
   SmallVector<mlir::Value> states;
   /// By site, with only the layer's number left to fill in.
   llvm::StringMap<SmallVector<std::string>> modulePatterns;
+  /// The checkpoint's tensors and their modules, once a rename needs them.
+  llvm::StringSet<> storedNames;
   llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> quantized;
 };
 
@@ -171,6 +199,14 @@ private:
 mlir::Value buildBlock(GraphBuilder &b, const AttentionSpec &spec,
                        mlir::Value x);
 mlir::Value buildBlock(GraphBuilder &b, const LatentAttentionSpec &spec,
+                       mlir::Value x);
+mlir::Value buildBlock(GraphBuilder &b, const CompressedAttentionSpec &spec,
+                       mlir::Value x);
+mlir::Value buildBlock(GraphBuilder &b, const LightningSpec &spec,
+                       mlir::Value x);
+mlir::Value buildBlock(GraphBuilder &b, const ShortConvSpec &spec,
+                       mlir::Value x);
+mlir::Value buildBlock(GraphBuilder &b, const DeclaredSpec &spec,
                        mlir::Value x);
 mlir::Value buildBlock(GraphBuilder &b, const Mamba1Spec &spec, mlir::Value x);
 mlir::Value buildBlock(GraphBuilder &b, const Mamba2Spec &spec, mlir::Value x);
@@ -182,6 +218,10 @@ mlir::Value buildBlock(GraphBuilder &b, const MlpAndMoeSpec &spec,
                        mlir::Value x);
 mlir::Value buildBlock(GraphBuilder &b, const LayerEmbeddingSpec &spec,
                        mlir::Value x);
+
+/// Runs layers that are numbered from `first` on, and returns their stream.
+mlir::Value buildLayers(GraphBuilder &b, ArrayRef<LayerSpec> layers,
+                        int64_t first, mlir::Value input);
 
 /// Adds `@main`, and `@draft` if the model has one.
 void buildModel(mlir::ModuleOp module, const Checkpoint &checkpoint);

@@ -26,6 +26,40 @@ std::string GraphBuilder::expand(StringRef pattern, int depth) {
   return {};
 }
 
+static std::string replaceFirst(std::string text, StringRef part,
+                                StringRef by) {
+  if (size_t at = text.find(part); at != std::string::npos)
+    text.replace(at, part.size(), by);
+  return text;
+}
+
+/// Transformers saves some models under other names than it loaded them by.
+std::string GraphBuilder::findRenamed(const std::string &module) {
+  std::vector<StringRef> parts = checkpoint.architecture.getKeys("renames");
+  if (parts.empty())
+    return module;
+  if (storedNames.empty())
+    for (StringRef name : checkpoint.tensors.keys())
+      storedNames.insert_range(std::array{name, name.rsplit('.').first});
+  auto isStored = [&](const std::string &name) {
+    return storedNames.contains(replaceFirst(name, "{expert}", "0"));
+  };
+  auto rename = [&](const std::string &name, StringRef part) {
+    return replaceFirst(name, part,
+                        checkpoint.architecture.lookUp("renames", part).text());
+  };
+  // One rename may add a prefix, and a second change the rest.
+  SmallVector<std::string> names{module};
+  for (StringRef part : parts)
+    names.push_back(rename(module, part));
+  for (size_t once = 1; once <= parts.size() && llvm::none_of(names, isStored);
+       ++once)
+    for (StringRef part : parts)
+      names.push_back(rename(names[once], part));
+  const std::string *found = llvm::find_if(names, isStored);
+  return found == names.end() ? module : *found;
+}
+
 SmallVector<std::string> GraphBuilder::getModules(StringRef role,
                                                   bool isRequired) {
   auto [cached, isNew] = modulePatterns.try_emplace((block + "." + role).str());
@@ -33,6 +67,9 @@ SmallVector<std::string> GraphBuilder::getModules(StringRef role,
     Field entry = checkpoint.architecture.lookUp("modules", cached->first());
     for (const Field &pattern : entry.oneOrMany())
       cached->second.push_back(expand(pattern.text(), 0));
+    if (auto own = getModel().declaredModules.find(cached->first().str());
+        !entry && own != getModel().declaredModules.end())
+      cached->second.push_back(expand(own->second, 0));
     if (cached->second.empty() && isRequired) {
       entry.expected("the name of a checkpoint module");
       cached->second.emplace_back(role);
@@ -40,11 +77,14 @@ SmallVector<std::string> GraphBuilder::getModules(StringRef role,
   }
   SmallVector<std::string> modules = cached->second;
   for (std::string &module : modules) {
-    if (size_t at = module.find("{i}"); at != std::string::npos)
-      module.replace(at, 3, std::to_string(getLayer()));
-    if (size_t at = module.find("{d}"); at != std::string::npos)
-      module.replace(
-          at, 3, std::to_string(getLayer() - std::ssize(getModel().layers)));
+    for (const auto &[name, part] : moduleParts)
+      module = replaceFirst(std::move(module), "{" + name + "}", part);
+    module = replaceFirst(std::move(module), "{i}", std::to_string(getLayer()));
+    module = replaceFirst(
+        std::move(module), "{d}",
+        std::to_string(getLayer() - std::ssize(getModel().layers)));
+    if (!checkpoint.tensors.empty())
+      module = findRenamed(module);
   }
   return modules;
 }
@@ -148,9 +188,16 @@ Value GraphBuilder::param(const Storage &storage, StringRef suffix,
 
 Value GraphBuilder::vector(const Vector &spec) {
   Storage storage{getModules(spec.role), /*isBare=*/spec.suffix.empty()};
-  return param(storage, spec.suffix == "weight" ? "" : spec.suffix, spec.shape,
-               getPlainScheme(getModel().element, spec.suffix),
-               getSplit(0, spec.parts, false), spec.isBuffer);
+  // A few models have a module for each head.
+  if (auto [before, after] = StringRef(storage.modules.front()).split("{head}");
+      before != storage.modules.front() && !spec.parts.empty())
+    storage.modules = llvm::map_to_vector(
+        llvm::seq(spec.parts.front().count),
+        [&](int64_t head) { return (before + Twine(head) + after).str(); });
+  return param(
+      storage, spec.suffix == "weight" ? "" : spec.suffix, spec.shape,
+      getPlainScheme(spec.element.value_or(getModel().element), spec.suffix),
+      getSplit(0, spec.parts, false), spec.isBuffer);
 }
 
 /// A quantizer that serves all readers of a value is named after its producer.
@@ -225,7 +272,10 @@ GraphBuilder::Operands GraphBuilder::prepare(const Projection &projection,
   if (operands.isOpaque)
     setDependsOn(operands.weight.getDefiningOp(),
                  checkpoint.quantization.unknown->question);
-  if (projection.bias)
+  if (std::string own = projection.role + "_bias";
+      projection.bias && !getModules(own, /*isRequired=*/false).empty())
+    operands.bias = vector({own, {shape.front()}, projection.outputs});
+  else if (projection.bias)
     operands.bias =
         param(storage, "bias", ArrayRef(shape).drop_back(),
               getPlainScheme(getModel().element, "bias"), outputSplit);

@@ -18,6 +18,9 @@ def randomize(model):
     """So that no weight can be left out unnoticed."""
     learned = [*model.named_parameters()]
     learned += [(name, buffer) for name, buffer in model.named_buffers() if name.endswith(("bias", "layer_scalar"))]
+    for name, table in model.named_buffers():
+        if name.endswith("tid2eid"):
+            table.copy_(torch.rand(len(table), model.config.num_local_experts).argsort()[:, : table.shape[1]])
     for name, tensor in learned:
         if not tensor.is_floating_point():
             continue
@@ -78,7 +81,11 @@ for path in sorted(Path(sys.argv[1]).glob("*/config.json")):
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(**json.loads(path.read_text()))
     is_bf16 = config.dtype == torch.bfloat16
-    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32, attn_implementation="eager")
+    is_wrapper = getattr(config, "text_config", None) is not None or config.model_type == "mistral4"
+    auto = transformers.AutoModelForImageTextToText if is_wrapper else transformers.AutoModelForCausalLM
+    # Falcon's eager attention adds ALiBi twice.
+    attention = "sdpa" if config.model_type == "falcon" else "eager"
+    model = auto.from_config(config, dtype=torch.float32, attn_implementation=attention)
     randomize(model.eval())
     if path.parent.name == "mxfp4":
         save_as_mxfp4(model, path.parent)
@@ -86,6 +93,7 @@ for path in sorted(Path(sys.argv[1]).glob("*/config.json")):
         save_as_bf16(model, path.parent)
     else:
         model.save_pretrained(path.parent, max_shard_size="300KB")
-    tokens = torch.randint(config.vocab_size, (1, 14))
-    logits = model(tokens, use_cache=False).logits
+    tokens = torch.randint(config.get_text_config().vocab_size, (1, 14))
+    # Without a mask, Moshi's attention is not causal.
+    logits = model(tokens, attention_mask=torch.ones_like(tokens), use_cache=False).logits
     (path.parent / "expected.json").write_text(json.dumps({"tokens": tokens[0].tolist(), "logits": logits[0].tolist()}))
