@@ -171,7 +171,7 @@ Value Evaluator::calculate(StringRef word, double a, double b) {
                       .Case("align", b * std::ceil(a / b))
                       .Default(std::pow(a, b));
   if (!std::isfinite(result))
-    return fail(llvm::formatv("'{0}' of {1:g} and {2:g} is no finite number",
+    return fail(llvm::formatv("'{0}' of {1} and {2} is no finite number",
                               word, a, b));
   return result;
 }

@@ -1,63 +1,45 @@
 # REQUIRES: shared-data, oracle
 # RUN: %pytest %s
-"""No default config of transformers gets a wrong parameter count in a report that is not provisional."""
+"""The default config of each type in transformers gets exact sizes, or else a provisional report or a refusal."""
 
-import json
 import os
-import subprocess
-from functools import cache
-from pathlib import Path
 
 import pytest
-from harness import ROOT, SHARED, refusal, run
+from harness import SHARED, refusal, run
+from model_types import PROVEN, TABLE, ask_oracle, assert_exact
 
-FILES = ROOT / "data/architectures"
 DECODERS = (SHARED / "recent/decoder-types.txt").read_text().split()
 WRAPPERS = ["idefics3", "internvl", "kimi_k25", "llava", "llava_next", "llava_onevision", "smolvlm"]
 # The oracle saves a wrapper once for each way in which it and its text config can tie the embeddings.
-KINDS = DECODERS + [
-    f"{kind}-{outer}-{inner}" for kind in WRAPPERS for outer in (None, False, True) for inner in (False, True)
-]
-KNOWN = [kind for kind in KINDS if (FILES / f"{kind.split('-')[0].removesuffix('_text')}.toml").exists()]
-# One default has no top-k, and another an odd RoPE width.
-REFUSED = {"deepseek_v2", "glm4_moe"}
+TIED = [f"{kind}-{outer}-{inner}" for kind in WRAPPERS for outer in (None, False, True) for inner in (False, True)]
+OPEN = [kind for kind in DECODERS if kind in TABLE["open"]]
+# The default of this type has no top-k, so transformers cannot run it either.
+EXACT = [kind for kind in DECODERS if kind not in [*OPEN, "deepseek_v2"]]
 
 
 @pytest.fixture(scope="module")
 def defaults(tmp_path_factory):
     folder = tmp_path_factory.mktemp("defaults")
-    script = Path(__file__).parent / "Inputs/default_configs.py"
-    subprocess.run([os.environ["RLX_ORACLE"], script, folder, *DECODERS, *WRAPPERS], check=True)
+    ask_oracle("Import/Config/Inputs/default_configs.py", folder, *DECODERS, *WRAPPERS)
     return folder
 
 
-@cache
-def judge(folder):
-    done = run(folder, "-o", os.devnull, "--rlx-model-report=output=- format=json")
-    if done.returncode != 0:
-        assert "config.json:" in refusal(folder)
-        return "refused"
-    report = json.loads(done.stdout)
-    gate = run(folder, "-o", os.devnull, "--venn-report=output=/dev/null fail-on=unknown")
-    if report["provisional"]:
-        assert gate.returncode == 1 and "make the report provisional" in gate.stderr, gate.stderr
-        return "provisional"
-    return "exact" if report["parameters"] == int((folder / "parameters").read_text()) else "wrong"
+def test_the_counts_are_those_of_the_manual():
+    proven = [kind for kind in DECODERS if kind in PROVEN or kind.removesuffix("_text") in PROVEN]
+    assert (len(DECODERS), len(EXACT), len(proven)) == (119, 109, 105)
 
 
-def test_every_type_is_judged(defaults):
-    assert len(DECODERS) == 119 and set(KNOWN) >= REFUSED
-    assert sorted(folder.name for folder in defaults.iterdir()) == sorted(KINDS)
-    # pytest -s shows these lists, whose lengths the manual quotes.
-    for outcome in ("exact", "provisional", "refused", "wrong"):
-        print(outcome, [kind for kind in DECODERS if judge(defaults / kind) == outcome])
+@pytest.mark.parametrize("kind", EXACT + TIED)
+def test_sizes_are_exact(defaults, kind):
+    assert_exact(defaults / kind)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_count_is_exact_provisional_or_refused(defaults, kind):
-    assert judge(defaults / kind) != "wrong"
+def test_a_default_that_cannot_run_is_refused(defaults):
+    assert "num_experts_per_tok" in refusal(defaults / "deepseek_v2")
 
 
-@pytest.mark.parametrize("kind", KNOWN)
-def test_caution_is_no_way_out_for_a_type_that_has_a_file(defaults, kind):
-    assert judge(defaults / kind) == ("refused" if kind in REFUSED else "exact")
+@pytest.mark.parametrize("kind", OPEN)
+def test_any_other_type_fails_the_gate(defaults, kind):
+    done = run(defaults / kind, "-o", os.devnull, "--venn-report=output=/dev/null fail-on=unknown")
+    assert done.returncode == 1
+    assert "make the report provisional" in done.stderr or "config.json:" in refusal(defaults / kind)

@@ -1,21 +1,16 @@
 # REQUIRES: shared-data, slow
 # RUN: %pytest %s
-"""Each recent config gets a report that is exact or provisional, or a refusal that names the likely keys."""
+"""Each recent config gets exact sizes, in reports that are not provisional."""
 
 import csv
+import os
 from functools import cache
 
 import pytest
-from harness import SHARED, assert_provisional, page, refusal, sizes, validate, venn
+from harness import SHARED, page, run, sizes, validate, venn
 
-# No key of these gives a size that RLX needs.
-LIKELY_KEYS = {
-    "nvidia--Llama-3_3-Nemotron-Super-49B-v1": "block_configs[0].ffn.ffn_mult = 2.625",
-    "mistralai--Pixtral-12B-2409": "dim = 5120",
-}
 with (SHARED / "recent/expected.tsv").open() as table:
     EXPECTED = {row["folder"]: row for row in csv.DictReader(table, delimiter="\t")}
-READABLE = [name for name in EXPECTED if name not in LIKELY_KEYS]
 
 
 def find(name):
@@ -32,31 +27,29 @@ def test_the_corpus_is_whole():
     assert len(EXPECTED) >= 23
 
 
-@pytest.mark.parametrize("name", LIKELY_KEYS)
-def test_a_refusal_names_the_likely_key(name):
-    assert LIKELY_KEYS[name] in refusal(find(name)).split("these keys look like it: ")[1]
-
-
-@pytest.mark.parametrize("name", READABLE)
-def test_sizes_are_exact_or_provisional(name):
+@pytest.mark.parametrize("name", EXPECTED)
+def test_sizes_are_exact(name):
     row, counted = EXPECTED[name], count(name)
-    expected = [row["parameters"], row["kv_bytes_per_token_16bit"]]
-    assert counted["provisional"] or [str(counted["parameters"]), str(counted["kv_bytes_per_token"])] == expected
+    assert not counted["provisional"], counted["open_questions"]
+    # An empty cell is not known, or not defined.
+    assert row["parameters"] in ("", str(counted["parameters"]))
+    assert row["kv_bytes_per_token_16bit"] in ("", str(counted["kv_bytes_per_token"]))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_graph_is_valid(name):
+    done = run(find(name), "-o", os.devnull, "--verify-roundtrip")
+    assert done.returncode == 0 and not done.stderr, done.stderr[:2000]
 
 
 # BitNet has 5 KV heads.
 @pytest.mark.parametrize(
-    "name, options", [(name, f"tp={tp}") for name in READABLE for tp in ([1] if "bitnet" in name else [1, 2])]
+    "name, options", [(name, f"tp={tp}") for name in EXPECTED for tp in ([1] if "bitnet" in name else [1, 2])]
 )
-def test_every_report_agrees_on_being_provisional(name, options):
-    model, counted = find(name), count(name)
-    report = validate(venn(model, options))
-    assert report["provisional"] == counted["provisional"]
-    pages = [page(model, options, form=form) for form in ("md", "html")]
-    if report["provisional"]:
-        assert report["verdict"] == "unknown" and report["work"][0]["kind"] == "investigate"
-        for text in [*pages, page(model, options, "rlx-model-report")]:
-            assert_provisional(text)
+def test_no_report_is_provisional(name, options):
+    assert not validate(venn(find(name), options))["provisional"]
+    for form in ("md", "html"):
+        assert "provisional" not in page(find(name), options, form=form).split("<h1")[-1][:300].lower()
 
 
 def test_the_text_config_overrides_the_wrappers_class():

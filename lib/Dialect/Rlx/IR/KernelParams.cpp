@@ -353,7 +353,11 @@ ArrayRef<KernelParam> ExpertLinearOp::getKernelParams() {
            },
            ActivationKind::SwigluOai),
        feature("clamped",
-               [](Op op) { return isClamped(findExpertActivation(op)); })});
+               [](Op op) { return isClamped(findExpertActivation(op)); }),
+       feature("late_limit", [](Op op) {
+         ActivationOp between = findExpertActivation(op);
+         return between && between.getLateLimit();
+       })});
   return params;
 }
 

@@ -1,4 +1,4 @@
-"""Save the default config of each type, with its decoder's parameters. Usage: default_configs.py FOLDER TYPE...
+"""Save the default config of each type, with its decoder's sizes. Usage: default_configs.py FOLDER TYPE...
 
 A wrapper is saved once for each way in which it and its text config can ask for tied embeddings.
 """
@@ -6,24 +6,23 @@ A wrapper is saved once for each way in which it and its text config can ask for
 import itertools
 import json
 import sys
-import warnings
+import tomllib
 from pathlib import Path
 
-import torch
 import transformers
+from measure import build, save_sizes
 
-TOWERS = ("vision", "visual", "audio", "projector", "connector", "image_", "video_")
+TABLE = tomllib.loads((Path(__file__).parents[3] / "Inputs/model-types.toml").read_text())
 TIE = "tie_word_embeddings"
 
 
-def save(name, config, auto, left_out=()):
-    with torch.device("meta"):
-        model = auto.from_config(config)
+def save(name, config):
+    model = build(config)
     folder = Path(sys.argv[1]) / name
     config.architectures = [type(model).__name__]
     config.save_pretrained(folder)
-    counts = [it.numel() for name, it in model.named_parameters() if not any(part in name for part in left_out)]
-    (folder / "parameters").write_text(str(sum(counts)))
+    if name not in TABLE["open"]:
+        save_sizes(model, folder)
     return folder / "config.json"
 
 
@@ -35,14 +34,12 @@ def save_wrapper(kind, default):
         text = json.dumps(stated | {"architectures": None})
         config = transformers.AutoConfig.for_model(**stated)
         # As it was stated, since saving fills in the defaults.
-        save(f"{kind}-{outer}-{inner}", config, transformers.AutoModelForImageTextToText, TOWERS).write_text(text)
+        save(f"{kind}-{outer}-{inner}", config).write_text(text)
 
 
-warnings.simplefilter("ignore")
-transformers.logging.set_verbosity_error()
 for kind in sys.argv[2:]:
     default = transformers.AutoConfig.for_model(kind)
     if getattr(default, "text_config", None) is None:
-        save(kind, default, transformers.AutoModelForCausalLM)
+        save(kind, default)
     else:
         save_wrapper(kind, default)

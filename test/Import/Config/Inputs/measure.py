@@ -1,11 +1,16 @@
 """The sizes of a model as transformers builds it, by the definitions in the README of the shared configs."""
 
 import copy
+import json
+import warnings
 
 import torch
 import transformers
 
 TOWERS = ("vision", "visual", "audio", "projector", "connector", "image_", "video_")
+
+warnings.simplefilter("ignore")
+transformers.logging.set_verbosity_error()
 
 
 def choose_loader(config):
@@ -63,3 +68,8 @@ def count_cache_bytes(model):
 
     modules = in_decoder(model.named_modules())
     return 2 * sum(cached_width(module) * passes(name) for name, module in modules.items())
+
+
+def save_sizes(model, folder):
+    sizes = {"parameters": count_parameters(model), "kv_bytes_per_token": count_cache_bytes(model)}
+    (folder / "sizes.json").write_text(json.dumps(sizes))

@@ -9,12 +9,11 @@ import csv
 import json
 import os
 import sys
-import warnings
 from pathlib import Path
 
-import torch
 import transformers
 from huggingface_hub.errors import StrictDataclassClassValidationError
+from measure import build, count_cache_bytes, count_parameters, in_decoder
 from variation_rules import DROP, RULES, Draw
 
 DROP_RATE = 0.15
@@ -27,7 +26,6 @@ CORE = {
     *("n_layer", "n_embd", "n_head", "d_model", "ssm_cfg", "hybrid_override_pattern"),
 }
 QUANTIZATION = ("quantization", "quantization_config", "compression_config")
-TOWERS = ("vision", "visual", "audio", "multi_modal_projector")
 
 # Keys that repeat another setting, and are kept in step with it where the original has them.
 ECHOES = {
@@ -95,40 +93,12 @@ def resolve(config):
     return transformers.CONFIG_MAPPING[kind](**config)
 
 
-def build(resolved):
-    """The whole model, because a multimodal wrapper decides whether the embeddings are tied."""
-    wrapped = resolved.get_text_config() is not resolved
-    auto = transformers.AutoModelForImageTextToText if wrapped else transformers.AutoModelForCausalLM
-    with torch.device("meta"):
-        return auto.from_config(resolved)
-
-
-def cached_width(module):
-    """The elements that one token adds to the cache of `module`, if it is an attention module."""
-    parts = dict(module.named_children())
-    if "kv_a_proj_with_mqa" in parts:
-        return module.kv_a_proj_with_mqa.out_features
-    if "k_proj" in parts:
-        return module.k_proj.out_features + parts.get("v_proj", module.k_proj).out_features
-    if "qkv_proj" in parts:
-        return module.qkv_proj.out_features - module.o_proj.in_features
-    if "query_key_value" in parts:
-        return module.query_key_value.out_features // 3 * 2
-    if "c_attn" in parts:
-        return module.c_attn.nf // 3 * 2
-    return 0
-
-
 def measure(config):
-    def in_decoder(named):
-        return {name: item for name, item in named if not any(tower in name for tower in TOWERS)}
-
     model = build(resolve(config))
-    parameters = in_decoder(model.named_parameters())
     return {
-        "parameters": sum(parameter.numel() for parameter in parameters.values()),
-        "kv_bytes_per_token_16bit": 2 * sum(map(cached_width, in_decoder(model.named_modules()).values())),
-        "shapes": {name: list(parameter.shape) for name, parameter in parameters.items()},
+        "parameters": count_parameters(model),
+        "kv_bytes_per_token_16bit": count_cache_bytes(model),
+        "shapes": {name: list(parameter.shape) for name, parameter in in_decoder(model.named_parameters()).items()},
     }
 
 
@@ -322,8 +292,6 @@ def main():
     if not configs:
         parser.error(f"no config in {corpus} matches '{args.only}'")
 
-    transformers.logging.set_verbosity_error()
-    warnings.simplefilter("ignore")
     if args.verify:
         sys.exit(not verify(corpus, configs))
     generate(configs, args.out, args.seed, args.variations)

@@ -1,6 +1,7 @@
 """Shrink the default config of each type, and save it with its sizes. Usage: shrink.py FOLDER SEED CASE...
 
-A case is a model type, or one of VARIANTS. Seed 0 gives the smallest sizes. Any other draws them, and flips switches.
+A case is a model type, or "variants" for all of VARIANTS. Seed 0 gives the smallest sizes, and any other draws them.
+A negative seed also flips the config's switches.
 """
 
 import dataclasses
@@ -8,15 +9,16 @@ import json
 import random
 import re
 import sys
-import warnings
 from pathlib import Path
 
 import transformers
-from measure import build, count_cache_bytes, count_parameters
+from measure import build, save_sizes
 
 ATTEMPTS = 50
 # These change no weight and no logit, or make the model something other than a decoder.
-KEPT_SWITCHES = re.compile(r"use_cache|output_.*|is_decoder|add_cross_attention|use_mamba_kernels|use_mem_eff_path")
+KEPT_SWITCHES = re.compile(
+    r"use_cache|return_dict|output_.*|is_(encoder_)?decoder|add_cross_attention|use_mamba_kernels|use_mem_eff_path"
+)
 
 
 def draw_sizes(draw, seed):
@@ -71,7 +73,7 @@ ALL_HEADS = {"num_key_value_heads": same("num_attention_heads")}
 TOWER = {"num_hidden_layers": 1, "hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 8, "beta_fast": 2, "beta_slow": 0.2}
 CONVOLVING = {"layer_types": cycle("conv", "full_attention")}
-SPARSE = {"index_n_heads": 2, "index_topk_blocks": 3, "num_key_value_heads": 2, "swiglu_limit": 1.0} | {
+SPARSE = {"index_n_heads": 2, "index_topk_blocks": 3, "index_head_dim": same("head_dim"), "num_key_value_heads": 2, "swiglu_limit": 1.0} | {
     "layer_types": cycle("full_attention", "minimax_m3_sparse"),
     "mlp_layer_types": cycle("dense", "sparse"),
 }
@@ -111,7 +113,7 @@ SETTINGS = {
     "mistral4": {"rope_parameters": YARN | {"rope_theta": 100.0, "llama_4_scaling_beta": 0.5, "mscale_all_dim": 1.0}},
     "moshi": {"sliding_window": 3000},
     "mpt": {"attn_config": {"clip_qkv": 1.0}},
-    "nemotron_h": {"n_groups": 2, "sliding_window": None},
+    "nemotron_h": {"hybrid_override_pattern": "M*E-", "num_hidden_layers": 4, "n_groups": 2, "sliding_window": None},
     "olmo": {"clip_qkv": 1.0},
     # Transformers saves its convolution in equal thirds, which is right only for equal widths.
     "olmo_hybrid": {"linear_num_value_heads": 2},
@@ -129,6 +131,7 @@ VARIANTS = {
     "falcon+40b": {"new_decoder_architecture": True},
     "falcon+rw": {"alibi": True, "multi_query": False, "parallel_attn": False, "bias": True, "num_kv_heads": 4},
     "falcon_h1+norm": {"mamba_rms_norm": True, "mamba_norm_before_gate": False},
+    "minimax_m3_vl+wrapper": {},
     "opt+350m": {"do_layer_norm_before": False, "word_embed_proj_dim": 32},
     "stablelm+12b": {"qk_layernorm": True, "use_parallel_residual": True},
     "zamba2+adapters": {"use_shared_attention_adapter": True, "use_mem_rope": True},
@@ -137,6 +140,8 @@ VARIANTS = {
 
 def shrink(case, draw, seed):
     kind = case.split("+")[0]
+    if f"{kind}_text" in transformers.CONFIG_MAPPING and not case.endswith("+wrapper"):
+        kind += "_text"
     default = transformers.AutoConfig.for_model(kind)
     text = getattr(default, "text_config", None) or default
     sizes, config = draw_sizes(draw, seed), {}
@@ -144,7 +149,7 @@ def shrink(case, draw, seed):
         patterns = [pattern for pattern in sizes if re.fullmatch(pattern, field.name)]
         if patterns:
             config[field.name] = sizes[patterns[0]]
-        elif seed and isinstance(field.default, bool) and not KEPT_SWITCHES.fullmatch(field.name):
+        elif seed < 0 and isinstance(field.default, bool) and not KEPT_SWITCHES.fullmatch(field.name):
             config[field.name] = draw.random() < 0.5
     if "kv_lora_rank" in config:
         config |= {"num_key_value_heads": config["num_attention_heads"]}
@@ -168,12 +173,10 @@ def save(case, folder, seed):
     folder.mkdir(parents=True)
     for name in ("config.json", "stated.json"):
         (folder / name).write_text(json.dumps(config))
-    sizes = {"parameters": count_parameters(model), "kv_bytes_per_token": count_cache_bytes(model)}
-    (folder / "sizes.json").write_text(json.dumps(sizes))
+    save_sizes(model, folder)
 
 
-warnings.simplefilter("ignore")
-transformers.logging.set_verbosity_error()
-for case in sys.argv[3:]:
-    for name in VARIANTS if case == "variants" else [case]:
-        save(name, Path(sys.argv[1]) / name, int(sys.argv[2]))
+if __name__ == "__main__":
+    for case in sys.argv[3:]:
+        for name in VARIANTS if case == "variants" else [case]:
+            save(name, Path(sys.argv[1]) / name, int(sys.argv[2]))
