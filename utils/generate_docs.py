@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from model_table import tabulate_model_types
 from reference_examples import add_examples
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -48,6 +49,7 @@ def generate(build: Path) -> dict[Path, str]:
     for page in (build / "docs").glob("*.md"):
         text = re.sub(r"\n{3,}", "\n\n", add_examples(page.read_text().replace("[TOC]", "")))
         pages[ROOT / "docs/reference" / page.name] = text.strip() + "\n"
+    pages[ROOT / "docs/reference/model-types.md"] = tabulate_model_types()
     pages[ROOT / "data/libraries/rlx.toml"] = subprocess.check_output([build / "bin/rlx-manifest"], text=True)
     for name, drawing in GALLERY.items():
         pages[ROOT / f"docs/gallery/{name}.svg"] = draw_kernel(build, *drawing)

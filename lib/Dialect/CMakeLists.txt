@@ -5,17 +5,10 @@ add_rlx_layer(Dialect
   Rlx/ExternalModels/UpstreamModels.cpp
   Rlx/IR/Annotations.cpp
   Rlx/IR/Bytecode.cpp
-  Rlx/IR/DeclaredOp.cpp
   Rlx/IR/Diagnostics.cpp
   Rlx/IR/Extents.cpp
   Rlx/IR/FormatSyntax.cpp
   Rlx/IR/Formulas.cpp
-  Rlx/IR/FusedOp.cpp
-  Rlx/IR/KernelParams.cpp
-  Rlx/IR/OpCosts.cpp
-  Rlx/IR/OpFusion.cpp
-  Rlx/IR/OpVerifiers.cpp
-  Rlx/IR/ResidualOps.cpp
   Rlx/IR/RlxAttributes.cpp
   Rlx/IR/RlxDialect.cpp
   Rlx/IR/RlxInterfaces.cpp
@@ -23,8 +16,15 @@ add_rlx_layer(Dialect
   Rlx/IR/RlxTypes.cpp
   Rlx/IR/Rope.cpp
   Rlx/IR/Scalar.cpp
-  Rlx/IR/SparseOps.cpp
   Rlx/IR/UpdatesInPlace.cpp
+  Rlx/Ops/DeclaredOp.cpp
+  Rlx/Ops/FusedOp.cpp
+  Rlx/Ops/KernelParams.cpp
+  Rlx/Ops/OpCosts.cpp
+  Rlx/Ops/OpFusion.cpp
+  Rlx/Ops/OpVerifiers.cpp
+  Rlx/Ops/ResidualOps.cpp
+  Rlx/Ops/SparseOps.cpp
   Rlx/Rewrites/Divisibility.cpp
   Rlx/Rewrites/Fusion.cpp
   Rlx/Rewrites/OpSharding.cpp

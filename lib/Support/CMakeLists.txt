@@ -1,8 +1,8 @@
 add_rlx_layer(Support NO_MLIR
   Characters.cpp
   Codes.cpp
-  Csv.cpp
-  CsvNumbers.cpp
+  Csv/Csv.cpp
+  Csv/CsvNumbers.cpp
   Document.cpp
   Error.cpp
   Expression.cpp

@@ -171,8 +171,8 @@ Value Evaluator::calculate(StringRef word, double a, double b) {
                       .Case("align", b * std::ceil(a / b))
                       .Default(std::pow(a, b));
   if (!std::isfinite(result))
-    return fail(llvm::formatv("'{0}' of {1} and {2} is no finite number",
-                              word, a, b));
+    return fail(
+        llvm::formatv("'{0}' of {1} and {2} is no finite number", word, a, b));
   return result;
 }
 

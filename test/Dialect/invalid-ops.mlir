@@ -110,7 +110,7 @@ func.func @f(%x: tensor<?x8xbf16>) {
 
 // -----
 func.func @f(%x: tensor<?x8xbf16>) {
-  // expected-error @below {{expects a gate and a limit if and only if it is swiglu_oai}}
+  // expected-error @below {{expects a gate and a limit for swiglu_oai}}
   %0 = rlx.activation swiglu_oai %x : (tensor<?x8xbf16>) -> tensor<?x4xbf16>
   return
 }

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import SCRATCH, refusal, run, venn
+from harness import SCRATCH, refusal, run, sizes, venn
 from model_types import PROVEN, SHRUNK, TABLE, ask_oracle, assert_exact, compare_sizes
 from running import distance, logits, rlx_run
 
@@ -76,3 +76,10 @@ def test_a_declared_block_is_not_run(small, case):
 def test_every_op_has_a_cost_and_can_be_fused(small, case):
     assert not venn(small / case, "library=vllm-cuda")["provisional"]
     assert run(small / case, "-o", os.devnull, "--rlx-fuse", "--canonicalize", "--cse").returncode == 0
+
+
+@pytest.mark.parametrize("case", SHRUNK)
+def test_two_ranks_each_hold_a_part(small, case):
+    assert run(small / case, "-o", os.devnull, "--rlx-shard=tp=2").returncode == 0
+    # Tables of positions and low-rank projections are on every rank, and weigh much in so small a model.
+    assert 0.5 <= sizes(small / case, "tp=2")["weight_bytes"] / sizes(small / case)["weight_bytes"] < 0.8

@@ -209,7 +209,7 @@ TARGETS = {
     "trace": (trace, ["lib/Import/Trace/*", "lib/Runtime/Bundle/Metadata.cpp"]),
     "spec": (spec, ["lib/Analysis/Diagram/ReadKernelSpec.cpp", "include/Rlx/Analysis/KernelSpec.h"]),
     "ir": (ir, ["include/Rlx/Dialect/*.td", "lib/Dialect/Rlx/IR/FormatSyntax.cpp", "lib/Support/NumberFormat.cpp"]),
-    "catalog": (catalog, ["lib/Catalog/*", "lib/Dialect/Rlx/IR/KernelParams.cpp"]),
+    "catalog": (catalog, ["lib/Catalog/*", "lib/Dialect/Rlx/Ops/KernelParams.cpp"]),
     "records": (records, ["schemas/[bet]*"]),
     "timings": (tables, ["tools/rlx-calibrate/Tables.cpp", "lib/Calibration/Problem.cpp"]),
 }

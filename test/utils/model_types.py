@@ -10,7 +10,7 @@ from harness import ROOT, sizes
 TABLE = tomllib.loads((ROOT / "test/Inputs/model-types.toml").read_text())
 FILES = {path.stem for path in (ROOT / "data/architectures").glob("*.toml")} - {"base", "generic"}
 # Transformers builds these.
-SHRUNK = sorted(FILES - {*TABLE["wrappers"], *TABLE["published"]})
+SHRUNK = sorted(FILES - {*TABLE["wrappers"], *TABLE["published"], *TABLE["extended"]})
 PROVEN = [kind for kind in SHRUNK if kind not in TABLE["declared"]]
 
 

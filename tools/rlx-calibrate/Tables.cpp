@@ -3,7 +3,7 @@
 
 #include "Tables.h"
 
-#include "Support/CsvCells.h"
+#include "Support/Csv/CsvCells.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -71,9 +71,9 @@ public:
   /// Later keys are those of this kind of block, which formulas know as
   /// `block`.
   void enterBlock(StringRef name);
-  /// The value of a formula of the architecture, as if the config had it at
-  /// `key`. A number stands for itself.
-  Field evaluate(const Field &formula, StringRef key);
+  /// The value of a formula of the architecture, as if it were written at
+  /// `place`. A number stands for itself.
+  Field evaluate(const Field &formula, const Field &place);
   /// Raises a question for each entry of `[expects]` that does not hold.
   void checkExpectations();
   const Architecture &getArchitecture() const { return architecture; }

@@ -37,7 +37,7 @@ Expression::Value Config::lookUpName(StringRef name) {
       (value ? *value : orDefault(name, find(text, name))).getValue());
 }
 
-Field Config::evaluate(const Field &formula, StringRef key) {
+Field Config::evaluate(const Field &formula, const Field &place) {
   if (!formula.isText())
     return formula;
   auto [entry, isNew] = parsed.try_emplace(formula.text());
@@ -49,7 +49,6 @@ Field Config::evaluate(const Field &formula, StringRef key) {
     expression.forEachName([&](StringRef name) { find(text, name); });
   }
 
-  Field place = text[key];
   if (depth == limits::nesting) {
     formula.fail("depends on more formulas in a row than the limit of " +
                  Twine(limits::nesting));
@@ -75,7 +74,7 @@ std::optional<Field> Config::derive(StringRef key) {
   std::optional<Field> &value = entry->second;
   if (!isNew)
     return value;
-  if (Field result = evaluate(formula, key)) {
+  if (Field result = evaluate(formula, text[key])) {
     value = result;
     // A config that says otherwise leaves the key unread, and so is reported.
     if (text[key].spelling() == result.spelling())
@@ -88,7 +87,7 @@ void Config::checkExpectations() {
   for (StringRef key : architecture.getKeys("expects")) {
     Field formula = architecture.lookUp("expects", key);
     if (!Expression::isTrue(
-            Expression::view(evaluate(formula, key).getValue())))
+            Expression::view(evaluate(formula, text[key]).getValue())))
       ask(QuestionKind::Value, key,
           key + " is not as this model type is taken to have it, which is: " +
               formula.text() + ".");

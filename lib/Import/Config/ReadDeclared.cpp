@@ -1,7 +1,7 @@
 //===- ReadDeclared.cpp - Blocks that an architecture file describes ------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Dialect/Rlx/IR/StepNames.h"
+#include "Dialect/Rlx/Ops/StepNames.h"
 #include "Readers.h"
 
 using namespace rlx;
@@ -21,7 +21,9 @@ public:
 
 private:
   /// A fault in the value is put at the formula, which is what the user wrote.
-  Field evaluate(const Field &formula);
+  Field evaluate(const Field &formula) {
+    return config.evaluate(formula, formula);
+  }
   int64_t readSize(const Field &formula, int64_t least,
                    int64_t most = limits::dimension) {
     return formula || least > 0 ? evaluate(formula).integer(least, most) : 0;
@@ -39,12 +41,6 @@ private:
   DeclaredSpec spec;
 };
 } // namespace
-
-Field DeclaredReader::evaluate(const Field &formula) {
-  const llvm::json::Value *value =
-      config.evaluate(formula, formula.getPath()).getValue();
-  return value ? formula.holding(*value) : formula.ignored();
-}
 
 void DeclaredReader::readParams() {
   for (StringRef name : table["params"].keys()) {

@@ -189,8 +189,8 @@ static std::map<std::string, std::string> readModuleParts(Config &config) {
   const Architecture &architecture = config.getArchitecture();
   std::map<std::string, std::string> parts;
   for (StringRef name : architecture.getKeys("module_parts")) {
-    Field part =
-        config.evaluate(architecture.lookUp("module_parts", name), name);
+    Field formula = architecture.lookUp("module_parts", name);
+    Field part = config.evaluate(formula, formula);
     parts[name.str()] = part.isText() ? part.text().str() : part.spelling();
   }
   return parts;

@@ -9,7 +9,8 @@ static ConvSpec readConv(Config &config, StringRef sizeKey, bool bias) {
   ConvSpec conv{config.record(sizeKey, config[sizeKey].integer(
                                            2, limits::convolutionWidth)),
                 bias};
-  StringRef key = config["mamba_hidden_act"] ? "mamba_hidden_act" : "hidden_act";
+  StringRef key =
+      config["mamba_hidden_act"] ? "mamba_hidden_act" : "hidden_act";
   conv.activation = readActivation(config, key);
   // These have no form without a gate.
   if (conv.activation.kind == ActivationKind::Situ ||

@@ -34,8 +34,10 @@ static Projections projectPacked(GraphBuilder &b, const AttentionSpec &spec,
   int64_t groups = spec.packing == Packing::Heads      ? spec.kvHeads
                    : spec.packing == Packing::Quarters ? 4
                                                        : 1;
-  if (spec.packing == Packing::Heads || spec.packing == Packing::Quarters)
-    sections = {{query.name, groups, llvm::sum_of(widths) / groups}};
+  // A single group is the same as sections, whose KV head can be replicated.
+  if (groups > 1)
+    sections = {{groups == spec.heads ? query.name : cache.name, groups,
+                 llvm::sum_of(widths) / groups}};
   SmallVector<Value> pieces = b.split(
       b.linear({.role = "qkv", .outputs = sections, .bias = spec.qkvBias}, x),
       widths, groups);

@@ -1,7 +1,7 @@
 //===- TraceTables.cpp - The CSV files of nsys and rocprofv3 --------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Support/CsvCells.h"
+#include "Support/Csv/CsvCells.h"
 #include "TraceReaders.h"
 
 using namespace rlx;

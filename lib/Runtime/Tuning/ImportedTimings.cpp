@@ -3,7 +3,7 @@
 
 #include "Rlx/Runtime/Timings.h"
 
-#include "Support/CsvCells.h"
+#include "Support/Csv/CsvCells.h"
 #include "Support/Numbers.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Path.h"

@@ -77,23 +77,32 @@ def save_as_bf16(model, folder):
     (folder / "prompts.json").write_text(json.dumps([choose_prompt(model, length) for length in (19, 19, 6)]))
 
 
-for path in sorted(Path(sys.argv[1]).glob("*/config.json")):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(**json.loads(path.read_text()))
-    is_bf16 = config.dtype == torch.bfloat16
-    is_wrapper = getattr(config, "text_config", None) is not None or config.model_type == "mistral4"
-    auto = transformers.AutoModelForImageTextToText if is_wrapper else transformers.AutoModelForCausalLM
-    # Falcon's eager attention adds ALiBi twice.
-    attention = "sdpa" if config.model_type == "falcon" else "eager"
-    model = auto.from_config(config, dtype=torch.float32, attn_implementation=attention)
-    randomize(model.eval())
-    if path.parent.name == "mxfp4":
-        save_as_mxfp4(model, path.parent)
-    elif is_bf16:
-        save_as_bf16(model, path.parent)
-    else:
-        model.save_pretrained(path.parent, max_shard_size="300KB")
-    tokens = torch.randint(config.get_text_config().vocab_size, (1, 14))
+def save_logits(model, folder):
+    tokens = torch.randint(model.config.get_text_config().vocab_size, (1, 14))
     # Without a mask, Moshi's attention is not causal.
     logits = model(tokens, attention_mask=torch.ones_like(tokens), use_cache=False).logits
-    (path.parent / "expected.json").write_text(json.dumps({"tokens": tokens[0].tolist(), "logits": logits[0].tolist()}))
+    (folder / "expected.json").write_text(json.dumps({"tokens": tokens[0].tolist(), "logits": logits[0].tolist()}))
+
+
+def main():
+    for path in sorted(Path(sys.argv[1]).glob("*/config.json")):
+        torch.manual_seed(0)
+        config = transformers.AutoConfig.for_model(**json.loads(path.read_text()))
+        is_bf16 = config.dtype == torch.bfloat16
+        is_wrapper = getattr(config, "text_config", None) is not None or config.model_type == "mistral4"
+        auto = transformers.AutoModelForImageTextToText if is_wrapper else transformers.AutoModelForCausalLM
+        # Falcon's eager attention adds ALiBi twice.
+        attention = "sdpa" if config.model_type == "falcon" else "eager"
+        model = auto.from_config(config, dtype=torch.float32, attn_implementation=attention)
+        randomize(model.eval())
+        if path.parent.name == "mxfp4":
+            save_as_mxfp4(model, path.parent)
+        elif is_bf16:
+            save_as_bf16(model, path.parent)
+        else:
+            model.save_pretrained(path.parent, max_shard_size="300KB")
+        save_logits(model, path.parent)
+
+
+if __name__ == "__main__":
+    main()

@@ -127,7 +127,11 @@ FLOPS = 'flops = "4 * rows * retention_heads * retention_dim ** 2"'
             "unknown-function": (FLOPS, 'flops = "exp(rows)"', "exp"),
             "division-by-zero": ('decay = "retention_heads"', 'decay = "1 // 0"', "blocks.retention.weights.decay"),
             "negative-size": ('state = "retention_heads', 'state = "-retention_heads', "blocks.retention.state"),
-            "fraction": ('decay = "retention_heads"', 'decay = "retention_heads / 3"', "blocks.retention.weights.decay"),
+            "fraction": (
+                'decay = "retention_heads"',
+                'decay = "retention_heads / 3"',
+                "blocks.retention.weights.decay",
+            ),
             "misspelt-key": ("shard_by", "shared_by", "shared_by"),
             "no-such-parameter": ('shard_by = "heads"', 'shard_by = "groups"', "shard_by"),
             "too-long": (FLOPS, f'flops = "{"1 + " * 2000}1"', "4096"),

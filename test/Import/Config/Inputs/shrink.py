@@ -73,7 +73,13 @@ ALL_HEADS = {"num_key_value_heads": same("num_attention_heads")}
 TOWER = {"num_hidden_layers": 1, "hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 8, "beta_fast": 2, "beta_slow": 0.2}
 CONVOLVING = {"layer_types": cycle("conv", "full_attention")}
-SPARSE = {"index_n_heads": 2, "index_topk_blocks": 3, "index_head_dim": same("head_dim"), "num_key_value_heads": 2, "swiglu_limit": 1.0} | {
+SPARSE = {
+    "index_n_heads": 2,
+    "index_topk_blocks": 3,
+    "index_head_dim": same("head_dim"),
+    "num_key_value_heads": 2,
+    "swiglu_limit": 1.0,
+} | {
     "layer_types": cycle("full_attention", "minimax_m3_sparse"),
     "mlp_layer_types": cycle("dense", "sparse"),
 }

@@ -1,8 +1,8 @@
 //===- StepNames.h - The step, as declared costs name it ------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_DIALECT_RLX_IR_STEPNAMES_H
-#define RLX_LIB_DIALECT_RLX_IR_STEPNAMES_H
+#ifndef RLX_LIB_DIALECT_RLX_OPS_STEPNAMES_H
+#define RLX_LIB_DIALECT_RLX_OPS_STEPNAMES_H
 
 #include "Rlx/Support/LLVM.h"
 
@@ -14,4 +14,4 @@ inline constexpr StringRef stepNames[] = {"rows",  "sequences", "context",
 
 } // namespace rlx
 
-#endif // RLX_LIB_DIALECT_RLX_IR_STEPNAMES_H
+#endif // RLX_LIB_DIALECT_RLX_OPS_STEPNAMES_H

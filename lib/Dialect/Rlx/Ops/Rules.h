@@ -1,8 +1,8 @@
 //===- Rules.h - What the verifiers of the ops are written in -------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_DIALECT_RLX_IR_RULES_H
-#define RLX_LIB_DIALECT_RLX_IR_RULES_H
+#ifndef RLX_LIB_DIALECT_RLX_OPS_RULES_H
+#define RLX_LIB_DIALECT_RLX_OPS_RULES_H
 
 #include "Rlx/Dialect/RlxOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -82,4 +82,4 @@ private:
 
 } // namespace rlx
 
-#endif // RLX_LIB_DIALECT_RLX_IR_RULES_H
+#endif // RLX_LIB_DIALECT_RLX_OPS_RULES_H

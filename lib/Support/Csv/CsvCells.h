@@ -1,8 +1,8 @@
 //===- CsvCells.h - Rows and numbers as spreadsheets save them ------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_SUPPORT_CSVCELLS_H
-#define RLX_LIB_SUPPORT_CSVCELLS_H
+#ifndef RLX_LIB_SUPPORT_CSV_CSVCELLS_H
+#define RLX_LIB_SUPPORT_CSV_CSVCELLS_H
 
 #include "Rlx/Support/Csv.h"
 
@@ -38,4 +38,4 @@ private:
 
 } // namespace rlx
 
-#endif // RLX_LIB_SUPPORT_CSVCELLS_H
+#endif // RLX_LIB_SUPPORT_CSV_CSVCELLS_H

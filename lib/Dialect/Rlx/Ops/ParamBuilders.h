@@ -1,8 +1,8 @@
 //===- ParamBuilders.h - What kernel parameters are written in ------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_DIALECT_RLX_IR_PARAMBUILDERS_H
-#define RLX_LIB_DIALECT_RLX_IR_PARAMBUILDERS_H
+#ifndef RLX_LIB_DIALECT_RLX_OPS_PARAMBUILDERS_H
+#define RLX_LIB_DIALECT_RLX_OPS_PARAMBUILDERS_H
 
 #include "Rlx/Dialect/RlxOps.h"
 
@@ -103,4 +103,4 @@ ArrayRef<KernelParam> rowParams() {
 
 } // namespace rlx
 
-#endif // RLX_LIB_DIALECT_RLX_IR_PARAMBUILDERS_H
+#endif // RLX_LIB_DIALECT_RLX_OPS_PARAMBUILDERS_H

@@ -1,8 +1,8 @@
 //===- Traffic.h - What the costs of several ops share --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_DIALECT_RLX_IR_TRAFFIC_H
-#define RLX_LIB_DIALECT_RLX_IR_TRAFFIC_H
+#ifndef RLX_LIB_DIALECT_RLX_OPS_TRAFFIC_H
+#define RLX_LIB_DIALECT_RLX_OPS_TRAFFIC_H
 
 #include "Rlx/Dialect/RlxOps.h"
 
@@ -25,4 +25,4 @@ inline double getUsedShare(double share, int64_t rows) {
 
 } // namespace rlx
 
-#endif // RLX_LIB_DIALECT_RLX_IR_TRAFFIC_H
+#endif // RLX_LIB_DIALECT_RLX_OPS_TRAFFIC_H
