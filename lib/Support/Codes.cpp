@@ -26,6 +26,10 @@ const llvm::fltSemantics *rlx::getSemantics(Element element) {
   case Element::NVFP4:
   case Element::MXFP4:
     return &APFloat::Float4E2M1FN();
+  case Element::MXFP6E2M3:
+    return &APFloat::Float6E2M3FN();
+  case Element::MXFP6E3M2:
+    return &APFloat::Float6E3M2FN();
   case Element::E8M0:
     return &APFloat::Float8E8M0FNU();
   default:
@@ -34,6 +38,8 @@ const llvm::fltSemantics *rlx::getSemantics(Element element) {
 }
 
 std::vector<float> rlx::listCodeValues(Element element) {
+  assert(!NumberFormat{element}.isBlockFormat() &&
+         "a code of a block format has no value without its block");
   // The code books of bitsandbytes, as its get_4bit_type gives them.
   if (element == Element::NF4)
     return {-1.0F,        -0.69619280F, -0.52507305F,  -0.39491749F,

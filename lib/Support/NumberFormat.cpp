@@ -17,8 +17,15 @@ struct ElementInfo {
   ComputeClass unit;
   /// The usual encoding of its scales; none if it takes no scale.
   std::optional<Element> scale;
+  /// The size of a block format's block; zero for other formats.
+  unsigned blockValues = 0, blockBytes = 0;
 };
 } // namespace
+
+static constexpr ElementInfo block(StringRef name, unsigned bits,
+                                   unsigned values, unsigned bytes) {
+  return {name, bits, ComputeClass::Int8, Element::F16, values, bytes};
+}
 
 // In the order of `Element`.
 static constexpr ElementInfo elements[] = {
@@ -40,8 +47,37 @@ static constexpr ElementInfo elements[] = {
     {"int6", 6, ComputeClass::Int8, Element::F16},
     {"int8", 8, ComputeClass::Int8, Element::F16},
     {"e8m0", 8, ComputeClass::F32, {}},
+    {"mxfp6e2m3", 6, ComputeClass::FP8, Element::E8M0},
+    {"mxfp6e3m2", 6, ComputeClass::FP8, Element::E8M0},
+    {"ternary", 2, ComputeClass::Int8, Element::BF16},
+    // The sizes are those of the structs in ggml's src/ggml-common.h.
+    block("q1_0", 1, 128, 18),
+    block("q2_0", 2, 64, 18),
+    block("q4_0", 4, 32, 18),
+    block("q4_1", 4, 32, 20),
+    block("q5_0", 5, 32, 22),
+    block("q5_1", 5, 32, 24),
+    block("q8_0", 8, 32, 34),
+    block("q8_1", 8, 32, 36),
+    block("q2_k", 2, 256, 84),
+    block("q3_k", 3, 256, 110),
+    block("q4_k", 4, 256, 144),
+    block("q5_k", 5, 256, 176),
+    block("q6_k", 6, 256, 210),
+    block("q8_k", 8, 256, 292),
+    block("iq1_s", 1, 256, 50),
+    block("iq1_m", 1, 256, 56),
+    block("iq2_xxs", 2, 256, 66),
+    block("iq2_xs", 2, 256, 74),
+    block("iq2_s", 2, 256, 82),
+    block("iq3_xxs", 3, 256, 98),
+    block("iq3_s", 3, 256, 110),
+    block("iq4_nl", 4, 32, 18),
+    block("iq4_xs", 4, 256, 136),
+    block("tq1_0", 2, 256, 54),
+    block("tq2_0", 2, 256, 66),
 };
-static_assert(std::size(elements) == static_cast<size_t>(Element::E8M0) + 1);
+static_assert(std::size(elements) == static_cast<size_t>(Element::TQ2_0) + 1);
 
 static const ElementInfo &infoOf(Element element) {
   return elements[static_cast<size_t>(element)];
@@ -92,10 +128,11 @@ Expected<NumberFormat> NumberFormat::parse(StringRef spelling) {
   auto [name, scaling] = spelling.split('/');
   std::optional<Element> element = parseElement(name);
   if (!element) {
-    auto names = llvm::map_range(ArrayRef(elements).drop_back(),
-                                 [](auto &info) { return info.name; });
-    return llvm::createStringError(
-        unknownName("number format", name, llvm::to_vector(names)));
+    SmallVector<StringRef> names;
+    for (const ElementInfo &info : elements)
+      if (info.name != stringify(Element::E8M0))
+        names.push_back(info.name);
+    return llvm::createStringError(unknownName("number format", name, names));
   }
   NumberFormat format{*element};
   if (spelling.contains('/') && !parseScaling(scaling, format))
@@ -136,6 +173,8 @@ Error NumberFormat::verify() const {
     return fault("encodes only scales");
   if (!isQuantized() && scaling != Scaling::None)
     return fault("takes no scale");
+  if (isBlockFormat() && scaling != Scaling::None)
+    return fault("takes no scaling, since its blocks hold their own scales");
   if (scaling == Scaling::None && (scale || zeroPoint != ZeroPoint::None))
     return fault("has a scale type or zero point but no scaling");
   if (zeroPoint != ZeroPoint::None &&
@@ -152,6 +191,16 @@ unsigned NumberFormat::getBits() const { return infoOf(element).bits; }
 
 bool NumberFormat::isQuantized() const {
   return infoOf(element).scale.has_value();
+}
+
+bool NumberFormat::isBlockFormat() const {
+  return infoOf(element).blockValues != 0;
+}
+
+int64_t NumberFormat::getRowMultiple() const {
+  if (isBlockFormat())
+    return infoOf(element).blockValues;
+  return scaling == Scaling::Group ? tileColumns : 1;
 }
 
 Element NumberFormat::getScaleElement() const {
@@ -186,6 +235,10 @@ double NumberFormat::countScales(double rows, int64_t columns) const {
 }
 
 double NumberFormat::getBytes(double rows, int64_t columns) const {
+  if (const ElementInfo &info = infoOf(element); isBlockFormat())
+    return rows * info.blockBytes *
+           static_cast<double>(llvm::divideCeil(columns, info.blockValues));
+
   double bits = rows * static_cast<double>(columns) * getBits();
   if (scaling == Scaling::None)
     return bits / 8;

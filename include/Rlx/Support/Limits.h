@@ -32,6 +32,11 @@ inline constexpr int64_t bufferBytes = int64_t{1} << 50;
 inline constexpr int64_t ranks = 1024;
 /// The size of a safetensors header or index.
 inline constexpr int64_t tensorListBytes = int64_t{100} << 20;
+/// These three count all files of a split GGUF model together.
+inline constexpr int64_t ggufHeaderBytes = int64_t{256} << 20;
+inline constexpr int64_t ggufKeys = 65536;
+inline constexpr int64_t ggufTensors = 65536;
+inline constexpr int64_t ggufFiles = 4096;
 inline constexpr int64_t dumpBytes = int64_t{256} << 20;
 inline constexpr int64_t coneDepth = 1024;
 /// In a larger graph, fusions are mined only on request.

@@ -32,6 +32,35 @@ enum class Element : uint8_t {
   Int6,
   Int8,
   E8M0, // A power of two; only for scales.
+  MXFP6E2M3,
+  MXFP6E3M2,
+  Ternary, // -1, 0 or 1, with the codes of Int2.
+  // The block formats of GGUF files. A block holds its own scales.
+  Q1_0,
+  Q2_0,
+  Q4_0,
+  Q4_1,
+  Q5_0,
+  Q5_1,
+  Q8_0,
+  Q8_1,
+  Q2_K,
+  Q3_K,
+  Q4_K,
+  Q5_K,
+  Q6_K,
+  Q8_K,
+  IQ1_S,
+  IQ1_M,
+  IQ2_XXS,
+  IQ2_XS,
+  IQ2_S,
+  IQ3_XXS,
+  IQ3_S,
+  IQ4_NL,
+  IQ4_XS,
+  TQ1_0,
+  TQ2_0,
 };
 
 /// Which values share a scale.
@@ -68,9 +97,16 @@ struct NumberFormat {
   /// Fails if the parts do not go together.
   Error verify() const;
 
+  /// Without scales. For a block format, the width that its name gives.
   unsigned getBits() const;
   /// False for the formats that plain tensors have.
   bool isQuantized() const;
+  /// Whether the values come in blocks that hold their own scales, as in
+  /// `q4_k`. Such a format has no `scaling`.
+  bool isBlockFormat() const;
+  /// The width of a row must be a multiple of this: the size of a group, or of
+  /// a block format's block, or else 1.
+  int64_t getRowMultiple() const;
   /// `scale`, or else the usual one.
   Element getScaleElement() const;
   /// Whether a scale is a byte that stands for a float.
