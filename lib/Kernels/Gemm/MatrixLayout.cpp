@@ -35,7 +35,7 @@ std::vector<MatrixLayout::Part> MatrixLayout::getParts() const {
 }
 
 std::string MatrixLayout::findObstacle() const {
-  if (!llvm::isPowerOf2_32(format.getBits()) ||
+  if (!llvm::isPowerOf2_32(format.getBits()) || format.isBlockFormat() ||
       llvm::is_contained({Element::NF4, Element::FP4}, format.element))
     return "no kernel reads " + format.str();
   if (format.isQuantized() &&

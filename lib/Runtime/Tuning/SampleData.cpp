@@ -15,8 +15,11 @@ using namespace rlx;
 using llvm::APFloat;
 using Random = std::mt19937_64;
 
+/// Unset for a block format too, whose codes have no values of their own.
 static std::optional<Element> findElement(StringRef type) {
-  return parseElement(type.split('/').first);
+  std::optional<Element> element = parseElement(type.split('/').first);
+  return element && NumberFormat{*element}.isBlockFormat() ? std::nullopt
+                                                           : element;
 }
 
 /// The encodings of a few thousand floats from `low` to `high`.

@@ -48,7 +48,8 @@ static Expected<std::optional<NumberFormat>> parseCacheFormat(StringRef text) {
   Expected<NumberFormat> format = NumberFormat::parse(text);
   if (!format)
     return inOption("kv-dtype", format.takeError());
-  if (format->getBits() < 8 && format->scaling == Scaling::None)
+  if (format->getBits() < 8 && format->scaling == Scaling::None &&
+      !format->isBlockFormat())
     return optionError("kv-dtype",
                        text + " needs a scaling, such as " + text + "/g16");
   // One scale for a whole cache adds nothing, and manifests do not spell it.

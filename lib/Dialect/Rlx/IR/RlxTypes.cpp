@@ -97,8 +97,14 @@ NumberFormat rlx::getFormat(Value value) {
 }
 
 std::string rlx::findMeaningObstacle(Type type) {
-  if (!isa<WeightType, SequenceStateType>(type) ||
-      findFormat(type) != NumberFormat{Element::I32})
+  if (!isa<WeightType, SequenceStateType>(type))
+    return {};
+  NumberFormat format = *findFormat(type);
+  if (format.isBlockFormat())
+    return llvm::formatv("cannot compute with {0}, since RLX knows only the "
+                         "size of a {1} block, and not its layout",
+                         type, format.str());
+  if (format.element != Element::I32)
     return {};
   return llvm::formatv("cannot compute with {0}, since i32 is only for the ids "
                        "of tokens and experts; use a float or quantized format",
@@ -176,14 +182,15 @@ static LogicalResult verifyStaticShape(EmitError emitError,
 static LogicalResult verifyScales(EmitError emitError, int64_t width,
                                   const NumberFormat &format,
                                   ArrayRef<Scaling> forbidden) {
-  if (format.isQuantized() && format.scaling == Scaling::None)
+  if (format.isQuantized() && !format.isBlockFormat() &&
+      format.scaling == Scaling::None)
     return emitError() << format.str() << " needs a scaling, such as <tensor>";
   if (llvm::is_contained(forbidden, format.scaling))
     return emitError() << "this type cannot be scaled as " << format.str();
-  if (format.scaling == Scaling::Group && width % format.tileColumns != 0)
-    return emitError() << "width " << width
-                       << " is not a multiple of the group "
-                       << format.tileColumns;
+  if (width % format.getRowMultiple() != 0)
+    return emitError() << "width " << width << " is not a multiple of the "
+                       << (format.isBlockFormat() ? "block " : "group ")
+                       << format.getRowMultiple();
   return success();
 }
 
@@ -201,6 +208,8 @@ LogicalResult QuantizedType::verify(EmitError emitError,
     return emitError() << "expected rows and static, positive widths";
   if (!format.isQuantized())
     return emitError() << format.str() << " is not quantized; use a tensor";
+  if (format.isBlockFormat())
+    return emitError() << format.str() << " is only for weights and caches";
   return verifyScales(emitError, shape.back(), format,
                       {Scaling::Channel, Scaling::Block});
 }

@@ -34,8 +34,9 @@ static std::string findObstacle(ParamOp param, Parallelism sizes) {
                          shape.front(), sizes.ep);
 
   NumberFormat format = param.getType().getFormat();
-  int64_t tile = split.getAxis() + 1 == std::ssize(shape) ? format.tileColumns
-                                                          : format.tileRows;
+  int64_t tile = split.getAxis() + 1 == std::ssize(shape)
+                     ? std::max(format.tileColumns, format.getRowMultiple())
+                     : format.tileRows;
   int64_t ranks = countDividingRanks(split, sizes);
   for (PartAttr part : split.getParts()) {
     StringRef name = part.getName();

@@ -29,7 +29,7 @@ Error rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](SequenceStateType state) {
     for (int64_t dim : getCachedWidths(state))
-      if (dim % format.tileColumns != 0) {
+      if (dim % std::max(format.tileColumns, format.getRowMultiple()) != 0) {
         misfit = dim;
         break;
       }
