@@ -1,7 +1,9 @@
 add_rlx_layer(Import
   GraphDump.cpp
   ImportCheckpoint.cpp
+  MistralParams.cpp
   ModelInput.cpp
+  Translation.cpp
   Config/Architecture.cpp
   Config/Config.cpp
   Config/KeyHints.cpp
@@ -13,6 +15,12 @@ add_rlx_layer(Import
   Config/ReadRecurrent.cpp
   Config/ReadRope.cpp
   Config/UnreadKeys.cpp
+  Gguf/BindTensors.cpp
+  Gguf/GgufFiles.cpp
+  Gguf/GgufHeader.cpp
+  Gguf/GgufModel.cpp
+  Gguf/ImportGguf.cpp
+  Gguf/TranslateMetadata.cpp
   Graph/BuildAttention.cpp
   Graph/BuildFeedForward.cpp
   Graph/BuildModel.cpp
@@ -24,6 +32,7 @@ add_rlx_layer(Import
   Quantization/ReadQuantization.cpp
   Quantization/UnmatchedEntries.cpp
   Tensors/CheckTensors.cpp
+  Tensors/TensorFaults.cpp
   Tensors/TensorList.cpp
   Tensors/TensorSizes.cpp
   Tensors/Towers.cpp

@@ -2,12 +2,16 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Import/Config/Readers.h"
+#include "Import/Gguf/GgufFiles.h"
+#include "Import/Gguf/ImportGguf.h"
 #include "Import/Graph/GraphBuilder.h"
 #include "Import/Quantization/UnmatchedEntries.h"
 #include "Import/Tensors/CheckTensors.h"
 #include "Import/Tensors/TensorSizes.h"
 #include "Import/Tensors/Towers.h"
+#include "MistralParams.h"
 #include "Rlx/Import/ModelInput.h"
+#include "Translation.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -81,6 +85,9 @@ namespace {
 struct Companions {
   std::unique_ptr<Document> quantization;
   TensorList tensors;
+  Findings findings;
+  /// Null for a config.json.
+  const Translation *translation = nullptr;
 };
 } // namespace
 
@@ -98,6 +105,9 @@ static Expected<Companions> readCompanions(StringRef configPath) {
       return error;
   if (Error error = readTensorList(folder).moveInto(companions.tensors))
     return error;
+  if (companions.tensors.empty() && !listGgufModels(folder).empty())
+    companions.findings.warn("The GGUF files beside config.json were not read; "
+                             "give the path of one to import it.");
   return companions;
 }
 
@@ -156,7 +166,12 @@ Expected<OwningOpRef<ModuleOp>> Importer::attempt(Config &config) {
   auto isLeftOut = [&](StringRef name) {
     return towers.tensors.contains(name) || leftOut.contains(name);
   };
-  if (!checkpoint.tensors.empty())
+  const Translation *translation = companions.translation;
+  if (translation)
+    translation->checkQueryScale(*module, config.findings);
+  if (translation && translation->bindTensors)
+    translation->bindTensors(*module, checkpoint, isLeftOut, config.findings);
+  else if (!checkpoint.tensors.empty())
     checkTensors(*module, checkpoint, isLeftOut, config.findings);
   config.finish();
   if (document.hasError())
@@ -212,6 +227,7 @@ Expected<OwningOpRef<ModuleOp>> Importer::run() {
   std::vector<Fault> faults;
   while (true) {
     Config config(root, text, architecture, identity.isGuessed);
+    config.findings = companions.findings;
     for (const Fault &fault : faults)
       config.setAside(fault.key, fault.cause);
     Expected<OwningOpRef<ModuleOp>> module = attempt(config);
@@ -230,9 +246,9 @@ Expected<OwningOpRef<ModuleOp>> Importer::run() {
   }
 }
 
-static Expected<OwningOpRef<ModuleOp>> importConfig(const ModelInput &input,
-                                                    Document &document,
-                                                    MLIRContext *context) {
+static Expected<OwningOpRef<ModuleOp>>
+importConfig(const ModelInput &input, Document &document, MLIRContext *context,
+             Translation *translation = nullptr) {
   StringRef path = input.buffer->getBufferIdentifier();
   Field root = document.root();
   Field text = findTextConfig(root);
@@ -244,7 +260,12 @@ static Expected<OwningOpRef<ModuleOp>> importConfig(const ModelInput &input,
       Architecture::load(identity->file, files);
   if (!architecture)
     return architecture.takeError();
-  Expected<Companions> companions = readCompanions(path);
+  if (translation)
+    architecture->refine(translation->takeArchitecture());
+  Expected<Companions> companions =
+      translation ? Companions{nullptr, std::move(translation->tensors),
+                               translation->findings, translation}
+                  : readCompanions(path);
   if (!companions)
     return companions.takeError();
   requireDecoder(root, text, *architecture);
@@ -255,13 +276,26 @@ static Expected<OwningOpRef<ModuleOp>> importConfig(const ModelInput &input,
       .run();
 }
 
+Expected<OwningOpRef<ModuleOp>> rlx::importTranslation(const ModelInput &input,
+                                                       Translation translation,
+                                                       const Document &source,
+                                                       MLIRContext *context) {
+  return importConfig(input, *translation.takeConfig(source), context,
+                      &translation);
+}
+
 Expected<OwningOpRef<ModuleOp>> rlx::importCheckpoint(const ModelInput &input,
                                                       MLIRContext *context) {
+  if (input.kind == ModelInput::Kind::Gguf)
+    return importGguf(input, context);
   Expected<TextFile> file = decodeText(input.buffer->getBufferIdentifier(),
                                        input.buffer->getBuffer());
   if (!file)
     return file.takeError();
   auto document = Document::parseJson(std::move(*file));
-  return document ? importConfig(input, **document, context)
-                  : document.takeError();
+  if (!document)
+    return document.takeError();
+  return isMistralParams((*document)->root())
+             ? importMistralParams(input, **document, context)
+             : importConfig(input, **document, context);
 }

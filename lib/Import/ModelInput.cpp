@@ -4,6 +4,7 @@
 #include "Rlx/Import/ModelInput.h"
 
 #include "GraphDump.h"
+#include "Import/Gguf/GgufFiles.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Support/Files.h"
@@ -59,7 +60,9 @@ static std::optional<std::string> findHubSnapshot(StringRef id) {
 }
 
 static std::string nameCheckpoint(StringRef file) {
-  if (path::filename(file) != "config.json")
+  if (file.ends_with_insensitive(".gguf"))
+    return nameGgufModel(file).str();
+  if (!llvm::is_contained({"config.json", "params.json"}, path::filename(file)))
     return file == "-" ? "stdin" : path::stem(file).str();
   llvm::SmallString<256> absolute(file);
   (void)fs::make_absolute(absolute);
@@ -91,50 +94,82 @@ static bool isConfig(StringRef file, StringRef bytes) {
 }
 
 static ModelInput::Kind recognize(StringRef file, StringRef bytes) {
+  if (bytes.starts_with(ggufMagic) ||
+      (file.ends_with_insensitive(".gguf") && !isConfig(file, bytes)))
+    return ModelInput::Kind::Gguf;
   if (path::filename(file) != "config.json" && isGraphDump(bytes))
     return ModelInput::Kind::GraphDump;
   return isConfig(file, bytes) ? ModelInput::Kind::Config
                                : ModelInput::Kind::Mlir;
 }
 
-/// Before LLVM reads it, which may be into memory. MLIR has no limit, since it
-/// may hold weights.
-static Error checkSize(StringRef file) {
-  uint64_t size = 0;
-  if (fs::file_size(file, size) || size <= limits::dumpBytes)
-    return Error::success();
-  Expected<std::string> start = readBytes(file, recognizedBytes);
-  if (!start)
-    return start.takeError();
-  ModelInput::Kind kind = recognize(file, *start);
-  if (kind == ModelInput::Kind::Mlir)
-    return Error::success();
-  return tooLarge(file, kind == ModelInput::Kind::Config ? limits::fileBytes
-                                                         : limits::dumpBytes);
+/// Looks at the start of a large file before LLVM reads it, which may be into
+/// memory. MLIR has no limit, since it may hold weights.
+static Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef file) {
+  if (uint64_t size = 0;
+      !fs::file_size(file, size) && size > limits::fileBytes) {
+    Expected<std::string> start = readBytes(file, recognizedBytes);
+    if (!start)
+      return start.takeError();
+    ModelInput::Kind kind = recognize(file, *start);
+    if (kind == ModelInput::Kind::Gguf)
+      return mapGgufHeader(file);
+    if (kind != ModelInput::Kind::Mlir && size > limits::dumpBytes)
+      return tooLarge(file, kind == ModelInput::Kind::Config
+                                ? limits::fileBytes
+                                : limits::dumpBytes);
+  }
+  auto buffer = llvm::MemoryBuffer::getFile(file);
+  if (!buffer)
+    return cannotRead(file, buffer.getError());
+  return std::move(*buffer);
 }
 
 static Expected<std::unique_ptr<llvm::MemoryBuffer>> readModel(StringRef file) {
-  if (file != "-" && fs::is_regular_file(file)) {
-    if (Error error = checkSize(file))
-      return error;
-    auto buffer = llvm::MemoryBuffer::getFile(file);
-    if (!buffer)
-      return cannotRead(file, buffer.getError());
-    return std::move(*buffer);
-  }
+  if (file != "-" && fs::is_regular_file(file))
+    return readFile(file);
   StringRef name = file == "-" ? "<stdin>" : file;
   Expected<std::string> bytes = readBytes(file, limits::pipedBytes);
   if (!bytes)
     return bytes.takeError();
-  if (std::ssize(*bytes) > limits::pipedBytes)
+  // Only the header of a GGUF file is needed.
+  if (std::ssize(*bytes) > limits::pipedBytes && !bytes->starts_with(ggufMagic))
     return inputError(name, "a model from a pipe is larger than the limit of " +
                                 Twine(limits::pipedBytes >> 20) +
                                 " MiB; give it as a file");
   return llvm::MemoryBuffer::getMemBufferCopy(*bytes, name);
 }
 
+/// The file that describes the model in a folder.
+static Expected<std::string> findModelFile(StringRef folder) {
+  auto getPath = [&](StringRef name) {
+    llvm::SmallString<256> file(folder);
+    path::append(file, name);
+    return std::string(file);
+  };
+  // The reader of an adapter's config says what it is.
+  for (StringRef name : {"config.json", "adapter_config.json"})
+    if (fs::exists(getPath(name)))
+      return getPath(name);
+
+  std::vector<std::string> models = listGgufModels(folder);
+  if (models.size() == 1)
+    return models.front();
+  if (models.empty())
+    return getPath(fs::exists(getPath("params.json")) ? "params.json"
+                                                      : "config.json");
+  constexpr size_t mostNamed = 8;
+  auto names =
+      llvm::map_range(ArrayRef(models).take_front(mostNamed),
+                      [](StringRef file) { return path::filename(file); });
+  return inputError(folder, "the folder holds " + Twine(models.size()) +
+                                " GGUF models; give the path of one: " +
+                                llvm::join(llvm::to_vector(names), ", ") +
+                                (models.size() > mostNamed ? ", ..." : ""));
+}
+
 Expected<ModelInput> rlx::openModel(StringRef name) {
-  llvm::SmallString<256> file(name);
+  std::string file = name.str();
   if (name != "-" && !fs::exists(name)) {
     std::optional<std::string> snapshot = findHubSnapshot(name);
     if (!snapshot)
@@ -142,12 +177,9 @@ Expected<ModelInput> rlx::openModel(StringRef name) {
                               "this id in the Hugging Face cache");
     file = *snapshot;
   }
-  if (fs::is_directory(file)) {
-    // The reader of an adapter's config says what it is.
-    bool isAdapter = !fs::exists(file + "/config.json") &&
-                     fs::exists(file + "/adapter_config.json");
-    path::append(file, isAdapter ? "adapter_config.json" : "config.json");
-  }
+  if (fs::is_directory(file))
+    if (Error error = findModelFile(file).moveInto(file))
+      return error;
 
   Expected<std::unique_ptr<llvm::MemoryBuffer>> buffer = readModel(file);
   if (!buffer)
@@ -158,7 +190,8 @@ Expected<ModelInput> rlx::openModel(StringRef name) {
 
 static Expected<OwningOpRef<ModuleOp>> load(const ModelInput &input,
                                             MLIRContext *context) {
-  if (input.kind == ModelInput::Kind::Config)
+  if (input.kind == ModelInput::Kind::Config ||
+      input.kind == ModelInput::Kind::Gguf)
     return importCheckpoint(input, context);
   if (input.kind == ModelInput::Kind::GraphDump)
     return importGraphDump(input, context);

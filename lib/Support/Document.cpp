@@ -130,6 +130,14 @@ std::vector<std::string> rlx::readTexts(ArrayRef<Field> fields) {
   return texts;
 }
 
+std::unique_ptr<Document> Document::fromValue(llvm::json::Value value,
+                                              Reporter report) {
+  std::unique_ptr<Document> document(
+      new Document({}, std::move(value), /*locate=*/nullptr));
+  document->report = std::move(report);
+  return document;
+}
+
 Error Document::errorAt(const TextFile &file, Position position,
                         const Twine &cause) {
   constexpr size_t longestQuotedLine = 4000;
@@ -148,6 +156,8 @@ Error Document::takeError() {
 }
 
 Error Document::errorAt(StringRef path, const Twine &cause) const {
+  if (report)
+    return report(path, cause);
   // An absent key is reported at the nearest table around it.
   std::optional<Position> position;
   for (StringRef place = path; !position && !place.empty();) {

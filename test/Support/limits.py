@@ -7,6 +7,7 @@ import json
 import os
 import re
 import resource
+import struct
 import subprocess
 from contextlib import suppress
 from itertools import chain, repeat
@@ -15,6 +16,8 @@ import pytest
 from calibrating import GEMM, table
 from cases import named
 from frozen import FROZEN, thaw, timings
+from gguf_files import header as gguf_header
+from gguf_files import raw, raw_key, raw_tensor
 from harness import ROOT, TINY, checkpoint, saved
 from mock_cuda import DRIVER
 from products import linear, module
@@ -177,6 +180,53 @@ def test_long_name_above_a_long_list_is_not_copied_for_each_item():
     header = json.dumps({"a" * 10**5: {"dtype": "F32", "shape": [1] * 10**5 + [-1]}}).encode()
     (folder := checkpoint(TINY)).joinpath("model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
     refused("found -1", opt(folder))
+
+
+@limit("The header of a GGUF model", "ggufHeaderBytes")
+def test_size_of_a_gguf_header(bound):
+    def padded(size):
+        data = raw([raw_key("general.a", 8, bytes(8))])
+        start, rest = data.split(b"general.a\10\0\0\0" + bytes(8))
+        path = saved(start + b"general.a\10\0\0\0" + struct.pack("<Q", size - len(data)), "model.gguf")
+        with path.open("r+b") as file:
+            file.seek(size - len(rest))
+            file.write(rest)
+            file.truncate(2**33)
+        return opt(path)
+
+    edge(too_large(bound), padded, bound)
+
+
+@limit("Metadata keys of a GGUF model", "ggufKeys")
+def test_keys_of_a_gguf_model(bound):
+    own = int.from_bytes(raw()[16:24], "little")
+    keys = [raw_key(f"llama.{i}", 0, b"1") for i in range(bound)]
+    edge(f"past the limit of {bound}", lambda count: opt(saved(raw(keys[: count - own]))), bound)
+
+
+@limit("Tensors of a GGUF model", "ggufTensors")
+def test_tensors_of_a_gguf_model(bound):
+    own = int.from_bytes(raw()[8:16], "little")
+    tensors = [raw_tensor(f"blk.0.a.{i}", offset=2**30 + 128 * i) for i in range(bound)]
+    edge(f"past the limit of {bound}", lambda count: opt(saved(raw(tensors=tensors[: count - own]))), bound)
+
+
+@limit("Files of a split GGUF model", "ggufFiles")
+def test_files_of_a_gguf_model(bound):
+    refused(f"from 0 to {bound}", opt(gguf_header(whole_keys={"split.count": bound + 1})))
+
+
+@limit("Nesting")
+def test_depth_of_gguf_arrays(bound):
+    def nested(depth):
+        return opt(saved(raw([raw_key("general.a", 9, struct.pack("<IQ", 9, 1) * (depth - 1) + bytes(12))])))
+
+    edge(f"nested deeper than the limit of {bound}", nested, bound)
+
+
+@limit("Bytes of a buffer")
+def test_offset_of_a_gguf_tensor(bound):
+    edge(f"at most {bound}", lambda offset: opt(saved(raw(tensors=[raw_tensor("a", offset=offset)]))), bound, step=32)
 
 
 @limit("A graph dump", "dumpBytes")

@@ -103,6 +103,17 @@ Error fuzz::readConfig(StringRef input) {
                : model.takeError();
 }
 
+Error fuzz::readGguf(StringRef input) {
+  // A form feed alone is a common byte in a header.
+  auto [first, second] = input.split("\fPART\f");
+  save("model-00001-of-00002.gguf", first);
+  save("model-00002-of-00002.gguf", second);
+  Expected<StandaloneModel> model =
+      load(ModelInput::Kind::Gguf, "model-00001-of-00002.gguf", first);
+  return model ? runReport(*model->module, "rlx-model-report", "")
+               : model.takeError();
+}
+
 Error fuzz::readDump(StringRef input) {
   Expected<ModelInput> opened = openModel(save("graph.txt", input));
   if (!opened)

@@ -13,6 +13,8 @@ namespace rlx::fuzz {
 
 /// config.json, hf_quant_config.json, and own.toml, an architecture.
 Error readConfig(StringRef input);
+/// One file, or the two of a split model, with "\fPART\f" between them.
+Error readGguf(StringRef input);
 Error readDump(StringRef input);
 Error readIr(StringRef input);
 /// A config or MLIR, the index, the header, and the rest of the file. Without

@@ -7,6 +7,8 @@ import re
 
 from calibrating import DECODE, EXPERTS, GEMM, PREFILL
 from frozen import FROZEN, timings
+from gguf_files import LLAMA_KEYS, llama_tensors, raw, raw_key, read_converted
+from gguf_files import header as gguf_header
 from harness import EXAMPLES, ROOT, TINY
 from tiny_models import BITING
 from tracing import in_turn, kernel
@@ -60,6 +62,28 @@ def config():
     for kind in ["gpt2", "mixtral", "mamba"]:
         yield join(BITING[kind] | {"model_type": "own"}, "", *read(ROOT / "data/architectures", f"{kind}.toml"))
     yield from BITING.values()
+    params = {"dim": 256, "n_layers": 2, "n_heads": 4, "hidden_dim": 512, "vocab_size": 1000}
+    length = {"original_max_position_embeddings": 8}
+    yield params | {
+        "sliding_window": [4, None],
+        "yarn": length | {"factor": 4},
+        "llama_4_scaling": length | {"beta": 1},
+    }
+    yield params | {"quantization": {"qformat_weight": "fp8_e4m3", "qscheme_act": "TENSOR"}}
+    yield params | {
+        "qk_nope_head_dim": 16,
+        "moe": {"num_experts": 4, "num_experts_per_tok": 2, "expert_hidden_dim": 64},
+    }
+
+
+def gguf():
+    for model in read_converted().values():
+        yield gguf_header(model["keys"], model["tensors"], model["architecture"]).read_bytes()
+    for kind in ["Q4_K", "MXFP4", "NVFP4"]:
+        yield gguf_header(tensors=llama_tensors(kind), whole_keys={"tokenizer.ggml.tokens": ["a", "b"]}).read_bytes()
+    yield gguf_header(LLAMA_KEYS | {"attention.head_count_kv": [2, 1]}, architecture="finch").read_bytes()
+    yield raw([raw_key("nested", 9, b"\11\0\0\0\1" + bytes(19))])
+    yield b"\fPART\f".join(path.read_bytes() for path in sorted(gguf_header(split_max_tensors=12).parent.iterdir()))
     # With few layers, to be quick.
     for example in map(json.loads, read(EXAMPLES, "*/config.json")):
         if "hybrid_override_pattern" not in example and not any("types" in key or "block" in key for key in example):
@@ -199,7 +223,8 @@ def tables():
 LOADERS = ["Safetensors", "Unpack", "Weights"]
 # With the sources whose strings make its dictionary.
 TARGETS = {
-    "config": (config, ["lib/Import/*/Read*", "lib/Import/ImportCheckpoint.cpp", "data/architectures/*"]),
+    "config": (config, ["lib/Import/*/Read*", "lib/Import/[IM]*.cpp", "data/architectures/*", "data/mistral/*"]),
+    "gguf": (gguf, ["lib/Import/Gguf/*", "data/gguf/*"]),
     "dump": (dump, ["data/graphs/*"]),
     "cache": (cache, ["lib/Dispatch/*"]),
     "safetensors": (

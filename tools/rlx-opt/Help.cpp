@@ -16,9 +16,9 @@ static constexpr StringRef usage =
 
 usage: rlx-opt INPUT [-o FILE] [--PASS='OPTION=VALUE ...']...
 
-INPUT is a checkpoint directory, a config.json, the id of a model in the Hugging
-Face cache, MLIR or a graph dump. The IR goes to -o, and a report to its option
-`output`:
+INPUT is a checkpoint directory, a config.json or params.json, a GGUF file, the
+id of a model in the Hugging Face cache, MLIR or a graph dump. The IR goes to
+-o, and a report to its option `output`:
 
   rlx-opt MODEL -o /dev/null --venn-report='device=h100-sxm output=venn.md'
 

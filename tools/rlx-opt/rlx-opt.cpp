@@ -82,8 +82,10 @@ static Error checkIsNoInput(StringRef output, StringRef input,
   llvm::SmallString<128> sibling = path::parent_path(input);
   path::append(sibling, name);
   bool isOfCheckpoint =
-      kind == ModelInput::Kind::Config && fs::equivalent(output, sibling) &&
+      (kind == ModelInput::Kind::Config || kind == ModelInput::Kind::Gguf) &&
+      fs::equivalent(output, sibling) &&
       (name.contains(".safetensors") || name.ends_with("config.json") ||
+       name == "params.json" || name.ends_with(".gguf") ||
        name.ends_with(".toml"));
   if (!isInput && !isOfCheckpoint && !isUsedByPass(output))
     return Error::success();

@@ -190,6 +190,10 @@ createRunner(const Options &options, func::FuncOp main,
 
 static Expected<Safetensors> openWeights(const ModelInput &checkpoint) {
   StringRef config = checkpoint.buffer->getBufferIdentifier();
+  if (checkpoint.kind == ModelInput::Kind::Gguf)
+    return inputError(config, "cannot run a GGUF file, of which RLX reads only "
+                              "the header; give a directory with a config.json "
+                              "and safetensors files");
   if (llvm::sys::path::filename(config) != "config.json")
     return inputError(config, "expected a checkpoint: a directory with a "
                               "config.json and safetensors files");

@@ -12,18 +12,18 @@ namespace rlx {
 
 /// An opened model, recognised by its content.
 struct ModelInput {
-  enum class Kind : uint8_t { Mlir, Config, GraphDump };
+  enum class Kind : uint8_t { Mlir, Config, GraphDump, Gguf };
 
   Kind kind;
   /// What reports call a checkpoint: its Hub id, folder or file name.
   std::string name;
-  /// Named by the path of its file.
+  /// Named by the path of its file. Of a GGUF file it may hold only the start.
   std::unique_ptr<llvm::MemoryBuffer> buffer;
 };
 
-/// Takes MLIR text or bytecode, a config.json, a checkpoint directory, a graph
-/// dump, the id of a model in the local Hugging Face cache, or "-" for standard
-/// input.
+/// Takes MLIR text or bytecode, a config.json, Mistral's params.json, a GGUF
+/// file, a checkpoint directory, a graph dump, the id of a model in the local
+/// Hugging Face cache, or "-" for standard input.
 Expected<ModelInput> openModel(StringRef path);
 
 /// Warnings are emitted as diagnostics, and also kept in the IR. The rlx and

@@ -19,6 +19,8 @@ struct StoredTensor {
   SmallVector<int64_t, 3> shape;
   /// Where the header says that its bytes begin and end in the file.
   SmallVector<int64_t, 2> offsets;
+  /// Set if the width of the dtype does not give the size, as in a GGUF file.
+  std::optional<int64_t> bytes;
 };
 
 /// By canonical name.
@@ -27,6 +29,8 @@ using TensorList = llvm::StringMap<StoredTensor>;
 /// Reads the index and the safetensors headers of a folder; empty if it has
 /// neither. No tensor's data is touched.
 Expected<TensorList> readTensorList(StringRef folder);
+/// The same for files whose names start with `stem` instead of "model".
+Expected<TensorList> readTensorList(StringRef folder, StringRef stem);
 
 } // namespace rlx
 

@@ -7,6 +7,7 @@
 #include "Rlx/Support/Files.h"
 #include "llvm/Support/JSON.h"
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -58,6 +59,8 @@ public:
   bool booleanOr(bool absent) const { return *this ? boolean() : absent; }
   StringRef textOr(StringRef absent) const { return *this ? text() : absent; }
 
+  /// The whole value; null if absent.
+  llvm::json::Value copy() const { return value ? *value : nullptr; }
   /// The value in JSON, shortened for a message.
   std::string spelling() const;
   /// Such as `family[2].point[0].where`.
@@ -94,6 +97,12 @@ public:
   /// Requires the file's `schema` key to be `schema`.
   static Expected<std::unique_ptr<Document>> parseToml(TextFile file,
                                                        StringRef schema);
+  /// Makes the error for a fault at a path.
+  using Reporter = std::function<Error(StringRef path, const Twine &cause)>;
+  /// For values that come from a file of another form, where `report` places
+  /// their faults.
+  static std::unique_ptr<Document> fromValue(llvm::json::Value value,
+                                             Reporter report);
 
   Field root() { return {*this, &value, ""}; }
   bool hasError() const { return firstError.has_value(); }
@@ -119,6 +128,7 @@ private:
   TextFile file;
   llvm::json::Value value;
   Locator locate;
+  Reporter report;
   /// Path and cause.
   std::optional<std::pair<std::string, std::string>> firstError;
 };

@@ -139,6 +139,12 @@ Expected<Architecture> Architecture::load(StringRef name,
   return architecture;
 }
 
+void Architecture::refine(std::unique_ptr<Document> document) {
+  keys.insert_range(readTexts(document->root()["keys"].items()));
+  keys.insert_range(document->root()["defaults"].keys());
+  documents.insert(documents.begin(), std::move(document));
+}
+
 Field Architecture::lookUp(StringRef key) const {
   for (const auto &document : llvm::drop_end(documents))
     if (Field field = document->root()[key])

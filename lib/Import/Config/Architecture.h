@@ -40,6 +40,9 @@ public:
   static Expected<Architecture> load(StringRef name,
                                      const ArchitectureFiles &files);
 
+  /// Puts a document of the same form over all the files.
+  void refine(std::unique_ptr<Document> document);
+
   /// The top-level key in the most specific file that has it.
   Field lookUp(StringRef key) const;
   /// The entry of `[table]` in the most specific file that has it.

@@ -5,6 +5,7 @@
 
 #include "Dialect/Rlx/IR/Annotations.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "TensorFaults.h"
 #include "TensorSizes.h"
 #include "UnexplainedTensors.h"
 #include "llvm/ADT/MapVector.h"
@@ -14,10 +15,6 @@
 
 using namespace mlir;
 using namespace rlx;
-
-static std::string spell(ArrayRef<int64_t> shape) {
-  return llvm::formatv("[{0}]", llvm::make_range(shape.begin(), shape.end()));
-}
 
 static SmallVector<int64_t> squeeze(ArrayRef<int64_t> shape) {
   return llvm::filter_to_vector(shape, [](int64_t size) { return size != 1; });
@@ -54,7 +51,7 @@ static std::string compare(const StoredTensor &stored, TensorRole role,
     if (elements == scales || format.scaling == Scaling::Tensor)
       return {};
     return llvm::formatv("has shape {0}, but {1} needs {2} scales",
-                         spell(stored.shape), format.str(),
+                         spellShape(stored.shape), format.str(),
                          static_cast<int64_t>(scales));
   }
 
@@ -72,7 +69,7 @@ static std::string compare(const StoredTensor &stored, TensorRole role,
                : isSame)
     return {};
   return llvm::formatv("has shape {0}, but the config implies {1}{2}",
-                       spell(stored.shape), spell(shape),
+                       spellShape(stored.shape), spellShape(shape),
                        isPacked ? " packed as " + format.str() : "");
 }
 
@@ -145,16 +142,8 @@ private:
     std::optional<double> parameters = 0;
     double bytes = 0;
   };
-  /// Tensors that differ only in their numbers, and are wrong in one way.
-  struct Fault {
-    std::vector<std::string> names;
-    /// Those that are in question for it.
-    SmallVector<ParamOp> params;
-  };
 
   void check(ParamOp param);
-  Fault &add(StringRef name, StringRef fault);
-  void report(StringRef fault, const Fault &found);
 
   const Checkpoint &checkpoint;
   const TensorList &tensors;
@@ -163,17 +152,9 @@ private:
   llvm::MapVector<StringAttr, Weight> weights;
   /// The name of the weight that each module holds.
   llvm::StringMap<StringAttr> owners;
-  llvm::MapVector<std::pair<std::string, std::string>, Fault,
-                  std::map<std::pair<std::string, std::string>, unsigned>>
-      faults;
+  TensorFaults faults;
 };
 } // namespace
-
-Checker::Fault &Checker::add(StringRef name, StringRef fault) {
-  Fault &found = faults[{fault.str(), withoutDigits(name)}];
-  found.names.push_back(name.str());
-  return found;
-}
 
 void Checker::check(ParamOp param) {
   Weight &weight = weights[param.getNameAttr()];
@@ -199,7 +180,7 @@ void Checker::check(ParamOp param) {
           return;
         auto found = tensors.find(name);
         if (found == tensors.end())
-          return add(name, "is missing").params.push_back(param);
+          return faults.add(name, TensorFaults::missing, param);
 
         const StoredTensor &stored = found->second;
         weight.bytes += countBytes(stored);
@@ -213,9 +194,8 @@ void Checker::check(ParamOp param) {
           return;
         bool isOnlyWider = isWideFloat(stored) && !format.isQuantized() &&
                            squeeze(stored.shape) == squeeze(shape);
-        Fault &group = add(stored.name, fault);
-        if (!isOnlyWider || isMatrix(param))
-          group.params.push_back(param);
+        faults.add(stored.name, fault,
+                   !isOnlyWider || isMatrix(param) ? param : ParamOp());
       });
 }
 
@@ -271,50 +251,12 @@ Checker::findExtras(llvm::function_ref<bool(StringRef)> isLeftOut) {
   llvm::sort(extras,
              [](StringRef a, StringRef b) { return a.compare_numeric(b) < 0; });
   for (StringRef name : extras)
-    add(tensors.at(name).name, "is not in the graph");
+    faults.add(tensors.at(name).name, TensorFaults::extra);
   return extras;
 }
 
-void Checker::report(StringRef fault, const Fault &found) {
-  constexpr size_t mostListed = 16;
-  const std::vector<std::string> &names = found.names;
-  auto describeOne = [&](StringRef name) {
-    return llvm::formatv("The tensor {0} {1}.", name, fault).str();
-  };
-  std::string summary =
-      names.size() == 1
-          ? describeOne(names.front())
-          : llvm::formatv("Each of {0} tensors, from {1} to {2}, {3}.",
-                          names.size(), names.front(), names.back(), fault);
-  if (names.size() > mostListed)
-    findings.warn(summary);
-  else
-    for (const std::string &name : names)
-      findings.warn(describeOne(name));
-  if (found.params.empty())
-    return;
-
-  llvm::SetVector<StringRef> sites;
-  std::set<int64_t> layers;
-  for (ParamOp param : found.params) {
-    for (Operation *user : param->getUsers()) {
-      sites.insert(getSite(user).getName());
-      if (std::optional<int64_t> layer = getLayer(user))
-        layers.insert(*layer);
-    }
-  }
-  findings.note({QuestionKind::Tensor,
-                 names.front(),
-                 summary,
-                 fault == "is missing" ? "tensors that are missing"
-                                       : "tensors of another shape or type",
-                 {sites.begin(), sites.end()},
-                 {layers.begin(), layers.end()}});
-}
-
 bool Checker::conclude() {
-  for (const auto &[key, found] : faults)
-    report(key.first, found);
+  faults.report(findings);
   if (!hasEveryHeader(tensors))
     return faults.empty();
   for (const Weight &weight : llvm::make_second_range(weights)) {

@@ -101,16 +101,21 @@ static Error readIndex(StringRef path, TensorList &tensors,
 }
 
 Expected<TensorList> rlx::readTensorList(StringRef folder) {
+  return readTensorList(folder, "model");
+}
+
+Expected<TensorList> rlx::readTensorList(StringRef folder, StringRef stem) {
   std::set<std::string> shards;
   std::error_code code;
   for (fs::directory_iterator entry(folder, code), end; entry != end && !code;
        entry.increment(code))
     if (StringRef name = llvm::sys::path::filename(entry->path());
-        name.starts_with("model") && name.ends_with(".safetensors"))
+        name.starts_with(stem) && name.ends_with(".safetensors"))
       shards.insert(name.str());
 
   TensorList tensors;
-  if (std::string index = (folder + "/model.safetensors.index.json").str();
+  if (std::string index =
+          (folder + "/" + stem + ".safetensors.index.json").str();
       fs::exists(index))
     if (Error error = readIndex(index, tensors, shards))
       return error;

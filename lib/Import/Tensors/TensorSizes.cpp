@@ -19,7 +19,9 @@ unsigned rlx::getBits(const StoredTensor &tensor) {
 }
 
 bool rlx::holdsIntegers(const StoredTensor &tensor) {
-  return tensor.dtype.starts_with("I") || tensor.dtype.starts_with("U");
+  // Not GGUF's IQ4_NL and the like, whose shapes count values.
+  StringRef kind = StringRef(tensor.dtype).take_while(llvm::isAlpha);
+  return kind == "I" || kind == "U";
 }
 
 bool rlx::isWideFloat(const StoredTensor &tensor) {
@@ -27,6 +29,8 @@ bool rlx::isWideFloat(const StoredTensor &tensor) {
 }
 
 double rlx::countBytes(const StoredTensor &tensor) {
+  if (tensor.bytes)
+    return static_cast<double>(*tensor.bytes);
   return countElements(tensor.shape) * getBits(tensor) / 8;
 }
 

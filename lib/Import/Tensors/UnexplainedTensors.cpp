@@ -106,9 +106,11 @@ static std::pair<Use, int64_t> findUse(StringRef name,
   StringRef after = module.split("experts.").second.split('.').first;
   if (uint16_t expert = 0; !after.getAsInteger(10, expert))
     return {Use::Experts, expert + 1};
-  if (module.contains("experts") && shape.size() > 2)
+  if ((module.contains("experts") || module.contains("exps")) &&
+      shape.size() > 2)
     return {Use::Experts, shape.front()};
-  if (shape.size() == 2 && module.contains("embed") && !module.contains("proj"))
+  if (shape.size() == 2 && !module.contains("proj") &&
+      (module.contains("embed") || module.contains("embd")))
     return {Use::Rows, shape.front()};
   return {Use::Whole, 1};
 }
