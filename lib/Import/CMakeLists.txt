@@ -29,7 +29,17 @@ add_rlx_layer(Import
   Graph/GraphWeights.cpp
   Quantization/ModuleMap.cpp
   Quantization/Quantization.cpp
+  Quantization/ReadAutoRound.cpp
+  Quantization/ReadCompressedTensors.cpp
+  Quantization/ReadFp8.cpp
+  Quantization/ReadGptq.cpp
+  Quantization/ReadMlx.cpp
+  Quantization/ReadModelOpt.cpp
   Quantization/ReadQuantization.cpp
+  Quantization/ReadQuark.cpp
+  Quantization/ReadTorchao.cpp
+  Quantization/ReadTransformers.cpp
+  Quantization/Reading.cpp
   Quantization/UnmatchedEntries.cpp
   Tensors/CheckTensors.cpp
   Tensors/TensorFaults.cpp

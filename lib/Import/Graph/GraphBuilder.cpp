@@ -33,8 +33,8 @@ RankedTensorType GraphBuilder::rows(ArrayRef<int64_t> widths,
 }
 
 NumberFormat GraphBuilder::getCacheFormat() const {
-  return checkpoint.quantization.cache.value_or(
-      NumberFormat{getModel().element});
+  return checkpoint.quantization.getCache(getLayer())
+      .value_or(NumberFormat{getModel().element});
 }
 
 IntegerAttr GraphBuilder::size(std::optional<int64_t> value) {

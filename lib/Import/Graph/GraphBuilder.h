@@ -149,6 +149,8 @@ private:
   mlir::Value param(const Storage &storage, StringRef suffix,
                     ArrayRef<int64_t> shape, const Scheme &scheme,
                     SplitAttr split, bool isBuffer = false);
+  mlir::Value smooth(const Projection &projection, const Storage &storage,
+                     mlir::Value input);
   mlir::Value quantize(StringRef role, const Storage &storage,
                        mlir::Value input, const Scheme &scheme);
   mlir::Value quantizeOpaquely(StringRef role, mlir::Value input);

@@ -119,6 +119,8 @@ Value GraphBuilder::param(const Storage &storage, StringRef suffix,
                           SplitAttr split, bool isBuffer) {
   SmallVector<Attribute> stored;
   for (auto [role, tensor] : scheme.tensors) {
+    if (role == TensorRole::Scales && !storage.isBare)
+      tensor = findScaleName(checkpoint.tensors, storage.modules[0], tensor);
     // Beside a bare `x`, the others are `x_bias` and `x_scale`.
     bool isOwn =
         storage.isBare && (tensor.consume_front("weight") || tensor.empty());
@@ -151,6 +153,21 @@ Value GraphBuilder::vector(const Vector &spec) {
   return param(storage, spec.suffix == "weight" ? "" : spec.suffix, spec.shape,
                getPlainScheme(getModel().element, spec.suffix),
                getSplit(0, spec.parts, false), spec.isBuffer);
+}
+
+/// SmoothQuant and AWQ multiply each input channel by what they divided its
+/// weights by, unless they could fold that into the op before.
+Value GraphBuilder::smooth(const Projection &projection, const Storage &storage,
+                           Value input) {
+  constexpr StringLiteral tensor = "pre_quant_scale";
+  if (!input || checkpoint.tensors.empty() || storage.modules.size() != 1 ||
+      !checkpoint.tensors.contains((storage.modules[0] + "." + tensor).str()))
+    return input;
+  return scale(projection.role + "_smooth", input, 1,
+               param(storage, tensor, getWidth(input),
+                     getPlainScheme(getModel().element, tensor),
+                     getSplit(0, projection.inputs, /*isPerExpert=*/false),
+                     /*isBuffer=*/true));
 }
 
 /// A quantizer that serves all readers of a value is named after its producer.
@@ -215,6 +232,8 @@ GraphBuilder::Operands GraphBuilder::prepare(const Projection &projection,
   Storage storage = findStorage(projection.role, declared, experts);
   SplitAttr outputSplit = getSplit(0, projection.outputs, experts);
 
+  if (!experts && !operands.isOpaque)
+    input = smooth(projection, storage, input);
   operands.input = operands.isOpaque
                        ? quantizeOpaquely(projection.role, input)
                        : quantize(projection.role, storage, input, scheme);

@@ -116,6 +116,33 @@ static StringRef findLayerDigits(StringRef text) {
   return rest.take_while(llvm::isDigit);
 }
 
+namespace {
+enum class Syntax : uint8_t { Name, Text, Glob, Expression };
+} // namespace
+
+static Syntax findSyntax(StringRef entry, Matching rule) {
+  auto hasAny = [&](StringRef marks) {
+    return entry.find_first_of(marks) != StringRef::npos;
+  };
+  switch (rule) {
+  case Matching::PartsOrExpression:
+    if (hasAny("\\(|^$+") || entry.starts_with(".*"))
+      return Syntax::Expression;
+    [[fallthrough]];
+  case Matching::Parts:
+  case Matching::WholeGlob:
+    return hasAny("*?[") ? Syntax::Glob : Syntax::Name;
+  case Matching::WholeName:
+    return Syntax::Name;
+  case Matching::Substring:
+    return Syntax::Text;
+  case Matching::EitherEnd:
+  case Matching::EitherEndOfWeight:
+    return hasAny("*?[\\(|^$+{") ? Syntax::Expression : Syntax::Text;
+  }
+  llvm_unreachable("unknown rule");
+}
+
 void ModuleMap::add(StringRef entry, const Field &place, unsigned value,
                     bool isAlias) {
   if (!isAlias) {
@@ -126,8 +153,9 @@ void ModuleMap::add(StringRef entry, const Field &place, unsigned value,
   if (entry.split("experts").second.find_first_of("0123456789") !=
       StringRef::npos)
     namesSingleExperts = true;
-  bool isRegex = entry.consume_front("re:");
-  if (!isRegex && entry.find_first_of("*?[") == StringRef::npos) {
+  Syntax syntax =
+      entry.consume_front("re:") ? Syntax::Expression : findSyntax(entry, rule);
+  if (syntax == Syntax::Name) {
     // A repeat can match nothing that the first does not.
     if (!names.try_emplace(getCanonicalName(entry), added).second)
       unmatched.reset(added.index);
@@ -136,7 +164,7 @@ void ModuleMap::add(StringRef entry, const Field &place, unsigned value,
 
   Pattern pattern{.text = std::make_unique<std::string>(entry), .entry = added};
   StringRef digits = findLayerDigits(entry);
-  if (isRegex) {
+  if (syntax == Syntax::Expression) {
     if (std::string hazard = findHazard(entry); !hazard.empty())
       return place.fail("cannot read this regular expression: " + hazard);
     StringRef wanted = entry;
@@ -151,9 +179,10 @@ void ModuleMap::add(StringRef entry, const Field &place, unsigned value,
     if (!digits.empty() && StringRef(digits.end(), entry.end() - digits.end())
                                    .find_first_of("*?{") == 0)
       digits = digits.drop_back();
-  } else if (Error error = llvm::GlobPattern::create(*pattern.text)
-                               .moveInto(pattern.glob)) {
-    return place.fail(toString(std::move(error)));
+  } else if (syntax == Syntax::Glob) {
+    if (Error error =
+            llvm::GlobPattern::create(*pattern.text).moveInto(pattern.glob))
+      return place.fail(toString(std::move(error)));
   }
   hasWrappedPatterns |= llvm::any_of(trunks, [&](StringRef trunk) {
     trunk.consume_front("model.");
@@ -171,63 +200,109 @@ static StringRef getParent(StringRef module) {
   return module.contains('.') ? module.rsplit('.').first : "";
 }
 
-bool ModuleMap::Pattern::matches(StringRef module) const {
+static bool coversChildren(Matching rule) {
+  return rule == Matching::Parts || rule == Matching::PartsOrExpression;
+}
+
+bool ModuleMap::Pattern::matches(StringRef module, Matching rule) const {
   if (expression)
     return expression->match(module) &&
            !(exception && exception->match(module));
+  if (!glob)
+    return rule == Matching::Substring
+               ? module.contains(*text)
+               : module.starts_with(*text) || module.ends_with(*text);
   for (; !module.empty(); module = getParent(module))
-    if (glob->match(module))
-      return true;
+    if (bool isMatch = glob->match(module); isMatch || !coversChildren(rule))
+      return isMatch;
   return false;
 }
 
-std::optional<ModuleMap::Entry> ModuleMap::findSpelling(StringRef module,
-                                                        Filter counts) const {
+/// The names by which a library may know a module, its own first. One expert's
+/// projection is also a slice of a stacked weight, in a module of all experts.
+SmallVector<std::string> ModuleMap::listAliases(StringRef module) const {
+  SmallVector<std::string> aliases{module.str()};
+  auto [block, rest] = module.split(".experts.");
+  auto [expert, projection] = rest.split('.');
+  if (!projection.empty() && llvm::all_of(expert, llvm::isDigit)) {
+    aliases.push_back((block + ".experts." + projection).str());
+    if (rule != Matching::WholeName)
+      aliases.push_back((block + ".experts").str());
+  }
+  if (rule == Matching::EitherEndOfWeight)
+    aliases.front() += ".weight";
+  return aliases;
+}
+
+SmallVector<ModuleMap::Entry> ModuleMap::matchNames(StringRef module) const {
+  SmallVector<Entry> found;
+  auto tryName = [&](StringRef name) {
+    if (auto entry = names.find(name); entry != names.end())
+      found.push_back(entry->second);
+  };
+  if (names.empty())
+    return found;
+  for (StringRef alias : listAliases(module)) {
+    if (!coversChildren(rule)) {
+      tryName(alias);
+      continue;
+    }
+    for (StringRef run = alias; !run.empty(); run = getParent(run))
+      for (StringRef tail = run; !tail.empty(); tail = tail.split('.').second)
+        tryName(tail);
+  }
+  return found;
+}
+
+SmallVector<ModuleMap::Entry> ModuleMap::matchPatterns(StringRef module,
+                                                       Filter counts) const {
+  SmallVector<Entry> found;
+  if (patterns.empty())
+    return found;
+  SmallVector<std::string> aliases = listAliases(module);
+  for (size_t index : llvm::seq(hasWrappedPatterns ? aliases.size() : 0)) {
+    std::string own = aliases[index];
+    if (StringRef rest = own; rest.consume_front("model."))
+      for (StringRef trunk : trunks)
+        aliases.push_back((trunk + rest).str());
+    else
+      aliases.push_back("language_model." + own);
+  }
+
   StringRef layer = module.split("layers.").second.take_while(llvm::isDigit);
-  for (size_t length :
-       llvm::reverse(llvm::seq_inclusive<size_t>(0, layer.size())))
+  for (size_t length : llvm::seq_inclusive<size_t>(0, layer.size()))
     if (auto bucket = patterns.find(layer.take_front(length));
         bucket != patterns.end())
       for (const Pattern &pattern : bucket->second)
-        if (counts(pattern.entry) && pattern.matches(module))
-          return pattern.entry;
-  return std::nullopt;
+        if (counts(pattern.entry) &&
+            llvm::any_of(aliases, [&](StringRef alias) {
+              return pattern.matches(alias, rule);
+            }))
+          found.push_back(pattern.entry);
+  llvm::sort(found, [](Entry a, Entry b) { return a.index < b.index; });
+  return found;
 }
 
-std::optional<ModuleMap::Entry> ModuleMap::findEntry(StringRef module,
-                                                     Filter counts) const {
-  for (StringRef run = module; !run.empty() && !names.empty();
-       run = getParent(run))
-    for (StringRef tail = run; !tail.empty(); tail = tail.split('.').second)
-      if (auto found = names.find(tail);
-          found != names.end() && counts(found->second))
-        return found->second;
-
-  std::optional<Entry> found = findSpelling(module, counts);
-  if (found || !hasWrappedPatterns)
-    return found;
-  if (!module.consume_front("model."))
-    return findSpelling(("language_model." + module).str(), counts);
-  for (StringRef trunk : trunks)
-    if (std::optional<Entry> wrapped =
-            findSpelling((trunk + module).str(), counts))
-      return wrapped;
-  return std::nullopt;
+SmallVector<unsigned> ModuleMap::findAll(StringRef module) const {
+  if (SmallVector<Entry> named = matchNames(module); !named.empty())
+    return {named.front().value};
+  return llvm::map_to_vector(matchPatterns(module, [](Entry) { return true; }),
+                             [](Entry entry) { return entry.value; });
 }
 
 std::optional<unsigned> ModuleMap::find(StringRef module) const {
-  std::optional<Entry> entry = findEntry(module, [](Entry) { return true; });
-  return entry ? std::optional(entry->value) : std::nullopt;
+  SmallVector<unsigned> values = findAll(module);
+  return values.empty() ? std::nullopt : std::optional(values.front());
 }
 
 void ModuleMap::markMatches(StringRef module) {
+  if (unmatched.none())
+    return;
   auto isUnmatched = [&](Entry entry) { return unmatched.test(entry.index); };
-  while (unmatched.any()) {
-    std::optional<Entry> entry = findEntry(module, isUnmatched);
-    if (!entry)
-      return;
-    unmatched.reset(entry->index);
-  }
+  for (Entry entry : matchNames(module))
+    unmatched.reset(entry.index);
+  for (Entry entry : matchPatterns(module, isUnmatched))
+    unmatched.reset(entry.index);
 }
 
 void ModuleMap::exempt(llvm::function_ref<bool(StringRef)> isExempt) {

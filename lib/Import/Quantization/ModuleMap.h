@@ -26,11 +26,34 @@ struct LayerAndModule {
 };
 LayerAndModule splitAtLayer(StringRef name);
 
-/// Maps modules to numbers. An entry is a run of whole dotted parts of a name
-/// (`mlp.gate` is not `mlp.gate_proj`), a glob, or a regular expression after
-/// `re:`. A look-up does not grow with the number of layers that are listed.
+/// How an entry names modules. Under each rule, one that starts with `re:` is a
+/// regular expression that must match at the start of a name.
+enum class Matching : uint8_t {
+  /// A run of whole dotted parts (`mlp.gate` is not `mlp.gate_proj`), or a glob
+  /// that matches the module or a parent.
+  Parts,
+  /// As above, or a regular expression if it cannot be meant as a glob.
+  PartsOrExpression,
+  /// The whole name, so that a parent's name means nothing.
+  WholeName,
+  /// The whole name, or a glob that matches all of it.
+  WholeGlob,
+  /// Any text within the name.
+  Substring,
+  /// A regular expression at the start of the name, or the text at its end.
+  EitherEnd,
+  /// As above, but of the name of the module's weight.
+  EitherEndOfWeight,
+};
+
+/// Maps modules to numbers. A look-up does not grow with the number of layers
+/// that are listed.
 class ModuleMap {
 public:
+  ModuleMap() = default;
+  explicit ModuleMap(Matching rule) : rule(rule) {}
+  Matching getRule() const { return rule; }
+
   /// Faults are put at `place`. An `alias` is another spelling of the last
   /// entry.
   void add(StringRef entry, const Field &place, unsigned value = 0,
@@ -40,7 +63,11 @@ public:
   /// Takes a canonical name. A name wins over a pattern, and a longer name over
   /// a shorter.
   std::optional<unsigned> find(StringRef module) const;
+  /// As `find`, but if only patterns match, each in the order it was added.
+  SmallVector<unsigned> findAll(StringRef module) const;
   bool contains(StringRef module) const { return find(module).has_value(); }
+  /// Whether an entry is this very name.
+  bool hasName(StringRef module) const { return names.contains(module); }
   bool empty() const { return names.empty() && patterns.empty(); }
   /// False if all experts of a layer are surely treated alike.
   bool mayTellExpertsApart() const { return namesSingleExperts; }
@@ -59,7 +86,7 @@ private:
     unsigned index = 0;
   };
   struct Pattern {
-    bool matches(StringRef module) const;
+    bool matches(StringRef module, Matching rule) const;
 
     /// On the heap, because `glob` points into it.
     std::unique_ptr<std::string> text;
@@ -69,9 +96,13 @@ private:
   };
   using Filter = llvm::function_ref<bool(Entry)>;
 
-  std::optional<Entry> findEntry(StringRef module, Filter counts) const;
-  std::optional<Entry> findSpelling(StringRef module, Filter counts) const;
+  /// The longest first.
+  SmallVector<Entry> matchNames(StringRef module) const;
+  /// Tries only the entries that `count`.
+  SmallVector<Entry> matchPatterns(StringRef module, Filter counts) const;
+  SmallVector<std::string> listAliases(StringRef module) const;
 
+  Matching rule = Matching::Parts;
   std::vector<std::string> spellings;
   llvm::BitVector unmatched;
   llvm::StringMap<Entry> names;

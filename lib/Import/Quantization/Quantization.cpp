@@ -20,21 +20,25 @@ std::string rlx::getMlxName(StringRef module) {
       .str();
 }
 
-static const Scheme *findScheme(Quantization &quantization, StringRef module,
-                                ModuleKind kind) {
-  quantization.ignored.markMatches(module);
-  quantization.targets.markMatches(module);
-  if (quantization.ignored.contains(module))
-    return nullptr;
-  const std::optional<Scheme> *scheme = &quantization.defaultScheme;
-  if (std::optional<unsigned> index = quantization.targets.find(module))
-    scheme = &quantization.schemes[*index];
-  else if (!llvm::is_contained(quantization.defaultKinds, kind))
-    return nullptr;
-  // A name that takes in a whole block does not mean its router.
-  if (kind == ModuleKind::Router && !quantization.isMlx)
-    return nullptr;
-  return *scheme ? &**scheme : nullptr;
+StringRef rlx::findScaleName(const TensorList &tensors, StringRef module,
+                             StringRef usual) {
+  // Despite the first name, each is a factor. The last is DeepSeek-V4's.
+  static constexpr StringRef names[] = {"weight_scale_inv", "weight_scale",
+                                        "scale"};
+  if (tensors.empty() || !llvm::is_contained(names, usual))
+    return usual;
+  auto [before, after] = module.split("{expert}");
+  std::string first =
+      before == module ? module.str() : (before + "0" + after).str();
+  for (StringRef name : llvm::concat<const StringRef>(ArrayRef(usual), names))
+    if (tensors.contains(first + "." + name.str()))
+      return name;
+  return usual;
+}
+
+std::optional<NumberFormat> Quantization::getCache(int64_t layer) const {
+  auto own = layerCaches.find(layer);
+  return own == layerCaches.end() ? cache : own->second;
 }
 
 static bool areAlike(const Scheme *a, const Scheme *b) {
@@ -42,13 +46,52 @@ static bool areAlike(const Scheme *a, const Scheme *b) {
          (a && b && a->weight == b->weight && a->activation == b->activation);
 }
 
+static const Scheme *orNull(const std::optional<Scheme> &scheme) {
+  return scheme ? &*scheme : nullptr;
+}
+
+static const Scheme *findDefault(const Quantization &quantization,
+                                 StringRef module, ModuleKind kind) {
+  if (kind != ModuleKind::Head && !quantization.scope.empty() &&
+      !quantization.scope.contains(module))
+    return nullptr;
+  if (auto own = quantization.kindSchemes.find(kind);
+      own != quantization.kindSchemes.end())
+    return &own->second;
+  return llvm::is_contained(quantization.defaultKinds, kind)
+             ? orNull(quantization.defaultScheme)
+             : nullptr;
+}
+
+static const Scheme *findScheme(Quantization &quantization, StringRef module,
+                                ModuleKind kind) {
+  for (ModuleMap *entries :
+       {&quantization.ignored, &quantization.targets, &quantization.scope})
+    entries->markMatches(module);
+  if (quantization.ignored.contains(module))
+    return nullptr;
+  SmallVector<unsigned> indices = quantization.targets.findAll(module);
+  if (indices.empty())
+    return findDefault(quantization, module, kind);
+  // An entry that takes in a whole block does not mean its router.
+  if (kind == ModuleKind::Router && !quantization.targets.hasName(module))
+    return nullptr;
+
+  const Scheme *first = orNull(quantization.schemes[indices.front()]);
+  if (!quantization.areTargetsOrdered && quantization.ambiguousModule.empty())
+    for (unsigned index : indices)
+      if (!areAlike(first, orNull(quantization.schemes[index])))
+        quantization.ambiguousModule = module;
+  return first;
+}
+
 const Scheme *Quantization::lookUp(ArrayRef<std::string> modules,
                                    ModuleKind kind, int64_t inputWidth,
                                    int64_t experts) {
-  if (!defaultScheme && schemes.empty())
+  if (!defaultScheme && schemes.empty() && kindSchemes.empty())
     return nullptr;
-  if (isMlx ||
-      !(ignored.mayTellExpertsApart() || targets.mayTellExpertsApart()))
+  if (isMlx || !(ignored.mayTellExpertsApart() ||
+                 targets.mayTellExpertsApart() || scope.mayTellExpertsApart()))
     experts = 1;
   std::optional<const Scheme *> agreed;
   for (StringRef pattern : modules) {
@@ -72,13 +115,13 @@ const Scheme *Quantization::lookUp(ArrayRef<std::string> modules,
     return scheme;
   for (NumberFormat format :
        {scheme->weight, scheme->activation.value_or(NumberFormat())}) {
-    if (format.scaling != Scaling::Group ||
-        inputWidth % format.tileColumns == 0)
+    if (inputWidth % format.getRowMultiple() == 0)
       continue;
-    if (!isMlx)
+    if (!skipsIndivisible)
       table.fail(modules.front() + " has " + Twine(inputWidth) +
                  " inputs, which is not a multiple of " +
-                 Twine(format.tileColumns) + " as " + format.str() + " needs");
+                 Twine(format.getRowMultiple()) + " as " + format.str() +
+                 " needs");
     return nullptr;
   }
   return scheme;

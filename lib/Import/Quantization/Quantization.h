@@ -7,6 +7,7 @@
 #include "Import/Config/Config.h"
 #include "ModuleMap.h"
 #include "Rlx/Dialect/RlxAttributes.h"
+#include "Rlx/Import/TensorList.h"
 
 namespace rlx {
 
@@ -29,6 +30,8 @@ struct Quantization {
   /// quantized. `{expert}` in a name stands for each of `experts`.
   const Scheme *lookUp(ArrayRef<std::string> modules, ModuleKind kind,
                        int64_t inputWidth, int64_t experts);
+  /// The format of a layer's KV cache, if it is quantized.
+  std::optional<NumberFormat> getCache(int64_t layer) const;
 
   /// Where faults are put.
   Field table;
@@ -39,11 +42,23 @@ struct Quantization {
   /// For modules of `defaultKinds` that `targets` does not name.
   std::optional<Scheme> defaultScheme;
   SmallVector<ModuleKind> defaultKinds{ModuleKind::Linear, ModuleKind::Experts};
+  /// Takes the place of `defaultScheme`, whatever `defaultKinds` holds.
+  std::map<ModuleKind, Scheme> kindSchemes;
+  /// If it has entries, the only projections to which a default applies.
+  ModuleMap scope;
   ModuleMap ignored;
-  /// MLX stacks experts under names of its own, and leaves alone a weight that
-  /// its groups do not divide.
+  /// Whether the first of the patterns of `targets` that match is known to win.
+  /// If the order of a table's keys decides, it is not: saving sorts them.
+  bool areTargetsOrdered = false;
+  /// A module to which `targets` in no known order give several schemes.
+  std::string ambiguousModule;
+  /// MLX stacks experts under names of its own.
   bool isMlx = false;
+  /// Whether a weight that its groups do not divide is left alone.
+  bool skipsIndivisible = false;
   std::optional<NumberFormat> cache;
+  /// Takes the place of `cache`.
+  std::map<int64_t, NumberFormat> layerCaches;
   /// Set if some part of the table is not understood. The schemes then say only
   /// which modules are quantized.
   std::optional<Unknown> unknown;
@@ -53,6 +68,11 @@ struct Quantization {
 /// the documents.
 Quantization readQuantization(Config &config, std::optional<Field> sidecar,
                               Element element);
+
+/// Libraries give a weight's scales one of several names. Returns the one that
+/// the checkpoint has in this module, or else `usual`.
+StringRef findScaleName(const TensorList &tensors, StringRef module,
+                        StringRef usual);
 
 /// `...experts.{expert}.w1` as MLX names it.
 std::string getMlxName(StringRef module);

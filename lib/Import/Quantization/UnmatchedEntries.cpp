@@ -12,7 +12,8 @@ using namespace rlx;
 void rlx::exemptInertEntries(Quantization &quantization,
                              const Architecture &architecture,
                              const ModuleMap &leftOut) {
-  if (quantization.targets.empty() && quantization.ignored.empty())
+  if (quantization.targets.empty() && quantization.scope.empty() &&
+      quantization.ignored.empty())
     return;
   std::vector<std::string> towers = listTowerModules(architecture);
   auto isLeftOut = [&](StringRef entry) {
@@ -22,35 +23,66 @@ void rlx::exemptInertEntries(Quantization &quantization,
   };
   GlobList inert(architecture.getLists("inert_modules"));
   quantization.targets.exempt(isLeftOut);
+  quantization.scope.exempt(isLeftOut);
   quantization.ignored.exempt([&](StringRef entry) {
     return inert.matches(entry) || isLeftOut(entry);
   });
 }
 
-/// Building the graph has tried the projections. An entry may also name another
-/// weight, or a tensor that the graph lacks.
-static void tryOtherNames(ModuleMap &entries, ModuleOp module,
-                          const TensorList &tensors) {
-  if (entries.listUnmatched().empty())
+/// Building the graph has tried the projections. An entry may also name a
+/// tensor that the graph lacks, or its module.
+static void tryTensor(ModuleMap &entries, StringRef name) {
+  entries.markMatches(name);
+  // Any other parent may also hold projections, which the entry would miss.
+  if (auto [module, leaf] = name.rsplit('.');
+      leaf.starts_with("weight") || leaf == "bias" || leaf == "scales")
+    entries.markMatches(module);
+}
+
+/// An ignore list may also name the weights that are never quantized.
+static void tryOtherWeights(ModuleMap &ignored, ModuleOp module,
+                            Findings &findings) {
+  if (ignored.listUnmatched().empty())
     return;
-  auto tryTensor = [&](StringRef name) {
-    entries.markMatches(name);
-    entries.markMatches(name.rsplit('.').first);
-  };
+  std::vector<StringRef> names;
   module.walk([&](ParamOp param) {
     if (ArrayAttr stored = param.getStoredAttr())
       for (auto tensor : stored.getAsRange<TensorAttr>())
-        tryTensor(tensor.getName());
+        tryTensor(ignored, names.emplace_back(tensor.getName()));
   });
-  for (StringRef name : tensors.keys())
-    tryTensor(name);
+
+  // Where only whole names count, a parent's is understood, and does nothing.
+  std::vector<StringRef> before = ignored.listUnmatched();
+  if (before.empty() || (ignored.getRule() != Matching::WholeName &&
+                         ignored.getRule() != Matching::WholeGlob))
+    return;
+  for (StringRef name : names)
+    while (name.contains('.'))
+      ignored.markMatches(name = name.rsplit('.').first);
+  std::vector<StringRef> after = ignored.listUnmatched();
+  if (auto parent = std::ranges::mismatch(before, after).in1;
+      parent != before.end())
+    findings.assume("This quantizer matches whole names, so the entry '" +
+                    abbreviate(*parent) +
+                    "' and any like it exempt none of the modules within.");
 }
 
 void rlx::askOfUnmatchedEntries(ModuleOp module, const Checkpoint &checkpoint,
                                 Findings &findings) {
   Quantization &quantization = checkpoint.quantization;
-  for (ModuleMap *entries : {&quantization.targets, &quantization.ignored}) {
-    tryOtherNames(*entries, module, checkpoint.tensors);
+  if (StringRef name = quantization.ambiguousModule; !name.empty())
+    findings.ask({QuestionKind::Quantization, name.str(),
+                  "Several of the quantizer's patterns match " + name.str() +
+                      ", and give it different formats. Their order decides, "
+                      "which a saved config does not keep; the first in "
+                      "alphabetical order is taken.",
+                  "quantization"});
+  tryOtherWeights(quantization.ignored, module, findings);
+  for (ModuleMap *entries :
+       {&quantization.targets, &quantization.scope, &quantization.ignored}) {
+    if (!entries->listUnmatched().empty())
+      for (StringRef name : checkpoint.tensors.keys())
+        tryTensor(*entries, name);
     // Entries that differ only in their numbers make one question.
     llvm::MapVector<std::string, std::vector<StringRef>,
                     std::map<std::string, unsigned>>
@@ -66,7 +98,7 @@ void rlx::askOfUnmatchedEntries(ModuleOp module, const Checkpoint &checkpoint,
               (group.size() > 1
                    ? ", nor do " + std::to_string(group.size() - 1) + " like it"
                    : "") +
-              (entries == &quantization.targets
+              (entries != &quantization.ignored
                    ? ". Weights that it means may be counted unquantized."
                    : ". Weights that it exempts may be counted as quantized."),
           "quantization"};

@@ -15,7 +15,7 @@ void exemptInertEntries(Quantization &quantization,
                         const ModuleMap &leftOut);
 
 /// Raises a question for the entries that match neither a weight of `module`
-/// nor a tensor of the checkpoint.
+/// nor a tensor of the checkpoint, and for those that contradict each other.
 void askOfUnmatchedEntries(mlir::ModuleOp module, const Checkpoint &checkpoint,
                            Findings &findings);
 
