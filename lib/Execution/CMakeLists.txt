@@ -4,6 +4,9 @@ add_rlx_layer(Execution SEPARATE
   Host.cpp
   Runner.cpp
   Setup.cpp
+  Checkpoint/Calibration.cpp
+  Checkpoint/Conventions.cpp
+  Checkpoint/DroppedTensors.cpp
   Checkpoint/Safetensors.cpp
   Checkpoint/Unpack.cpp
   Checkpoint/Weights.cpp
@@ -23,5 +26,6 @@ add_rlx_layer(Execution SEPARATE
   Reference/Jit.cpp
   Reference/Reference.cpp)
 # The rest is not fuzzed, and the emulator would crawl.
-set_source_files_properties(Checkpoint/Safetensors.cpp Checkpoint/Unpack.cpp Checkpoint/Weights.cpp
+set_source_files_properties(Checkpoint/Calibration.cpp Checkpoint/Conventions.cpp Checkpoint/DroppedTensors.cpp
+  Checkpoint/Safetensors.cpp Checkpoint/Unpack.cpp Checkpoint/Weights.cpp
   PROPERTIES COMPILE_OPTIONS "${RLX_COVERAGE}")

@@ -3,6 +3,8 @@
 
 #include "Runner.h"
 
+#include "Execution/Checkpoint/Calibration.h"
+#include "Execution/Checkpoint/DroppedTensors.h"
 #include "Execution/Checkpoint/Weights.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
@@ -60,6 +62,10 @@ Expected<Runner::Weights> Runner::loadWeights(func::FuncOp function,
   for (ParamOp param : function.getOps<ParamOp>())
     if (Error error = loadWeight(param, files).moveInto(weights[param]))
       return error;
+  if (Error error = checkNothingIsDropped(function, files))
+    return error;
+  if (Error error = applyCalibration(function, files, weights))
+    return error;
   return weights;
 }
 

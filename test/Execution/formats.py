@@ -337,3 +337,46 @@ def test_gptq_checkpoint_equals_its_decoded_form(rng):
 def test_fp8_checkpoint_is_near_its_decoded_form(rng):
     # Here the activations are rounded too.
     assert 1e-3 < compare_checkpoint(rng, {"quant_method": "fp8", "activation_scheme": "static"}, store_fp8) < 0.1
+
+
+def test_fp8_takes_the_names_that_transformers_gives_its_scales(rng):
+    def store(rng):
+        decoded, tensors = store_fp8(rng)
+        names = {"weight_scale": "weight_scale_inv", "input_scale": "activation_scale"}
+        return decoded, {names.get(name, name): data for name, data in tensors.items()}
+
+    assert 1e-3 < compare_checkpoint(rng, {"quant_method": "fp8", "activation_scheme": "static"}, store) < 0.1
+
+
+@pytest.mark.parametrize("spelling", ["fp8<block = 16x128>", "fp8<block = 16x128, scale = e8m0>"])
+def test_fp8_with_exponents_for_scales(rng, spelling):
+    codes, exponents = codes_of(rng, E4M3), [[120, 127], [130, 125]]
+    check(
+        spelling,
+        lambda r, c: E4M3[codes[r][c]] * 2.0 ** (exponents[r // 16][c // 128] - 127),
+        values=("weight", ("F8_E4M3", [ROWS, WIDTH], stream(codes, 8))),
+        scales=("scale", ("F8_E8M0", [2, 2], stream(exponents, 8))),
+    )
+
+
+@pytest.mark.parametrize(
+    "name, tensor, cause",
+    named(
+        {
+            "unknown-scale": ("channel_scale", floats([[2.0] * WIDTH]), "cannot be applied"),
+            "low-rank-branch": ("svdquant_lora_a", floats([[1.0] * WIDTH]), "cannot be applied"),
+            "bias": ("bias", floats([[1.0] * ROWS]), "is not zero"),
+            "idle-bias": ("bias", floats([[0.0] * ROWS]), None),
+            "zero-points": ("qzeros", words_along([[3] * ROWS] * 4, 4), "the config says are symmetric"),
+            "idle-zero-points": ("qzeros", words_along([[7] * ROWS] * 4, 4), None),
+        }
+    ),
+)
+def test_no_tensor_of_a_quantized_module_is_dropped(rng, name, tensor, cause):
+    w = Integers(rng, 4)
+    listed = {("values", "m.qweight"): words_down(w.codes, 4), ("scales", "m.scales"): w.by_column[1]}
+    folder, ir = prepare("int4<group = 64>", listed)
+    stored = {name: data for (_, name), data in listed.items()} | {f"m.{name}": tensor}
+    (folder / "model.safetensors").write_bytes(safetensors(stored))
+    done = rlx_run(folder, ir, "--tokens=0")
+    assert done.returncode == bool(cause) and (not cause or f"m.{name} " in done.stderr and cause in done.stderr)

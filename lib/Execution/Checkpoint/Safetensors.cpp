@@ -115,6 +115,7 @@ Expected<Safetensors> Safetensors::open(StringRef folder) {
                       "or only Git LFS pointers to them");
   Safetensors result;
   result.folder = folder;
+  result.conventions = Conventions::read(folder);
   std::map<std::string, std::vector<MappedTensor *>> files;
   for (auto &[name, stored] : *list) {
     MappedTensor &tensor = result.tensors[name] = {std::move(stored)};
@@ -125,6 +126,19 @@ Expected<Safetensors> Safetensors::open(StringRef folder) {
     if (Error error = mapFile(path, tensors))
       return error;
   return result;
+}
+
+std::string rlx::nameExpert(StringRef pattern, int64_t expert) {
+  auto [before, after] = pattern.split("{expert}");
+  return before == pattern ? pattern.str()
+                           : (before + Twine(expert) + after).str();
+}
+
+std::vector<StringRef> Safetensors::getNames() const {
+  std::vector<StringRef> names;
+  llvm::append_range(names, tensors.keys());
+  llvm::sort(names);
+  return names;
 }
 
 Expected<MappedTensor> Safetensors::get(StringRef name) const {

@@ -4,6 +4,7 @@
 #ifndef RLX_LIB_EXECUTION_CHECKPOINT_SAFETENSORS_H
 #define RLX_LIB_EXECUTION_CHECKPOINT_SAFETENSORS_H
 
+#include "Conventions.h"
 #include "Rlx/Import/TensorList.h"
 
 #include <memory>
@@ -35,12 +36,19 @@ public:
   bool contains(StringRef name) const { return tensors.contains(name); }
   Expected<MappedTensor> get(StringRef name) const;
 
+  /// The canonical names, sorted.
+  std::vector<StringRef> getNames() const;
   StringRef getFolder() const { return folder; }
+  const Conventions &getConventions() const { return conventions; }
 
 private:
   std::string folder;
+  Conventions conventions;
   llvm::StringMap<MappedTensor> tensors;
 };
+
+/// A tensor's name with `{expert}` filled in, if it has that.
+std::string nameExpert(StringRef pattern, int64_t expert);
 
 } // namespace rlx
 

@@ -18,8 +18,7 @@ struct StoredMatrix {
   int64_t columns;
   std::map<TensorRole, MappedTensor> tensors;
   bool isTransposed = false;
-  /// The first format of GPTQ stores each zero point less one.
-  bool hasLoweredZeros = true;
+  const Conventions *conventions = nullptr;
 };
 
 /// Checks the shape of the values, and says whether they are as lowered
@@ -29,6 +28,9 @@ Expected<bool> checkValues(const StoredMatrix &matrix);
 void unpackValues(const StoredMatrix &matrix, char *out);
 /// Writes the rows of the other lowered tensors of a quantized matrix.
 Error unpackScales(const StoredMatrix &matrix, ArrayRef<char *> outs);
+/// Fails unless these zero points of a symmetric matrix, which are not lowered,
+/// change nothing.
+Error checkIdleZeros(const StoredMatrix &matrix, const MappedTensor &zeros);
 
 } // namespace rlx
 

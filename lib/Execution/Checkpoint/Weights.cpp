@@ -3,46 +3,35 @@
 
 #include "Weights.h"
 
+#include "Calibration.h"
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Dialect/Diagnostics.h"
-#include "Rlx/Support/Document.h"
 #include "Unpack.h"
 #include "llvm/Support/Endian.h"
 
 using namespace mlir;
 using namespace rlx;
 
-static std::string nameExpert(StringRef pattern, int64_t expert) {
-  auto [before, after] = pattern.split("{expert}");
-  return before == pattern ? pattern.str()
-                           : (before + Twine(expert) + after).str();
-}
-
 /// A calibrated scale. Experts that run as one take the largest of theirs.
 static Expected<Arrays> loadInputScale(ParamOp param,
                                        const Safetensors &files) {
-  StringRef module = param.getName();
-  if (!module.consume_back(".input_scale") ||
+  StringRef name = param.getName();
+  if (!name.consume_back(".input_scale") ||
       param.getType().getShape() != ArrayRef<int64_t>(1) ||
       param.getType().getFormat() != NumberFormat{Element::F32})
     return inputError(param.getLoc(),
                       param.getName() + " does not say which tensors hold it");
-  std::string pattern = (module.split('+').first + ".input_scale").str();
+  Expected<float> largest = readInputScale(name, files);
+  if (!largest)
+    return largest.takeError();
+  if (*largest == 0)
+    return inputError(files.getFolder(),
+                      "the tensor " + nameExpert(name.split('+').first, 0) +
+                          ".input_scale is missing");
   Expected<Array> scale = Array::getZeros(getLoweredTypes(param.getType())[0]);
   if (!scale)
     return scale.takeError();
-  int64_t expert = 0;
-  do {
-    Expected<MappedTensor> tensor = files.get(nameExpert(pattern, expert));
-    if (!tensor)
-      return tensor.takeError();
-    if (!tensor->isFloat() || tensor->bytes == 0)
-      return tensor->fail("holds no number");
-    for (int64_t index : llvm::seq(llvm::product_of(tensor->shape)))
-      scale->as<float>()[0] =
-          std::max(scale->as<float>()[0], tensor->getFloat(index));
-  } while (StringRef(pattern).contains("{expert}") &&
-           files.contains(nameExpert(pattern, ++expert)));
+  scale->as<float>()[0] = *largest;
   return Arrays{*scale};
 }
 
@@ -65,14 +54,27 @@ static Error checkGroupOrder(StringRef values, const StoredMatrix &matrix,
   return Error::success();
 }
 
-static bool isSecondGptqFormat(const Safetensors &files) {
-  auto config = Document::readJson((files.getFolder() + "/config.json").str());
-  if (!config) {
-    llvm::consumeError(config.takeError());
-    return false;
+/// Most libraries store zero points even for symmetric values.
+static Error checkSymmetry(StringRef values, const StoredMatrix &matrix,
+                           const Safetensors &files) {
+  if (!matrix.format.isQuantized() ||
+      matrix.format.zeroPoint != ZeroPoint::None)
+    return Error::success();
+  for (StringRef suffix :
+       {".qzeros", ".weight_zero_point", "._weight_zero_point"}) {
+    std::string name = (values.rsplit('.').first + suffix).str();
+    if (!files.contains(name))
+      continue;
+    Expected<MappedTensor> zeros = files.get(name);
+    if (!zeros)
+      return zeros.takeError();
+    // The check of the values bounds the memory that this takes.
+    if (Error error = checkValues(matrix).takeError())
+      return error;
+    if (Error error = checkIdleZeros(matrix, *zeros))
+      return error;
   }
-  return (*config)->root()["quantization_config"]["checkpoint_format"].textOr(
-             "") == "gptq_v2";
+  return Error::success();
 }
 
 /// The matrices of a weight, in the order of its rows.
@@ -97,8 +99,6 @@ findMatrices(ParamOp param, const Safetensors &files) {
     return inputError(param.getLoc(), "the tensors of " + param.getName() +
                                           " do not add up to its shape");
 
-  bool hasLoweredZeros =
-      format.zeroPoint != ZeroPoint::Packed || !isSecondGptqFormat(files);
   std::vector<StoredMatrix> matrices;
   for (int64_t index = 0; index < experts * std::ssize(values); ++index) {
     auto [expert, part] = std::div(index, std::ssize(values));
@@ -108,7 +108,7 @@ findMatrices(ParamOp param, const Safetensors &files) {
                                            shape.size() == 2 ? shape[1] : 1,
                                            {},
                                            values[part].getTransposed(),
-                                           hasLoweredZeros});
+                                           &files.getConventions()});
     for (const auto &[role, parts] : byRole) {
       StringRef pattern = parts[part].getName();
       Expected<MappedTensor> tensor = files.get(nameExpert(pattern, expert));
@@ -119,8 +119,10 @@ findMatrices(ParamOp param, const Safetensors &files) {
         return tensor->fail("does not have " + Twine(experts) + " experts");
       matrix.tensors[role] = isStacked ? tensor->slice(expert) : *tensor;
     }
-    if (Error error = checkGroupOrder(
-            nameExpert(values[part].getName(), expert), matrix, files))
+    std::string name = nameExpert(values[part].getName(), expert);
+    if (Error error = checkGroupOrder(name, matrix, files))
+      return error;
+    if (Error error = checkSymmetry(name, matrix, files))
       return error;
   }
   return matrices;
