@@ -1,7 +1,9 @@
 add_rlx_layer(Import
   GraphDump.cpp
   ImportCheckpoint.cpp
+  MistralParams.cpp
   ModelInput.cpp
+  Translation.cpp
   Config/Architecture.cpp
   Config/Config.cpp
   Config/DerivedKeys.cpp
@@ -17,6 +19,12 @@ add_rlx_layer(Import
   Config/ReadRecurrent.cpp
   Config/ReadRope.cpp
   Config/UnreadKeys.cpp
+  Gguf/BindTensors.cpp
+  Gguf/GgufFiles.cpp
+  Gguf/GgufHeader.cpp
+  Gguf/GgufModel.cpp
+  Gguf/ImportGguf.cpp
+  Gguf/TranslateMetadata.cpp
   Graph/BuildAttention.cpp
   Graph/BuildDeclared.cpp
   Graph/BuildFeedForward.cpp
@@ -29,9 +37,20 @@ add_rlx_layer(Import
   Graph/Streams.cpp
   Quantization/ModuleMap.cpp
   Quantization/Quantization.cpp
+  Quantization/ReadAutoRound.cpp
+  Quantization/ReadCompressedTensors.cpp
+  Quantization/ReadFp8.cpp
+  Quantization/ReadGptq.cpp
+  Quantization/ReadMlx.cpp
+  Quantization/ReadModelOpt.cpp
   Quantization/ReadQuantization.cpp
+  Quantization/ReadQuark.cpp
+  Quantization/ReadTorchao.cpp
+  Quantization/ReadTransformers.cpp
+  Quantization/Reading.cpp
   Quantization/UnmatchedEntries.cpp
   Tensors/CheckTensors.cpp
+  Tensors/TensorFaults.cpp
   Tensors/TensorList.cpp
   Tensors/TensorSizes.cpp
   Tensors/Towers.cpp

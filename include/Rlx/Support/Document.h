@@ -8,6 +8,7 @@
 #include "llvm/Support/JSON.h"
 
 #include <forward_list>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -64,6 +65,8 @@ public:
   bool booleanOr(bool absent) const { return *this ? boolean() : absent; }
   StringRef textOr(StringRef absent) const { return *this ? text() : absent; }
 
+  /// The whole value; null if absent.
+  llvm::json::Value copy() const { return value ? *value : nullptr; }
   /// The value in JSON, shortened for a message.
   std::string spelling() const;
   /// Such as `family[2].point[0].where`.
@@ -100,6 +103,12 @@ public:
   /// Requires the file's `schema` key to be `schema`.
   static Expected<std::unique_ptr<Document>> parseToml(TextFile file,
                                                        StringRef schema);
+  /// Makes the error for a fault at a path.
+  using Reporter = std::function<Error(StringRef path, const Twine &cause)>;
+  /// For values that come from a file of another form, where `report` places
+  /// their faults.
+  static std::unique_ptr<Document> fromValue(llvm::json::Value value,
+                                             Reporter report);
 
   Field root() { return {*this, &value, ""}; }
   bool hasError() const { return firstError.has_value(); }
@@ -125,6 +134,7 @@ private:
   TextFile file;
   llvm::json::Value value;
   Locator locate;
+  Reporter report;
   /// What `Field::holding` points to.
   std::forward_list<llvm::json::Value> derived;
   /// Path and cause.

@@ -15,10 +15,12 @@
 using namespace rlx;
 namespace fs = llvm::sys::fs;
 
-/// GPT-2's own checkpoints have no trunk at all.
+/// The first checkpoints of GPT-2, BLOOM and OPT have no trunk at all.
 static std::string canonicalize(StringRef name) {
   bool isBare =
-      llvm::is_contained({"h", "wte", "wpe", "ln_f"}, name.split('.').first);
+      llvm::is_contained({"h", "wte", "wpe", "ln_f", "word_embeddings",
+                          "word_embeddings_layernorm", "decoder"},
+                         name.split('.').first);
   return isBare ? ("model." + name).str() : getCanonicalName(name);
 }
 
@@ -101,16 +103,21 @@ static Error readIndex(StringRef path, TensorList &tensors,
 }
 
 Expected<TensorList> rlx::readTensorList(StringRef folder) {
+  return readTensorList(folder, "model");
+}
+
+Expected<TensorList> rlx::readTensorList(StringRef folder, StringRef stem) {
   std::set<std::string> shards;
   std::error_code code;
   for (fs::directory_iterator entry(folder, code), end; entry != end && !code;
        entry.increment(code))
     if (StringRef name = llvm::sys::path::filename(entry->path());
-        name.starts_with("model") && name.ends_with(".safetensors"))
+        name.starts_with(stem) && name.ends_with(".safetensors"))
       shards.insert(name.str());
 
   TensorList tensors;
-  if (std::string index = (folder + "/model.safetensors.index.json").str();
+  if (std::string index =
+          (folder + "/" + stem + ".safetensors.index.json").str();
       fs::exists(index))
     if (Error error = readIndex(index, tensors, shards))
       return error;
