@@ -189,9 +189,8 @@ Expected<bool> rlx::checkValues(const StoredMatrix &matrix) {
   if (matrix.format.element == Element::I32) {
     if (Error error = expectType(values, {"I32", "I64"}))
       return error;
-    if (ArrayRef(values.shape) != ArrayRef(shape))
-      return values.fail(llvm::formatv("is not {0} rows of {1} indices",
-                                       matrix.rows, matrix.columns));
+    if (Error error = expectShape(values, shape))
+      return error;
     return values.dtype == "I32";
   }
   if (Error error = expectFloats(values, shape))
