@@ -72,7 +72,7 @@ WEIGHTS = {
     "zero-points-of-plain-bytes": (
         weight("8x8, int8<channel, zero = packed>", values="w", scales="s", zeros="s"),
         BYTES,
-        "holds zero points of values that are not packed",
+        "s has type F32, but the config implies I8 or U8",
     ),
     "reordered-groups": (
         weight("8x8, int8<group = 4>", values="m.weight"),

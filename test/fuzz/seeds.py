@@ -74,6 +74,10 @@ def config():
         "qk_nope_head_dim": 16,
         "moe": {"num_experts": 4, "num_experts_per_tok": 2, "expert_hidden_dim": 64},
     }
+    # With few layers, to be quick.
+    for example in map(json.loads, read(EXAMPLES, "*/config.json")):
+        if "hybrid_override_pattern" not in example and not any("types" in key or "block" in key for key in example):
+            yield example | {"num_hidden_layers": 2}
 
 
 def gguf():
@@ -84,10 +88,6 @@ def gguf():
     yield gguf_header(LLAMA_KEYS | {"attention.head_count_kv": [2, 1]}, architecture="finch").read_bytes()
     yield raw([raw_key("nested", 9, b"\11\0\0\0\1" + bytes(19))])
     yield b"\fPART\f".join(path.read_bytes() for path in sorted(gguf_header(split_max_tensors=12).parent.iterdir()))
-    # With few layers, to be quick.
-    for example in map(json.loads, read(EXAMPLES, "*/config.json")):
-        if "hybrid_override_pattern" not in example and not any("types" in key or "block" in key for key in example):
-            yield example | {"num_hidden_layers": 2}
 
 
 def dump():

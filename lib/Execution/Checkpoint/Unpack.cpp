@@ -131,8 +131,6 @@ static std::string findObstacle(const StoredMatrix &matrix) {
     return matrix.conventions->obstacle;
   if (matrix.conventions->isQuark && isInteger(format) && bits % 4 != 0)
     return "holds Quark's " + format.str();
-  if (layout.isInterleaved && bits != 4)
-    return "is packed as by AWQ, but not at 4 bits";
   if (layout.order == Order::Rows && layout.isInterleaved &&
       matrix.columns % 8 != 0)
     return "has rows that end within a word";
@@ -146,7 +144,9 @@ static Error checkCodes(const StoredMatrix &matrix) {
   if (std::string obstacle = findObstacle(matrix); !obstacle.empty())
     return values.fail(obstacle + ", which cannot be run");
   unsigned bits = matrix.format.getBits();
-  Order order = getLayout(matrix).order;
+  auto [order, isInterleaved, flipsSign] = getLayout(matrix);
+  if (isInterleaved && bits != 4)
+    return values.fail("is packed as by AWQ, which is read only at 4 bits");
   if (order == Order::WordColumns)
     return expectWords(values, {countWords(matrix.columns, bits), matrix.rows});
   if (order == Order::Transposed && bits == 8)
@@ -371,8 +371,9 @@ Error GroupUnpacker::unpackZeros(const MappedTensor &tensor, char *out) const {
   if (matrix.format.zeroPoint == ZeroPoint::Offset)
     return unpackScales(tensor, out);
   unsigned bits = matrix.format.getBits();
-  if (bits == 8 && (tensor.dtype == "I8" || tensor.dtype == "U8")) {
-    if (Error error = expectShape(tensor, getShape()))
+  StringRef valueType = matrix.tensors.at(TensorRole::Values).dtype;
+  if (bits == 8 && valueType.ends_with("8")) {
+    if (Error error = expectBytes(tensor, getShape()))
       return error;
     write(out, [&](int64_t row, int64_t group) -> uint8_t {
       return tensor.getBits(8 * locate(row, group), 8) ^

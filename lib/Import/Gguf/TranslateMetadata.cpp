@@ -160,7 +160,7 @@ Found Translator::readTable(const Field &source) {
   if (source["text"])
     return {source["text"].copy()};
   if (source["layers"])
-    return {listLayers(source), "the types of the layers"};
+    return {layers ? listLayers(source) : nullptr, "the types of the layers"};
   if (Field name = source["tensor"]) {
     const GgufTensor *tensor = model.findTensor(name.text());
     int64_t axis = source["axis"].integer(0, limits::dimension);

@@ -119,7 +119,7 @@ Value GraphBuilder::param(const Storage &storage, StringRef suffix,
                           SplitAttr split, bool isBuffer) {
   SmallVector<Attribute> stored;
   for (auto [role, tensor] : scheme.tensors) {
-    if (role == TensorRole::Scales && !storage.isBare)
+    if (role == TensorRole::Scales)
       tensor = findScaleName(checkpoint.tensors, storage.modules[0], tensor);
     // Beside a bare `x`, the others are `x_bias` and `x_scale`.
     bool isOwn =

@@ -30,9 +30,14 @@ StringRef rlx::findScaleName(const TensorList &tensors, StringRef module,
   auto [before, after] = module.split("{expert}");
   std::string first =
       before == module ? module.str() : (before + "0" + after).str();
-  for (StringRef name : llvm::concat<const StringRef>(ArrayRef(usual), names))
-    if (tensors.contains(first + "." + name.str()))
+  for (StringRef name : llvm::concat<const StringRef>(ArrayRef(usual), names)) {
+    // Stacked experts `x` have `x_scale_inv` for `x.weight_scale_inv`.
+    StringRef suffix = name;
+    if (tensors.contains(first + "." + name.str()) ||
+        (suffix.consume_front("weight") &&
+         tensors.contains(first + suffix.str())))
       return name;
+  }
   return usual;
 }
 

@@ -1,6 +1,7 @@
 # RUN: %pytest %s
 """What llama.cpp's converter wrote for each architecture has the graph of the config that it came from."""
 
+import json
 import re
 import tomllib
 
@@ -21,9 +22,9 @@ def write(name, keys=None, tensors=None):
     return header(keys, tensors, model["architecture"])
 
 
-def list_ops(model):
+def list_ops(model, *passes):
     """Each op with its attributes and the shapes of its operands."""
-    done = run(model)
+    done = run(model, *passes)
     assert done.returncode == 0, done.stderr
     ops = [line.split(" = ", 1)[1] for line in done.stdout.splitlines() if re.search(r" = rlx\.(?!param)", line)]
     # These two kinds of RoPE have their factors in tensors, and any other number is stored as an f32.
@@ -39,17 +40,14 @@ def test_every_architecture_has_a_header_and_is_in_the_manual():
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_sizes(name):
-    report, tensors = sizes(write(name)), MODELS[name]["tensors"]
+def test_sizes_and_graph(name, tmp_path):
+    ops = list_ops(write(name), f"--rlx-model-report=format=json output={tmp_path}/report.json")
+    report, tensors = json.loads((tmp_path / "report.json").read_text()), MODELS[name]["tensors"]
     assert not questions(report)
     if report.get("draft"):
         tensors = {name: value for name, value in tensors.items() if not name.startswith("blk.2.")}
     assert (report["parameters"], report["weight_bytes"]) == (MODELS[name]["parameters"], count_bytes(tensors))
-
-
-@pytest.mark.parametrize("name", sorted(MODELS.keys() - NO_CONFIG))
-def test_graph(name):
-    assert list_ops(write(name)) == list_ops(checkpoint(MODELS[name]["config"]))
+    assert name in NO_CONFIG or ops == list_ops(checkpoint(MODELS[name]["config"]))
 
 
 def without(name, *endings):

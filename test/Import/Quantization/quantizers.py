@@ -356,6 +356,13 @@ def test_scales_have_the_name_that_the_checkpoint_gives_them(scales):
     assert f'<scales "model.layers.0.self_attn.q_proj.{scales}">' in run(folder).stdout
 
 
+def test_so_do_the_scales_of_stacked_experts():
+    folder, stacked = declared({"quant_method": "fp8"}, MOE), "model.layers.0.mlp.experts.down_proj"
+    tensors = {stacked: ("F8_E4M3", [4, 256, 128]), f"{stacked}_scale_inv": ("F32", [4, 1, 1])}
+    save_header(folder / "model.safetensors", tensors)
+    assert f'<scales "{stacked}_scale_inv">' in run(folder).stdout
+
+
 def test_a_smoothing_scale_is_a_site_that_is_sharded_with_its_input():
     folder = declared(modelopt("W8A8_SQ_PER_CHANNEL"))
     save_header(folder / "model.safetensors", {"model.layers.0.mlp.down_proj.pre_quant_scale": ("BF16", [512])})
