@@ -22,7 +22,10 @@ def number_values(text):
     return lines
 
 
-@pytest.mark.parametrize("name", ["ops.mlir", "ops.mlirbc", "questions.mlir", "questions.mlirbc", "warned.mlir"])
+@pytest.mark.parametrize(
+    "name",
+    ["ops.mlir", "ops.mlirbc", "ops-2.mlir", "ops-2.mlirbc", "questions.mlir", "questions.mlirbc", "warned.mlir"],
+)
 def test_a_sample_prints_as_it_was_stored(name):
     printed = run(FROZEN / name, check=True).stdout
     assert number_values(printed) == number_values((FROZEN / name.removesuffix("bc")).read_text())
