@@ -34,7 +34,7 @@ def test_a_sample_prints_as_it_was_stored(name):
 def test_every_op_is_in_a_sample():
     defined = set(re.findall(r'def Rlx_\w+Op\s+: Rlx_\w+<"(\w+)"', DEFINITIONS))
     assert len(defined) == len(re.findall(r"def Rlx_\w+Op\s", DEFINITIONS))
-    assert defined == set(re.findall(r"[ =] rlx\.(\w+)[ (]", SAMPLES))
+    assert defined == set(re.findall(r"[ =] rlx\.(\w+)[ (\[]", SAMPLES))
 
 
 def test_stored_questions_and_sizes_count():

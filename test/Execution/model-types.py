@@ -49,6 +49,15 @@ def test_sizes_are_exact(small, resized, case):
     assert_exact(resized / case)
 
 
+@pytest.mark.parametrize(("case", "trunk"), [("gpt2", "transformer."), ("bloom", "transformer."), ("opt", "model.")])
+def test_the_first_checkpoints_have_no_trunk(small, case, trunk, tmp_path):
+    for path in (small / case).glob("*"):
+        # The names are padded to their length, so that a header keeps its size.
+        (tmp_path / path.name).write_bytes(path.read_bytes().replace(f'"{trunk}'.encode(), b'"'.rjust(len(trunk) + 1)))
+    report = sizes(tmp_path)
+    assert not report["provisional"] and report["confirmed"]["parameters"]
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_no_switch_is_silently_ignored(switched, case):
     if run(switched / case, "-o", os.devnull).returncode != 0:

@@ -323,6 +323,21 @@ def test_back_references_are_refused():
     refused("back-references are not supported", ignoring(r"re:((.*)*)*\2\2x"))
 
 
+def deriving(formula):
+    derived = f'[derived]\nintermediate_size = "{formula}"\n\n[fixed]'
+    return opt(edited("checkpoint/frozen.toml", "[fixed]", derived).parent)
+
+
+@limit("Bytes of a formula")
+def test_length_of_a_formula(bound):
+    edge(f"longer than the limit of {bound}", lambda size: deriving("64".rjust(size)), bound)
+
+
+@limit("Nesting depth")
+def test_nesting_of_a_formula(bound):
+    edge(f"the limit of {bound}", lambda depth: deriving("(" * (depth - 1) + "64" + ")" * (depth - 1)), bound)
+
+
 def chain_modules(length):
     links = "".join(f'm{i} = "{{m{i + 1}}}"\n' for i in range(1, length))
     names = f'"attn.o" = "{{m1}}"\n{links}m{length} = "o"'

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Lowering.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 
@@ -21,11 +22,15 @@ static Value applySinkhorn(HyperConnectOp op, Lowering &b, Value logits) {
   };
   Value first = b.map("rij->rij", b.softmax(logits),
                       [&](auto x) { return x[0] + op.getFloor(); });
-  return b.iterate(b.getIndexAttr(static_cast<int64_t>(op.getIterations()) - 1),
-                   normalize(first, "rj"),
-                   [&](Scalar, ValueRange matrices) -> Lowered {
-                     return {normalize(normalize(matrices[0], "ri"), "rj")};
-                   })[0];
+  return b.iterate(
+      b.getIndexAttr(static_cast<int64_t>(op.getIterations()) - 1),
+      normalize(first, "rj"), [&](Scalar, ValueRange matrices) -> Lowered {
+        // A loop must carry one buffer.
+        return {
+            linalg::CopyOp::create(
+                b, normalize(normalize(matrices[0], "ri"), "rj"), matrices[0])
+                .getResult(0)};
+      })[0];
 }
 
 Lowered lower(HyperConnectOp op, Lowering &b) {

@@ -147,10 +147,12 @@ static Value attend(GraphBuilder &b, const AttentionSpec &spec, Value x,
       spec.sinks
           ? b.vector({"sinks", {spec.heads}, {queryHeads(spec.heads, 1)}})
           : Value();
-  return AttentionOp::create(
-      b, type, query, cache, b.getBatch(), sinks, b.size(spec.window),
-      b.size(spec.chunk), b.number(spec.scale), b.number(spec.softcap),
-      b.site("attend"), spec.alibi, spec.alibi == 0 ? 0 : spec.heads);
+  return dropZeros(
+      AttentionOp::create(
+          b, type, query, cache, b.getBatch(), sinks, b.size(spec.window),
+          b.size(spec.chunk), b.number(spec.scale), b.number(spec.softcap),
+          b.site("attend"), spec.alibi, spec.alibi == 0 ? 0 : spec.heads),
+      {"alibi", "alibi_heads"});
 }
 
 Value rlx::buildBlock(GraphBuilder &b, const AttentionSpec &spec, Value x) {

@@ -98,12 +98,13 @@ static Choices route(GraphBuilder &b, const MoeSpec &spec, Value x,
     return {fixed.getWeights(), fixed.getIds()};
   }
   bool isGrouped = spec.groups > 1;
-  auto best =
+  auto best = dropZeros(
       TopKOp::create(b, weights, ids, spec.scoring, logits, bias, expertScales,
                      spec.normalize, isGrouped ? b.size(spec.groups) : nullptr,
                      isGrouped ? b.size(spec.topGroups) : nullptr,
                      spec.factor == 1 ? nullptr : b.number(spec.factor),
-                     b.site("top_k"), spec.groupPairs, spec.margin);
+                     b.site("top_k"), spec.groupPairs, spec.margin),
+      {"margin"});
   return {best.getWeights(), best.getIds()};
 }
 

@@ -17,8 +17,10 @@ static EmbedOp lookUp(GraphBuilder &b, const char *role, Projection table,
                       int64_t width, Value ids, int64_t offset = 0) {
   table.role = role;
   table.kind = ModuleKind::Embedding;
-  return EmbedOp::create(b, b.rows(width), ids, b.matrix(table, width),
-                         /*ranks=*/nullptr, b.site(role), offset);
+  return dropZeros(EmbedOp::create(b, b.rows(width), ids,
+                                   b.matrix(table, width),
+                                   /*ranks=*/nullptr, b.site(role), offset),
+                   {"offset"});
 }
 
 static EmbedOp lookUpTokens(GraphBuilder &b) {

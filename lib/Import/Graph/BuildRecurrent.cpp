@@ -200,10 +200,13 @@ Value rlx::buildBlock(GraphBuilder &b, const GatedDeltaSpec &spec, Value x) {
   Value dtBias =
       b.vector({"dt_bias", {parts.decays.getWidth()}, {parts.decays}});
   Value state = b.addState({spec.heads, spec.keyDim, spec.valueDim});
-  auto delta = GatedDeltaOp::create(
-      b, in.mixed[2].getType(), state.getType(), in.mixed[0], in.mixed[1],
-      in.mixed[2], in.a, in.b, decay, dtBias, state, b.getBatch(),
-      b.site("recurrence"), spec.lowerBound, spec.negativeEigenvalues);
+  auto delta =
+      dropZeros(GatedDeltaOp::create(b, in.mixed[2].getType(), state.getType(),
+                                     in.mixed[0], in.mixed[1], in.mixed[2],
+                                     in.a, in.b, decay, dtBias, state,
+                                     b.getBatch(), b.site("recurrence"),
+                                     spec.lowerBound, spec.negativeEigenvalues),
+                {"lower_bound"});
   b.keep(delta.getNextState());
   Value normed =
       b.norm("out_norm", delta.getResult(),

@@ -98,9 +98,11 @@ Value GraphBuilder::activate(const Twine &role, const ActivationSpec &spec,
   SmallVector<int64_t> widths(getShape(input.getType()).drop_front());
   widths.back() = width;
   if (spec.kind)
-    return ActivationOp::create(*this, rows(widths), *spec.kind, input, up,
-                                number(spec.limit), site(role), spec.lateLimit,
-                                spec.halves && !up, spec.upLimit);
+    return dropZeros(ActivationOp::create(*this, rows(widths), *spec.kind,
+                                          input, up, number(spec.limit),
+                                          site(role), spec.lateLimit,
+                                          spec.halves && !up, spec.upLimit),
+                     {"up_limit"});
   if (spec.isXielu) {
     Value positive = vector({"act_positive", {1}});
     return XieluOp::create(*this, input.getType(), input, positive,
@@ -146,12 +148,14 @@ Value GraphBuilder::expertLinear(const Projection &projection, Value input,
                                  const MoeSpec &moe, Value ids, Value scales) {
   Operands operands = prepare(projection, input, getWidth(input), moe.experts);
   int64_t width = getShape(operands.weight.getType())[1];
-  return conclude(ExpertLinearOp::create(
-                      *this, rows({moe.topK, width}), operands.input,
-                      operands.weight, ids, operands.bias, scales,
-                      moe.expert.gated, /*ranks=*/nullptr, operands.precision,
-                      site(projection.role), moe.zeroExperts),
-                  operands);
+  return conclude(
+      dropZeros(ExpertLinearOp::create(*this, rows({moe.topK, width}),
+                                       operands.input, operands.weight, ids,
+                                       operands.bias, scales, moe.expert.gated,
+                                       /*ranks=*/nullptr, operands.precision,
+                                       site(projection.role), moe.zeroExperts),
+                {"zero_experts"}),
+      operands);
 }
 
 Value GraphBuilder::addState(ArrayRef<int64_t> shape,
@@ -185,14 +189,16 @@ void GraphBuilder::rotate(StringRef role, const RopeSpec &spec, int64_t headDim,
     params.append(name, getF64FloatAttr(number));
   for (const auto &[name, list] : spec.lists)
     params.set(name, getDenseF64ArrayAttr(list));
-  auto rope = RopeOp::create(
-      *this, query.getType(), key ? key.getType() : Type(), query, key,
-      getBatch(), headDim,
-      spec.rotaryDim == headDim ? nullptr : size(spec.rotaryDim),
-      APFloat(spec.theta), spec.interleaved, spec.scaling,
-      spec.scaling == RopeScaling::None ? nullptr
-                                        : params.getDictionary(getContext()),
-      site(role), spec.trailing, spec.inverse, spec.stride);
+  auto rope = dropZeros(
+      RopeOp::create(*this, query.getType(), key ? key.getType() : Type(),
+                     query, key, getBatch(), headDim,
+                     spec.rotaryDim == headDim ? nullptr : size(spec.rotaryDim),
+                     APFloat(spec.theta), spec.interleaved, spec.scaling,
+                     spec.scaling == RopeScaling::None
+                         ? nullptr
+                         : params.getDictionary(getContext()),
+                     site(role), spec.trailing, spec.inverse, spec.stride),
+      {"stride"});
   query = rope.getRotatedQuery();
   key = rope.getRotatedKey();
 }

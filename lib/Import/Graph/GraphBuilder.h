@@ -9,6 +9,7 @@
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Import/TensorList.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Matchers.h"
 
 namespace rlx {
 
@@ -224,6 +225,18 @@ mlir::Value buildBlock(GraphBuilder &b, const LayerEmbeddingSpec &spec,
 /// Runs layers that are numbered from `first` on, and returns their stream.
 mlir::Value buildLayers(GraphBuilder &b, ArrayRef<LayerSpec> layers,
                         int64_t first, mlir::Value input);
+
+/// A builder stores an attribute even at its default of zero, which printing
+/// leaves out. Without it, an op equals the one that is parsed from its text.
+template <typename Op>
+Op dropZeros(Op op, std::initializer_list<StringRef> names) {
+  for (StringRef name : names)
+    if (mlir::Attribute value = op->getAttr(name);
+        matchPattern(value, mlir::m_Zero()) ||
+        matchPattern(value, mlir::m_AnyZeroFloat()))
+      op->removeAttr(name);
+  return op;
+}
 
 /// Adds `@main`, and `@draft` if the model has one.
 void buildModel(mlir::ModuleOp module, const Checkpoint &checkpoint);

@@ -189,8 +189,11 @@ Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
                              : declared,
                  element);
   const Field &table = result.table;
-  if (table.keys().empty() && declared.keys().empty())
+  if (table.keys().empty() && declared.keys().empty()) {
+    // A dequantized DeepSeek-V4 keeps this key, which only its quantizer reads.
+    config["expert_dtype"].textOr("");
     return std::move(result);
+  }
 
   StringRef keyList;
   if (usesSidecar || isModelOpt(table, method)) {

@@ -17,10 +17,13 @@ namespace fs = llvm::sys::fs;
 
 /// The first checkpoints of GPT-2, BLOOM and OPT have no trunk at all.
 static std::string canonicalize(StringRef name) {
+  auto [first, rest] = name.split('.');
+  // ModernBERT's `decoder` is its head, which has no modules within.
   bool isBare =
       llvm::is_contained({"h", "wte", "wpe", "ln_f", "word_embeddings",
-                          "word_embeddings_layernorm", "decoder"},
-                         name.split('.').first);
+                          "word_embeddings_layernorm"},
+                         first) ||
+      (first == "decoder" && rest.contains('.'));
   return isBare ? ("model." + name).str() : getCanonicalName(name);
 }
 

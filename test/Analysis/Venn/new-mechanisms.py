@@ -16,7 +16,7 @@ NEWS = {
         "rlx.compressed_attention",
         "rlx.index_select",
         "rlx.hash_route",
-        "top_k",
+        "rlx.top_k",
     },
     "moonshotai--Kimi-K3": {"rlx.gated_delta", "rlx.attend_residuals"},
     "MiniMaxAI--MiniMax-M3": {"rlx.block_select", "rlx.sparse_attention"},
