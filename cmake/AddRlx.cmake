@@ -50,17 +50,17 @@ function(add_rlx_layer name)
   endif()
 endfunction()
 
-# Writes every TOML file under data/ into `output`, as {"path", "text"} initialisers.
+# Writes every TOML file under data/ into `output`, as {"path", "TOML", "JSON"} initialisers.
 function(rlx_embed_data output)
   set(root ${PROJECT_SOURCE_DIR}/data)
   file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE ${root} ${root}/*.toml)
-  set(entries "")
-  foreach(path IN LISTS paths)
-    file(READ ${root}/${path} text)
-    string(APPEND entries "{\"${path}\", R\"rlx(${text})rlx\"},\n")
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/${path})
-  endforeach()
-  file(CONFIGURE OUTPUT ${output} CONTENT "@entries@" @ONLY)
+  list(TRANSFORM paths PREPEND ${root}/ OUTPUT_VARIABLE files)
+  add_executable(rlx-embed-data EmbedData.cpp)
+  set_target_properties(rlx-embed-data PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(rlx-embed-data SYSTEM PRIVATE
+    $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+  add_custom_command(OUTPUT ${output} COMMAND rlx-embed-data ${output} ${paths}
+    WORKING_DIRECTORY ${root} DEPENDS rlx-embed-data ${files} COMMENT "Embedding data/")
 endfunction()
 
 # Writes each of the files that follow into `folder`/<its name>.inc, as a string literal.

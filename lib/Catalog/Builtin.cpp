@@ -9,11 +9,12 @@ namespace {
 struct EmbeddedFile {
   StringLiteral path;
   StringLiteral text;
+  StringLiteral json;
 };
 } // namespace
 
 static constexpr EmbeddedFile embeddedFiles[] = {
-#include "Rlx/Catalog/BuiltinFiles.inc"
+#include "BuiltinFiles.inc"
 };
 
 /// The file's name if it lies in `folder`.
@@ -35,7 +36,8 @@ std::vector<StringRef> rlx::getBuiltinNames(StringRef folder) {
 std::optional<TextFile> rlx::getBuiltinFile(StringRef folder, StringRef name) {
   for (const EmbeddedFile &file : embeddedFiles)
     if (nameIn(folder, file) == name)
-      return TextFile{("<built-in>/" + file.path).str(), file.text.str()};
+      return TextFile{("<built-in>/" + file.path).str(), file.text.str(),
+                      /*isWholeFile=*/true, file.json};
   return std::nullopt;
 }
 

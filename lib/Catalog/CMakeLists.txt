@@ -1,8 +1,10 @@
-rlx_embed_data(${PROJECT_BINARY_DIR}/include/Rlx/Catalog/BuiltinFiles.inc)
+rlx_embed_data(${CMAKE_CURRENT_BINARY_DIR}/BuiltinFiles.inc)
 add_rlx_layer(Catalog NO_MLIR
+  ${CMAKE_CURRENT_BINARY_DIR}/BuiltinFiles.inc
   Builtin.cpp
   Constraint.cpp
   Device.cpp
   Library.cpp
   SourceTree.cpp
   Targets.cpp)
+target_include_directories(RlxCatalog PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -17,6 +17,8 @@ struct TextFile {
   std::string text;
   /// False for a piece of a binary file, whose lines cannot be quoted.
   bool isWholeFile = true;
+  /// For a built-in TOML file, the same values in JSON.
+  StringRef json;
 
   Position positionOf(size_t offset) const;
   Error errorAt(size_t offset, const Twine &cause) const {
