@@ -6,12 +6,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 INTRODUCTION = """# Model types
 
-This page lists each `model_type` that RLX knows, and how far it is checked. For example, a config with `"model_type": "falcon"` needs
-no file of your own, and its sizes and logits equal those of transformers. A `_text` suffix makes no difference. For any other type,
-write an [architecture file](architecture-files.md).
+This page lists each `model_type` that RLX knows, and how far it is checked. For example, a config with `"model_type":
+"falcon"` needs no file of your own, and its sizes and logits equal those of transformers. A `_text` suffix makes no
+difference. For any other type, write an [architecture file](architecture-files.md).
 
-*Sizes* are the parameter count and the KV cache bytes per token. *Logits* are those of a small model of the type with seeded weights,
-for a prompt and for cached decode. The [figures page](figures.md) has the results. `./dev docs` generates this page.
+*Sizes* are the parameter count and the KV cache bytes per token. *Logits* are those of a small model of the type with
+seeded weights, for a prompt and for cached decode. The [figures page](figures.md) has the results. `./dev docs`
+generates this page.
 
 | `model_type` | What is checked | Read from |
 |---|---|---|
@@ -19,7 +20,8 @@ for a prompt and for cached decode. The [figures page](figures.md) has the resul
 OPEN = """
 ## Types that RLX does not know
 
-These are the other decoders of transformers. A report on one is [provisional](../guides/open-questions.md), or its config is refused.
+These are the other decoders of transformers. A report on one is [provisional](../guides/open-questions.md), or its
+config is refused.
 
 | `model_type` | Why |
 |---|---|
@@ -37,7 +39,8 @@ def tabulate_model_types() -> str:
     for kind, block in lists["declared"].items():
         checks[kind] = f"Sizes; its {block} is [declared](architecture-files.md#declaring-a-block)"
     rows = [
-        f"| `{path.stem}` | {checks.get(path.stem, 'Sizes and logits')} | {tomllib.loads(path.read_text())['source']} |\n"
+        f"| `{path.stem}` | {checks.get(path.stem, 'Sizes and logits')} "
+        f"| {tomllib.loads(path.read_text())['source']} |\n"
         for path in sorted((ROOT / "data/architectures").glob("*.toml"))
         if path.stem not in ("base", "generic")
     ]
