@@ -45,6 +45,7 @@ set(RLX_KEPT_HEADERS
   Rlx/Catalog/Builtin.h
   Rlx/Catalog/Constraint.h
   Rlx/Catalog/Device.h
+  Rlx/Catalog/EngineRule.h
   Rlx/Catalog/Library.h
   Rlx/Catalog/Targets.h
   Rlx/Conversion/KernelsToLlvm.h

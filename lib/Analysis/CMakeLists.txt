@@ -39,6 +39,7 @@ add_rlx_layer(Analysis
   Profile/UnknownKernels.cpp
   Venn/Assumptions.cpp
   Venn/BatchingFlags.cpp
+  Venn/EngineFit.cpp
   Venn/EngineFusions.cpp
   Venn/Matcher.cpp
   Venn/Matrix.cpp

@@ -5,6 +5,8 @@ add_rlx_layer(Catalog NO_MLIR
   Constraint.cpp
   Device.cpp
   Library.cpp
+  ReadFamily.cpp
+  ReadRule.cpp
   SourceTree.cpp
   Targets.cpp)
 target_include_directories(RlxCatalog PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -27,6 +27,7 @@ add_rlx_layer(Dialect
   Rlx/Ops/SparseOps.cpp
   Rlx/Rewrites/Divisibility.cpp
   Rlx/Rewrites/Fusion.cpp
+  Rlx/Rewrites/Loading.cpp
   Rlx/Rewrites/OpSharding.cpp
   Rlx/Rewrites/Precision.cpp
   Rlx/Rewrites/Sharder.cpp

@@ -80,6 +80,38 @@ static void describe(ModuleOp module, StringRef name, StringRef type,
       module, b.getI64IntegerAttr(RlxDialect::currentVersion));
 }
 
+/// What an engine's rules may ask, and the graph does not show.
+static void recordFacts(ModuleOp module, const Field &root, const Field &text,
+                        const Quantization &quantization, bool isGguf) {
+  Builder b(module.getContext());
+  NamedAttrList facts;
+  auto addText = [&](StringRef name, StringRef value) {
+    facts.append(name, b.getStringAttr(abbreviate(value)));
+  };
+  auto getText = [](const Field &field) {
+    return field.isText() ? field.text() : "";
+  };
+  Field classes = root["architectures"];
+  addText("class", classes.isList() && !classes.items().empty()
+                       ? getText(classes.items().front())
+                       : "");
+  addText("wrapper_type", getText(root["model_type"]));
+  addText("bidirectional", getText(text["use_bidirectional_attention"]));
+  addText("quantizer", isGguf ? "gguf" : quantization.method);
+  if (quantization.table.isTable())
+    addText("packing", getText(quantization.table["format"]));
+  for (auto [name, holds] : {std::pair("vision", !!root["vision_config"]),
+                             {"remote_code", !!root["auto_map"]},
+                             {"reordered", quantization.isReordered},
+                             {"symmetric", quantization.isSymmetric}})
+    facts.append(name, b.getBoolAttr(holds));
+  b.getContext()
+      ->getLoadedDialect<RlxDialect>()
+      ->getCheckpointAttrHelper()
+      .setAttr(module.lookupSymbol("main"),
+               facts.getDictionary(b.getContext()));
+}
+
 namespace {
 /// The files beside a config.json.
 struct Companions {
@@ -183,6 +215,8 @@ Expected<OwningOpRef<ModuleOp>> Importer::attempt(Config &config) {
            identity.file == genericName ? text["model_type"].textOr("")
                                         : identity.file,
            config, towers.attributes);
+  recordFacts(*module, root, text, quantization,
+              /*isGguf=*/translation && translation->bindTensors);
   return module;
 }
 

@@ -5,6 +5,7 @@ rlx_embed_text(${PROJECT_BINARY_DIR}/include/Rlx/Report
 add_rlx_layer(Report
   Cost/CostWording.cpp
   Cost/DispatchReport.cpp
+  Cost/EngineSections.cpp
   Cost/ModelReport.cpp
   Cost/ModelSections.cpp
   Cost/Provisional.cpp
@@ -22,6 +23,7 @@ add_rlx_layer(Report
   Venn/ClassShares.cpp
   Venn/MatrixReport.cpp
   Venn/Roofline.cpp
+  Venn/StarterManifest.cpp
   Venn/VennDiagram.cpp
   Venn/VennFigures.cpp
   Venn/VennJson.cpp

@@ -35,8 +35,8 @@ std::vector<StringRef> Field::keys() const {
 
 void Field::allowKeys(ArrayRef<StringRef> known) const {
   for (StringRef key : keys())
-    if (!llvm::is_contained(known, key))
-      return (*this)[key].fail(unknownName("key", key, known));
+    if (!llvm::is_contained(known, key) && document->wantsError())
+      (*this)[key].fail(unknownName("key", key, known));
 }
 
 std::vector<Field> Field::items() const {
@@ -112,8 +112,17 @@ std::string Field::spelling() const {
 }
 
 void Field::fail(const Twine &cause) const {
+  // What is wrong within a value that is wrong itself is no news.
+  auto covers = [&](const std::pair<std::string, std::string> &earlier) {
+    StringRef rest = path;
+    return rest.consume_front(earlier.first) &&
+           (rest.empty() || rest.front() == '.' || rest.front() == '[');
+  };
   if (!document->firstError)
     document->firstError = {path, cause.str()};
+  else if (document->wantsError() && !covers(*document->firstError) &&
+           llvm::none_of(document->laterErrors, covers))
+    document->laterErrors.emplace_back(path, cause.str());
 }
 
 void Field::expected(const Twine &what) const {
@@ -147,12 +156,23 @@ Error Document::errorAt(const TextFile &file, Position position,
   return unquotedError(file.path, position, cause);
 }
 
+bool Document::wantsError() const {
+  // Placing each one parses the file again, so a huge file gets fewer.
+  constexpr size_t mostErrors = 100, mostBytesParsed = 32 << 20;
+  return !firstError ||
+         (keepsAllErrors && laterErrors.size() + 1 < mostErrors &&
+          (laterErrors.size() + 2) * file.text.size() <= mostBytesParsed);
+}
+
 Error Document::takeError() {
   if (!firstError)
     return Error::success();
   auto [path, cause] = std::move(*firstError);
   firstError.reset();
-  return errorAt(path, cause);
+  Error all = errorAt(path, cause);
+  for (const auto &[laterPath, laterCause] : std::exchange(laterErrors, {}))
+    all = llvm::joinErrors(std::move(all), errorAt(laterPath, laterCause));
+  return all;
 }
 
 Error Document::errorAt(StringRef path, const Twine &cause) const {

@@ -14,6 +14,7 @@ add_rlx_layer(Transforms
   Options/Options.cpp
   Options/PathOptions.cpp
   Options/PreparedModel.cpp
+  Options/RuleRunner.cpp
   Options/StepOptions.cpp
   Reports/ConeReportPass.cpp
   Reports/DiagramPass.cpp
@@ -23,6 +24,7 @@ add_rlx_layer(Transforms
   Reports/ProfileReportPass.cpp
   Reports/ReportOutput.cpp
   Reports/VennReportPass.cpp
+  Rewrites/EngineRulesPass.cpp
   Rewrites/ForeignPasses.cpp
   Rewrites/FusePass.cpp
   Rewrites/ImportPass.cpp

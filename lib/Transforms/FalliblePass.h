@@ -74,6 +74,7 @@ private:
     RLX_RESOLVE(evidence)
     RLX_RESOLVE(flame)
     RLX_RESOLVE(folded)
+    RLX_RESOLVE(libraries)
     RLX_RESOLVE(library)
     RLX_RESOLVE(metadata)
     RLX_RESOLVE(models)
@@ -84,6 +85,7 @@ private:
     RLX_RESOLVE(scaledFolded)
     RLX_RESOLVE(sourceRoot)
     RLX_RESOLVE(spec)
+    RLX_RESOLVE(starter)
     RLX_RESOLVE(trace)
 #undef RLX_RESOLVE
   }

@@ -93,6 +93,25 @@ std::optional<Misfit> findMisfit(const ModelInfo &model,
                                  const Device &device, int64_t sequences,
                                  int64_t context, double temporaryBytes = 0);
 
+/// What an engine leaves for weights and caches. The device needs a `memoryGB`.
+double getBudgetBytes(const EngineState &engine, const Device &device);
+
+/// A model as an engine holds it.
+struct EngineFit {
+  std::string library, version;
+  EngineState state;
+  /// Why it does not start, as sentences.
+  std::vector<std::string> obstacles;
+  /// False also where RLX cannot tell.
+  bool starts = false;
+  double weightBytes = 0, reservedBytes = 0;
+  /// What is left for caches and state; may be negative.
+  double freeBytes = 0;
+  /// With an indexer's keys.
+  double kvBytesPerToken = 0;
+  int64_t kvTokens = 0, pageTokens = 1;
+};
+
 /// A model on a device. Points into the device.
 struct Fit {
   ModelInfo model;
@@ -108,6 +127,7 @@ struct Fit {
   std::optional<int64_t> maxRows, maxContext;
   /// Set if `rows` sequences do not fit.
   std::optional<Misfit> misfit;
+  std::optional<EngineFit> engine;
 
   /// False also where RLX cannot tell.
   bool fits(int64_t sequences) const {

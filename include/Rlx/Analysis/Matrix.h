@@ -38,6 +38,10 @@ struct Cell {
   /// Whether the run surely does not fit.
   bool isTooLarge = false;
   bool hasStepTime = true;
+  Judgement judgement;
+  EngineState engine;
+  /// The op, the engine's name for what runs it, and the id of that family.
+  std::set<std::array<std::string, 3>> choices;
 
   /// Unset for a device that does not say how much memory it has, and false
   /// where RLX cannot tell what the model needs.
@@ -64,16 +68,23 @@ struct ModelMatrix {
   Step step;
   Parallelism parallelism;
   NameSet enabled;
+  /// The columns: one for each device, or for each library on each device.
   size_t devices = 0;
   /// Model by model.
   std::vector<Cell> cells;
   std::vector<MatrixJob> jobs;
+  /// How many columns each device has, side by side.
+  size_t libraries = 1;
 
   bool isProvisional() const {
     return llvm::any_of(cells,
                         [](const Cell &cell) { return !cell.open.empty(); });
   }
 };
+
+/// The cells of one model on one device, best first: by their verdicts, and
+/// then by their times.
+std::vector<const Cell *> rankEngines(ArrayRef<Cell> cells);
 
 /// By how many models each helps, and then by time. A job counts for a model
 /// where it wins back a thousandth of a step.

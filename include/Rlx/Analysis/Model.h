@@ -5,6 +5,7 @@
 #define RLX_ANALYSIS_MODEL_H
 
 #include "Rlx/Analysis/OpenQuestions.h"
+#include "Rlx/Catalog/EngineRule.h"
 #include "Rlx/Dialect/Rewrites.h"
 #include "Rlx/Support/KernelParam.h"
 #include "Rlx/Support/Step.h"
@@ -24,6 +25,8 @@ struct SiteKey {
   std::string standardOp;
   /// The open question that hides which kernel the site needs, if one does.
   std::string dependsOn;
+  /// The model's facts and the engine's settings; null before its rules ran.
+  std::shared_ptr<const ParamValues> facts;
 
   bool operator==(const SiteKey &) const = default;
   bool isServedAs(StringRef name) const {
@@ -66,6 +69,7 @@ struct ModelInfo {
   std::vector<std::string> warnings;
   OpenQuestions open;
   std::vector<Tower> towers;
+  EngineState engine;
 
   bool isProvisional() const { return !open.empty(); }
 };

@@ -32,6 +32,8 @@ struct Judgement {
   Names slow, helpfulSwitches;
   /// Sites of which nothing is known.
   Names unknown;
+  /// What the engine's rules say against the model, as sentences.
+  Names refusals, doubts;
 
   Judgement &operator+=(const Judgement &other);
 };

@@ -6,6 +6,7 @@
 
 #include "Rlx/Catalog/Constraint.h"
 #include "Rlx/Catalog/Device.h"
+#include "Rlx/Catalog/EngineRule.h"
 
 namespace rlx {
 
@@ -60,6 +61,15 @@ struct Family {
   std::string switchName;
   std::vector<Point> points;
   std::vector<Evidence> evidence;
+  Constraint archs;
+  Condition condition;
+  std::string choice;
+  /// The archs on which running the engine has confirmed `choice`.
+  std::vector<std::string> checkedOn;
+
+  bool isCheckedOn(const Device &device) const {
+    return llvm::is_contained(checkedOn, device.arch);
+  }
 };
 
 /// Ops of the unfused graph that the engine runs as one.
@@ -111,6 +121,9 @@ struct Library {
   std::vector<ComputeClass> units;
   /// Whether the built-in calibrations describe kernels such as these.
   bool isCalibrated = true;
+  std::vector<EngineRule> rules;
+  /// Ids that only an earlier version had.
+  std::vector<std::string> retired;
 
   /// Whatever lacks its own unit runs on that of bf16.
   bool uses(ComputeClass unit) const {
@@ -121,9 +134,9 @@ struct Library {
   std::vector<StringRef> getSwitches() const;
 };
 
-/// Takes a built-in name or the path of a TOML file. Ops and parameters are
-/// checked against `vocabulary`, if it knows their dialect. With a
-/// `sourceRoot`, so are the files that its own points cite.
+/// Takes a built-in NAME or NAME@VERSION, or the path of a TOML file. Ops and
+/// parameters are checked against `vocabulary`, if it knows their dialect. With
+/// a `sourceRoot`, so are the files that its own points cite.
 Expected<Library> loadLibrary(StringRef nameOrPath,
                               const Vocabulary &vocabulary,
                               StringRef sourceRoot = "");

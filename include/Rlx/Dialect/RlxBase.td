@@ -40,7 +40,9 @@ def Rlx_Dialect : Dialect {
     "::mlir::ArrayAttr":$open_questions,
     "::mlir::StringAttr":$depends_on,
     "::mlir::ArrayAttr":$towers,
-    "::rlx::StoredSizeAttr":$stored_size
+    "::rlx::StoredSizeAttr":$stored_size,
+    "::mlir::DictionaryAttr":$checkpoint,
+    "::mlir::IntegerAttr":$entry_bytes
   );
   let hasOperationAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;

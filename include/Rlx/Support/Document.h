@@ -111,6 +111,8 @@ public:
                                              Reporter report);
 
   Field root() { return {*this, &value, ""}; }
+  /// Makes `takeError` give the later faults too, up to a limit.
+  void keepAllErrors() { keepsAllErrors = true; }
   bool hasError() const { return firstError.has_value(); }
   Error takeError();
   /// The path and the cause of the error that `takeError` would give.
@@ -127,6 +129,7 @@ private:
   Document(TextFile file, llvm::json::Value value, Locator locate)
       : file(std::move(file)), value(std::move(value)), locate(locate) {}
 
+  bool wantsError() const;
   /// An error that spares the user a quotation of an enormous line.
   static Error errorAt(const TextFile &file, Position position,
                        const Twine &cause);
@@ -139,6 +142,8 @@ private:
   std::forward_list<llvm::json::Value> derived;
   /// Path and cause.
   std::optional<std::pair<std::string, std::string>> firstError;
+  bool keepsAllErrors = false;
+  std::vector<std::pair<std::string, std::string>> laterErrors;
 };
 
 } // namespace rlx

@@ -125,6 +125,23 @@ def RaisePass : Pass<"rlx-raise", "::mlir::ModuleOp"> {
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::tensor::TensorDialect"];
 }
 
+def EngineRulesPass : Pass<"rlx-apply-engine-rules", "::mlir::ModuleOp"> {
+  let summary = "Rewrites a model as an engine would when it loads it";
+  let description = [{
+    Applies the rules of the library's manifest, which cast, decode and pad weights
+    and choose the formats of caches, and shards the model as that engine does. The
+    pass emits a remark for each rule, and fails if the engine refuses the model.
+  }];
+  let options = [
+    TextOption<"library", "library",
+      "The engine: a built-in name or a manifest file (default: the device's)">,
+    TextOption<"device", "device",
+      "The GPU: a built-in name, an arch such as sm_90, or a TOML file (default: "
+      "h100-sxm)">,
+  ] # ParallelismOptions # FormatOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
 def ShardPass : Pass<"rlx-shard", "::mlir::ModuleOp"> {
   let summary = "Shards a model for tensor and expert parallelism";
   let description = [{
@@ -230,7 +247,14 @@ def ConeReportPass : ReportPass<"rlx-cone-report", [
   }];
 }
 
-def ModelReportPass : ReportPass<"rlx-model-report", []> {
+def ModelReportPass : ReportPass<"rlx-model-report", [], [
+    TextOption<"library", "library",
+      "An engine, as a built-in name or a manifest file; also report whether it starts">,
+    TextOption<"utilization", "utilization",
+      "The share of the GPU's memory that the engine may use (default: its own)">,
+    TextOption<"starter", "starter",
+      "Also write a manifest of the kernels that this model needs, to this new file">,
+  ]> {
   let summary = "Reports a model's sizes, and whether it fits on a GPU";
   let description = [{
     Counts the parameters, and the bytes of the weights, KV cache and recurrent
@@ -290,7 +314,10 @@ def MatrixReportPass : Pass<"rlx-matrix-report", "::mlir::ModuleOp"> {
     TextOption<"context", "context",
       "The context length: tokens in each sequence's KV cache (default: 4096)">,
     TextListOption<"rows", "rows", "The batch size for decode (default: 1)">,
-  ] # CostOptions # ModeOptions # ParallelismOptions # FormatOptions # OutputOptions;
+  ] # CostOptions # ModeOptions # ParallelismOptions # FormatOptions # OutputOptions # [
+    TextListOption<"libraries", "libraries",
+      "Engines to compare on every device, in place of the one library">,
+  ];
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 

@@ -120,7 +120,7 @@ private:
   void addWeight(OpOperand &operand, Sizes &sizes);
   void addConstant(Value tensor, Sizes &sizes);
   void addUnexplained(UnexplainedOp op, Sizes &sizes);
-  void addState(Value state, SequenceStateType type, Sizes &sizes);
+  void addState(OpOperand &operand, Sizes &sizes);
 
   llvm::DenseSet<Value> values;
   /// The draft has params of its own for the weights that it shares.
@@ -175,12 +175,17 @@ void Counter::addUnexplained(UnexplainedOp op, Sizes &sizes) {
   confirmsParameters &= !op.getPacked();
 }
 
-void Counter::addState(Value state, SequenceStateType type, Sizes &sizes) {
+void Counter::addState(OpOperand &operand, Sizes &sizes) {
+  Value state = getPassedValue(operand.get());
+  auto type = cast<SequenceStateType>(state.getType());
   if (!isa<BlockArgument>(state) || !values.insert(state).second)
     return;
   sizes.stateBytes += type.getFixedBytes();
   double bytes = type.getBytesPerToken();
   auto latent = dyn_cast<LatentCacheType>(type);
+  if (IntegerAttr entry = getEntryBytes(operand.getOwner()); entry && bytes > 0)
+    bytes = entry.getValue().roundToDouble() /
+            static_cast<double>(latent ? latent.getRatio() : 1);
   if (latent && latent.getIndex())
     sizes.indexBytesPerToken += bytes;
   // The window of an op that also reads compressed entries is not theirs.
@@ -204,9 +209,8 @@ std::vector<SiteSizes> Counter::count(const Section &section) {
           addWeight(operand, sizes);
         else if (isa<RankedTensorType>(operand.get().getType()))
           addConstant(operand.get(), sizes);
-        else if (auto type =
-                     dyn_cast<SequenceStateType>(operand.get().getType()))
-          addState(getPassedValue(operand.get()), type, sizes);
+        else if (isa<SequenceStateType>(operand.get().getType()))
+          addState(operand, sizes);
       }
     }
     if (sizes.weightBytes + sizes.getSequenceBytes(1) == 0)

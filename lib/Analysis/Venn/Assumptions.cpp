@@ -129,6 +129,27 @@ static void noteKernels(Venn &venn) {
     venn.assumptions.push_back("At " + llvm::join(names, ", ") + ": " + note);
 }
 
+static void noteCheckedSites(Venn &venn) {
+  NameSet checked;
+  for (const Run &run : venn.runs)
+    for (const SiteRow &row : run.sites)
+      if (const Finding *running = row.match.getRunning();
+          running && running->family->isCheckedOn(*venn.device))
+        checked.insert(row.name);
+  if (!checked.empty())
+    venn.assumptions.push_back(
+        "The rules that choose the kernels of these sites were checked by "
+        "running the engine's own selection code: " +
+        llvm::join(checked, ", ") +
+        ". Those of the other sites were only read from its source.");
+  else if (llvm::any_of(venn.library->families, [](const Family &family) {
+             return !family.choice.empty();
+           }))
+    venn.assumptions.emplace_back(
+        "The rules that choose these kernels were only read from the engine's "
+        "source, and not checked by running it.");
+}
+
 static void noteSkippedSites(Venn &venn) {
   NameSet skipped;
   for (const Run &run : venn.runs)
@@ -163,6 +184,7 @@ void rlx::addAssumptions(Venn &venn, const Model &target,
   noteApproximations(venn, sites);
   noteDevice(venn);
   noteKernels(venn);
+  noteCheckedSites(venn);
   noteSkippedSites(venn);
   noteUnusedMeasurements(venn, matcher);
 }

@@ -124,7 +124,8 @@ std::optional<FusionRow> FusionFinder::judge(const EngineFusion &fusion,
     int64_t rows = getLaunchRows(op, extents);
     Finding finding =
         findNearestPoint(fusion, site.params, matcher.device, rows);
-    if (!isInScope(fusion, site, extents.getStep().mode, rows) ||
+    if (!isInScope(fusion, site, matcher.device, extents.getStep().mode,
+                   rows) ||
         finding.otherArch)
       return std::nullopt;
     if (!std::exchange(isJudged, true) || row.finding.accepts())

@@ -128,8 +128,8 @@ static Match decide(const Matcher &matcher, ArrayRef<Finding> accepting,
 
   const Finding *running = match.getRunning();
   for (const Finding &finding : accepting)
-    if (running && !match.next && finding.family != running->family &&
-        finding.family != match.primary->family &&
+    if (running && !match.next && finding.family->id != running->family->id &&
+        finding.family->id != match.primary->family->id &&
         matcher.isOn(*finding.family))
       match.next = finding;
   return match;
@@ -171,9 +171,14 @@ static std::vector<SiteKey> listReadings(const SiteKey &site) {
   for (const SiteKey &lead : site.launch)
     if (tried.insert(lead.op).second)
       readings.push_back({lead.name, lead.op, lead.params, site.launch,
-                          lead.standardOp, site.dependsOn});
-  readings.push_back(
-      {site.name, site.op, site.params, {}, site.standardOp, site.dependsOn});
+                          lead.standardOp, site.dependsOn, site.facts});
+  readings.push_back({site.name,
+                      site.op,
+                      site.params,
+                      {},
+                      site.standardOp,
+                      site.dependsOn,
+                      site.facts});
   return readings;
 }
 
@@ -188,7 +193,8 @@ static Match matchAsGiven(const Matcher &matcher, const SiteKey &site,
 
   std::vector<Finding> accepting, refusing;
   for (const Family &family : library.families) {
-    if (!isInScope(family, site, mode, rows) || !fusesAlike(family, site))
+    if (!isInScope(family, site, device, mode, rows) ||
+        !fusesAlike(family, site))
       continue;
     Finding finding = findNearestPoint(family, site.params, device, rows);
     LLVM_DEBUG({
@@ -235,7 +241,8 @@ Takers::Takers(const Matcher &matcher, const SiteKey &site, Mode mode,
       continue;
     std::vector<Finding> accepting;
     for (const Family &family : matcher.library.families)
-      if (isInScope(family, reading, mode, rows) && fusesAlike(family, reading))
+      if (isInScope(family, reading, matcher.device, mode, rows) &&
+          fusesAlike(family, reading))
         if (std::optional<Finding> finding = findAcceptingPoint(
                 family, reading.params, matcher.device, rows))
           accepting.push_back(std::move(*finding));

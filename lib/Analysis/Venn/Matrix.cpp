@@ -35,7 +35,14 @@ Cell rlx::analyzeCell(const Model &model, Step step, const Matcher &matcher,
             .open = model.info.open,
             .certainty = getCertainty(model.info, venn.footprint),
             .isTooLarge = run.misfit.has_value(),
-            .hasStepTime = venn.hasStepTime};
+            .hasStepTime = venn.hasStepTime,
+            .judgement = run.judgement,
+            .engine = model.info.engine};
+  for (const SiteRow &row : run.sites)
+    if (const Finding *running = row.match.getRunning();
+        running && !running->family->choice.empty())
+      cell.choices.insert(
+          {row.op, running->family->choice, running->family->id});
   auto gap = llvm::find_if(run.sites, [](const SiteRow &row) {
     return row.match.outcome != Outcome::Native &&
            row.match.outcome != Outcome::Unknown;
@@ -43,6 +50,20 @@ Cell rlx::analyzeCell(const Model &model, Step step, const Matcher &matcher,
   if (gap != run.sites.end())
     cell.worstGap = {gap->name, gap->match.outcome, gap->share};
   return cell;
+}
+
+std::vector<const Cell *> rlx::rankEngines(ArrayRef<Cell> cells) {
+  auto rank = [](const Cell *cell) {
+    // Of two that run, the faster is better, on whichever path.
+    return std::tuple(!cell->error.empty(),
+                      std::max(cell->verdict, ModelVerdict::Slow),
+                      cell->isTooLarge, cell->totalUs, cell->verdict);
+  };
+  std::vector<const Cell *> ranked;
+  llvm::append_range(ranked, llvm::make_pointer_range(cells));
+  llvm::stable_sort(
+      ranked, [&](const Cell *a, const Cell *b) { return rank(a) < rank(b); });
+  return ranked;
 }
 
 std::vector<MatrixJob> rlx::rankJobs(ArrayRef<Cell> cells) {

@@ -156,10 +156,13 @@ std::optional<Finding> rlx::findAcceptingPoint(const Family &family,
   return judge.explain(*point, rows);
 }
 
-bool rlx::isInScope(const Family &family, const SiteKey &site, Mode mode,
-                    int64_t rows) {
+bool rlx::isInScope(const Family &family, const SiteKey &site,
+                    const Device &device, Mode mode, int64_t rows) {
   return site.isServedAs(family.op) && family.rows.accepts(rows) &&
          family.modes.accepts(stringify(mode).str()) &&
          family.sites.accepts(site.name) &&
-         satisfies(site.params, family.scope);
+         satisfies(site.params, family.scope) &&
+         family.archs.accepts(device.arch) &&
+         (site.facts ? family.condition.holds(*site.facts)
+                     : family.condition.when.empty());
 }

@@ -14,8 +14,8 @@ std::string describeKernel(const Family &family, const ParamValues &params);
 /// Whether some parameter is a format of E4M3.
 bool usesFp8(const ParamValues &params);
 /// Whether the site is the family's business at all.
-bool isInScope(const Family &family, const SiteKey &site, Mode mode,
-               int64_t rows);
+bool isInScope(const Family &family, const SiteKey &site, const Device &device,
+               Mode mode, int64_t rows);
 /// With the manifest's evidence for these rows, if the point accepts the site.
 Finding findNearestPoint(const Family &family, const ParamValues &params,
                          const Device &device, int64_t rows);

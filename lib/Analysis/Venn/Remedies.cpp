@@ -40,7 +40,7 @@ private:
   /// Whether the family would make the site native if it accepted it.
   bool isCandidate(const Family &family) const {
     return !family.fallback && matcher.isOn(family) &&
-           isInScope(family, row, mode, row.rows);
+           isInScope(family, row, matcher.device, mode, row.rows);
   }
   /// The family that runs the site natively, if one does.
   const Family *findNative(const SiteKey &site) const {

@@ -39,7 +39,8 @@ public:
   std::vector<KernelTime> listKernels(ArrayRef<SiteRow> rows) const;
 
 private:
-  using Kernel = std::tuple<const Family *, std::string, ParamValues>;
+  /// By the id of its family, which a library may list more than once.
+  using Kernel = std::tuple<StringRef, std::string, ParamValues>;
   static std::optional<Kernel> identify(const SiteKey &site,
                                         const Match &match);
 
@@ -56,10 +57,10 @@ std::optional<KernelUsage::Kernel> KernelUsage::identify(const SiteKey &site,
                                                          const Match &match) {
   if (const Finding *running = match.getRunning())
     return Kernel{
-        running->family, describeKernel(*running->family, site.params), {}};
+        running->family->id, describeKernel(*running->family, site.params), {}};
   // Whichever kernel runs an op there, it runs the very same op here.
   if (match.outcome == Outcome::Unknown)
-    return Kernel{nullptr, site.op, site.params};
+    return Kernel{"", site.op, site.params};
   return std::nullopt;
 }
 
@@ -76,9 +77,8 @@ std::string KernelUsage::name(const SiteKey &site, const Match &match) {
 std::vector<KernelTime> KernelUsage::listKernels(ArrayRef<SiteRow> rows) const {
   std::map<Kernel, KernelTime> all = times;
   for (const SiteRow &row : rows) {
-    KernelTime &time =
-        all[identify(row, row.match)
-                .value_or(Kernel{nullptr, "missing " + row.op, {}})];
+    KernelTime &time = all[identify(row, row.match)
+                               .value_or(Kernel{"", "missing " + row.op, {}})];
     if (!time.targetUs)
       time.sites.clear();
     time.name = name(row, row.match);
@@ -104,7 +104,8 @@ KernelUsage::KernelUsage(ArrayRef<Model> models, Step step,
       auto kernel = identify(row, row.match);
       if (!kernel)
         continue;
-      families.insert(std::get<0>(*kernel));
+      if (const Finding *running = row.match.getRunning())
+        families.insert(running->family);
       users[*kernel][index].push_back({model.info.name, row.name});
       KernelTime &time = times[*kernel];
       time.name = name(row, row.match);

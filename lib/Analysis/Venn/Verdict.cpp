@@ -18,7 +18,8 @@ Judgement &Judgement::operator+=(const Judgement &other) {
   for (Names Judgement::*names :
        {&Judgement::missing, &Judgement::switchedOff,
         &Judgement::neededSwitches, &Judgement::slow,
-        &Judgement::helpfulSwitches, &Judgement::unknown})
+        &Judgement::helpfulSwitches, &Judgement::unknown, &Judgement::refusals,
+        &Judgement::doubts})
     (this->*names).insert((other.*names).begin(), (other.*names).end());
   return *this;
 }
@@ -44,6 +45,21 @@ static void addSite(Judgement &found, const SiteRow &row,
   }
 }
 
+static void addRules(Judgement &found, const Venn &venn, const Run &run) {
+  for (const AppliedRule &rule : venn.target.engine.rules)
+    if (rule.finding != RuleFinding::None)
+      (rule.finding == RuleFinding::Refuses ? found.refusals : found.doubts)
+          .insert(rule.says);
+  // Only a doubt, since the reserve is an estimate and users can change the
+  // rest.
+  if (!found.isTooLarge && venn.device->memoryGB &&
+      getCertainty(venn.target, venn.footprint) == Certainty::All &&
+      venn.footprint.getBytes(/*sequences=*/1, run.step.context) >
+          getBudgetBytes(venn.target.engine, *venn.device))
+    found.doubts.insert("With its default settings, the engine seems to leave "
+                        "too little memory for one sequence.");
+}
+
 Judgement rlx::judge(const Venn &venn, const Run &run) {
   Judgement found;
   found.isTooLarge = findMisfit(venn.target, venn.footprint, *venn.device,
@@ -55,9 +71,13 @@ Judgement rlx::judge(const Venn &venn, const Run &run) {
     if (flag.step == run.step)
       found.slow.insert(flag.sites.begin(), flag.sites.end());
 
-  if (found.isTooLarge || !found.missing.empty() || !found.switchedOff.empty())
+  addRules(found, venn, run);
+
+  if (found.isTooLarge || !found.missing.empty() ||
+      !found.switchedOff.empty() || !found.refusals.empty())
     found.verdict = ModelVerdict::Blocked;
-  else if (venn.target.isProvisional() || !found.unknown.empty())
+  else if (venn.target.isProvisional() || !found.unknown.empty() ||
+           !found.doubts.empty())
     found.verdict = ModelVerdict::Unknown;
   else if (!found.slow.empty())
     found.verdict = ModelVerdict::Slow;

@@ -62,6 +62,13 @@ struct Quantization {
   /// Set if some part of the table is not understood. The schemes then say only
   /// which modules are quantized.
   std::optional<Unknown> unknown;
+
+  // These change no size, but engines choose by them.
+  std::string method = "none";
+  /// Whether the columns of a group are scattered, by the order of activations.
+  bool isReordered = false;
+  /// False where GPTQ's zero points are not all the same.
+  bool isSymmetric = true;
 };
 
 /// `sidecar` is the root of hf_quant_config.json, if there is one. Faults go to

@@ -165,6 +165,24 @@ static void askOfSidecar(const Field &sidecar, Reading &result) {
                           "different quantizers; that of config.json is read.");
 }
 
+static void noteMethod(StringRef keyList, const Field &method,
+                       Reading &result) {
+  result.method = keyList == "modelopt" || !method.isText()
+                      ? keyList.str()
+                      : method.text().lower();
+  const Field &table = result.table;
+  result.isSymmetric = table["sym"].spelling() != "false";
+  // One group for each row leaves nothing to scatter.
+  result.isReordered = table["desc_act"].spelling() == "true" &&
+                       table["group_size"].spelling() != "-1";
+  if (Field groups = table["config_groups"]; groups.isTable())
+    for (StringRef name : groups.keys())
+      if (groups[name].isTable() && groups[name]["weights"].isTable())
+        result.isReordered |= llvm::is_contained(
+            {"true", "\"group\"", "\"dynamic\""},
+            StringRef(groups[name]["weights"]["actorder"].spelling()));
+}
+
 Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
                                    Element element) {
   Field declared = config.inherited("quantization_config");
@@ -208,6 +226,7 @@ Quantization rlx::readQuantization(Config &config, std::optional<Field> sidecar,
   } else {
     keyList = readByMethod(method, result);
   }
+  noteMethod(keyList, method, result);
   result.expectKeys(table, keyList);
   result.expectKeys(declared, keyList);
 

@@ -3,6 +3,7 @@
 
 #include "Rlx/Report/ModelReport.h"
 
+#include "EngineSections.h"
 #include "ModelSections.h"
 #include "Provisional.h"
 #include "Report/Page/Phrases.h"
@@ -135,6 +136,9 @@ Page rlx::layOut(const Fit &fit) {
             Paragraph{certainty == Certainty::All
                           ? describeFit(fit)
                           : describeDoubt(fit, certainty)}};
+  if (fit.engine)
+    page.emplace_back(
+        Paragraph{describeEngineFit(*fit.engine, certainty == Certainty::All)});
   addTowers(page, fit.model);
   addWarnings(page, fit.model);
   addOpenQuestions(page, 2, fit.model.open);
@@ -142,6 +146,8 @@ Page rlx::layOut(const Fit &fit) {
     addAllSizes(page, fit);
   else if (certainty == Certainty::Weights)
     addTable(page, 2, "Sizes", tabulateWeights(fit));
+  if (fit.engine)
+    addEngineRules(page, fit.engine->library, fit.engine->state);
   addTable(page, 2, "Model", tabulateModel(fit.model));
   addList(page, "Assumptions", listAssumptions(fit));
   return page;
@@ -177,6 +183,9 @@ void rlx::writeJson(const Fit &fit, llvm::raw_ostream &os) {
     json.field("max_context", fit.maxContext);
     json.field("smallest_tp",
                fit.misfit ? fit.misfit->smallestTp : std::nullopt);
+    if (fit.engine)
+      json.attributeObject("engine",
+                           [&] { writeEngineFit(json, *fit.engine); });
     json.objects("batches", fit.batches, [&](JsonWriter &, int64_t rows) {
       json.field("rows", rows);
       json.field("memory_bytes", footprint.getBytes(rows, fit.context));

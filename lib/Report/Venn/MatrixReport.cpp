@@ -4,6 +4,7 @@
 #include "Rlx/Report/MatrixReport.h"
 
 #include "Report/Cost/CostWording.h"
+#include "Report/Cost/EngineSections.h"
 #include "Report/Cost/Provisional.h"
 #include "Support/JsonWriter.h"
 #include "Support/Numbers.h"
@@ -45,11 +46,28 @@ static Text nameRow(const Cell &cell) {
   return cell.model + (cell.open.empty() ? "" : " (provisional)");
 }
 
+/// With the version only if the matrix has several of that library.
+static std::string nameLibrary(const ModelMatrix &matrix, const Cell &cell) {
+  const Library &own = *cell.library;
+  bool hasNamesake = llvm::any_of(getFirstRow(matrix), [&](const Cell &other) {
+    return other.library->name == own.name &&
+           other.library->version != own.version;
+  });
+  return own.name + (hasNamesake
+                         ? "@" + StringRef(own.version).split(' ').first.str()
+                         : "");
+}
+
+static std::string nameColumn(const ModelMatrix &matrix, const Cell &cell) {
+  return cell.device->name +
+         (matrix.libraries > 1 ? ", " + nameLibrary(matrix, cell) : "");
+}
+
 static Table tabulate(const ModelMatrix &matrix,
                       llvm::function_ref<Text(const Cell &)> describe) {
   Table table{{"model"}};
   for (const Cell &cell : getFirstRow(matrix))
-    table.columns.push_back(numeric(cell.device->name.c_str()));
+    table.columns.emplace_back(nameColumn(matrix, cell), /*isNumeric=*/true);
   for (auto [index, cell] : llvm::enumerate(matrix.cells)) {
     if (index % matrix.devices == 0)
       table.rows.push_back({nameRow(cell)});
@@ -101,13 +119,13 @@ static Table tabulateGaps(const ModelMatrix &matrix) {
   for (ArrayRef<Cell> rest = matrix.cells; !rest.empty();
        rest = rest.drop_front(matrix.devices)) {
     std::map<std::pair<StringRef, Outcome>,
-             std::pair<double, std::vector<StringRef>>>
+             std::pair<double, std::vector<std::string>>>
         gaps;
     for (const Cell &cell : rest.take_front(matrix.devices)) {
       if (const std::optional<Cell::Gap> &gap = cell.worstGap) {
         auto &[share, devices] = gaps[{gap->site, gap->outcome}];
         share = std::max(share, gap->share);
-        devices.emplace_back(cell.device->name);
+        devices.push_back(nameColumn(matrix, cell));
       }
     }
     for (const auto &[gap, where] : gaps)
@@ -133,18 +151,89 @@ static Table tabulateJobs(const ModelMatrix &matrix) {
 
 /// The devices whose times are of one kind share an item.
 static List listBases(const ModelMatrix &matrix) {
-  llvm::MapVector<std::string, std::vector<StringRef>,
+  llvm::MapVector<std::string, std::vector<std::string>,
                   std::map<std::string, unsigned>>
       devices;
   for (const Cell &cell : getFirstRow(matrix)) {
     Pricing pricing = cell.pricing;
     pricing.isProvisional = matrix.isProvisional();
-    devices[describeTimes(pricing)].emplace_back(cell.device->name);
+    devices[describeTimes(pricing)].push_back(nameColumn(matrix, cell));
   }
   List list;
   for (const auto &[sentence, names] : devices)
     list.items.push_back(codeList(names) + ": " + sentence);
   return list;
+}
+
+static bool isRunning(const Cell &cell) {
+  return cell.error.empty() && cell.verdict <= ModelVerdict::Slow;
+}
+
+/// Why the engine of `cell` is not the best, in one sentence.
+static std::string explainRank(const Cell &cell, const Cell &best) {
+  constexpr size_t mostSites = 3;
+  const Judgement &found = cell.judgement;
+  auto list = [](const NameSet &sites) {
+    return shortList(sites, mostSites).str() + ".";
+  };
+  if (!cell.error.empty())
+    return "It cannot be set up: " + cell.error + ".";
+  if (!found.refusals.empty())
+    return *found.refusals.begin();
+  if (!found.missing.empty())
+    return "It has no kernel for " + list(found.missing);
+  if (!found.switchedOff.empty())
+    return "It needs enable=" + llvm::join(found.neededSwitches, ",") + ".";
+  if (found.isTooLarge)
+    return "Not even one sequence fits in memory.";
+  if (!cell.open.empty())
+    return "The model has open questions.";
+  if (!found.doubts.empty())
+    return *found.doubts.begin();
+  if (!found.unknown.empty())
+    return "Its manifest does not say what runs " + list(found.unknown);
+  if (cell.isTooLarge && !best.isTooLarge)
+    return "This batch does not fit in memory.";
+  std::string slow =
+      found.slow.empty() ? "." : ", with a slow path at " + list(found.slow);
+  // Engines share their calibrations, so less than this tells nothing.
+  constexpr double noise = 1.05;
+  if (cell.totalUs < noise * best.totalUs)
+    return "RLX cannot tell its speed from the best" + slow;
+  return "A step takes " + withDecimals(cell.totalUs / best.totalUs) +
+         " times as long" + slow;
+}
+
+/// For each model on each device, its engines, best first.
+static std::vector<std::vector<const Cell *>>
+rankAll(const ModelMatrix &matrix) {
+  std::vector<std::vector<const Cell *>> rankings;
+  for (ArrayRef<Cell> rest = matrix.cells;
+       matrix.libraries > 1 && !rest.empty();
+       rest = rest.drop_front(matrix.libraries))
+    rankings.push_back(rankEngines(rest.take_front(matrix.libraries)));
+  return rankings;
+}
+
+static ArrayRef<const Cell *> getRunnersUp(ArrayRef<const Cell *> ranked) {
+  return ranked.drop_front(isRunning(*ranked.front()) ? 1 : 0);
+}
+
+static void addEngines(Page &page, const ModelMatrix &matrix) {
+  Table table{{"model", "device", "best", "why not the others"}};
+  for (ArrayRef<const Cell *> ranked : rankAll(matrix)) {
+    const Cell &best = *ranked.front();
+    Text reasons;
+    for (const Cell *other : getRunnersUp(ranked))
+      reasons += (reasons.spans.empty() ? "" : " ") +
+                 code(nameLibrary(matrix, *other)) + ": " +
+                 explainRank(*other, best);
+    table.rows.push_back(
+        {nameRow(best), best.device->name,
+         isRunning(best) ? code(nameLibrary(matrix, best)) : "none", reasons});
+  }
+  if (!table.rows.empty())
+    addTable(page, 2, "Engines", std::move(table));
 }
 
 static void addCaveats(Page &page, const ModelMatrix &matrix) {
@@ -187,6 +276,7 @@ Page rlx::layOut(const ModelMatrix &matrix) {
         " the rows so marked have open questions, and cover only what RLX "
         "understood of their models."});
 
+  addEngines(page, matrix);
   addTable(page, 2, "Verdicts", tabulateVerdicts(matrix));
   page.emplace_back(Heading{2, "Tokens per second"});
   page.emplace_back(
@@ -240,6 +330,17 @@ static void writeCell(JsonWriter &json, const Cell &cell) {
   else
     json.field("worst_gap", nullptr);
   json.list("warnings", cell.warnings);
+  json.list("missing", cell.judgement.missing);
+  json.field("version", cell.library->version);
+  json.attributeObject("engine", [&] {
+    json.objects(
+        "choices", cell.choices, [](JsonWriter &json, const auto &choice) {
+          for (auto [key, value] :
+               llvm::zip_equal(std::array{"op", "choice", "family"}, choice))
+            json.field(key, value);
+        });
+    writeEngineState(json, cell.engine);
+  });
 }
 
 static void writeJob(JsonWriter &json, const MatrixJob &job) {
@@ -269,6 +370,21 @@ void rlx::writeJson(const ModelMatrix &matrix, llvm::raw_ostream &os) {
     json.field("ep", matrix.parallelism.ep);
     json.list("enabled", matrix.enabled);
     json.objects("cells", matrix.cells, writeCell);
+    json.objects(
+        "engines", rankAll(matrix),
+        [&](JsonWriter &, ArrayRef<const Cell *> ranked) {
+          const Cell &best = *ranked.front();
+          json.field("model", best.model);
+          json.field("device", best.device->name);
+          json.field("best", isRunning(best)
+                                 ? std::optional(nameLibrary(matrix, best))
+                                 : std::nullopt);
+          json.objects("others", getRunnersUp(ranked),
+                       [&](JsonWriter &, const Cell *other) {
+                         json.field("library", nameLibrary(matrix, *other));
+                         json.field("reason", explainRank(*other, best));
+                       });
+        });
     json.objects("work", matrix.jobs, writeJob);
   });
 }

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Report/Cost/CostWording.h"
+#include "Report/Cost/EngineSections.h"
 #include "Report/Cost/ModelSections.h"
 #include "Report/Cost/Provisional.h"
 #include "Rlx/Report/VennReport.h"
@@ -60,7 +61,8 @@ static void writeMatch(JsonWriter &json, const Match &match) {
   json.objects("also", match.also, writeAlternative);
 }
 
-static void writeSite(JsonWriter &json, const SiteRow &row) {
+static void writeSite(JsonWriter &json, const SiteRow &row,
+                      const Device &device) {
   json.field("site", row.name);
   json.field("op", row.op);
   json.field("count", row.count);
@@ -80,6 +82,10 @@ static void writeSite(JsonWriter &json, const SiteRow &row) {
   json.field("basis", stringify(row.basis));
   json.field("share", row.share);
   writeMatch(json, row.match);
+  const Finding *running = row.match.getRunning();
+  json.field("engine_choice",
+             running ? orNull(running->family->choice) : std::nullopt);
+  json.field("checked", running && running->family->isCheckedOn(device));
   json.field("region", row.sharedWith.empty() ? "target_only" : "both");
   json.objects("shared_with", row.sharedWith,
                [](JsonWriter &json, const Usage &usage) {
@@ -131,7 +137,8 @@ static void writeChange(JsonWriter &json, const SiteChange &change) {
   writeState(json, "after", change.after);
 }
 
-static void writeVennRun(JsonWriter &json, const Run &run) {
+static void writeVennRun(JsonWriter &json, const Run &run,
+                         const Device &device) {
   writeStep(json, run.step);
   json.field("context", run.step.context);
   json.field("verdict", stringify(run.judgement.verdict));
@@ -150,7 +157,9 @@ static void writeVennRun(JsonWriter &json, const Run &run) {
         return stringify(row.match.outcome) == name;
       }));
   });
-  json.objects("sites", run.sites, writeSite);
+  json.objects("sites", run.sites, [&](JsonWriter &, const SiteRow &row) {
+    writeSite(json, row, device);
+  });
   json.objects("kernels", run.kernels, writeKernel);
   json.objects("fusions", run.fusions, writeFusion);
 }
@@ -204,6 +213,8 @@ void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
       json.field("version", venn.library->version);
       json.list("enabled", venn.enabled);
     });
+    json.attributeObject("engine",
+                         [&] { writeEngineState(json, venn.target.engine); });
     writePricing(json, venn.pricing);
     json.list("assumptions", describeAssumptions(venn));
     json.objects("unpriced", venn.unpriced,
@@ -217,7 +228,9 @@ void rlx::writeJson(const Venn &venn, llvm::raw_ostream &os) {
     });
     if (venn.changes)
       json.objects("changes", venn.changes->sites, writeChange);
-    json.objects("runs", venn.runs, writeVennRun);
+    json.objects("runs", venn.runs, [&](JsonWriter &, const Run &run) {
+      writeVennRun(json, run, *venn.device);
+    });
     json.objects("flags", venn.flags, writeFlag);
     json.objects("work", venn.work, writeWork);
     json.objects("backlog", venn.backlog, writeBacklog);

@@ -92,9 +92,15 @@ static Text describeOp(const SiteRow &row) {
   return Text(op) + (formats.empty() ? "" : " " + llvm::join(formats, " × "));
 }
 
-static Text describeComparison(const SiteRow &row) {
+static Text describeComparison(const SiteRow &row, const Device &device) {
   const Match &match = row.match;
   Text text = match.primary ? code(match.primary->family->id) : "no family";
+  if (const Finding *running = match.getRunning();
+      running && running->family == match.primary->family &&
+      !running->family->choice.empty())
+    text +=
+        ", which the engine calls " + code(running->family->choice) +
+        (running->family->isCheckedOn(device) ? " (checked)" : " (only read)");
   if (match.refused)
     text += ", since " + code(match.refused->family->id) + " refuses";
   for (const Usage &usage : row.sharedWith)
@@ -135,7 +141,7 @@ static Table tabulateRun(const Venn &venn, const Run &run) {
          printTime(venn, row.cost.timeUs) +
              (row.basis == Basis::Measured ? " (measured)" : ""),
          venn.hasStepTime ? withDecimals(100 * row.share) + "%" : "",
-         describeComparison(row), nameClass(row.match.getClass()),
+         describeComparison(row, *venn.device), nameClass(row.match.getClass()),
          markOutcome(row.match.outcome),
          subject && !subject->accepts() ? describeDiffs(subject->diffs)
                                         : "none",

@@ -125,6 +125,11 @@ static List listFirstJobs(const Venn &venn) {
   for (const Mechanism &mechanism :
        ArrayRef(venn.target.open.mechanisms).take_front(mostJobs))
     list.items.push_back(describeMechanism(mechanism) + ".");
+  for (const NameSet *reasons :
+       {&venn.judgement.refusals, &venn.judgement.doubts})
+    if (!reasons->empty() && list.items.size() < mostJobs)
+      list.items.push_back("Get " + code(venn.library->name) +
+                           " to load the model. " + *reasons->begin());
   for (const Job &job : mergeJobs(venn))
     if (list.items.size() < mostJobs &&
         (job.item.unblocks || job.share >= 1e-3))

@@ -40,6 +40,10 @@ static std::string nameAffectedRuns(const Venn &venn) {
 
 static Text describeBlocked(const Venn &venn) {
   const Judgement &found = venn.judgement;
+  if (!found.refusals.empty())
+    return "It " + markVerdict(found.verdict, "will not start") + ", because " +
+           code(venn.library->name) + " refuses it. " +
+           llvm::join(found.refusals, " ");
   Text needers = listSites(venn, found.switchedOff);
   std::string flags = "enable=" + llvm::join(found.neededSwitches, ",");
   if (!found.isTooLarge && found.missing.empty())
@@ -100,6 +104,9 @@ Text rlx::describeVerdict(const Venn &venn) {
               " whether it runs, because ";
   if (venn.target.isProvisional())
     return text + "the model has " + countQuestions(venn.target.open) + ".";
+  if (!found.doubts.empty())
+    return text + code(venn.library->name) + " may not load it. " +
+           llvm::join(found.doubts, " ");
   text += "the manifest of " + code(venn.library->name) +
           " does not say what runs " + listSites(venn, found.unknown);
   return text + (found.slow.empty() ? "." : "; if it does, it runs slowly.");

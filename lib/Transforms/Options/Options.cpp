@@ -14,9 +14,14 @@ Error rlx::optionError(StringRef option, const Twine &cause) {
 }
 
 Error rlx::inOption(StringRef option, Error error) {
-  if (!error || error.isA<InputError>())
-    return error;
-  return optionError(option, toString(std::move(error)));
+  return llvm::handleErrors(
+      std::move(error),
+      [](std::unique_ptr<InputError> placed) {
+        return Error(std::move(placed));
+      },
+      [&](const llvm::ErrorInfoBase &fault) {
+        return optionError(option, fault.message());
+      });
 }
 
 Expected<int64_t> rlx::parseCount(StringRef option, StringRef text,
@@ -69,4 +74,12 @@ std::string rlx::spellOption(StringRef name, ArrayRef<std::string> values) {
                          : "\"" + value + "\"");
   std::string joined = llvm::join(quoted, ",");
   return joined.empty() ? "" : (name + "=" + joined).str();
+}
+
+std::string rlx::describeCause(Error error) {
+  std::string cause;
+  llvm::handleAllErrors(
+      std::move(error), [&](const InputError &fault) { cause = fault.cause; },
+      [&](const llvm::ErrorInfoBase &fault) { cause = fault.message(); });
+  return cause;
 }

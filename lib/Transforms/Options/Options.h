@@ -41,6 +41,9 @@ std::vector<std::string> spellOptions(Options &...options) {
   return words;
 }
 
+/// The error's text, without the file that it names.
+std::string describeCause(Error error);
+
 } // namespace rlx
 
 #endif // RLX_LIB_TRANSFORMS_OPTIONS_OPTIONS_H

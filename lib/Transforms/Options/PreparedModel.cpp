@@ -124,31 +124,70 @@ rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
   return function;
 }
 
-Expected<ModuleOp> ModelStore::addTarget(ModuleOp module) {
-  whole = module;
+Error ModelStore::addTarget(ModuleOp module) {
   Preparation formats = preparation;
   formats.parallelism = {};
-  if (!formats.isEmpty()) {
-    whole = *clones.emplace_back(module.clone());
-    if (Error error = prepare(whole, formats))
-      return error;
-  }
-  if (preparation.parallelism.isSingleRank())
-    return whole;
-  module = *clones.emplace_back(whole.clone());
-  if (Error error = shard(module, preparation.parallelism))
-    return error;
-  return module;
+  whole = formatted = formats.isEmpty() ? module : clone(module);
+  return prepare(formatted, formats);
 }
 
-const Model *ModelStore::reshard(Parallelism sizes, StringRef target) {
+Expected<ModuleOp> ModelStore::getSharded(ModuleOp module, Parallelism sizes) {
+  if (sizes.isSingleRank())
+    return module;
+  ModuleOp &result = sharded[{module, sizes.tp, sizes.ep}];
+  if (!result) {
+    ModuleOp copy = clone(module);
+    if (Error error = shard(copy, sizes))
+      return error;
+    result = copy;
+  }
+  return result;
+}
+
+Expected<Model> ModelStore::analyze(ModuleOp module, StringRef target) {
+  if (auto found = analyses.find(module); found != analyses.end())
+    return found->second;
+  Expected<Model> model = analyzeTarget(module, target);
+  if (model)
+    analyses.emplace(module, *model);
+  return model;
+}
+
+Expected<Model> ModelStore::loadAt(ModuleOp &module, StringRef target,
+                                   Parallelism sizes) {
+  auto copy = [&](ModuleOp original) { return clone(original); };
+  std::optional<RuleRunner> rules;
+  if (engine && !engine->library->rules.empty()) {
+    rules.emplace(*engine, sizes, preparation.cacheFormat.has_value(), copy);
+    Expected<Model> model = analyze(module, target);
+    if (Error error =
+            model ? rules->runBeforeSharding(*model) : model.takeError())
+      return error;
+    module = model->main.function->getParentOfType<ModuleOp>();
+    analyses.emplace(module, std::move(*model));
+  }
+  Expected<ModuleOp> local = getSharded(module, sizes);
+  if (!local)
+    return local.takeError();
+  Expected<Model> model = analyze(*local, target);
+  if (model && rules)
+    if (Error error = rules->runAfterSharding(*model))
+      return error;
+  return model;
+}
+
+Expected<Model> ModelStore::load(std::optional<Engine> loader) {
+  engine = loader;
+  resharded.clear();
+  whole = formatted;
+  return loadAt(whole, preparation.target, preparation.parallelism);
+}
+
+const Model *ModelStore::reshard(Parallelism sizes) {
   auto [entry, isNew] = resharded.try_emplace({sizes.tp, sizes.ep});
   std::optional<Model> &model = entry->second;
-  if (isNew) {
-    ModuleOp module = *clones.emplace_back(whole.clone());
-    if (!llvm::errorToBool(shard(module, sizes)))
-      model = llvm::expectedToOptional(analyzeTarget(module, target));
-  }
+  if (ModuleOp module = formatted; isNew)
+    model = llvm::expectedToOptional(loadAt(module, preparation.target, sizes));
   return model ? &*model : nullptr;
 }
 
@@ -156,13 +195,17 @@ Expected<Model> ModelStore::addCompared(const ModelInput &input,
                                         MLIRContext *host) {
   if (Error error = loadStandalone(input, host).moveInto(loaded.emplace_back()))
     return error;
-  ModuleOp module = *loaded.back().module;
-  Preparation own{preparation.cacheFormat, {}, preparation.parallelism};
-  for (int64_t Parallelism::*size : {&Parallelism::ep, &Parallelism::tp})
-    if (!own.parallelism.isSingleRank() &&
-        llvm::errorToBool(checkParallelism(module, own.parallelism)))
-      own.parallelism.*size = 1;
-  if (Error error = prepare(module, own))
+  ModuleOp original = *loaded.back().module;
+  if (Error error = prepare(original, {preparation.cacheFormat}))
     return error;
-  return analyzeTarget(module, "");
+  Parallelism sizes = preparation.parallelism;
+  for (int64_t Parallelism::*size : {&Parallelism::ep, &Parallelism::tp}) {
+    ModuleOp module = original;
+    Expected<Model> model = loadAt(module, "", sizes);
+    if (model || sizes.isSingleRank())
+      return model;
+    llvm::consumeError(model.takeError());
+    sizes.*size = 1;
+  }
+  return loadAt(original, "", sizes);
 }

@@ -8,6 +8,7 @@
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Support/Step.h"
 #include "Rlx/Transforms/Fuse.h"
+#include "RuleRunner.h"
 
 namespace rlx {
 
@@ -53,24 +54,46 @@ public:
   explicit ModelStore(Preparation preparation)
       : preparation(std::move(preparation)) {}
 
-  /// Works on a clone if anything is to be rewritten.
-  Expected<mlir::ModuleOp> addTarget(mlir::ModuleOp module);
-  /// Of the target, in the formats that were asked for.
+  /// Gives the target the formats that were asked for, in a clone if need be.
+  Error addTarget(mlir::ModuleOp module);
+  /// The target at the sizes that were asked for, without an engine's rules.
+  Expected<mlir::ModuleOp> shardTarget() {
+    return getSharded(formatted, preparation.parallelism);
+  }
+  /// The target at those sizes, as the engine holds it if one is given. The
+  /// methods below then go by that engine.
+  Expected<Model> load(std::optional<Engine> loader = std::nullopt);
+
   WorkingSizes listWorkingSizes() const {
     return rlx::listWorkingSizes(whole, preparation.parallelism);
   }
   /// The target at other sizes; null if they do not work.
-  const Model *reshard(Parallelism sizes, StringRef target);
+  const Model *reshard(Parallelism sizes);
   /// A compared model keeps its precision, and stays whole if it cannot be
   /// sharded like the target.
   Expected<Model> addCompared(const ModelInput &input, mlir::MLIRContext *host);
 
 private:
+  mlir::ModuleOp clone(mlir::ModuleOp module) {
+    return *clones.emplace_back(module.clone());
+  }
+  Expected<mlir::ModuleOp> getSharded(mlir::ModuleOp module, Parallelism sizes);
+  Expected<Model> analyze(mlir::ModuleOp module, StringRef target);
+  /// Leaves in `module` what the engine would shard.
+  Expected<Model> loadAt(mlir::ModuleOp &module, StringRef target,
+                         Parallelism sizes);
+
   Preparation preparation;
+  std::optional<Engine> engine;
   std::vector<StandaloneModel> loaded;
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> clones;
-  /// The target before it is sharded.
-  mlir::ModuleOp whole;
+  /// The target before it is sharded: without the engine's rules, and with
+  /// them.
+  mlir::ModuleOp formatted, whole;
+  // No module changes once it is in these.
+  std::map<std::tuple<mlir::Operation *, int64_t, int64_t>, mlir::ModuleOp>
+      sharded;
+  std::map<mlir::Operation *, Model> analyses;
   std::map<std::pair<int64_t, int64_t>, std::optional<Model>> resharded;
 };
 

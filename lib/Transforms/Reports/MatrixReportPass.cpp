@@ -42,8 +42,13 @@ static std::vector<std::string> expandFolder(const std::string &path) {
 }
 
 namespace {
-/// The devices, each with its library.
+/// The devices, each with its libraries.
 struct Columns {
+  Pricing getPricing(size_t column) const {
+    return costs.getPricing(column / perDevice, matchers[column].library);
+  }
+
+  size_t perDevice = 1;
   std::vector<Device> devices;
   std::map<std::string, Library> libraries;
   std::vector<Matcher> matchers;
@@ -76,23 +81,45 @@ Error MatrixReportPass::loadColumns(Columns &columns, ReportOutput &out) {
   if (Error error = CostModels::load(cost, *calibration, columns.devices, out)
                         .moveInto(columns.costs))
     return error;
+  if (!library.empty() && !libraries.empty())
+    return optionError("libraries", "give either this or library");
+  std::vector<std::string> chosen(libraries.begin(), libraries.end());
+  if (chosen.empty())
+    chosen.push_back(library);
+  columns.perDevice = chosen.size();
+
   std::set<StringRef> switches;
-  for (const Device &device : columns.devices) {
-    auto [entry, isNew] = columns.libraries.try_emplace(
-        library.empty() ? device.library : library.getValue());
-    if (isNew)
-      if (Error error = loadChosenLibrary(library, device, &getContext(), out)
-                            .moveInto(entry->second))
-        return error;
-    for (StringRef own : entry->second.getSwitches())
-      switches.insert(own);
-    if (isNew)
-      columns.costs.warnOfBounds(columns.matchers.size(), entry->second,
-                                 getOptionsLoc());
-    columns.matchers.push_back(
-        {entry->second, device, {enable.begin(), enable.end()}});
+  for (auto [index, device] : llvm::enumerate(columns.devices)) {
+    for (const std::string &name : chosen) {
+      auto [entry, isNew] =
+          columns.libraries.try_emplace(name.empty() ? device.library : name);
+      if (isNew) {
+        if (Error error = loadChosenLibrary(name, device, &getContext(), out)
+                              .moveInto(entry->second))
+          return error;
+        for (StringRef own : entry->second.getSwitches())
+          switches.insert(own);
+        columns.costs.warnOfBounds(index, entry->second, getOptionsLoc());
+      }
+      columns.matchers.push_back(
+          {entry->second, device, {enable.begin(), enable.end()}});
+    }
   }
   return checkChoices("enable", *enable, llvm::to_vector(switches));
+}
+
+/// Why the model cannot take this step on this device; empty if it can.
+static std::string findObstacle(const Model &model, Step step,
+                                const Device &device) {
+  if (step.mode == Mode::Draft && !model.draft)
+    return "it has no draft section";
+  if (model.staticRows && model.staticRows != step.rows)
+    return "its shapes are static, at " + std::to_string(*model.staticRows) +
+           " tokens";
+  if (!model.info.parallelism.isSingleRank() && !device.linkGBps)
+    return device.name +
+           " has no link_gbps, which is needed to price collectives";
+  return "";
 }
 
 /// What the options ask of one model but it cannot do is no reason to give up
@@ -100,38 +127,30 @@ Error MatrixReportPass::loadColumns(Columns &columns, ReportOutput &out) {
 Expected<std::vector<Cell>>
 MatrixReportPass::analyzeRow(ModuleOp module, const Preparation &preparation,
                              Step step, const Columns &columns) const {
-  Expected<Model> model = analyzeTarget(module, "");
-  if (!model)
-    return model.takeError();
-  std::string name = model->info.name, refusal;
-  if (!preparation.isEmpty()) {
-    Error error = prepare(module, preparation);
-    if (!error)
-      error = analyzeTarget(module, "").moveInto(*model);
-    llvm::handleAllErrors(
-        std::move(error),
-        [&](const InputError &fault) { refusal = fault.cause; },
-        [&](const llvm::ErrorInfoBase &fault) { refusal = fault.message(); });
-  }
-  if (step.mode == Mode::Draft && !model->draft)
-    refusal = "it has no draft section";
-  if (std::optional<int64_t> fixed = model->staticRows;
-      fixed && fixed != step.rows)
-    refusal = "its shapes are static, at " + std::to_string(*fixed) + " tokens";
+  Expected<Model> plain = analyzeTarget(module, "");
+  if (!plain)
+    return plain.takeError();
+  ModelStore store(preparation);
+  std::string refusal = describeCause(store.addTarget(module));
 
   std::vector<Cell> cells;
   for (auto [index, matcher] : llvm::enumerate(columns.matchers)) {
-    Pricing pricing = columns.costs.getPricing(index, matcher.library);
+    const Device &device = matcher.device;
     std::string own = refusal;
-    if (own.empty() && !model->info.parallelism.isSingleRank() &&
-        !matcher.device.linkGBps)
-      own = matcher.device.name +
-            " has no link_gbps, which is needed to price collectives";
-    cells.push_back(own.empty() ? analyzeCell(*model, step, matcher, pricing)
-                                : Cell{name, &matcher.device, &matcher.library,
-                                       own, step, pricing});
-    cells.back().open = model->info.open;
-    cells.back().pricing.isProvisional = model->info.isProvisional();
+    if (!libraries.empty() && !matcher.library.archs.accepts(device.arch))
+      own = matcher.library.name + " is not for " + device.arch;
+    Model model;
+    if (own.empty())
+      own = describeCause(
+          store.load(Engine{&matcher.library, &device}).moveInto(model));
+    if (own.empty())
+      own = findObstacle(model, step, device);
+    Pricing pricing = columns.getPricing(index);
+    cells.push_back(own.empty() ? analyzeCell(model, step, matcher, pricing)
+                                : Cell{plain->info.name, &device,
+                                       &matcher.library, own, step, pricing});
+    cells.back().open = (own.empty() ? model : *plain).info.open;
+    cells.back().pricing.isProvisional = !cells.back().open.empty();
   }
   return cells;
 }
@@ -200,9 +219,9 @@ void MatrixReportPass::addModels(ModelMatrix &matrix,
     emitWarning(getOptionsLoc())
         << row.name << " cannot be read: " << row.error;
     for (auto [index, matcher] : llvm::enumerate(columns.matchers))
-      matrix.cells.push_back(
-          {row.name, &matcher.device, &matcher.library, row.error, matrix.step,
-           columns.costs.getPricing(index, matcher.library)});
+      matrix.cells.push_back({row.name, &matcher.device, &matcher.library,
+                              row.error, matrix.step,
+                              columns.getPricing(index)});
   }
 }
 
@@ -212,10 +231,10 @@ Error MatrixReportPass::run() {
   if (!out)
     return out.takeError();
   out->setCommand(getOperation(), getArgument(),
-                  spellOptions(models, devices, library, enable, modes, rows,
-                               verifyRows, prefillRows, context, kvDtype,
-                               precision, tp, ep, memoryGb, cost, calibration,
-                               format, output));
+                  spellOptions(models, devices, library, libraries, enable,
+                               modes, rows, verifyRows, prefillRows, context,
+                               kvDtype, precision, tp, ep, memoryGb, cost,
+                               calibration, format, output));
   Expected<Preparation> preparation =
       parsePreparation(kvDtype, *precision, tp, ep);
   if (!preparation)
@@ -230,10 +249,10 @@ Error MatrixReportPass::run() {
   ModelMatrix matrix{*step,
                      preparation->parallelism,
                      {enable.begin(), enable.end()},
-                     columns.devices.size()};
+                     columns.matchers.size()};
+  matrix.libraries = columns.perDevice;
   if (models.empty()) {
-    OwningOpRef<ModuleOp> own = getOperation().clone();
-    if (Error error = analyzeRow(*own, *preparation, *step, columns)
+    if (Error error = analyzeRow(getOperation(), *preparation, *step, columns)
                           .moveInto(matrix.cells))
       return error;
   } else {

@@ -1,11 +1,16 @@
 //===- ModelReportPass.cpp - rlx-model-report -----------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Analysis/Venn/EngineFit.h"
+#include "Report/Venn/StarterManifest.h"
 #include "ReportPass.h"
 #include "Rlx/Analysis/Remedies.h"
 #include "Rlx/Dialect/RlxDialect.h"
+#include "Rlx/Dialect/RlxInterfaces.h"
 #include "Rlx/Report/ModelReport.h"
 #include "Rlx/Transforms/Passes.h"
+#include "Transforms/Options/LibraryOption.h"
+#include "llvm/Support/FileSystem.h"
 
 namespace rlx {
 #define GEN_PASS_DEF_MODELREPORTPASS
@@ -20,29 +25,83 @@ struct ModelReportPass
     : ReportPass<rlx::impl::ModelReportPassBase<ModelReportPass>> {
   using ReportPass::ReportPass;
 
-  Error run() override {
-    Expected<SmallVector<int64_t>> batches = parseBatches(*rows);
-    if (!batches)
-      return batches.takeError();
-    Expected<int64_t> tokens = parseContext(context);
-    if (!tokens)
-      return tokens.takeError();
-    Expected<ReportSetup> setup = setUp({});
-    if (!setup)
-      return setup.takeError();
-    if (!setup->device.memoryGB)
-      return optionError("memory-gb", "needed, since " + setup->device.name +
-                                          " has no memory_gb");
-    // Unless asked about a batch, the question is whether the model runs at
-    // all.
-    int64_t asked = rows.empty() ? 1 : *llvm::max_element(*batches);
-    Fit fit = analyzeFit(setup->model, setup->device, *batches, asked, *tokens);
-    if (fit.misfit)
-      findSmallestTp(*fit.misfit, fit.model, setup->device,
-                     listWorkingSizes(*setup).tp, [&](Parallelism sizes) {
-                       return setup->store.reshard(sizes, target);
-                     });
-    return emit(*setup, fit, fit.model.open);
-  }
+  Expected<std::optional<double>> parseUtilization();
+  Error writeStarter(const ReportSetup &setup);
+  Error run() override;
 };
 } // namespace
+
+Expected<std::optional<double>> ModelReportPass::parseUtilization() {
+  if (utilization.empty())
+    return std::nullopt;
+  if (library.empty())
+    return optionError("utilization", "needs the option library");
+  double share = 0;
+  if (StringRef(utilization).getAsDouble(share) || !(share > 0 && share <= 1))
+    return optionError("utilization",
+                       "expected a number above 0 and up to 1, found '" +
+                           abbreviate(utilization) + "'");
+  return share;
+}
+
+Error ModelReportPass::writeStarter(const ReportSetup &setup) {
+  if (starter.empty())
+    return Error::success();
+  // It is there to be edited.
+  if (!check && llvm::sys::fs::is_regular_file(starter))
+    return inputError(starter,
+                      "the file exists, and a starter manifest replaces none");
+  return setup.output.emitBeside(
+      starter, printStarterManifest(setup.model, setup.device,
+                                    getVocabulary(&getContext())));
+}
+
+Error ModelReportPass::run() {
+  Expected<SmallVector<int64_t>> batches = parseBatches(*rows);
+  if (!batches)
+    return batches.takeError();
+  Expected<int64_t> tokens = parseContext(context);
+  if (!tokens)
+    return tokens.takeError();
+  Expected<std::optional<double>> share = parseUtilization();
+  if (!share)
+    return share.takeError();
+  Expected<ReportSetup> setup =
+      setUpStore(spellOptions(library, utilization, starter));
+  if (!setup)
+    return setup.takeError();
+  auto &[out, gpu, store, module, model] = *setup;
+  if (!gpu.memoryGB)
+    return optionError("memory-gb",
+                       "needed, since " + gpu.name + " has no memory_gb");
+
+  Library kernels;
+  std::optional<Engine> engine;
+  std::optional<EngineFit> engineFit;
+  if (!library.empty()) {
+    if (Error error = loadChosenLibrary(library, gpu, &getContext(), out)
+                          .moveInto(kernels))
+      return error;
+    engine = {&kernels, &gpu, *share};
+    Expected<Model> held = store.load(engine);
+    if (!held)
+      return held.takeError();
+    engineFit = analyzeEngineFit(*held, {kernels, gpu}, *tokens);
+    // The other figures are the checkpoint's, at whichever sizes the engine
+    // shards.
+    engine->onlyPads = true;
+  }
+  if (Error error = store.load(engine).moveInto(model))
+    return error;
+
+  // Unless asked about a batch, the question is whether the model runs at all.
+  int64_t asked = rows.empty() ? 1 : *llvm::max_element(*batches);
+  Fit fit = analyzeFit(model, gpu, *batches, asked, *tokens);
+  fit.engine = std::move(engineFit);
+  if (fit.misfit)
+    findSmallestTp(*fit.misfit, fit.model, gpu, listWorkingSizes(*setup).tp,
+                   [&](Parallelism sizes) { return store.reshard(sizes); });
+  if (Error error = writeStarter(*setup))
+    return error;
+  return emit(*setup, fit, fit.model.open);
+}

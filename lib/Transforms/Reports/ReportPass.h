@@ -56,8 +56,9 @@ protected:
                : WorkingSizes();
   }
 
-  /// Acts on the common options. `ownOptions` are the pass's others, as typed.
-  Expected<ReportSetup> setUpModule(std::vector<std::string> ownOptions) {
+  /// Acts on the common options, but does not shard. `ownOptions` are the
+  /// pass's others, as typed.
+  Expected<ReportSetup> setUpStore(std::vector<std::string> ownOptions) {
     Expected<ReportOutput> out =
         ReportOutput::get(this->output, this->format, this->check);
     if (!out)
@@ -81,9 +82,17 @@ protected:
 
     ReportSetup setup{std::move(*out), std::move(*gpu),
                       ModelStore(std::move(*preparation))};
-    if (Error error =
-            setup.store.addTarget(this->getOperation()).moveInto(setup.module))
+    if (Error error = setup.store.addTarget(this->getOperation()))
       return error;
+    return setup;
+  }
+
+  /// As `setUpStore`, and also shards.
+  Expected<ReportSetup> setUpModule(std::vector<std::string> ownOptions) {
+    Expected<ReportSetup> setup = setUpStore(std::move(ownOptions));
+    if (setup)
+      if (Error error = setup->store.shardTarget().moveInto(setup->module))
+        return error;
     return setup;
   }
 

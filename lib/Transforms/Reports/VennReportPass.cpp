@@ -46,6 +46,9 @@ static Error checkGate(const Venn &venn, ArrayRef<std::string> failOn) {
   if (venn.target.isProvisional() && llvm::is_contained(failOn, "unknown"))
     causes.push_back("open questions, which make the report provisional: " +
                      listQuestions(venn.target.open));
+  if (!venn.judgement.doubts.empty() && llvm::is_contained(failOn, "unknown"))
+    causes.push_back("a doubt whether the engine loads it (" +
+                     *venn.judgement.doubts.begin() + ")");
   if (venn.judgement.verdict == ModelVerdict::Blocked &&
       llvm::is_contained(failOn, "blocked"))
     causes.emplace_back("the verdict that it will not start");
@@ -164,20 +167,22 @@ void VennReportPass::announce(const Venn &venn, bool isImported) {
 Error VennReportPass::run() {
   if (Error error = checkOptions())
     return error;
-  Expected<ReportSetup> setup = setUp(spellOptions(
+  Expected<ReportSetup> setup = setUpStore(spellOptions(
       against, library, enable, evidence, sourceRoot, baseline, modes,
       verifyRows, prefillRows, cost, calibration, detailLevel));
   if (!setup)
     return setup.takeError();
   auto &[out, gpu, store, module, model] = *setup;
-  if (!model.info.parallelism.isSingleRank() && !gpu.linkGBps)
-    return optionError(
-        "device",
-        gpu.name + " has no link_gbps, which is needed to price collectives");
   Expected<Library> kernels =
       loadChosenLibrary(library, gpu, &getContext(), out, sourceRoot);
   if (!kernels)
     return kernels.takeError();
+  if (Error error = store.load(Engine{&*kernels, &gpu}).moveInto(model))
+    return error;
+  if (!model.info.parallelism.isSingleRank() && !gpu.linkGBps)
+    return optionError(
+        "device",
+        gpu.name + " has no link_gbps, which is needed to price collectives");
   if (Error error = checkChoices("enable", *enable, kernels->getSwitches()))
     return error;
   Expected<CostModels> costs = CostModels::load(cost, *calibration, gpu, out);
@@ -205,9 +210,7 @@ Error VennReportPass::run() {
     venn.assumptions.push_back("These measurements do not count here: " +
                                llvm::join(measured->others, ", ") + ".");
   venn.workingSizes = listWorkingSizes(*setup);
-  auto reshard = [&](Parallelism sizes) {
-    return store.reshard(sizes, target);
-  };
+  auto reshard = [&](Parallelism sizes) { return store.reshard(sizes); };
   findRemedies(venn, matcher, reshard);
   if (venn.misfit)
     findSmallestTp(*venn.misfit, model.info, gpu, venn.workingSizes.tp,

@@ -27,3 +27,14 @@ void rlx::setDependsOn(Operation *op, StringRef question) {
   op->setDiscardableAttr(RlxDialect::DependsOnAttrHelper::getNameStr(),
                          StringAttr::get(op->getContext(), question));
 }
+
+IntegerAttr rlx::getEntryBytes(Operation *write) {
+  return dyn_cast_if_present<IntegerAttr>(write->getDiscardableAttr(
+      RlxDialect::EntryBytesAttrHelper::getNameStr()));
+}
+
+void rlx::setEntryBytes(Operation *write, int64_t bytes) {
+  write->setDiscardableAttr(
+      RlxDialect::EntryBytesAttrHelper::getNameStr(),
+      IntegerAttr::get(IntegerType::get(write->getContext(), 64), bytes));
+}

@@ -17,6 +17,11 @@ void setStoredSize(ParamOp param, std::optional<int64_t> parameters,
 mlir::StringAttr getDependsOn(mlir::Operation *op);
 void setDependsOn(mlir::Operation *op, StringRef question);
 
+/// The bytes that an engine stores for each entry that this op writes to a
+/// cache, or null if they are those of the cache's type.
+mlir::IntegerAttr getEntryBytes(mlir::Operation *write);
+void setEntryBytes(mlir::Operation *write, int64_t bytes);
+
 } // namespace rlx
 
 #endif // RLX_LIB_DIALECT_RLX_IR_ANNOTATIONS_H

@@ -65,6 +65,13 @@ static bool isListOf(Attribute value) {
   return list && llvm::all_of(list, llvm::IsaPred<Item>);
 }
 
+static bool isFactTable(Attribute value) {
+  auto table = dyn_cast<DictionaryAttr>(value);
+  return table && llvm::all_of(table, [](NamedAttribute fact) {
+           return isa<StringAttr, BoolAttr>(fact.getValue());
+         });
+}
+
 LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
                                                    NamedAttribute attribute) {
   StringAttr name = attribute.getName();
@@ -94,6 +101,12 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
     return require(isListOf<TowerAttr>(value), "a list of #rlx.tower");
   if (name == getStoredSizeAttrHelper().getName())
     return require(isa<StoredSizeAttr>(value), "#rlx.stored_size");
+  if (name == getCheckpointAttrHelper().getName())
+    return require(isFactTable(value), "a dictionary of strings and booleans");
+  if (name == getEntryBytesAttrHelper().getName())
+    return require(isa<IntegerAttr>(value) &&
+                       cast<IntegerAttr>(value).getValue().isStrictlyPositive(),
+                   "a number of bytes");
   if (name == getDraftOfAttrHelper().getName()) {
     auto symbol = dyn_cast<FlatSymbolRefAttr>(value);
     auto drafted =
@@ -104,8 +117,9 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
       return emitError() << "expected the name of another function";
     return success();
   }
-  return emitError() << "unknown attribute; choose from: rlx.depends_on, "
-                        "rlx.draft_of, rlx.model, rlx.open_questions, "
-                        "rlx.parallelism, rlx.route, rlx.stored_size, "
-                        "rlx.towers, rlx.version";
+  return emitError()
+         << "unknown attribute; choose from: rlx.checkpoint, rlx.depends_on, "
+            "rlx.draft_of, rlx.entry_bytes, rlx.model, rlx.open_questions, "
+            "rlx.parallelism, rlx.route, rlx.stored_size, "
+            "rlx.towers, rlx.version";
 }

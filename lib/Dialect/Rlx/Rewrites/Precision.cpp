@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Dialect/Rlx/IR/Annotations.h"
+#include "Loading.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/Rewrites.h"
@@ -24,16 +25,21 @@ static SmallVector<int64_t> getCachedWidths(Type type) {
   return {};
 }
 
-Error rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
+static Error convertCachesIf(ModuleOp module, NumberFormat format,
+                             function_ref<bool(Type)> isWanted) {
   std::optional<int64_t> misfit;
   AttrTypeReplacer replacer;
-  replacer.addReplacement([&](SequenceStateType state) {
+  replacer.addReplacement([&](SequenceStateType state) -> Type {
+    if (!isWanted(state))
+      return state;
     for (int64_t dim : getCachedWidths(state))
       if (dim % std::max(format.tileColumns, format.getRowMultiple()) != 0) {
         misfit = dim;
         break;
       }
-    return state.withCacheFormat(format);
+    auto fixed = dyn_cast<StateType>(state);
+    return fixed ? StateType::get(fixed.getContext(), fixed.getShape(), format)
+                 : state.withCacheFormat(format);
   });
   for (auto function : module.getOps<FunctionOpInterface>()) {
     replacer.recursivelyReplaceElementsIn(function, /*replaceAttrs=*/false,
@@ -46,6 +52,20 @@ Error rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
         "the KV cache's vectors of " + Twine(*misfit) +
         " values are not a multiple of the group size of " + format.str());
   return Error::success();
+}
+
+Error rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
+  return convertCachesIf(module, format,
+                         [](Type type) { return !isa<StateType>(type); });
+}
+
+Error rlx::convertCaches(ModuleOp module, ArrayRef<Operation *> users,
+                         NumberFormat format) {
+  llvm::DenseSet<Type> types;
+  for (Operation *user : users)
+    types.insert_range(user->getOperandTypes());
+  return convertCachesIf(module, format,
+                         [&](Type type) { return types.contains(type); });
 }
 
 Expected<PrecisionOverride> PrecisionOverride::parse(StringRef text) {
@@ -152,6 +172,35 @@ static void apply(const PrecisionOverride &wanted, ProjectionOpInterface op) {
   setInputType(input, type);
   op->setAttr("precision", PrecisionAttr::get(context, wanted.weight,
                                               getFormat(input.get())));
+}
+
+/// Weights that keep their element type only get other groups, and so does
+/// their input.
+static PrecisionOverride planConversion(ProjectionOpInterface op,
+                                        NumberFormat format) {
+  NumberFormat stored = getFormat(op.getMatrix().get());
+  if (stored.element != format.element)
+    return {"", format};
+  format.scale = stored.scale;
+  format.zeroPoint = stored.zeroPoint;
+  NumberFormat input = getFormat(op->getOperand(0));
+  if (input.scaling == Scaling::Group && format.tileColumns > 1)
+    input.tileColumns = format.tileColumns;
+  return {"", format,
+          input.isQuantized() ? std::optional(input) : std::nullopt};
+}
+
+Error rlx::convertWeights(ArrayRef<Operation *> projections,
+                          NumberFormat format) {
+  auto module = projections.front()->getParentOfType<ModuleOp>();
+  if (Error error = checkNotFused(module, "convert the weights of"))
+    return error;
+  return captureError(module.getContext(), "", [&] {
+    for (Operation *op : projections)
+      if (auto projection = dyn_cast<ProjectionOpInterface>(op);
+          projection && getSite(op))
+        apply(planConversion(projection, format), projection);
+  });
 }
 
 Error rlx::overridePrecision(ModuleOp module,

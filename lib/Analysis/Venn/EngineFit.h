@@ -1,0 +1,18 @@
+//===- EngineFit.h - Whether an engine starts with a model ----------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#ifndef RLX_LIB_ANALYSIS_VENN_ENGINEFIT_H
+#define RLX_LIB_ANALYSIS_VENN_ENGINEFIT_H
+
+#include "Rlx/Analysis/Footprint.h"
+#include "Rlx/Analysis/Matcher.h"
+
+namespace rlx {
+
+/// `model` is as the engine's rules left it. The device needs a `memoryGB`.
+EngineFit analyzeEngineFit(const Model &model, const Matcher &matcher,
+                           int64_t context);
+
+} // namespace rlx
+
+#endif // RLX_LIB_ANALYSIS_VENN_ENGINEFIT_H
