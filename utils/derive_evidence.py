@@ -1,4 +1,4 @@
-"""Give the families of vllm-cuda the ranges that the timing tables cover. Usage: derive_evidence.py [--check]
+"""Give NVIDIA's families the ranges that the timing tables cover. Usage: derive_evidence.py [--check]
 
 A family gets evidence only where the tables' notes name it, or where vLLM has no other kernel that could have run.
 """
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from measured import MEASURED, ROOT, TIMINGS, Row, read
 
-MANIFEST = ROOT / "data/libraries/vllm-cuda.toml"
+PACKAGES = [ROOT / f"data/packages/{name}.toml" for name in ("flash-attention", "flashinfer", "vllm-nvidia")]
 Entry = dict[str, object]
 
 
@@ -112,6 +112,8 @@ def derive(manifest: str) -> str:
             lines[family] += f"  {spell({'device': device, **entry, 'source': f'aiconfigurator, vLLM {version}'})},\n"
     manifest = re.sub(r"(?ms)^evidence = \[\n.*?^\]\n", "", manifest)
     for family, entries in lines.items():
+        if f'\nid = "{family}"\n' not in manifest:
+            continue
         # After the family's own keys.
         end = re.compile(r"\n(?=\n|\[)").search(manifest, manifest.index(f'\nid = "{family}"\n'))
         assert end
@@ -120,8 +122,9 @@ def derive(manifest: str) -> str:
 
 
 if __name__ == "__main__":
-    present = MANIFEST.read_text()
-    if "--check" not in sys.argv:
-        MANIFEST.write_text(derive(present))
-    elif derive(present) != present:
-        sys.exit(f"the evidence in {MANIFEST.name} is stale; run ./dev calibrate")
+    for package in PACKAGES:
+        present = package.read_text()
+        if "--check" not in sys.argv:
+            package.write_text(derive(present))
+        elif derive(present) != present:
+            sys.exit(f"the evidence in {package.name} is stale; run ./dev calibrate")

@@ -17,19 +17,30 @@ bool Condition::holds(const ParamValues &facts) const {
 
 ArrayRef<ParamSpec> rlx::getFactSpecs() {
   using enum ParamSpec::Type;
-  static const ParamSpec specs[] = {
-      {"model_type", Choice},    {"wrapper_type", Choice},
-      {"class", Choice},         {"quantizer", Choice},
-      {"packing", Choice},       {"reordered", Boolean},
-      {"symmetric", Boolean},    {"vision", Boolean},
-      {"bidirectional", Choice}, {"remote_code", Boolean},
-      {"dtype", Format},         {"kv_dtype_given", Boolean},
-      {"arch", Choice},          {"memory_bytes", Integer},
-      {"tp", Integer},           {"ep", Integer},
-      {"hidden_size", Integer},  {"vocab_size", Integer},
-      {"layers", Integer},       {"mlp_width", Integer},
-      {"expert_width", Integer}, {"weight_bytes", Integer},
-      {"state_tokens", Integer}};
+  static const ParamSpec specs[] = {{"model_type", Choice},
+                                    {"wrapper_type", Choice},
+                                    {"class", Choice},
+                                    {"quantizer", Choice},
+                                    {"packing", Choice},
+                                    {"sidecar", Choice},
+                                    {"reordered", Boolean},
+                                    {"symmetric", Boolean},
+                                    {"vision", Boolean},
+                                    {"bidirectional", Choice},
+                                    {"remote_code", Boolean},
+                                    {"dtype", Format},
+                                    {"kv_dtype_given", Boolean},
+                                    {"arch", Choice},
+                                    {"memory_bytes", Integer},
+                                    {"tp", Integer},
+                                    {"ep", Integer},
+                                    {"hidden_size", Integer},
+                                    {"vocab_size", Integer},
+                                    {"layers", Integer},
+                                    {"mlp_width", Integer},
+                                    {"expert_width", Integer},
+                                    {"weight_bytes", Integer},
+                                    {"state_tokens", Integer}};
   return specs;
 }
 

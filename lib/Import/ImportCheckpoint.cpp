@@ -80,9 +80,20 @@ static void describe(ModuleOp module, StringRef name, StringRef type,
       module, b.getI64IntegerAttr(RlxDialect::currentVersion));
 }
 
+/// How hf_quant_config.json stands to the config's own `table`. Engines differ
+/// in which they read.
+static StringRef describeSidecar(const Field &sidecar, const Field &table) {
+  if (!table.isTable())
+    return sidecar.isTable() && sidecar["producer"] ? "alone" : "unsigned";
+  return table["kv_cache_scheme"] || table["kv_cache_quant_algo"]
+             ? "beside"
+             : "beside_cacheless";
+}
+
 /// What an engine's rules may ask, and the graph does not show.
 static void recordFacts(ModuleOp module, const Field &root, const Field &text,
-                        const Quantization &quantization, bool isGguf) {
+                        const Quantization &quantization, Document *sidecar,
+                        bool isGguf) {
   Builder b(module.getContext());
   NamedAttrList facts;
   auto addText = [&](StringRef name, StringRef value) {
@@ -100,6 +111,10 @@ static void recordFacts(ModuleOp module, const Field &root, const Field &text,
   addText("quantizer", isGguf ? "gguf" : quantization.method);
   if (quantization.table.isTable())
     addText("packing", getText(quantization.table["format"]));
+  if (sidecar)
+    addText("sidecar",
+            describeSidecar(sidecar->root(), root["quantization_config"].orElse(
+                                                 text["quantization_config"])));
   for (auto [name, holds] : {std::pair("vision", !!root["vision_config"]),
                              {"remote_code", !!root["auto_map"]},
                              {"reordered", quantization.isReordered},
@@ -215,7 +230,7 @@ Expected<OwningOpRef<ModuleOp>> Importer::attempt(Config &config) {
            identity.file == genericName ? text["model_type"].textOr("")
                                         : identity.file,
            config, towers.attributes);
-  recordFacts(*module, root, text, quantization,
+  recordFacts(*module, root, text, quantization, sidecar,
               /*isGguf=*/translation && translation->bindTensors);
   return module;
 }

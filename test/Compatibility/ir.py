@@ -24,7 +24,17 @@ def number_values(text):
 
 @pytest.mark.parametrize(
     "name",
-    ["ops.mlir", "ops.mlirbc", "ops-2.mlir", "ops-2.mlirbc", "questions.mlir", "questions.mlirbc", "warned.mlir"],
+    [
+        "ops.mlir",
+        "ops.mlirbc",
+        "ops-2.mlir",
+        "ops-2.mlirbc",
+        "loaded.mlir",
+        "loaded.mlirbc",
+        "questions.mlir",
+        "questions.mlirbc",
+        "warned.mlir",
+    ],
 )
 def test_a_sample_prints_as_it_was_stored(name):
     printed = run(FROZEN / name, check=True).stdout

@@ -8,19 +8,10 @@ from gguf_files import header, llama_tensors
 from harness import ROOT, TINY, assert_near, checkpoint, sites, sizes, venn
 
 sys.path.insert(0, str(ROOT / "utils/engines"))
-from llama_cpp import MIB, MODELS, predict, read_record, write_header
+from llama_cpp import MODELS, predict, read_record, write_header
 
 LIBRARY = "llama.cpp"
 RECORD = read_record()
-# The layers that slide, the values that each caches for a token, and the window.
-SLIDING = {"gemma3_27b": (52, 4096, 1024), "gpt_oss_120b": (18, 1024, 128)}
-
-
-def count_slack(case):
-    """The MiB that llama.cpp keeps beyond each window, and that the report's sizes of a sequence leave out."""
-    layers, values, window = SLIDING.get(case.model, (0, 0, 0))
-    tokens = 512 + -window % 256
-    return layers * values * tokens * {"f16": 2, "q8_0": 34 / 32}[case.kv] / MIB
 
 
 @pytest.mark.parametrize("case", RECORD, ids=lambda case: "-".join(map(str, case)))
@@ -28,7 +19,7 @@ def test_memory(case, tmp_path):
     write_header(MODELS[case.model](), tmp_path / "model.gguf")
     ours, theirs = predict("rlx-opt", tmp_path / "model.gguf", case, LIBRARY), RECORD[case]
     assert_near(ours.weights, theirs.weights, 0.01, "weights")
-    assert_near(ours.cache + count_slack(case), theirs.cache, 0.01, "cache")
+    assert_near(ours.cache, theirs.cache, 0.01, "cache")
 
 
 def test_every_model_is_recorded():

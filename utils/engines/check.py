@@ -16,6 +16,9 @@ from compare import Comparison, compare
 from record import CACHE, ENGINES, Engine, print_list, read_record, write_record
 from subjects import ROOT, list_subjects
 
+# llama.cpp is asked about memory, by a script of its own.
+NAMES = [*ENGINES, "llama.cpp"]
+
 
 def print_checked(result: Comparison, devices: list[str]) -> str:
     """The families whose choice the engine confirmed in some case, and contradicted in none."""
@@ -65,16 +68,16 @@ def check(engine: Engine, options: argparse.Namespace, subjects: dict[str, Path]
         if is_whole and engine.registry:
             engine.update_registry(engine.install())
             subprocess.check_call(["cmake", "--build", options.build, "--target", "rlx-opt"], stdout=sys.stderr)
-    result = compare(options.build / "bin/rlx-opt", record, subjects, libraries)
+    result = compare(options.build / "bin/rlx-opt", record, subjects, engine)
     report(engine, result)
-    if is_whole or options.mark:
+    if (is_whole or options.mark) and (result.confirmed or result.contradicted):
         for path, text in update_manifests(engine, result).items():
             path.write_text(text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev engines", description=__doc__)
-    parser.add_argument("engines", nargs="*", metavar="ENGINE", help=f"of {', '.join(ENGINES)} (default: all)")
+    parser.add_argument("engines", nargs="*", metavar="ENGINE", help=f"of {', '.join(NAMES)} (default: all)")
     parser.add_argument("--recorded", action="store_true", help="compare with the record, and ask no engine")
     parser.add_argument("--python", type=Path, help="ask the engine that is installed for this Python")
     parser.add_argument("--library", help="the manifest to compare with (default: the built-in one)")
@@ -85,9 +88,9 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
     options = parser.parse_args()
     for name in options.engines:
-        if name not in ENGINES:
-            parser.error(f"unknown engine '{name}'; choose from: {', '.join(ENGINES)}")
-    engines = [ENGINES[name] for name in options.engines or ENGINES]
+        if name not in NAMES:
+            parser.error(f"unknown engine '{name}'; choose from: {', '.join(NAMES)}")
+    engines = [ENGINES[name] for name in options.engines or ENGINES if name in ENGINES]
     if (options.python or options.library) and len(engines) != 1:
         parser.error("name the one engine that --python and --library are for")
     if options.mark and not (options.library or "").endswith(".toml"):
@@ -103,6 +106,9 @@ def main() -> None:
         subjects = {str(folder): folder for folder in options.models or ()} or list_subjects(Path(scratch))
         for engine in engines:
             check(engine, options, subjects)
+    if "llama.cpp" in options.engines or not (options.engines or options.models):
+        flags = ["--build", options.build] + ["--recorded"] * options.recorded
+        subprocess.check_call([sys.executable, Path(__file__).with_name("llama_cpp.py"), *flags])
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from record import Case, Choices, Record, group
+from record import Case, Choices, Engine, Record, group
 
 # The kinds of choice that are not `attention`.
 KINDS = {"rlx.linear": "linear", "rlx.grouped_linear": "linear", "rlx.expert_linear": "experts"}
@@ -18,7 +18,7 @@ Cell = dict[str, Any]
 
 @dataclass
 class Comparison:
-    """Counts answers by device and kind. An answer is one kind's set of choices in one case, or a refusal."""
+    """Counts answers by device and kind. An answer is one kind's set of choices in one case, or a refusal by either side."""
 
     asked: Counter[tuple[str, str]] = field(default_factory=Counter)
     agreed: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -46,7 +46,7 @@ def predict(
     for library, tp in sorted({(libraries[case.device], case.tp) for case in cases}):
         own = {case for case in cases if (libraries[case.device], case.tp) == (library, tp)}
         configs, devices = sorted({case.config for case in own}), sorted({case.device for case in own})
-        models = ",".join(f'"{subjects[config]}"' for config in configs)
+        models = "{" + ",".join(f'"{subjects[config]}"' for config in configs) + "}"
         options = f'models={models} devices={",".join(devices)} library="{library}" tp={tp} memory-gb=1e6 cost=bound'
         command = [str(rlx_opt), "/dev/null", "-o", "/dev/null", f"--rlx-matrix-report={options} format=json output=-"]
         done = subprocess.run(command, capture_output=True, text=True)
@@ -62,42 +62,47 @@ def get_kind(choice: Cell) -> str:
 
 def list_choices(cell: Cell) -> Choices:
     choices = group((get_kind(choice), choice["choice"]) for choice in cell["engine"]["choices"])
-    return choices | {name: {str(value)} for name, value in cell["engine"]["settings"].items()}
+    return {name: {str(value)} for name, value in cell["engine"]["settings"].items()} | choices
 
 
 def spell(choices: set[str] | None) -> str:
     return ",".join(sorted(choices)) if choices else "nothing"
 
 
-def compare_case(result: Comparison, case: Case, theirs: Choices, cell: Cell, kinds: list[str]) -> None:
-    refusals = [rule["id"] for rule in cell["engine"]["rules"] if rule["finding"] == "refuses"]
+def compare_case(
+    result: Comparison, case: Case, theirs: Choices, cell: Cell, kinds: list[str], builds_layers: bool
+) -> None:
+    refusals = {rule["id"] for rule in cell["engine"]["rules"] if rule["finding"] == "refuses"}
     # A kernel that is switched off is missed only when it is called, which no engine is asked about.
-    obstacles = {*refusals, *cell.get("missing", ())}
+    obstacles = refusals.union(cell["missing"] if builds_layers or "refused" in theirs else ())
     refusal = cell["error"] or (obstacles and f"it blocked by {spell(obstacles)}")
     if "refused" in theirs:
         result.add(case, "refused", f"the verdict {cell['verdict']}", spell(theirs["refused"]), bool(refusal))
         return
-    ours = {} if refusal else list_choices(cell)
+    if not builds_layers and str(cell["error"]).startswith("cannot shard"):
+        result.unanswered[case.device] += 1
+        return
+    ours = list_choices(cell)
     for kind in kinds:
         # Only a model that has a cache has pages.
         if kind in theirs and (kind in KERNELS or "attention" in theirs) or kind in KERNELS and kind in ours:
             agrees = ours.get(kind) == theirs.get(kind)
-            result.add(case, kind, refusal or spell(ours.get(kind)), spell(theirs.get(kind)), agrees)
-    if refusal and not theirs.keys() & KERNELS:
-        result.add(case, "refused", refusal, "it starts", False)
-    for choice in [] if refusal else cell["engine"]["choices"]:
+            result.add(case, kind, cell["error"] or spell(ours.get(kind)), spell(theirs.get(kind)), agrees)
+    if obstacles or not theirs.keys() & KERNELS:
+        result.add(case, "refused", refusal, "it loads", not refusal)
+    for choice in cell["engine"]["choices"]:
         if get_kind(choice) in kinds:
             is_right = choice["choice"] in theirs.get(get_kind(choice), ())
             (result.confirmed if is_right else result.contradicted).add((case.device, choice["family"]))
 
 
-def compare(rlx_opt: Path, record: Record, subjects: Mapping[str, Path], libraries: Mapping[str, str]) -> Comparison:
+def compare(rlx_opt: Path, record: Record, subjects: Mapping[str, Path], engine: Engine) -> Comparison:
     """Leaves out the cases whose config is not among the subjects."""
-    result = Comparison()
+    result, libraries = Comparison(), engine.libraries
     kinds = sorted({kind for choices in record.values() for kind in choices} - {"refused", "mock-failed"})
     cases = [case for case in record if case.config in subjects and case.device in libraries]
     result.unanswered.update(case.device for case in cases if "mock-failed" in record[case])
     answered = [case for case in cases if "mock-failed" not in record[case]]
     for case, cell in predict(rlx_opt, answered, subjects, libraries):
-        compare_case(result, case, record[case], cell, kinds)
+        compare_case(result, case, record[case], cell, kinds, engine.builds_layers)
     return result

@@ -237,22 +237,16 @@ def read_record() -> dict[Case, Memory]:
 
 
 def predict(rlx_opt: Path, path: Path, case: Case, library: str) -> Memory:
-    def report(context: int) -> Any:
-        options = f'library="{library}" device=h100-sxm context={context} format=json output=-'
-        # The default is left to the manifest.
-        options += "" if case.kv == "f16" else f" kv-dtype={case.kv}"
-        command = [str(rlx_opt), str(path), "-o", os.devnull, f"--rlx-model-report={options}"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode != 0:
-            sys.exit(done.stderr)
-        return json.loads(done.stdout)
-
-    sizes = report(case.context)
-    engine = sizes["engine"]
-    if spare := -case.context % engine["page_tokens"]:
-        sizes = report(case.context + spare)
-    cache = sum(sizes[f"{kind}_bytes_per_sequence"] for kind in ("kv", "index", "state"))
-    return Memory(engine["weight_bytes"] / MIB, cache / MIB, engine["reserved_bytes"] / MIB - FIT_MARGIN_MIB)
+    options = f'library="{library}" device=h100-sxm context={case.context} format=json output=-'
+    # The default is left to the manifest.
+    options += "" if case.kv == "f16" else f" kv-dtype={case.kv}"
+    command = [str(rlx_opt), str(path), "-o", os.devnull, f"--rlx-model-report={options}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    engine = json.loads(done.stdout)["engine"]
+    weights, cache, reserve = (engine[f"{part}_bytes"] / MIB for part in ("weight", "sequence", "reserved"))
+    return Memory(weights, cache, reserve - FIT_MARGIN_MIB)
 
 
 def main() -> None:

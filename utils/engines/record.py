@@ -44,6 +44,8 @@ class Engine:
     pip_alone: list[str] = field(default_factory=list)
     # The file whose rules list the models that the engine registers, if its script can give them.
     registry: str = ""
+    # An engine that only resolves its arguments cannot say whether a model shards, or has all its kernels.
+    builds_layers: bool = True
 
     @property
     def record_path(self) -> Path:

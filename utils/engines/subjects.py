@@ -46,7 +46,7 @@ def quark(weight: Table, inputs: Table) -> Table:
     return table | {"layer_quant_config": {}, "layer_type_quant_config": {}, "export": export}
 
 
-FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic"}
+FP8: Table = {"quant_method": "fp8", "activation_scheme": "dynamic"}
 FP8_TENSOR, FP8_CHANNEL = values("float", 8, "tensor"), values("float", 8, "channel")
 FP8_TOKEN = values("float", 8, "token", dynamic=True)
 NVFP4 = values("float", 4, "tensor_group", group_size=16)
@@ -54,7 +54,7 @@ MXFP4, MXFP8 = (values("float", bits, "group", group_size=32, scale_dtype="torch
 QUARK_FP8 = {"dtype": "fp8_e4m3", "qscheme": "per_tensor", "is_dynamic": False}
 QUARK_MXFP4 = {"dtype": "fp4", "qscheme": "per_group", "group_size": 32, "scale_format": "e8m0", "is_dynamic": True}
 FP8_CACHE = {"kv_cache_scheme": {"type": "float", "num_bits": 8, "dynamic": False}}
-QUANTIZERS = {
+QUANTIZERS: dict[str, Table] = {
     "fp8": FP8,
     "fp8-static": FP8 | {"activation_scheme": "static"},
     "fp8-block": FP8 | {"weight_block_size": [128, 128]},
@@ -125,8 +125,10 @@ def vary() -> Iterator[tuple[str, Table]]:
             json.loads((SHARED / f"configs/{name}/config.json").read_text())
             for name in ("Qwen--Qwen3.5-35B-A3B", "openai--gpt-oss-20b", "google--gemma-3-27b-it")
         )
-        blocks = QUANTIZERS["fp8-block"] | {"modules_to_not_convert": ["lm_head", "in_proj_a", "in_proj_b", "visual"]}
-        yield "gated-delta-fp8-block", qwen | {"quantization_config": blocks}
+        gates = [f"model.layers.{layer}.linear_attn.in_proj_{name}" for layer in range(40) for name in "ab"]
+        blocks = QUANTIZERS["fp8-block"] | {"modules_to_not_convert": gates}
+        text = qwen["text_config"] | {"architectures": ["Qwen3_5MoeForCausalLM"]}
+        yield "gated-delta-fp8-block", text | {"quantization_config": blocks}
         yield "biased-experts", {key: value for key, value in gpt_oss.items() if key != "quantization_config"}
         yield "prefix-lm-head-256", gemma | {"text_config": gemma["text_config"] | {"head_dim": 256}}
     for dtype in ("float16", "float32"):
@@ -140,7 +142,7 @@ def vary() -> Iterator[tuple[str, Table]]:
 
 def list_subjects(scratch: Path) -> dict[str, Path]:
     """Folders by name. The variants are written into `scratch`."""
-    subjects = {}
+    subjects: dict[str, Path] = {}
     for parent in (SHARED / "configs", SHARED / "recent", SHARED / "cases/engine", ROOT / "examples"):
         subjects |= {path.parent.name: path.parent for path in sorted(parent.glob("*/config.json"))}
     for name, config in vary():

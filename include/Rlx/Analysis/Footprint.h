@@ -109,6 +109,8 @@ struct EngineFit {
   double freeBytes = 0;
   /// With an indexer's keys.
   double kvBytesPerToken = 0;
+  /// The caches and state of one sequence, in whole pages.
+  double sequenceBytes = 0;
   int64_t kvTokens = 0, pageTokens = 1;
 };
 

@@ -38,6 +38,19 @@ static void addMissingKernels(EngineFit &fit, const Model &model,
                             llvm::join(missing, ", ") + ".");
 }
 
+/// A sliding layer keeps `slack` tokens beyond its window.
+static double countSequenceBytes(const Sizes &sizes, int64_t context,
+                                 int64_t page, int64_t slack) {
+  auto inPages = [&](int64_t tokens) {
+    return static_cast<double>(llvm::alignTo(tokens, page));
+  };
+  double bytes = sizes.stateBytes + sizes.indexBytesPerToken * inPages(context);
+  for (auto [reach, perToken] : sizes.kvBytesByReach)
+    bytes +=
+        perToken * inPages(std::min(std::min(reach, context) + slack, context));
+  return bytes;
+}
+
 EngineFit rlx::analyzeEngineFit(const Model &model, const Matcher &matcher,
                                 int64_t context) {
   const EngineState &state = model.info.engine;
@@ -54,14 +67,16 @@ EngineFit rlx::analyzeEngineFit(const Model &model, const Matcher &matcher,
   fit.freeBytes = getBudgetBytes(state, matcher.device) - fit.weightBytes;
   fit.kvBytesPerToken = total.getKvBytesPerToken() + total.indexBytesPerToken;
   fit.pageTokens = std::max<int64_t>(getCount(state, "page_tokens", 1), 1);
+  fit.sequenceBytes =
+      countSequenceBytes(total, context, fit.pageTokens,
+                         getCount(state, "window_slack_tokens", 0));
   if (getCertainty(model.info, footprint) != Certainty::All)
     return fit;
 
   if (fit.freeBytes > 0 && fit.kvBytesPerToken > 0)
     fit.kvTokens = static_cast<int64_t>(fit.freeBytes / fit.kvBytesPerToken) /
                    fit.pageTokens * fit.pageTokens;
-  int64_t pages = llvm::divideCeilSigned(context, fit.pageTokens);
-  if (total.getSequenceBytes(pages * fit.pageTokens) > fit.freeBytes)
+  if (fit.sequenceBytes > fit.freeBytes)
     fit.obstacles.push_back("It leaves too little memory for one sequence of " +
                             std::to_string(context) + " tokens.");
   fit.starts = fit.obstacles.empty() &&

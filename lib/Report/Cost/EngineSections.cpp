@@ -72,6 +72,7 @@ void rlx::writeEngineFit(JsonWriter &json, const EngineFit &engine) {
   json.list("obstacles", engine.obstacles);
   json.field("kv_tokens", engine.kvTokens);
   json.field("kv_bytes_per_token", engine.kvBytesPerToken);
+  json.field("sequence_bytes", engine.sequenceBytes);
   json.field("page_tokens", engine.pageTokens);
   json.field("weight_bytes", engine.weightBytes);
   json.field("reserved_bytes", engine.reservedBytes);

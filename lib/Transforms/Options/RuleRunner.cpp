@@ -25,10 +25,11 @@ static int64_t getSize(const SiteKey &site, StringRef param,
 }
 
 static ParamValues readCheckpointFacts(FunctionOpInterface function) {
-  ParamValues facts{
-      {"class", ""},          {"wrapper_type", ""},  {"quantizer", ""},
-      {"packing", ""},        {"bidirectional", ""}, {"vision", false},
-      {"remote_code", false}, {"reordered", false},  {"symmetric", true}};
+  ParamValues facts{{"class", ""},        {"wrapper_type", ""},
+                    {"quantizer", ""},    {"packing", ""},
+                    {"sidecar", ""},      {"bidirectional", ""},
+                    {"vision", false},    {"remote_code", false},
+                    {"reordered", false}, {"symmetric", true}};
   auto *dialect = function.getContext()->getLoadedDialect<RlxDialect>();
   if (DictionaryAttr table =
           dialect->getCheckpointAttrHelper().getAttr(function))

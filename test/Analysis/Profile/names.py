@@ -240,9 +240,9 @@ def test_a_helper_is_not_taken_for_a_heavy_kernel(device, before, helper, site):
         ("merge_16x16_to_64x64_inverse_kernel", "rlx.gated_delta"),
     ],
 )
-@pytest.mark.parametrize("library", ["vllm-cuda", "vllm-rocm"])
-def test_the_first_rule_of_a_helper_names_its_op(library, name, op):
-    rules = tomllib.loads((ROOT / f"data/libraries/{library}.toml").read_text())["kernel"]
+@pytest.mark.parametrize("vendor", ["nvidia", "amd"])
+def test_the_first_rule_of_a_helper_names_its_op(vendor, name, op):
+    rules = tomllib.loads((ROOT / f"data/packages/{vendor}-traces.toml").read_text())["kernel"]
     for rule in rules:
         parts = [rule["contains"]] if isinstance(rule["contains"], str) else rule["contains"]
         if any(part.lower() in name.lower() for part in parts):

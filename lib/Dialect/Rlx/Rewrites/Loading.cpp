@@ -116,11 +116,9 @@ void rlx::allowPadding(Operation *op, int64_t block) {
       continue;
     auto parts = llvm::map_to_vector(split.getParts(), [&](PartAttr part) {
       int64_t units = std::gcd(part.getCount(), block);
-      return part.getRemainder() != Remainder::Refuse
-                 ? part
-                 : PartAttr::get(op->getContext(), part.getName(),
-                                 part.getCount() / units,
-                                 part.getSize() * units, Remainder::Pad);
+      return PartAttr::get(op->getContext(), part.getName(),
+                           part.getCount() / units, part.getSize() * units,
+                           Remainder::Pad);
     });
     param.setSplitAttr(SplitAttr::get(op->getContext(), split.getAxis(), parts,
                                       split.getExperts()));
