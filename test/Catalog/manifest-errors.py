@@ -36,7 +36,11 @@ FAULTS = {
     "chain-of-one": (fusion('chain = ["rlx.norm"]'), "4:1", "a 'chain' of two or more ops"),
     "op-outside-the-chain": (fusion(CHAIN, "rlx.rope"), "6:1", "must be one of the chain"),
     "need-outside-the-chain": (fusion(CHAIN + 'needs = [{ op = "rlx.rope" }]'), "8:12", "must be one of the chain"),
-    "fusion-with-a-family's-id": (FAMILY + POINT + fusion(CHAIN), "11:1", "a family or an earlier fusion has this id"),
+    "fusion-with-a-family's-id": (
+        FAMILY + POINT + fusion(CHAIN),
+        "11:1",
+        "an earlier family, fusion or rule has this id",
+    ),
     "per-row-without-sites": ('[[per_row]]\nsource = "f.cu"', "4:1", 'site patterns, such as "moe.*"'),
     "empty-kernel-name": ('[[kernel]]\ncontains = ""', "5:1", "parts of the names of kernels"),
     "early-without-sites": ('[[early]]\nbefore = "moe.router"', "4:1", 'site patterns, such as "moe.shared_*"'),

@@ -27,8 +27,8 @@ FP8 = "precision=ffn.*:fp8/tensor:fp8/tensor"
         ("llama-3.1-8b", "modes=prefill prefill-rows=16384 device=a100-sxm", "ffn.down", "torch_linear", False),
         ("llama-3.1-8b", f"{DECODE} {FP8}", "ffn.down", "cutlass_fp8", True),
         ("qwen3-32b-fp8", "modes=prefill", "ffn.down", "deep_gemm", False),
-        ("mixtral-8x7b", DECODE, "moe.experts_up", "triton_moe", True),
-        ("mixtral-8x7b", DECODE, "moe.experts_down", "triton_moe", True),
+        ("mixtral-8x7b", f"{DECODE} device=a100-sxm", "moe.experts_up", "triton_moe", True),
+        ("mixtral-8x7b", f"{DECODE} device=a100-sxm", "moe.experts_down", "triton_moe", True),
         ("mixtral-8x7b", f"{DECODE} device=b200", "moe.experts_up", "trtllm_moe_bf16", False),
     ],
 )

@@ -7,11 +7,11 @@ import json
 import pytest
 from harness import SHARED, TINY, checkpoint, venn
 
-A100 = "library=vllm-cuda device=a100-sxm"
-H100 = "library=vllm-cuda device=h100-sxm"
-B200 = "library=vllm-cuda device=b200"
-MI300X = "library=vllm-rocm device=mi300x"
-MI355X = "library=vllm-rocm device=mi355x enable=aiter"
+A100 = "library=vllm-cuda@017e9f4 device=a100-sxm"
+H100 = "library=vllm-cuda@017e9f4 device=h100-sxm"
+B200 = "library=vllm-cuda@017e9f4 device=b200"
+MI300X = "library=vllm-rocm@017e9f4 device=mi300x"
+MI355X = "library=vllm-rocm@017e9f4 device=mi355x enable=aiter"
 MLX = "library=mlx device=m4-max"
 FP8 = " kv-dtype=fp8"
 
@@ -159,9 +159,9 @@ def test_only_kimi_k3_reaches_the_fused_delta_kernels():
         expect(K3, options, "gated_delta", "native", "triton_kda", modes="decode")
 
 
-def test_mlx_has_kimi_linears_decay_but_not_k3s():
+def test_mlx_has_kimi_linears_decay_and_k3s_was_not_read():
     expect(KIMI_LINEAR, MLX, "gated_delta", "native")
-    expect(K3, MLX, "gated_delta", "missing")
+    expect(K3, MLX, "gated_delta", "unknown")
 
 
 def test_situ_experts_in_mxfp4():
@@ -189,6 +189,6 @@ def test_zero_experts_need_whole_blocks_of_columns():
     ],
     ids=["v4", "m3", "k3"],
 )
-def test_mlx_lacks(model, ops):
+def test_what_mlx_has_gained_since_is_not_said_to_be_missing(model, ops):
     for op in ops:
-        expect(model, MLX, op, "missing")
+        expect(model, MLX, op, "unknown")

@@ -6,8 +6,8 @@ import json
 import pytest
 from harness import EXAMPLES, TINY, checkpoint, refusal, venn
 
-H100 = "library=vllm-cuda device=h100-sxm"
-MI300X = "library=vllm-rocm device=mi300x"
+H100 = "library=vllm-cuda@017e9f4 device=h100-sxm"
+MI300X = "library=vllm-rocm@017e9f4 device=mi300x"
 AITER = f"{MI300X} enable=aiter"
 MLX = "library=mlx device=m4-max"
 ATTEND = ["attn.attend"]
@@ -99,7 +99,7 @@ def test_heads_of_512_take_unified_attention(options):
 
 
 def test_heads_of_512_fall_back_on_mi250x_and_mlx():
-    expect(WIDEST, "library=vllm-rocm device=mi250x", ATTEND, "fallback", "triton_attention")
+    expect(WIDEST, "library=vllm-rocm@017e9f4 device=mi250x", ATTEND, "fallback", "triton_attention")
     expect(WIDEST, MLX, ATTEND, "fallback", "unfused_attention")
 
 

@@ -44,5 +44,5 @@ func.func private @numeric_tower() attributes {rlx.towers = [1]}
 func.func private @numeric_stored_size() attributes {rlx.stored_size = 1}
 
 // -----
-// expected-error @below {{"rlx.modle": unknown attribute; choose from: rlx.depends_on}}
+// expected-error @below {{"rlx.modle": unknown attribute; choose from: rlx.checkpoint}}
 func.func private @misspelt_attribute() attributes {rlx.modle = 1}

@@ -138,7 +138,7 @@ def test_a_fault_of_the_quantizers_file_is_located_there():
 
 BAD_OPTIONS = {
     "device=h1000": "unknown device 'h1000'; choose from: a100-sxm, b200",
-    "library=cublas": "unknown library 'cublas'; choose from: mlx",
+    "library=cublas": "unknown library 'cublas'; choose from: llama.cpp, mlx",
     "rows=0": "expected an integer from 1 to 16777216, found '0'",
     "rows=1,x": "found 'x'",
     "context=99999999999999999999": "expected an integer",
@@ -238,7 +238,7 @@ POINT = FAMILY + '[[family.point]]\nsource = "f.cu"\n'
             POINT + '[[family.evidence]]\ndevice = "d"\nrows = 1\nsource = "s"',
             "evidence[0].where.width: missing",
         ),
-        "repeated-id": (POINT + POINT.removeprefix(TOP), ":11:1:", "an earlier family has this id"),
+        "repeated-id": (POINT + POINT.removeprefix(TOP), ":11:1:", "an earlier family, fusion or rule has this id"),
     }
 )
 def test_a_bad_manifest_is_refused(given, expected):

@@ -24,6 +24,9 @@ static int64_t getSize(const SiteKey &site, StringRef param,
                                                 : absent;
 }
 
+/// An engine loads checkpoints. Any other IR is taken as it stands.
+static bool isImported(const Model &model) { return !model.info.type.empty(); }
+
 static ParamValues readCheckpointFacts(FunctionOpInterface function) {
   ParamValues facts{{"class", ""},        {"wrapper_type", ""},
                     {"quantizer", ""},    {"packing", ""},
@@ -224,6 +227,9 @@ Error RuleRunner::change(const EngineRule &rule, Model &model) {
 
 Error RuleRunner::run(const EngineRule &rule, Model &model) {
   AppliedRule applied{rule.id, "", rule.finding, rule.sources};
+  // The rule may have met only our guess at the model.
+  if (model.info.isProvisional())
+    applied.finding = std::min(applied.finding, RuleFinding::Doubts);
   ParamValues params;
   if (rule.at) {
     Expected<std::vector<const Site *>> sites = findSites(rule, model);
@@ -233,11 +239,6 @@ Error RuleRunner::run(const EngineRule &rule, Model &model) {
     for (const Site *site : *sites)
       if (!llvm::is_contained(applied.sites, site->name))
         applied.sites.push_back(site->name);
-    // What only our guess at the model has does not block it.
-    if (llvm::all_of(*sites, [&](const Site *site) {
-          return model.info.open.doubts(site->name) || !site->dependsOn.empty();
-        }))
-      applied.finding = std::min(applied.finding, RuleFinding::Doubts);
   } else if (!rule.test.empty()) {
     Expected<Expression::Value> holds = evaluate(rule.test, params);
     if (!holds || !Expression::isTrue(*holds))
@@ -256,19 +257,18 @@ Error RuleRunner::run(const EngineRule &rule, Model &model) {
     }
     learnFacts(model);
   }
-  state.rules.push_back(std::move(applied));
+  if (isImported(model))
+    state.rules.push_back(std::move(applied));
   return Error::success();
 }
 
 Error RuleRunner::runAll(Model &model, bool precedesSharding) {
   if (precedesSharding || !model.info.parallelism.isSingleRank())
     learnFacts(model);
-  // An engine loads checkpoints. Any other IR is taken as it stands.
-  bool isImported = !model.info.type.empty();
   for (const EngineRule &rule : engine.library->rules) {
     if (rule.precedesSharding() != precedesSharding ||
         !rule.condition.holds(facts) ||
-        (!isImported &&
+        (!isImported(model) &&
          (rule.changesModel() || rule.finding != RuleFinding::None)) ||
         (engine.onlyPads && rule.changesModel() && !rule.pads))
       continue;

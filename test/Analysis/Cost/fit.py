@@ -4,7 +4,7 @@
 import os
 
 import pytest
-from harness import EXAMPLES, TINY, checkpoint, run, sizes, validate
+from harness import EXAMPLES, TINY, checkpoint, page, run, sizes, validate
 
 llama = EXAMPLES / "llama-3.1-8b"
 WEIGHTS = 2 * 8030261248
@@ -24,9 +24,9 @@ def test_sites_add_up_to_the_parameters(report):
 
 
 def test_the_largest_batch_fills_what_the_weights_leave(report):
-    assert report["max_rows"] == (80 * 10**9 - WEIGHTS) // (4096 * 131072) == 119
-    assert [batch["fits"] for batch in report["batches"]] == [True, True, False]
-    assert sizes(llama, "rows=119")["fits"] and not sizes(llama, "rows=1,120")["fits"]
+    assert report["max_rows"] == (85 * 10**9 - WEIGHTS) // (4096 * 131072) == 128
+    assert [batch["fits"] for batch in report["batches"]] == [True, True, True]
+    assert sizes(llama, "rows=128")["fits"] and not sizes(llama, "rows=1,129")["fits"]
 
 
 def test_the_longest_context_fills_what_the_weights_leave():
@@ -40,7 +40,7 @@ def test_nothing_fits_if_the_weights_do_not():
 
 
 def test_the_venn_report_names_the_batch_that_does_not_fit():
-    assert "**Does not fit** in 80 GB: batch 128 needs 84.8 GB." in run(llama, "-o", os.devnull, "--venn-report").stderr
+    assert "**Does not fit** in 80 GB: batch 128 needs 84.8 GB." in page(llama, "memory-gb=80")
 
 
 def test_memory_sets_no_limit_on_the_context_where_every_layer_has_a_window():

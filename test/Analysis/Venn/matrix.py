@@ -84,9 +84,8 @@ def test_every_device_is_the_default():
 
 
 def test_a_model_that_cannot_be_sharded_spoils_only_its_cell():
-    refused, sharded = matrix(f"models={EXAMPLES}/qwen3-235b-a22b-fp8,{EXAMPLES}/llama-3.1-8b devices=b200 tp=8")[
-        "cells"
-    ]
+    models = f"models={EXAMPLES}/qwen3-235b-a22b-fp8,{EXAMPLES}/llama-3.1-8b"
+    refused, sharded = matrix(f"{models} devices=b200 tp=8 library=vllm-cuda@017e9f4")["cells"]
     assert "192" in refused["error"] and refused["total_us"] is None and sharded["error"] is None and sharded["fits"]
 
 
