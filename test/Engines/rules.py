@@ -7,9 +7,9 @@ import pytest
 from harness import EXAMPLES, TINY, checkpoint, page, refusal, report, run, saved, sites, sizes, validate, venn
 
 HEADER = 'schema = "rlx.library/1"\nname = "ours"\nversion = "1"\n'
+OPS = "embed norm linear quantize rope cache_write attention activation add last_token argmax"
 ANYTHING = "".join(
-    f'[[family]]\nid = "{op}"\nop = "rlx.{op}"\npoint = [{{ source = "{op}.cu" }}]\n'
-    for op in "embed norm linear quantize rope cache_write attention activation add last_token argmax".split()
+    f'[[family]]\nid = "{op}"\nop = "rlx.{op}"\npoint = [{{ source = "{op}.cu" }}]\n' for op in OPS.split()
 )
 # 2 layers of 196,608 + 393,216 + 512 weights, two tables of 256,000 and the last norm.
 PARAMETERS = 1_692_928

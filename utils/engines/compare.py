@@ -18,7 +18,7 @@ Cell = dict[str, Any]
 
 @dataclass
 class Comparison:
-    """Counts answers by device and kind. An answer is one kind's set of choices in one case, or a refusal by either side."""
+    """Counts answers by device and kind. An answer is one kind's choices in one case, or either side's refusal."""
 
     asked: Counter[tuple[str, str]] = field(default_factory=Counter)
     agreed: Counter[tuple[str, str]] = field(default_factory=Counter)
