@@ -51,8 +51,9 @@ static const ParamSpec *findSpec(ArrayRef<ParamSpec> specs, StringRef name) {
 }
 
 void EntryReader::readCondition(const Field &entry, Condition &condition) {
-  for (auto [table, constraints] : {std::pair(entry["when"], &condition.when),
-                                    {entry["unless"], &condition.unless}}) {
+  for (const auto &[table, constraints] :
+       {std::pair(entry["when"], &condition.when),
+        {entry["unless"], &condition.unless}}) {
     for (StringRef name : table.keys()) {
       const ParamSpec *spec = findSpec(getFactSpecs(), name);
       if (!spec)

@@ -22,9 +22,9 @@ std::string rlx::withDecimals(double value, int decimals) {
 std::string rlx::rounded(double value) {
   constexpr int mostDecimals = 9;
   int decimals = 0;
-  for (double scaled = value;
-       scaled > 0 && scaled < 100 && decimals < mostDecimals; scaled *= 10)
-    ++decimals;
+  double scaled = value;
+  for (; scaled > 0 && scaled < 100 && decimals < mostDecimals; ++decimals)
+    scaled *= 10;
   return withDecimals(value, decimals);
 }
 

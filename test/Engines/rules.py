@@ -206,3 +206,13 @@ def test_the_matrix_says_why_not_the_others():
     assert ranking["best"] == "fast" and list(reasons) == ["slow", "picky", "apple"]
     assert "slow path at attn.attend" in reasons["slow"] and reasons["picky"] == "It hates Llamas."
     assert "not for sm_90" in reasons["apple"]
+
+
+def test_an_engine_does_not_win_by_being_priced_at_the_roofline():
+    paths = [
+        saved(HEADER.replace("ours", name) + f"calibrated = {flag}\n" + ANYTHING, f"{name}.toml")
+        for name, flag in (("timed", "true"), ("untimed", "false"))
+    ]
+    matrix = report("rlx-matrix-report", EXAMPLES / "llama-3.1-8b", f"devices=h100-sxm libraries={paths[0]},{paths[1]}")
+    timed, untimed = matrix["cells"]
+    assert untimed["total_us"] < timed["total_us"] / 1.05 and matrix["engines"][0]["best"] == "timed"

@@ -38,6 +38,9 @@ struct Cell {
   /// Whether the run surely does not fit.
   bool isTooLarge = false;
   bool hasStepTime = true;
+  /// The time by which engines are compared. It is the roofline bound unless
+  /// all of them have calibrated times.
+  double comparableUs = 0;
   Judgement judgement;
   EngineState engine;
   /// The op, the engine's name for what runs it, and the id of that family.
@@ -82,8 +85,12 @@ struct ModelMatrix {
   }
 };
 
+/// Engines share their calibrations, so a smaller ratio of times tells nothing.
+inline constexpr double sameSpeed = 1.05;
+
 /// The cells of one model on one device, best first: by their verdicts, and
-/// then by their times.
+/// then by their times. Those within `sameSpeed` of the fastest keep their
+/// order.
 std::vector<const Cell *> rankEngines(ArrayRef<Cell> cells);
 
 /// By how many models each helps, and then by time. A job counts for a model

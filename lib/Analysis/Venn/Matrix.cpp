@@ -36,6 +36,7 @@ Cell rlx::analyzeCell(const Model &model, Step step, const Matcher &matcher,
             .certainty = getCertainty(model.info, venn.footprint),
             .isTooLarge = run.misfit.has_value(),
             .hasStepTime = venn.hasStepTime,
+            .comparableUs = run.totalUs,
             .judgement = run.judgement,
             .engine = model.info.engine};
   for (const SiteRow &row : run.sites)
@@ -53,11 +54,22 @@ Cell rlx::analyzeCell(const Model &model, Step step, const Matcher &matcher,
 }
 
 std::vector<const Cell *> rlx::rankEngines(ArrayRef<Cell> cells) {
-  auto rank = [](const Cell *cell) {
+  auto getTier = [](const Cell &cell) {
     // Of two that run, the faster is better, on whichever path.
-    return std::tuple(!cell->error.empty(),
-                      std::max(cell->verdict, ModelVerdict::Slow),
-                      cell->isTooLarge, cell->totalUs, cell->verdict);
+    return std::tuple(!cell.error.empty(),
+                      std::max(cell.verdict, ModelVerdict::Slow),
+                      cell.isTooLarge);
+  };
+  const Cell &fastest =
+      *llvm::min_element(cells, [&](const Cell &a, const Cell &b) {
+        return std::pair(getTier(a), a.comparableUs) <
+               std::pair(getTier(b), b.comparableUs);
+      });
+  auto rank = [&](const Cell *cell) {
+    return std::tuple(
+        getTier(*cell),
+        std::max(cell->comparableUs, sameSpeed * fastest.comparableUs),
+        cell->verdict);
   };
   std::vector<const Cell *> ranked;
   llvm::append_range(ranked, llvm::make_pointer_range(cells));

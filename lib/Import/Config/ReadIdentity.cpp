@@ -127,7 +127,7 @@ void rlx::askOfIdentity(Config &config, const Field &text,
 
   // Engines choose the modelling code by the class, and transformers by the
   // type.
-  for (auto [table, own] : {std::pair(root, outerType), {text, type}}) {
+  for (const auto &[table, own] : {std::pair(root, outerType), {text, type}}) {
     StringRef name = getClassName(table);
     if (name.empty() || own.empty() || identity.isGuessed || !isWrapperKnown ||
         files.isUsers(identity.file) || files.isUsers(own))

@@ -78,7 +78,8 @@ SmallVector<std::string> GraphBuilder::getModules(StringRef role,
   SmallVector<std::string> modules = cached->second;
   for (std::string &module : modules) {
     for (const auto &[name, part] : moduleParts)
-      module = replaceFirst(std::move(module), "{" + name + "}", part);
+      module = replaceFirst(std::move(module), (Twine("{") + name + "}").str(),
+                            part);
     module = replaceFirst(std::move(module), "{i}", std::to_string(getLayer()));
     module = replaceFirst(
         std::move(module), "{d}",

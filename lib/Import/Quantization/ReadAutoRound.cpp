@@ -117,9 +117,9 @@ void rlx::readAutoRound(const Field &table, Reading &result) {
     // An expression may match anywhere in a name.
     std::string entry = key.str();
     if (key.starts_with("^") || key.starts_with(".*"))
-      entry = "re:" + entry;
+      entry = ("re:" + key).str();
     else if (key.find_first_of("*+?$([{|\\") != StringRef::npos)
-      entry = "re:.*(" + entry + ")";
+      entry = ("re:.*(" + key + ")").str();
     std::optional<Scheme> scheme = readScheme({own, table}, result);
     result.addTarget(entry, own, scheme);
     // Norms and routers are listed whether or not they could be quantized.

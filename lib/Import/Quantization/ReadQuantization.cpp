@@ -69,8 +69,10 @@ static void askOfRejected(Reading &result) {
     StringRef path = value.getPath();
     std::string key = path.substr(path.rfind('.') + 1).str();
     Question question{
-        QuestionKind::Quantization, value ? key + "=" + what : key,
-        (value ? "The quantizer's " + key + " '" + what + "' " + cause.str()
+        QuestionKind::Quantization,
+        value ? (Twine(key) + "=" + what).str() : key,
+        (value ? (Twine("The quantizer's ") + key + " '" + what + "' " + cause)
+                     .str()
                : "The quantizer has no " + key) +
             ", so nothing is known of the formats and kernels of the weights "
             "that it touches. They are priced as if they were not quantized.",

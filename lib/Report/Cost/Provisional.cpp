@@ -10,7 +10,9 @@
 using namespace rlx;
 
 Heading rlx::makeTitle(Text title, bool isProvisional) {
-  return {1, isProvisional ? title + " (provisional)" : title};
+  if (isProvisional)
+    title += " (provisional)";
+  return {1, std::move(title)};
 }
 
 std::string rlx::countQuestions(const OpenQuestions &open) {

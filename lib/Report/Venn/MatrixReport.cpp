@@ -196,11 +196,9 @@ static std::string explainRank(const Cell &cell, const Cell &best) {
     return "This batch does not fit in memory.";
   std::string slow =
       found.slow.empty() ? "." : ", with a slow path at " + list(found.slow);
-  // Engines share their calibrations, so less than this tells nothing.
-  constexpr double noise = 1.05;
-  if (cell.totalUs < noise * best.totalUs)
+  if (cell.comparableUs < sameSpeed * best.comparableUs)
     return "RLX cannot tell its speed from the best" + slow;
-  return "A step takes " + withDecimals(cell.totalUs / best.totalUs) +
+  return "A step takes " + withDecimals(cell.comparableUs / best.comparableUs) +
          " times as long" + slow;
 }
 

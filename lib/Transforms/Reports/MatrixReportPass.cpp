@@ -48,6 +48,13 @@ struct Columns {
     return costs.getPricing(column / perDevice, matchers[column].library);
   }
 
+  bool mixesBases() const {
+    return !llvm::all_equal(
+        llvm::map_range(matchers, [](const Matcher &matcher) {
+          return matcher.library.isCalibrated;
+        }));
+  }
+
   size_t perDevice = 1;
   std::vector<Device> devices;
   std::map<std::string, Library> libraries;
@@ -149,6 +156,9 @@ MatrixReportPass::analyzeRow(ModuleOp module, const Preparation &preparation,
     cells.push_back(own.empty() ? analyzeCell(model, step, matcher, pricing)
                                 : Cell{plain->info.name, &device,
                                        &matcher.library, own, step, pricing});
+    if (own.empty() && columns.perDevice > 1 && columns.mixesBases())
+      cells.back().comparableUs =
+          analyzeCell(model, step, matcher, Pricing()).totalUs;
     cells.back().open = (own.empty() ? model : *plain).info.open;
     cells.back().pricing.isProvisional = !cells.back().open.empty();
   }
