@@ -56,7 +56,9 @@ void EntryReader::readCondition(const Field &entry, Condition &condition) {
         {entry["unless"], &condition.unless}}) {
     for (StringRef name : table.keys()) {
       const ParamSpec *spec = findSpec(getFactSpecs(), name);
-      if (!spec)
+      if (name == "utilization")
+        table[name].fail("this is not a whole number, so ask with 'if'");
+      else if (!spec)
         settingUses.push_back({table[name], name.str()});
       // Any name may be that of a model.
       (*constraints)[name.str()] = spec && spec->type == ParamSpec::Type::Choice
@@ -92,10 +94,12 @@ static std::optional<NumberFormat> readFormat(const Field &field) {
   return std::nullopt;
 }
 
-static ParamValue readSetting(const Field &field) {
-  if (field.isBoolean())
+static ParamValue readSetting(const Field &field, StringRef name) {
+  bool isCount = llvm::is_contained(
+      {"page_tokens", "reserved_bytes", "window_slack_tokens"}, name);
+  if (!isCount && field.isBoolean())
     return field.boolean();
-  if (field.isText())
+  if (!isCount && field.isText())
     return field.text().str();
   return field.integer(0, limits::weightElements);
 }
@@ -107,6 +111,26 @@ static std::vector<StringRef> readSettingNames(const Field &table) {
     if (findSpec(getFactSpecs(), name))
       table[name].fail("this is a fact of the model, which no rule can set");
   return names;
+}
+
+/// A change at an op that it cannot apply to would do nothing, in silence.
+static void checkChangedOp(const Field &entry, const Vocabulary &vocabulary) {
+  Field at = entry["at"];
+  StringRef op = at ? at["op"].text() : "";
+  auto has = [&](StringRef param) {
+    auto found = vocabulary.find(op);
+    return found != vocabulary.end() && findSpec(found->second, param);
+  };
+  auto require = [&](StringRef key, bool holds, StringRef what) {
+    if (entry[key] && !holds)
+      entry[key].fail("needs 'at', with an op that " + what.str());
+  };
+  for (StringRef key : {"decodes", "pads"})
+    require(key, has("weight"), "has a weight");
+  require("cache", has("kv") || has("state") || op == "rlx.conv",
+          "has a cache or a state");
+  require("cache_bytes", op == "rlx.cache_write" || op == "rlx.latent_write",
+          "writes a cache: rlx.cache_write or rlx.latent_write");
 }
 
 EngineRule EntryReader::readRule(const Field &entry) {
@@ -133,21 +157,24 @@ EngineRule EntryReader::readRule(const Field &entry) {
     rule.casts = casts.choice({"f16", "bf16"}) ? Element::BF16 : Element::F16;
   rule.decodes = readFormat(entry["decodes"]);
   rule.cache = readFormat(entry["cache"]);
+  if (rule.cache && rule.cache->getBits() < 8 &&
+      rule.cache->scaling == Scaling::None && !rule.cache->isBlockFormat())
+    entry["cache"].fail("needs a scaling, such as " + rule.cache->str() +
+                        "/g16");
   if (Field pads = entry["pads"])
     rule.pads = pads.integer(1, limits::dimension);
   if (Field bytes = entry["cache_bytes"])
     rule.cacheBytes = readFormula(bytes, at["op"]);
-  for (StringRef key : {"decodes", "pads", "cache", "cache_bytes"})
-    if (entry[key] && !at)
-      entry[key].fail("needs 'at', to say which sites it changes");
+  checkChangedOp(entry, vocabulary);
 
   Field sets = entry["sets"], derives = entry["derives"];
   for (StringRef name : readSettingNames(sets)) {
-    // As a formula, since other settings are whole numbers.
-    if (name == "utilization" && sets[name].positiveNumber() > 0)
+    if (name != "utilization")
+      rule.sets[name.str()] = readSetting(sets[name], name);
+    else if (sets[name].positiveNumber() > 1)
+      sets[name].expected("a share of the memory, up to 1");
+    else // As a formula, since other settings are whole numbers.
       rule.derives[name.str()] = sets[name].spelling();
-    else
-      rule.sets[name.str()] = readSetting(sets[name]);
   }
   for (StringRef name : readSettingNames(derives))
     rule.derives[name.str()] = readFormula(derives[name], at["op"]);

@@ -68,9 +68,14 @@ def test_conditions(condition, acts):
     assert bool(venn(model, f"{engine(condition)} tp=2")["engine"]["rules"]) == acts
 
 
+def test_a_rule_may_ask_about_its_own_setting():
+    rule = 'at = { op = "rlx.cache_write" }\nif = "not done"\ncache = "fp8"\nsets = { done = true }'
+    assert sizes(checkpoint(TINY), engine(rule))["engine"]["kv_bytes_per_token"] == TOKEN_BYTES / 2
+
+
 def test_facts_survive_in_ir():
-    model = saved(run(checkpoint(TINY | {"architectures": ["Heron"]})).stdout, "model.mlir")
-    assert venn(model, engine('when = { class = "Heron" }\nfinding = "refuses"'))["verdict"] == "blocked"
+    model = saved(run(checkpoint(TINY | {"architectures": ["LlamaForCausalLM"]})).stdout, "model.mlir")
+    assert venn(model, engine('when = { class = "LlamaForCausalLM" }\nfinding = "refuses"'))["verdict"] == "blocked"
 
 
 def test_a_setting_chooses_a_family():
@@ -98,6 +103,20 @@ def test_the_model_report_keeps_the_checkpoints_own_sizes():
     assert (found["weight_bytes"], found["engine"]["weight_bytes"]) == (4 * PARAMETERS, 2 * PARAMETERS)
 
 
+def test_the_model_report_has_the_engines_sizes_if_only_the_engine_can_shard():
+    model = checkpoint(TINY | {"intermediate_size": 384, "quantization_config": FP8})
+    library = engine('at = { op = "rlx.linear", sites = "ffn.*" }\ndecodes = "fp8/block64x64"')
+    assert "intermediate_size" in refusal(model, "--rlx-model-report=tp=2")
+    found = sizes(model, f"{library} tp=2")
+    assert found["weight_bytes"] == found["engine"]["weight_bytes"]
+    assert "all sizes are those of the engine" in page(model, f"{library} tp=2", "rlx-model-report")
+
+
+def test_a_cast_leaves_the_cache_that_was_asked_for():
+    found = sizes(checkpoint(TINY | {"dtype": "float32"}), engine('casts = "bf16"') + " kv-dtype=f32")
+    assert found["engine"]["kv_bytes_per_token"] == 2 * TOKEN_BYTES
+
+
 def test_a_cast_that_cannot_be_made_is_a_doubt():
     fused = saved(run(checkpoint(TINY | {"dtype": "float32"}), "--rlx-fuse").stdout, "fused.mlir")
     found = venn(fused, engine('casts = "bf16"'))
@@ -123,6 +142,19 @@ def test_padding_lets_a_model_shard():
     # 15 blocks of 32 leave each of 4 ranks 4 blocks.
     found = decode(model, f"{library} tp=4")
     assert (found["ffn.up"]["params"]["n"], found["ffn.down"]["params"]["k"]) == (128, 128)
+
+
+def test_padding_keeps_heads_and_the_vocabulary_as_they_shard():
+    library = engine('at = { op = "rlx.linear" }\npads = 32')
+    found = decode(checkpoint(TINY), f"{library} tp=2")
+    assert [found[name]["params"]["n"] for name in ("attn.q", "attn.k", "head.lm_head")] == [128, 64, 500]
+
+
+@pytest.mark.parametrize(("options", "size"), [("", 2000), ("kv-dtype=fp8", 512), ("tp=2", 512)])
+def test_the_bytes_of_an_entry_last_until_its_contents_change(options, size):
+    library = engine('at = { op = "rlx.cache_write" }\ncache_bytes = "1000"')
+    loaded = saved(run(checkpoint(TINY), f"--rlx-apply-engine-rules={library}").stdout, "loaded.mlir")
+    assert sizes(loaded, options)["kv_bytes_per_token"] == size
 
 
 @pytest.mark.parametrize(
@@ -166,6 +198,16 @@ def test_a_provisional_model_is_not_said_to_start():
     assert (found["starts"], found["kv_tokens"]) == (False, 0)
 
 
+@pytest.mark.parametrize(
+    "families", [f"complete = false\n{ANYTHING.replace('rope', 'conv')}", f'archs = ["gfx*"]\n{ANYTHING}']
+)
+def test_an_engine_that_is_not_described_is_neither_said_to_start_nor_to_fail(families):
+    library = engine(families=families)
+    found = sizes(checkpoint(TINY), library)["engine"]
+    assert (found["starts"], found["obstacles"]) == (False, [])
+    assert "does not say what runs" in page(checkpoint(TINY), library, "rlx-model-report")
+
+
 @pytest.mark.parametrize("options", ["utilization=0.9", "library=vllm-cuda utilization=90"])
 def test_a_bad_utilization(options):
     assert "option 'utilization'" in refusal(checkpoint(TINY), f"--rlx-model-report={options}")
@@ -179,6 +221,13 @@ def test_a_bad_utilization(options):
         ('if = "head_dim > 1"', "head_dim"),
         ('if = "1 +"', "rule[0].if"),
         ('decodes = "bf16"', "needs 'at'"),
+        ('at = { op = "rlx.rope" }\npads = 8', "an op that has a weight"),
+        ('at = { op = "rlx.linear" }\ncache = "fp8"', "an op that has a cache"),
+        ('at = { op = "rlx.attention" }\ncache_bytes = "8"', "an op that writes a cache"),
+        ('at = { op = "rlx.attention" }\ncache = "int4"', "needs a scaling"),
+        ('sets = { page_tokens = "16" }', "sets.page_tokens"),
+        ("sets = { utilization = 90 }", "up to 1"),
+        ("when = { utilization = 1 }", "ask with 'if'"),
         ("sets = { tp = 2 }", "no rule can set"),
         ('derives = { size = "1 / (layers - 2)" }', "in the rule rule0"),
         ('derives = { size = "model_type" }', "is not a number"),

@@ -21,21 +21,24 @@ double rlx::getBudgetBytes(const EngineState &engine, const Device &device) {
          static_cast<double>(getCount(engine, "reserved_bytes", 0));
 }
 
-static void addMissingKernels(EngineFit &fit, const Model &model,
+/// Returns whether the manifest has an answer for every site.
+static bool addMissingKernels(EngineFit &fit, const Model &model,
                               const Matcher &matcher) {
-  if (!matcher.library.archs.accepts(matcher.device.arch))
-    fit.obstacles.push_back("Its manifest does not describe " +
-                            matcher.device.arch + ".");
+  bool isDescribed = true;
   std::set<StringRef> missing;
-  for (const Site &site : model.main.sites)
-    for (Mode mode : {Mode::Decode, Mode::Prefill})
-      if (Match match = matcher.match(site, mode, /*rows=*/1);
-          match.outcome != Outcome::Unknown && !match.getRunning() &&
-          !model.info.open.doubts(site.name))
+  for (const Site &site : model.main.sites) {
+    for (Mode mode : {Mode::Decode, Mode::Prefill}) {
+      Match match = matcher.match(site, mode, /*rows=*/1);
+      if (match.outcome == Outcome::Unknown)
+        isDescribed = false;
+      else if (!match.getRunning() && !model.info.open.doubts(site.name))
         missing.insert(site.name);
+    }
+  }
   if (!missing.empty())
     fit.obstacles.push_back("By default it has no kernel for " +
                             llvm::join(missing, ", ") + ".");
+  return isDescribed;
 }
 
 /// A sliding layer keeps `slack` tokens beyond its window.
@@ -58,7 +61,7 @@ EngineFit rlx::analyzeEngineFit(const Model &model, const Matcher &matcher,
   for (const AppliedRule &rule : state.rules)
     if (rule.finding == RuleFinding::Refuses)
       fit.obstacles.push_back(rule.says);
-  addMissingKernels(fit, model, matcher);
+  bool isDescribed = addMissingKernels(fit, model, matcher);
 
   Footprint footprint = analyzeFootprint(model);
   const Sizes &total = footprint.total;
@@ -79,7 +82,7 @@ EngineFit rlx::analyzeEngineFit(const Model &model, const Matcher &matcher,
   if (fit.sequenceBytes > fit.freeBytes)
     fit.obstacles.push_back("It leaves too little memory for one sequence of " +
                             std::to_string(context) + " tokens.");
-  fit.starts = fit.obstacles.empty() &&
+  fit.starts = isDescribed && fit.obstacles.empty() &&
                llvm::none_of(state.rules, [](const AppliedRule &rule) {
                  return rule.finding == RuleFinding::Doubts;
                });

@@ -48,9 +48,14 @@ Text rlx::describeEngineFit(const EngineFit &engine, bool isCertain) {
            llvm::join(engine.obstacles, " ");
   } else {
     text = strong("RLX cannot tell") + " whether " + name + " starts.";
+    std::string reasons;
     for (const AppliedRule &rule : engine.state.rules)
       if (rule.finding == RuleFinding::Doubts)
-        text += " " + rule.says;
+        reasons += " " + rule.says;
+    if (reasons.empty() && isCertain)
+      reasons = " Its manifest does not say what runs some of the model's ops "
+                "on this GPU.";
+    text += reasons;
   }
   if (!isCertain)
     return text;

@@ -219,7 +219,7 @@ Error RuleRunner::change(const EngineRule &rule, Model &model) {
   if (auto dtype = facts.find("dtype"); rule.casts && dtype != facts.end()) {
     Element from =
         llvm::cantFail(NumberFormat::parse(stringify(dtype->second))).element;
-    if (Error error = castModel(module, from, *rule.casts))
+    if (Error error = castModel(module, from, *rule.casts, isCacheFormatGiven))
       return error;
   }
   return analyzeTarget(module, target).moveInto(model);
@@ -245,17 +245,21 @@ Error RuleRunner::run(const EngineRule &rule, Model &model) {
       return holds.takeError();
   }
 
-  if (Error error = makeSettings(rule, params))
-    return error;
-  applied.says = fillIn(rule.says, params);
-  if (rule.changesModel()) {
-    if (Error error = change(rule, model)) {
-      applied.says +=
-          " RLX could not apply this rule: " + describeCause(std::move(error)) +
-          ".";
-      applied.finding = std::max(applied.finding, RuleFinding::Doubts);
-    }
-    learnFacts(model);
+  // The change finds its sites again, so the rule's own settings come after it.
+  // They and the sentence are still about the model as the rule met it.
+  Error failure = rule.changesModel() ? change(rule, model) : Error::success();
+  if (failure) {
+    applied.says =
+        fillIn(rule.says, params) +
+        " RLX could not apply this rule: " + describeCause(std::move(failure)) +
+        ".";
+    applied.finding = std::max(applied.finding, RuleFinding::Doubts);
+  } else {
+    if (Error error = makeSettings(rule, params))
+      return error;
+    applied.says = fillIn(rule.says, params);
+    if (rule.changesModel())
+      learnFacts(model);
   }
   if (isImported(model))
     state.rules.push_back(std::move(applied));
@@ -269,8 +273,7 @@ Error RuleRunner::runAll(Model &model, bool precedesSharding) {
     if (rule.precedesSharding() != precedesSharding ||
         !rule.condition.holds(facts) ||
         (!isImported(model) &&
-         (rule.changesModel() || rule.finding != RuleFinding::None)) ||
-        (engine.onlyPads && rule.changesModel() && !rule.pads))
+         (rule.changesModel() || rule.finding != RuleFinding::None)))
       continue;
     if (Error error = run(rule, model))
       return optionError("library", "in the rule " + rule.id + ": " +

@@ -16,8 +16,6 @@ struct Engine {
   const Device *device;
   /// Overrides what the rules set.
   std::optional<double> utilization;
-  /// Whether to leave the checkpoint's formats as they are.
-  bool onlyPads = false;
 };
 
 /// Follows one model through the rules. It changes only clones of the IR.

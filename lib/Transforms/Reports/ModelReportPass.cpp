@@ -87,12 +87,17 @@ Error ModelReportPass::run() {
     if (!held)
       return held.takeError();
     engineFit = analyzeEngineFit(*held, {kernels, gpu}, *tokens);
-    // The other figures are the checkpoint's, at whichever sizes the engine
-    // shards.
-    engine->onlyPads = true;
   }
-  if (Error error = store.load(engine).moveInto(model))
-    return error;
+  // The other figures are the checkpoint's, if it shards without the engine.
+  if (Error error = store.load().moveInto(model)) {
+    if (!engine)
+      return error;
+    llvm::consumeError(std::move(error));
+    model = llvm::cantFail(store.load(engine));
+    model.info.assumptions.push_back(
+        "The checkpoint cannot be sharded this way as it stands, so all sizes "
+        "are those of the engine.");
+  }
 
   // Unless asked about a batch, the question is whether the model runs at all.
   int64_t asked = rows.empty() ? 1 : *llvm::max_element(*batches);

@@ -38,3 +38,7 @@ void rlx::setEntryBytes(Operation *write, int64_t bytes) {
       RlxDialect::EntryBytesAttrHelper::getNameStr(),
       IntegerAttr::get(IntegerType::get(write->getContext(), 64), bytes));
 }
+
+void rlx::forgetEntryBytes(Operation *write) {
+  write->removeDiscardableAttr(RlxDialect::EntryBytesAttrHelper::getNameStr());
+}

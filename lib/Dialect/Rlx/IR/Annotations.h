@@ -21,6 +21,8 @@ void setDependsOn(mlir::Operation *op, StringRef question);
 /// cache, or null if they are those of the cache's type.
 mlir::IntegerAttr getEntryBytes(mlir::Operation *write);
 void setEntryBytes(mlir::Operation *write, int64_t bytes);
+/// For a rewrite that changes what an entry holds.
+void forgetEntryBytes(mlir::Operation *write);
 
 } // namespace rlx
 

@@ -74,13 +74,15 @@ static Type castType(Value value, Element from, Element to) {
           [&](SequenceStateType cache) { return cache.withCacheFormat({to}); });
 }
 
-Error rlx::castModel(ModuleOp module, Element from, Element to) {
+Error rlx::castModel(ModuleOp module, Element from, Element to,
+                     bool keepsCaches) {
   if (Error error = checkNotFused(module, "cast"))
     return error;
   llvm::DenseSet<Value> wide = findWideValues(module);
   auto castValues = [&](ValueRange values) {
     for (Value value : values)
-      if (from != Element::F32 || !wide.contains(value))
+      if ((from != Element::F32 || !wide.contains(value)) &&
+          !(keepsCaches && isa<KVCacheType, LatentCacheType>(value.getType())))
         value.setType(castType(value, from, to));
   };
   for (auto function : module.getOps<FunctionOpInterface>()) {
@@ -115,7 +117,11 @@ void rlx::allowPadding(Operation *op, int64_t block) {
     if (!split)
       continue;
     auto parts = llvm::map_to_vector(split.getParts(), [&](PartAttr part) {
-      int64_t units = std::gcd(part.getCount(), block);
+      // A unit of more than a gate and its value is a head, which is whole
+      // already.
+      bool isWhole =
+          part.getSize() > 2 || part.getRemainder() == Remainder::Pad;
+      int64_t units = isWhole ? 1 : std::gcd(part.getCount(), block);
       return PartAttr::get(op->getContext(), part.getName(),
                            part.getCount() / units, part.getSize() * units,
                            Remainder::Pad);

@@ -10,7 +10,9 @@ namespace rlx {
 
 /// Gives the weights, activations and caches that are of type `from` the type
 /// `to`. What a 16-bit model keeps in f32, such as its router's logits, stays.
-Error castModel(mlir::ModuleOp module, Element from, Element to);
+/// So do the KV caches with `keepsCaches`.
+Error castModel(mlir::ModuleOp module, Element from, Element to,
+                bool keepsCaches);
 
 /// Stores the weights of these projections in `format`. Their inputs are then
 /// not quantized, unless the weights only get other groups.

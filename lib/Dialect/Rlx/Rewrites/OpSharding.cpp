@@ -127,6 +127,7 @@ void RopeOp::shard(Sharder &sharder) {
 }
 
 void CacheWriteOp::shard(Sharder &sharder) {
+  forgetEntryBytes(*this);
   sharder.reduceOperands(*this);
   Sharder::resizeState(getCache(), getResult(),
                        getWidth(getKey()) / getType().getDim());

@@ -55,6 +55,7 @@ static Error convertCachesIf(ModuleOp module, NumberFormat format,
 }
 
 Error rlx::setCacheFormat(ModuleOp module, NumberFormat format) {
+  module.walk(forgetEntryBytes);
   return convertCachesIf(module, format,
                          [](Type type) { return !isa<StateType>(type); });
 }
