@@ -59,7 +59,9 @@ def test_only_what_the_record_confirms_is_marked_as_checked(name):
 @pytest.mark.parametrize("name", ENGINES)
 def test_the_record_is_of_the_version_that_is_built_in(name):
     for library in ENGINES[name].libraries.values():
-        assert ENGINES[name].version in tomllib.loads((ROOT / f"data/libraries/{library}.toml").read_text())["version"]
+        manifest = tomllib.loads((ROOT / f"data/libraries/{library}.toml").read_text())
+        # MLX's version is that of its kernels, and the record is of mlx-lm, which loads the models.
+        assert ENGINES[name].version in manifest["description" if name == "mlx" else "version"]
 
 
 @cache

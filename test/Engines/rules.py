@@ -42,6 +42,19 @@ def test_a_finding_decides_the_verdict(finding, verdict):
     assert ("Nothing to build" in page(checkpoint(TINY), library)) == (finding == "none")
 
 
+@pytest.mark.parametrize(
+    ("condition", "finding"),
+    [
+        ('when = { wrapper_type = "heron" }', "refuses"),
+        ("when = { layers = 2 }", "doubts"),
+        ('at = { op = "rlx.rope" }', "doubts"),
+    ],
+)
+def test_a_refusal_that_rests_on_a_guess_is_a_doubt(condition, finding):
+    found = venn(checkpoint(TINY | {"model_type": "heron"}), engine(f'{condition}\nfinding = "refuses"'))
+    assert [rule["finding"] for rule in found["engine"]["rules"]] == [finding]
+
+
 @pytest.mark.parametrize(("finding", "gate"), [("doubts", "unknown"), ("refuses", "blocked")])
 def test_a_finding_fails_its_gate(finding, gate):
     library = engine(f'finding = "{finding}"')

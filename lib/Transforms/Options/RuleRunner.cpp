@@ -225,10 +225,21 @@ Error RuleRunner::change(const EngineRule &rule, Model &model) {
   return analyzeTarget(module, target).moveInto(model);
 }
 
+/// Whether the rule reads only what the config spells out, such as its class.
+static bool readsOnlyConfig(const EngineRule &rule, const Model &model) {
+  ParamValues spelled = readCheckpointFacts(model.main.function);
+  auto isSpelled = [&](const auto &entry) {
+    return spelled.contains(entry.first) || entry.first == "arch";
+  };
+  return !rule.at && rule.test.empty() &&
+         llvm::all_of(rule.condition.when, isSpelled) &&
+         llvm::all_of(rule.condition.unless, isSpelled);
+}
+
 Error RuleRunner::run(const EngineRule &rule, Model &model) {
   AppliedRule applied{rule.id, "", rule.finding, rule.sources};
   // The rule may have met only our guess at the model.
-  if (model.info.isProvisional())
+  if (model.info.isProvisional() && !readsOnlyConfig(rule, model))
     applied.finding = std::min(applied.finding, RuleFinding::Doubts);
   ParamValues params;
   if (rule.at) {

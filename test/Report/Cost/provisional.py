@@ -153,7 +153,7 @@ def test_a_step_has_a_time_only_if_most_of_it_is_known(ops, has_time):
     assert found["runs"][0]["total_us"] > 0 and ("tokens/s" in first_screen(page(model))) == has_time
     for name, options in [("venn-report", ""), ("venn-report", "detail=all"), ("rlx-profile-report", "")]:
         text = page(model, options, name).split("## Assumptions")[0]
-        assert bool(re.search(r"\d\.\d+ (µs|\|)", text)) == has_time, text
+        assert bool(re.search(r"(?<![\d.])\d+\.\d+ (µs|\|)", text)) == has_time, text
     assert ("<svg" in page(model, form="html")) == has_time
 
 
