@@ -228,6 +228,11 @@ Error RuleRunner::change(const EngineRule &rule, Model &model) {
 /// Whether the rule reads only what the config spells out, such as its class.
 static bool readsOnlyConfig(const EngineRule &rule, const Model &model) {
   ParamValues spelled = readCheckpointFacts(model.main.function);
+  // A quantizer that RLX does not know may be another name for one that it
+  // does.
+  for (const OpenQuestion *question : model.info.open.all())
+    if (question->kind == QuestionKind::Quantization)
+      spelled.erase("quantizer");
   auto isSpelled = [&](const auto &entry) {
     return spelled.contains(entry.first) || entry.first == "arch";
   };
