@@ -31,7 +31,7 @@ if(RLX_SANITIZERS)
 endif()
 
 # Adds the sources of one layer to the RLX_LIBRARIES, unless it is SEPARATE.
-# NO_MLIR layers need only LLVMSupport.
+# Of LLVM and MLIR, a NO_MLIR layer needs only LLVMSupport.
 function(add_rlx_layer name)
   cmake_parse_arguments(ARG "NO_MLIR;SEPARATE" "" "" ${ARGN})
   add_library(Rlx${name} OBJECT ${ARG_UNPARSED_ARGUMENTS})

@@ -3,6 +3,7 @@
 
 #include "Rlx/Calibration/Calibration.h"
 
+#include "Catalog/DataFile.h"
 #include "Rlx/Catalog/Builtin.h"
 #include "Rlx/Support/Document.h"
 #include "Rlx/Support/PortableMath.h"
@@ -78,7 +79,7 @@ static void readFits(const Field &list, std::vector<KernelFit> &fits) {
 }
 
 static Expected<Calibration> parseCalibration(TextFile file) {
-  auto document = Document::parseToml(std::move(file), schema);
+  auto document = parseDataFile(std::move(file), schema);
   if (!document)
     return document.takeError();
   Field root = (*document)->root();

@@ -3,6 +3,8 @@
 
 #include "Rlx/Catalog/Builtin.h"
 
+#include "DataFile.h"
+
 using namespace rlx;
 
 namespace {
@@ -20,9 +22,12 @@ static constexpr EmbeddedFile embeddedFiles[] = {
 /// The file's name if it lies in `folder`.
 static std::optional<StringRef> nameIn(StringRef folder,
                                        const EmbeddedFile &file) {
-  auto [parent, name] = file.path.rsplit('/');
-  return parent == folder ? std::optional(name.rsplit('.').first)
-                          : std::nullopt;
+  StringRef name = file.path;
+  if (!name.consume_front(folder) || !name.consume_front("/") ||
+      name.contains('/'))
+    return std::nullopt;
+  name.consume_back(".toml");
+  return name;
 }
 
 std::vector<StringRef> rlx::getBuiltinNames(StringRef folder) {
@@ -43,8 +48,8 @@ std::optional<TextFile> rlx::getBuiltinFile(StringRef folder, StringRef name) {
 
 std::unique_ptr<Document>
 rlx::parseBuiltinFile(StringRef folder, StringRef name, StringRef schema) {
-  return llvm::cantFail(Document::parseToml(
-      getBuiltinFile(folder, name).value_or(TextFile{}), schema));
+  return llvm::cantFail(
+      parseDataFile(getBuiltinFile(folder, name).value_or(TextFile{}), schema));
 }
 
 bool rlx::namesFile(StringRef value) {

@@ -3,6 +3,7 @@ add_rlx_layer(Catalog NO_MLIR
   ${CMAKE_CURRENT_BINARY_DIR}/BuiltinFiles.inc
   Builtin.cpp
   Constraint.cpp
+  DataFile.cpp
   Device.cpp
   Library.cpp
   ReadFamily.cpp
@@ -10,3 +11,4 @@ add_rlx_layer(Catalog NO_MLIR
   SourceTree.cpp
   Targets.cpp)
 target_include_directories(RlxCatalog PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(RlxCatalog PRIVATE simdjson::simdjson)

@@ -3,6 +3,7 @@
 
 #include "Rlx/Catalog/Device.h"
 
+#include "DataFile.h"
 #include "Rlx/Catalog/Builtin.h"
 #include "Rlx/Support/Document.h"
 #include "Rlx/Support/Limits.h"
@@ -33,7 +34,7 @@ static double readRate(const Field &field) {
 
 static Expected<Device> readDevice(TextFile file) {
   std::string folder = llvm::sys::path::parent_path(file.path).str();
-  auto document = Document::parseToml(std::move(file), "rlx.device/1");
+  auto document = parseDataFile(std::move(file), "rlx.device/1");
   if (!document)
     return document.takeError();
   Field root = (*document)->root();

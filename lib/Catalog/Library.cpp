@@ -3,6 +3,7 @@
 
 #include "Rlx/Catalog/Library.h"
 
+#include "DataFile.h"
 #include "EntryReader.h"
 #include "Rlx/Catalog/Builtin.h"
 #include "llvm/ADT/MapVector.h"
@@ -282,7 +283,7 @@ Error Composer::compose(Library &library, Library base) {
 static Expected<Library> parseLibrary(TextFile file,
                                       const Vocabulary &vocabulary,
                                       StringRef sourceRoot) {
-  auto document = Document::parseToml(std::move(file), "rlx.library/1");
+  auto document = parseDataFile(std::move(file), "rlx.library/1");
   if (!document)
     return document.takeError();
   (*document)->keepAllErrors();

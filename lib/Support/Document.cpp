@@ -3,6 +3,7 @@
 
 #include "Rlx/Support/Document.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -20,7 +21,7 @@ Field Field::operator[](StringRef key) const {
   constexpr size_t longestKept = 256;
   StringRef kept = key.take_front(longestKept);
   return {*document, isTable() ? value->getAsObject()->get(key) : nullptr,
-          path.empty() ? kept.str() : (path + "." + kept).str()};
+          path.empty() ? kept.str() : llvm::join_items('.', path, kept)};
 }
 
 std::vector<StringRef> Field::keys() const {

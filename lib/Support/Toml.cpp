@@ -105,11 +105,6 @@ static std::optional<Position> locateInToml(const TextFile &file,
 
 Expected<std::unique_ptr<Document>> Document::parseToml(TextFile file,
                                                         StringRef schema) {
-  if (!file.json.empty()) {
-    json::Value value = llvm::cantFail(json::parse(file.json));
-    return std::unique_ptr<Document>(
-        new Document(std::move(file), std::move(value), locateInToml));
-  }
   // toml++ recurses for each dot of a key, so its stack must grow with them.
   constexpr int64_t stackPerDot = 512, stack = 1 << 20;
   int64_t dots = llvm::count(file.text, '.');

@@ -3,6 +3,7 @@
 
 #include "Architecture.h"
 
+#include "Catalog/DataFile.h"
 #include "Rlx/Catalog/Builtin.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
@@ -102,7 +103,7 @@ Expected<Architecture> Architecture::load(StringRef name,
                             getBuiltinNames(builtinFolder)));
       break;
     }
-    auto document = Document::parseToml(std::move(*file), "rlx.architecture/1");
+    auto document = parseDataFile(std::move(*file), "rlx.architecture/1");
     if (!document)
       return document.takeError();
     Field root =
