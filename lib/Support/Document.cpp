@@ -45,7 +45,8 @@ std::vector<Field> Field::items() const {
   if (isList())
     for (auto [index, item] : llvm::enumerate(*value->getAsArray()))
       items.push_back(
-          {*document, &item, (path + "[" + Twine(index) + "]").str()});
+          {*document, &item,
+           llvm::join_items("", path, '[', std::to_string(index), ']')});
   else if (*this)
     expected("a list");
   return items;

@@ -25,13 +25,22 @@ int64_t rlx::countLocalUnits(PartAttr part, int64_t ranks) {
   return part.getRemainder() == Remainder::Replicate && ranks % count == 0;
 }
 
-/// Why a weight cannot be divided, or nothing.
-static std::string findObstacle(ParamOp param, Parallelism sizes) {
+/// Says why some sizes do not work. Most are tried only to list the others, so
+/// the words are put together on demand.
+using Obstacle = std::function<std::string()>;
+
+template <typename... Values>
+static Obstacle makeObstacle(const char *format, Values... values) {
+  return [=] { return llvm::formatv(format, values...).str(); };
+}
+
+/// Why a weight cannot be divided, or null.
+static Obstacle findObstacle(ParamOp param, Parallelism sizes) {
   SplitAttr split = param.getSplitAttr();
   ArrayRef<int64_t> shape = param.getType().getShape();
   if (split.getExperts() && shape.front() % sizes.ep != 0)
-    return llvm::formatv("the {0} experts are not a multiple of {1}",
-                         shape.front(), sizes.ep);
+    return makeObstacle("the {0} experts are not a multiple of {1}",
+                        shape.front(), sizes.ep);
 
   NumberFormat format = param.getType().getFormat();
   int64_t tile = split.getAxis() + 1 == std::ssize(shape)
@@ -43,18 +52,18 @@ static std::string findObstacle(ParamOp param, Parallelism sizes) {
     int64_t whole = part.getCount() * part.getSize();
     int64_t local = countLocalUnits(part, ranks) * part.getSize();
     if (local == 0)
-      return llvm::formatv(
+      return makeObstacle(
           "{0} is {1}, which is not a multiple {2}of {3}", name,
           part.getCount(),
           part.getRemainder() == Remainder::Replicate ? "or a divisor " : "",
           ranks);
     bool isPadded = part.getRemainder() == Remainder::Pad;
     if (local % tile != 0 && local != whole && whole > tile && !isPadded)
-      return llvm::formatv("{0} leaves each rank {1} of the {2} in {3}, which "
-                           "is not a multiple of "
-                           "the {4} that share a scale in {5}",
-                           name, local, whole, param.getName(), tile,
-                           format.str());
+      return makeObstacle("{0} leaves each rank {1} of the {2} in {3}, which "
+                          "is not a multiple of "
+                          "the {4} that share a scale in {5}",
+                          name, local, whole, param.getName(), tile,
+                          format.str());
   }
   return {};
 }
@@ -72,17 +81,17 @@ public:
     });
   }
 
-  /// Empty if the sizes work.
-  std::string explain(Parallelism tried) const {
+  /// Null if the sizes work.
+  Obstacle explain(Parallelism tried) const {
     if (tried.ep > 1 && !hasExperts)
-      return "the model has no experts";
+      return makeObstacle("the model has no experts");
     if (tried.tp > 1 && kinds.empty())
-      return "no weight says how it may be split, or the model is sharded "
-             "already";
+      return makeObstacle("no weight says how it may be split, or the model is "
+                          "sharded already");
     if (tried.tp % tried.ep != 0 && tried.ep % tried.tp != 0)
-      return "one of tp and ep must divide the other";
+      return makeObstacle("one of tp and ep must divide the other");
     for (ParamOp param : llvm::make_second_range(kinds))
-      if (std::string obstacle = findObstacle(param, tried); !obstacle.empty())
+      if (Obstacle obstacle = findObstacle(param, tried))
         return obstacle;
     return {};
   }
@@ -91,7 +100,7 @@ public:
                                    int64_t Parallelism::*varied) const {
     std::vector<int64_t> working;
     for (tried.*varied = 1; tried.*varied <= limits::ranks; ++(tried.*varied))
-      if (explain(tried).empty())
+      if (!explain(tried))
         working.push_back(tried.*varied);
     return working;
   }
@@ -115,8 +124,8 @@ Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
   if (Error error = checkNotFused(module, "shard"))
     return error;
   Divisibility weights(module);
-  std::string cause = weights.explain(sizes);
-  if (cause.empty())
+  Obstacle obstacle = weights.explain(sizes);
+  if (!obstacle)
     return Error::success();
 
   auto listWorking = [&](int64_t Parallelism::*varied) -> std::string {
@@ -135,5 +144,5 @@ Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
                             sizes.tp, listWorking(&Parallelism::ep));
   return inputError(module.getLoc(),
                     llvm::formatv("cannot shard at tp={0} ep={1}: {2}; {3}",
-                                  sizes.tp, sizes.ep, cause, advice));
+                                  sizes.tp, sizes.ep, obstacle(), advice));
 }
