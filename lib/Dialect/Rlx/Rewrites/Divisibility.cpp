@@ -30,7 +30,7 @@ int64_t rlx::countLocalUnits(PartAttr part, int64_t ranks) {
 using Obstacle = std::function<std::string()>;
 
 template <typename... Values>
-static Obstacle makeObstacle(const char *format, Values... values) {
+static Obstacle makeObstacle(const char *format, const Values &...values) {
   return [=] { return llvm::formatv(format, values...).str(); };
 }
 
