@@ -8,7 +8,8 @@
 
 namespace rlx {
 
-/// Gives what `Document::parseToml` does, but sooner for a built-in file.
+/// Like `Document::parseToml`, but quicker for a built-in file, whose `schema`
+/// key it does not check.
 Expected<std::unique_ptr<Document>> parseDataFile(TextFile file,
                                                   StringRef schema);
 

@@ -1,10 +1,12 @@
 # RUN: %pytest %s
 """A fault in a kernel library's manifest or in a device file is reported at its key."""
 
+import re
+
 import pytest
 from cases import named
 from frozen import FROZEN
-from harness import ROOT, refusal, saved
+from harness import ROOT, refusal, run, saved
 
 MODEL = FROZEN / "product.mlir"
 TOP = 'schema = "rlx.library/1"\nname = "l"\nversion = "1"\n'
@@ -58,6 +60,14 @@ def test_citation_beyond_the_last_line_is_refused():
     root = saved("one\ntwo\n", "f.cu").parent
     error = refusal(MODEL, f"--venn-report=library={library} source-root={root}")
     assert "l.toml:9:1: error: " in error and "f.cu has only 2 lines" in error, error
+
+
+def test_fault_of_a_built_in_manifest_is_placed_in_its_toml(tmp_path):
+    error = run(MODEL, f"--venn-report=library=vllm-cuda source-root={tmp_path}").stderr
+    faults = re.findall(r"<built-in>/(\S+):(\d+):\d+: error: \S+ (\S+) is not in the source-root", error)
+    assert faults, error
+    for file, line, cited in faults:
+        assert cited.removesuffix("...") in (ROOT / "data" / file).read_text().splitlines()[int(line) - 1]
 
 
 def test_negative_launch_time_is_refused():
