@@ -4,7 +4,7 @@ target_link_libraries(rlx-opt PRIVATE Rlx)
 add_executable(rlx-lsp-server rlx-lsp-server/rlx-lsp-server.cpp)
 target_link_libraries(rlx-lsp-server PRIVATE Rlx)
 
-add_executable(rlx-run rlx-run/Generation.cpp rlx-run/rlx-run.cpp)
+add_executable(rlx-run rlx-run/Generation.cpp rlx-run/OpValues.cpp rlx-run/rlx-run.cpp)
 target_link_libraries(rlx-run PRIVATE RlxExecution Rlx)
 
 add_executable(rlx-emulate rlx-emulate/rlx-emulate.cpp)

@@ -69,16 +69,21 @@ rlx::generate(Runner &model, const Request &request,
   for (const std::vector<float> &own : kept)
     llvm::append_range(result.logits, own);
 
+  auto unfinished = llvm::to_vector(llvm::seq<int32_t>(sequences));
   for (int64_t count = 1; count <= request.newTokens; ++count) {
     showProgress("generating " + Twine(count) + "/" + Twine(request.newTokens));
     std::vector<Row> rows;
-    for (int32_t sequence = 0; sequence < sequences; ++sequence) {
+    for (int32_t sequence : std::exchange(unfinished, {})) {
       result.tokens[sequence].push_back(likeliest[sequence]);
+      if (llvm::is_contained(request.stopTokens, likeliest[sequence]))
+        continue;
+      unfinished.push_back(sequence);
       rows.push_back({likeliest[sequence], sequence, true});
     }
-    if (count < request.newTokens)
-      if (Error error = step(rows, /*keepsLogits=*/false))
-        return error;
+    if (rows.empty() || count == request.newTokens)
+      break;
+    if (Error error = step(rows, /*keepsLogits=*/false))
+      return error;
   }
   return result;
 }

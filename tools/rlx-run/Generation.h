@@ -15,6 +15,8 @@ struct Request {
   /// The tokens of each prompt that each step takes. The last size repeats.
   std::vector<int32_t> stepSizes;
   int64_t newTokens;
+  /// A sequence ends with the first of these that it generates.
+  Tokens stopTokens;
   bool keepsLogits;
 };
 

@@ -6,6 +6,7 @@
 #include "Execution/Reference/Reference.h"
 #include "Execution/Setup.h"
 #include "Generation.h"
+#include "OpValues.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Runtime/Cuda.h"
@@ -40,6 +41,14 @@ struct Options {
   cl::opt<std::string> logits{
       "logits", cl::value_desc("out.npy"),
       cl::desc("Write the float32 logits of every prompt token to this file"),
+      cl::cat(category)};
+  cl::opt<std::string> values{
+      "values", cl::value_desc("out.safetensors"),
+      cl::desc("Write the results of every op in the first step to this file"),
+      cl::cat(category)};
+  cl::opt<std::string> stop{
+      "stop", cl::value_desc("2,128009"),
+      cl::desc("Token ids after which a prompt is not continued"),
       cl::cat(category)};
   cl::opt<std::string> steps{
       "steps", cl::value_desc("8,1"),
@@ -107,6 +116,10 @@ static Expected<Request> parseRequest(const Options &options) {
     if (Error error = parseNumbers("steps", options.steps, 1, limits::rows)
                           .moveInto(request.stepSizes))
       return error;
+  if (!options.stop.empty())
+    if (Error error = parseNumbers("stop", options.stop, 0, INT32_MAX)
+                          .moveInto(request.stopTokens))
+      return error;
   Expected<Tokens> counts =
       parseNumbers("generate", options.generate, 0, limits::rows);
   if (!counts)
@@ -119,8 +132,11 @@ static Expected<Request> parseRequest(const Options &options) {
   if (!options.activations.empty())
     if (Error error = checkChoice(options.activations, {"f32", "model"}))
       return error;
-  if (request.keepsLogits)
-    if (Error error = checkWritable(options.logits))
+  if (!options.values.empty() && options.on != "cpu")
+    return llvm::createStringError(
+        "--values: needs --on=cpu, since kernels fuse ops");
+  for (StringRef path : {StringRef(options.logits), StringRef(options.values)})
+    if (Error error = path.empty() ? Error::success() : checkWritable(path))
       return error;
   return request;
 }
@@ -158,12 +174,17 @@ static Expected<Device> chooseDevice(StringRef name, const Accelerator *gpu) {
 /// `gpu` is null for the CPU and the emulator.
 static Expected<std::unique_ptr<Runner>>
 createRunner(const Options &options, func::FuncOp main,
-             const Safetensors &files, std::unique_ptr<Accelerator> gpu) {
+             const Safetensors &files, std::unique_ptr<Accelerator> gpu,
+             OpValues &values) {
   if (options.activations == "f32" ||
       (options.activations.empty() && options.on == "cpu"))
     widenActivations(main);
-  if (options.on == "cpu")
-    return Reference::create(main, files);
+  if (options.on == "cpu") {
+    auto reference = Reference::create(main, files);
+    if (reference && !options.values.empty())
+      (*reference)->observe = std::bind_front(&OpValues::add, &values);
+    return reference;
+  }
 
   Expected<Device> device = chooseDevice(options.device, gpu.get());
   if (!device)
@@ -249,11 +270,16 @@ static Error run(const Options &options) {
   showImportWarnings(main);
 
   showProgress("compiling");
+  OpValues values;
   Expected<std::unique_ptr<Runner>> runner =
-      createRunner(options, main, *files, std::move(gpu));
+      createRunner(options, main, *files, std::move(gpu), values);
   if (!runner)
     return runner.takeError();
   Expected<Generation> result = generate(**runner, *request, showProgress);
+  // Even after a failure, which they may explain.
+  if (!values.empty())
+    if (Error error = writeAtomically(options.values, values.encode()))
+      return joinErrors(result.takeError(), std::move(error));
   if (!result)
     return result.takeError();
   showProgress("");

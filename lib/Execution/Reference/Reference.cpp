@@ -137,6 +137,9 @@ Error Reference::run(Operation *op, StringRef name) {
   }
   if (Error error = jit->call(name, arguments))
     return error;
+  for (OpResult result : op->getResults())
+    if (observe && isa<RankedTensorType>(result.getType()))
+      observe(result, values[result].front());
 
   for (Value operand : op->getOperands())
     if (isa<OpResult>(operand) && !isa<WeightType>(operand.getType()) &&

@@ -21,6 +21,9 @@ public:
   Error reset(int64_t sequences, int64_t capacity) override;
   Expected<Array> step(ArrayRef<Row> rows) override;
 
+  /// If set, it is shown each result that is a tensor.
+  std::function<void(mlir::OpResult, const Array &)> observe;
+
 private:
   explicit Reference(mlir::func::FuncOp function);
   Error bindInputs(ArrayRef<Row> rows);
