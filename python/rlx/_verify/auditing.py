@@ -1,0 +1,219 @@
+"""Makes a passing draft right for other configs of the type, by changing each key and watching both sides.
+
+If RLX follows the code, nothing is to do. If it does not, the search looks for a way to read the key. Failing that,
+the file expects the key's present value, so that a config with another one raises a question.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import Error
+from . import facts
+from .comparing import Comparison
+from .configs import ABSENT, changed, is_integer, is_number
+from .drafts import Draft, updated
+from .graphs import Graph
+from .modelling import CodeError, source_text
+from .moves import Moves
+from .pruning import passing
+from .running import run_each
+from .samples import TOLERANCE, Sample, distance
+from .search import BATCH, Search, Trial
+from .shrinking import OTHER, role_of
+
+DRAFT_HEADS = "num_nextn_predict_layers"
+SIZES = ("hidden", "width", "head_width", "vocabulary", "experts")
+
+
+@dataclass
+class Variation:
+    key: str
+    sample: Sample
+    # Whether the code's tensors or logits differ from those of the unchanged sample.
+    matters: bool
+    is_removal: bool = False
+
+
+def other_values(key: str, value: Any, kinds: dict[str, Any]) -> list[Any]:
+    """From a slight change to a drastic one."""
+    if isinstance(value, bool):
+        return [not value]
+    if is_integer(value) and role_of(key) in SIZES and value >= 4:
+        return [value + 8, 2 * value]
+    if is_integer(value) and role_of(key) in ("heads", "shared_heads", "expert_groups"):
+        return [2 * value, value // 2, value + 1]
+    if is_integer(value):
+        return [it for it in dict.fromkeys((value + 1, value - 1, 2, 1)) if it > 0 and it != value]
+    if is_number(value):
+        return [0.5] if value == 0 else [value * (0.5 if facts.is_named("rotary_share", key) else 1.25), 0.25]
+    if isinstance(value, str):
+        choices = next((it for it in kinds.values() if isinstance(it, list) and value in it), ["gelu", "relu"])
+        return [it for it in choices if it != value][:2]
+    if isinstance(value, list) and value and all(isinstance(it, (int, float, str)) for it in value):
+        others = [value[1:] + value[:1], [it * 1.25 if isinstance(it, float) else it for it in value], value[1:]]
+        return [it for it in others if it != value]
+    return [[1]] if value == [] else []
+
+
+def spell(value: Any) -> str | None:
+    """The value as a formula, if a formula can hold it."""
+    is_plain = all(
+        isinstance(it, (bool, int, float)) and abs(it) < float("inf") or re.fullmatch(r"[ -&(-\[\]-~]*", str(it))
+        for it in (value if isinstance(value, list) else [value])
+        if not isinstance(it, (dict, list))
+    )
+    return repr(value) if is_plain and len(repr(value)) < 2000 and not re.search(r"\{|\binf\b", repr(value)) else None
+
+
+class Audit:
+    def __init__(self, search: Search, draft: Draft):
+        self.search, self.draft, self.vocabulary = search, draft, search.vocabulary
+        self.plain = search.subject.sample("plain")
+        self.moves = Moves(self.vocabulary, self.plain)
+        self.source = source_text(self.plain.model)
+        self.inert: list[str] = []
+        self.pinned: list[str] = []
+        self.needed: list[str] = []
+        # Keys of which no change showed on either side.
+        self.idle: list[str] = []
+        # Keys that take effect beyond what the samples reach, in a way that RLX does not follow.
+        self.dormant: list[str] = []
+
+    def vary(self, key: str, value: Any, base: Sample | None = None) -> Variation | None:
+        base = base or self.plain
+        try:
+            sample = base.varied(changed(base.config, {key: value}))
+        except CodeError:
+            return None
+        shapes = [{name: it.shape for name, it in one.model.state_dict().items()} for one in (sample, base)]
+        matters = shapes[0] != shapes[1] or distance(sample.logits, base.logits) > TOLERANCE / 4
+        return Variation(key, sample, matters, value is ABSENT)
+
+    def graph(self, sample: Sample) -> Graph | None:
+        try:
+            return self.search.read(self.draft, sample.checkpoint)
+        except Error:
+            return None
+
+    def is_mentioned(self, key: str) -> bool:
+        return not self.source or re.search(rf"\b{re.escape(key.rpartition('.')[2])}\b", self.source) is not None
+
+    def variations(self, key: str, own: Graph | None) -> Iterator[Variation]:
+        """The first change to the key that either side notices, and its removal if no default stands for it."""
+        value = self.moves.values[key]
+        is_tried = False
+        for number, other in enumerate(other_values(key, value, self.vocabulary.kinds)):
+            if not (variation := self.vary(key, other)):
+                continue
+            graph = self.graph(variation.sample)
+            if variation.matters or not graph or not own or graph.id != own.id:
+                is_large = is_number(value) and value > (OTHER.tokens if is_integer(value) else 1)
+                self.dormant += [key] * (number > 0 and is_tried and is_large and variation.matters)
+                yield variation
+                break
+            is_tried = True
+        else:
+            is_known_idle = is_tried and is_number(value) or not self.is_mentioned(key)
+            self.idle.append(key)
+            (self.inert if is_known_idle else self.pinned).append(key)
+            return
+        is_optional = key in self.vocabulary.stated and self.vocabulary.defaults.get(key) is None
+        if is_optional and (removal := self.vary(key, ABSENT)) and self.graph(removal.sample):
+            yield removal
+
+    def disagreements(self, variations: list[Variation]) -> list[Variation]:
+        graphs = [self.search.fitting_graph(self.draft, it.sample.checkpoint) for it in variations]
+        jobs = [(it.sample, graph) for it, graph in zip(variations, graphs, strict=True) if graph]
+        results = zip(jobs, run_each(jobs), strict=True)
+        followed = [sample for (sample, graph), values in results if values and Comparison(sample, graph, values).agrees]
+        return [it for it in variations if it.sample not in followed]
+
+    def learn(self, variation: Variation) -> bool:
+        """Looks for a way to read the key that suits both the changed sample and the others."""
+        search, sample = self.search, variation.sample
+        own = self.graph(self.plain)
+        changes = list(self.moves.for_key(variation.key, self.moves.values[variation.key]))
+        drafts = [self.draft, *(updated(self.draft, it) for it in changes)]
+        current = search.fitting_graph(self.draft, sample.checkpoint)
+
+        def keeps(draft: Draft) -> bool:
+            graph = search.fitting_graph(draft, self.plain.checkpoint)
+            return bool(graph and own and (graph.id == own.id or is_number(self.moves.values[variation.key])))
+
+        kept = (it for it in drafts if keeps(it))
+        if current and (tried := search.compare(sample, [(self.draft, current)])):
+            if tried[0].comparison.agrees:
+                return True
+            candidates = search.relevant(Trial(self.draft, tried[0].comparison), kept, {current.id})[:BATCH]
+        else:
+            candidates = list(itertools.islice(search.candidates(kept, sample, set()), 4))
+        for trial in search.compare(sample, candidates):
+            if trial.comparison.agrees:
+                # The changed sample may have modules that the others lack, and the reverse.
+                merged = {entry: it for entry, it in self.draft.items() if entry[0] == "modules"} | trial.draft
+                if passing(search, [merged], list(search.subject.samples.values()), self.draft):
+                    self.draft = merged
+                    return True
+        return False
+
+    def recheck_inert(self, variations: list[Variation]) -> None:
+        """A key may count only once a switch is flipped."""
+        switched = [it for it in variations if isinstance(self.moves.values[it.key], bool) and it.matters]
+        for key in [it for it in self.inert if self.is_mentioned(it)]:
+            other = other_values(key, self.moves.values[key], self.vocabulary.kinds)[-1]
+            if any((again := self.vary(key, other, it.sample)) and again.matters for it in switched):
+                self.inert.remove(key)
+                self.pinned.append(key)
+
+    def run(self) -> Draft:
+        own = self.graph(self.plain)
+        variations = []
+        for key, value in self.moves.values.items():
+            is_rope = key.startswith(("rope_scaling", "rope_parameters"))
+            is_skipped = value is None or isinstance(value, dict) or facts.is_named("draft", key)
+            if not is_skipped and (not is_rope or key.endswith("rope_theta")):
+                self.search.subject.progress(f"changing {key}")
+                variations += self.variations(key, own)
+        self.recheck_inert(variations)
+
+        failed = self.disagreements(variations)
+        unexplained = []
+        for variation in failed:
+            self.search.subject.progress(f"working out what {variation.key} does")
+            if not self.learn(variation):
+                (self.needed if variation.is_removal else self.pinned).append(variation.key)
+                unexplained.append(variation.key)
+        self.dormant = [key for key in self.dormant if key in unexplained]
+        return self.draft
+
+    def guards(self, asked: set[str]) -> Draft:
+        """The entries that settle the keys which the real config raises questions about, and guard the others."""
+        found: Draft = {}
+        for key in self.inert:
+            table = key.partition(".")[0]
+            members = [it for it in self.vocabulary.values if it.startswith(f"{table}.")]
+            if key in asked or table in asked and set(members) <= set(self.inert):
+                found["inert_keys", key if key in asked else table] = True
+            elif table in asked:
+                found["inert_keys", key] = True
+        read = {self.vocabulary.source(self.draft, key) for key in self.vocabulary.inputs(self.draft)}
+        for key in self.needed:
+            found["expects", key] = f"{key} != None"
+        for key in self.pinned:
+            value, default = self.vocabulary.values[key], self.vocabulary.defaults.get(key)
+            is_silent = (key in read or self.vocabulary.is_ignored(key)) and key not in self.idle
+            # An unread key raises a question by itself once it is on.
+            is_guarded = key not in asked and key.partition(".")[0] not in asked and not is_silent
+            is_guarded &= not (default and isinstance(value, bool))
+            if not is_guarded and key not in self.dormant and (text := spell(value)) and re.fullmatch(r"[\w.]+", key):
+                found["expects", key] = f"{key} in [None, {text}]" if value == default else f"{key} == {text}"
+        drafts = [key for key in sorted(asked) if facts.is_named("draft", key)]
+        if drafts:
+            # Engines run a draft head that the modelling code leaves out, so reports have to say that it is missing.
+            count = self.vocabulary.source({}, DRAFT_HEADS)
+            found |= {("inert_keys", key): True for key in drafts if key != count}
+            found |= {("keys", DRAFT_HEADS): True, ("fixed", "draft_is_left_out"): True} if count else {}
+        return found

@@ -1,0 +1,153 @@
+"""Holds the graph that some architecture files give against the model's code."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import Error
+from . import facts
+from .comparing import Comparison
+from .configs import is_integer
+from .graphs import Graph, Question, canonical
+from .layers import find_layers
+from .modelling import CodeError, describe, is_tower
+from .running import RunError, run
+from .samples import Sample
+from .shrinking import OTHER
+from .subject import PURPOSES, Subject
+
+
+@dataclass
+class Proof:
+    # Sentences that say why the graph is not proven.
+    reasons: list[str] = field(default_factory=list)
+    # The module of the first difference, as `describe` gives it.
+    difference: dict[str, Any] | None = None
+    tensor_faults: list[dict[str, Any]] = field(default_factory=list)
+    samples: list[dict[str, Any]] = field(default_factory=list)
+    graph: Graph | None = None
+
+    @property
+    def holds(self) -> bool:
+        return not self.reasons
+
+
+def without_numbers(name: str) -> str:
+    return re.sub(r"\.\d+", "", name)
+
+
+def locate_fault(subject: Subject, question: Question) -> dict[str, Any]:
+    """A question about tensors, with the module that it is about."""
+    extra = re.search(r"no place for (?:the tensor|\d+ tensors, such as) (\S+) \(", question.detail)
+    stored = {canonical(name): name for name in subject.tensors}
+    name = extra[1] if extra else stored.get(question.name, question.name)
+    kind = "unexplained" if extra else "shape" if name in subject.tensors else "missing"
+    if kind == "missing":
+        # RLX has its own name for the trunk.
+        trunk = find_layers(subject.model, subject.config)[0]
+        module = re.sub(r"^.*?(?=\.\d)", lambda _: trunk, name, count=1).removesuffix(".weight").removesuffix(".bias")
+    else:
+        owners = subject.samples["plain"].owners if subject.samples else {}
+        like = next((owners[it] for it in owners if without_numbers(it) == without_numbers(name)), name)
+        layer = re.search(r"\.\d+", name)
+        module = re.sub(r"\.\d+", layer[0] if layer else "", like, count=1).rpartition(".")[0]
+    place = describe(subject.model, module) | ({"module": module} if kind == "missing" else {})
+    return {"kind": kind, "site": question.name if extra else None, "tensor": name, "detail": question.detail} | place
+
+
+def earliest(subject: Subject, faults: list[dict[str, Any]]) -> dict[str, Any]:
+    """By the order in which the model makes its modules. One that it lacks counts as the module around it."""
+    order = {name: number for number, (name, _) in enumerate(subject.model.named_modules())}
+
+    def rank(fault: dict[str, Any]) -> tuple[int, bool]:
+        layer = re.search(r"^.*?\.\d+", fault["module"])
+        return order.get(layer[0] if layer else fault["module"], len(order)), fault["kind"] != "missing"
+
+    first = min(faults, key=rank)
+    return {key: first[key] for key in ("module", "class", "file", "line")}
+
+
+def compare(sample: Sample, files: Mapping[str, str]) -> Comparison:
+    """Raises `RunError` if there are no logits to compare."""
+    try:
+        graph = sample.checkpoint.graph(files)
+    except Error as error:
+        raise RunError(f"RLX refuses the shrunk config: {error.diagnostic.message}") from error
+    if op := graph.obstacle():
+        raise RunError(f"RLX cannot run {op.site}, which is {'declared' if 'declared' in op.name else 'unknown'}")
+    for fault in graph.tensor_faults():
+        if "no place for" not in fault.detail:
+            raise RunError(f"the tensors of the shrunk model differ. {fault.detail.rstrip('.')}")
+    return Comparison(sample, graph, run([(sample, graph)])[0])
+
+
+def check_logits(subject: Subject, files: Mapping[str, str], proof: Proof) -> None:
+    for name, purpose in PURPOSES.items():
+        try:
+            sample = subject.sample(name)
+            subject.progress(f"comparing the logits of the {name} sample")
+            comparison = compare(sample, files)
+        except CodeError as error:
+            proof.reasons.append(f"The model's code could not be run: {error}.")
+            return
+        except RunError as error:
+            proof.reasons.append(f"No logits could be compared: {error}.")
+            return
+        layers = len(find_layers(sample.model, sample.config)[1])
+        error_size = float(f"{min(comparison.error, 1e9):.1e}")
+        proof.samples.append(
+            {"name": name, "purpose": purpose, "layers": layers, "tokens": len(sample.tokens)}
+            | {"agrees": comparison.agrees, "error": error_size}
+        )
+        if not comparison.agrees:
+            proof.difference = describe(subject.model, comparison.first_module())
+            proof.reasons.append(f"The logits of the {name} sample differ, by {error_size:.2g} of their size.")
+            return
+        if name == "plain":
+            proof.reasons += untested_spans(comparison)
+
+
+def untested_spans(comparison: Comparison) -> list[str]:
+    """A window that is longer than every prompt could be wrong, and the logits would not show it."""
+    found = {
+        f"RLX's {op.site} has a {kind} of {size}"
+        for op in comparison.graph.ops.values()
+        for kind, size in re.findall(r"\b(window|chunk) = (\d+)", op.text)
+        if int(size) >= OTHER.tokens
+    } | {
+        f"{type(module).__name__} has a {key} of {value}"
+        for name, module in comparison.sample.model.named_modules()
+        for key, value in vars(module).items()
+        if facts.is_named("window", key) and is_integer(value) and value >= OTHER.tokens
+        if not is_tower(comparison.sample.config, name)
+    }
+    return [f"{it} tokens, which no key of the config lowers and no prompt reaches." for it in sorted(found)]
+
+
+def prove(subject: Subject, files: Mapping[str, str]) -> Proof:
+    proof = Proof()
+    subject.progress("comparing the tensors of the full model")
+    try:
+        proof.graph = subject.checkpoint.graph(files)
+    except Error as error:
+        proof.reasons.append(f"RLX refuses the config: {error.diagnostic.message}.")
+        return proof
+
+    check_logits(subject, files, proof)
+    proof.tensor_faults = [locate_fault(subject, it) for it in proof.graph.tensor_faults()]
+    if proof.tensor_faults:
+        proof.reasons.insert(0, "The model's tensors are not those of RLX's graph.")
+        proof.difference = proof.difference or earliest(subject, proof.tensor_faults)
+    if others := [it.name for it in proof.graph.questions if it.kind != "tensor"]:
+        proof.reasons.append(f"The config leaves open questions: {', '.join(others)}.")
+    if proof.holds and not has_same_defaults(subject, files, proof.graph):
+        proof.reasons.append("For a key that the config leaves out, RLX has another default than the model's code.")
+    return proof
+
+
+def has_same_defaults(subject: Subject, files: Mapping[str, str], graph: Graph) -> bool:
+    try:
+        return subject.with_defaults.graph(files).id == graph.id
+    except Error:
+        return False

@@ -1,0 +1,251 @@
+"""Searches for an architecture file whose graph computes what the model's code does.
+
+The tensors are matched first, which takes only imports. Then the first difference in the values is moved back, one
+change at a time. Budgets count steps and not seconds, so the same model always gives the same file.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from .._errors import Error
+from .comparing import Comparison
+from .configs import type_of
+from .drafts import Draft, render, updated
+from .graphs import Checkpoint, Graph
+from .moves import Moves, swaps
+from .naming import Binding, Namer, Tensor, list_tensors
+from .running import run_each
+from .samples import Sample
+from .subject import PURPOSES, Subject
+from .vocabulary import Vocabulary, switches
+
+# How many graphs share one run of the CPU reference, and how many runs a search may take.
+BATCH = 14
+MOST_RUNS = 30
+MOST_STARTS = 4
+
+
+@dataclass
+class Trial:
+    draft: Draft
+    comparison: Comparison
+
+
+class Search:
+    def __init__(self, subject: Subject, types: dict[str, Draft], others: Mapping[str, str], given: Draft):
+        """`others` are further files that the importer needs, and `given` are entries that every draft has."""
+        self.subject, self.types, self.others, self.given = subject, types, others, given
+        self.name = type_of(subject.config)
+        self.vocabulary = Vocabulary(subject, types)
+        self.namer = Namer(types)
+        self.tensors_of = cache(list_tensors)
+        self.runs = 0
+        # The draft that came nearest, once there is one that imports.
+        self.nearest: Draft = {}
+
+    def files(self, draft: Draft) -> dict[str, str]:
+        return {**self.others, self.name: render(draft | self.given)}
+
+    def read(self, draft: Draft, checkpoint: Checkpoint) -> Graph:
+        return checkpoint.graph(self.files(self.vocabulary.with_defaults(draft)))
+
+    def fitting_graph(self, draft: Draft, checkpoint: Checkpoint) -> Graph | None:
+        """The graph, if it can run and has the checkpoint's tensors."""
+        try:
+            graph = self.read(draft, checkpoint)
+        except Error:
+            return None
+        return None if graph.tensor_faults() or graph.obstacle() else graph
+
+    def bind(self, draft: Draft, sample: Sample) -> Binding:
+        """Raises `Error` if RLX refuses the config under this draft."""
+        graph = self.read(self.namer.marked(draft), sample.bare_checkpoint)
+        tensors: dict[str, Tensor] = self.tensors_of(sample)
+        binding = self.namer.bind(graph, tensors)
+        binding.missing += dict.fromkeys(op.site for op in graph.ops.values() if op.name == "rlx.opaque")
+        return binding
+
+    def cost(self, draft: Draft, sample: Sample) -> float:
+        try:
+            return self.bind(draft, sample).cost
+        except Error:
+            return math.inf
+
+    def realize(self, draft: Draft, sample: Sample) -> tuple[Draft, Graph] | None:
+        """The draft with names for its modules, and its graph, if any names make it fit the sample."""
+        if graph := self.fitting_graph(draft, sample.checkpoint):
+            return draft, graph
+        try:
+            binding = self.bind(draft, sample)
+        except Error:
+            return None
+        if binding.missing:
+            return None
+        named = self.with_constants(self.namer.named(draft, binding), binding, sample)
+        graph = self.fitting_graph(named, sample.checkpoint)
+        return (named, graph) if graph else None
+
+    def with_constants(self, draft: Draft, binding: Binding, sample: Sample) -> Draft:
+        """Saved buffers, such as masks, are not weights. If one matters, the logits show it."""
+        buffers = dict(sample.model.named_buffers())
+        constant = {name.rsplit(".", 2)[-2:][0] + "." + name.rsplit(".", 1)[-1] for name in buffers if "." in name}
+        found = (".".join(name.split(".")[-2:]) for name in binding.extra)
+        return draft | {("inert_tensors", name): True for name in found if name in constant}
+
+    def completed(self, draft: Draft, sample: Sample, depth: int = 6) -> Draft | None:
+        """Finds keys for the sizes without which RLX refuses the config."""
+        try:
+            self.bind(draft, sample)
+            return draft
+        except Error as error:
+            message = error.diagnostic.message
+        moves, kinds = Moves(self.vocabulary, sample), switches("tensors") | switches("arithmetic")
+        words = re.findall(r"\w+", message.partition(";")[0])[:4]
+        for key in (key for key in kinds if depth and {key, self.vocabulary.source(draft, key)} & set(words)):
+            changes = [*moves.of_switch(draft, key, kinds[key]), *moves.of_formulas([key])]
+            changes += moves.together(["mlp_ratio"] if key == "intermediate_size" else [])
+            options = sorted((updated(draft, it) for it in changes), key=lambda it: self.cost(it, sample))
+            for option in options[:3]:
+                if option != draft and (found := self.completed(option, sample, depth - 1)) is not None:
+                    return found
+        return None
+
+    def fit_tensors(self, draft: Draft, sample: Sample) -> Draft:
+        """Applies changes for as long as they leave fewer tensors unmatched."""
+        moves, cost = Moves(self.vocabulary, sample), self.cost(draft, sample)
+        while cost >= 0.1:
+            scored = [(self.cost(updated(draft, it), sample), it) for it in distinct(draft, moves.for_tensors(draft))]
+            better = sorted((it for it in scored if it[0] < cost - 0.05), key=lambda it: it[0])
+            if not better:
+                break
+            for _, change in better:
+                if (new := self.cost(updated(draft, change), sample)) < cost - 0.05:
+                    draft, cost = updated(draft, change), new
+        return draft
+
+    def starts(self, sample: Sample) -> Iterator[list[Draft]]:
+        """Groups of drafts to begin from: first those that have the model's tensors, then those that can be made to."""
+        believed = self.vocabulary.believing({})
+        own = self.completed(believed, sample)
+        adopted = [self.vocabulary.adopting(it) for it in self.types.values() if not any(t == "blocks" for t, _ in it)]
+        drafts = [*([] if own is None else [own]), *map(self.vocabulary.believing, adopted)]
+
+        def rank(draft: Draft) -> tuple[int, int]:
+            cost = 0 if self.fitting_graph(draft, sample.checkpoint) else self.cost(draft, sample)
+            choices = sum(table in ("fixed", "derived") for table, _ in draft)
+            return int(min(cost, 1e6) * 10), len(self.vocabulary.unread(draft)) + choices
+
+        ranked = sorted(((rank(it), it) for it in drafts), key=lambda it: it[0])
+        usable = [draft for (cost, _), draft in ranked if cost < 1e6]
+        self.nearest = usable[0] if usable else believed
+        yield [draft for (cost, _), draft in ranked if cost == 0]
+        for draft in [*([] if own is None else [own]), *(it for it in usable if it is not own)][:MOST_STARTS]:
+            fitted = self.fit_tensors(draft, sample)
+            if self.cost(fitted, sample) < self.cost(self.nearest, sample):
+                self.nearest = fitted
+            yield [fitted]
+
+    def compare(self, sample: Sample, candidates: list[tuple[Draft, Graph]]) -> list[Trial]:
+        self.runs += bool(candidates)
+        results = run_each([(sample, graph) for _, graph in candidates])
+        pairs = zip(candidates, results, strict=True)
+        return [Trial(draft, Comparison(sample, graph, values)) for (draft, graph), values in pairs if values]
+
+    def candidates(self, drafts: Iterable[Draft], sample: Sample, seen: set[str]) -> Iterator[tuple[Draft, Graph]]:
+        for draft in drafts:
+            if (found := self.realize(draft, sample)) and found[1].id not in seen:
+                seen.add(found[1].id)
+                yield found
+
+    def relevant(self, trial: Trial, drafts: Iterable[Draft], seen: set[str]) -> list[tuple[Draft, Graph]]:
+        """Those that keep what is confirmed and change what is suspect, from the one that changes the earliest op."""
+        comparison = trial.comparison
+        ops = comparison.graph.ops
+        settled = comparison.graph.ancestors(it for id in comparison.matches for it in ops[id].operands)
+        # An op that matches may still lack a factor which the code applies in a later step.
+        suspects = [op.id for op in comparison.suspect_ops] + [comparison.anchor.id, comparison.graph.id]
+        ranked = []
+        for draft, graph in self.candidates(drafts, comparison.sample, seen):
+            if all(id in graph.ops or ops[id].stored for id in settled):
+                first = next(number for number, id in enumerate(suspects) if id not in graph.ops or id == suspects[-1])
+                if comparison.anchor.id not in graph.ops or comparison.anchor.id == comparison.graph.id:
+                    ranked.append((first, draft, graph))
+        return [(draft, graph) for _, draft, graph in sorted(ranked, key=lambda it: it[0])]
+
+    def step(self, trial: Trial) -> Trial | None:
+        """The next change that follows the code further, or else the one that comes closest to it."""
+        sample, draft = trial.comparison.sample, trial.draft
+        changes = distinct(draft, Moves(self.vocabulary, sample).for_values(draft, trial.comparison))
+        drafts = [updated(draft, change) for change in changes]
+        try:
+            drafts += [self.namer.named(draft, it) for it in swaps(self.bind(draft, sample))]
+        except Error:
+            pass
+        candidates = self.relevant(trial, drafts, {trial.comparison.graph.id})
+        best, (_, reached, gap) = trial, trial.comparison.progress
+        for start in range(0, len(candidates), BATCH):
+            if self.runs >= MOST_RUNS:
+                break
+            tried = self.compare(sample, candidates[start : start + BATCH])
+            best = max([best, *tried], key=lambda it: it.comparison.progress)
+            if best.comparison.agrees or best.comparison.progress[1] > reached:
+                return best
+        return best if best.comparison.progress[2] > 0.9 * gap else None
+
+    def climb(self, trial: Trial) -> Trial:
+        while not trial.comparison.agrees:
+            self.subject.progress(f"trying switches for {trial.comparison.first_module()}")
+            if not (better := self.step(trial)):
+                break
+            trial = better
+        return trial
+
+    def settle(self, trial: Trial) -> tuple[Draft, bool]:
+        """Goes on from a draft until it passes on every sample in a row, or is stuck."""
+        trial, passed = self.climb(trial), 1
+        for name in itertools.islice(itertools.cycle(PURPOSES), 1, 4 * len(PURPOSES)):
+            if not trial.comparison.agrees or passed == len(PURPOSES):
+                break
+            sample, draft = self.subject.sample(name), trial.draft
+            found = self.realize(draft, sample) or self.realize(self.fit_tensors(draft, sample), sample)
+            tried = self.compare(sample, [found] if found else [])
+            if not tried:
+                return draft, False
+            trial = self.climb(tried[0])
+            passed = passed + 1 if trial.draft == draft else 1
+        return trial.draft, trial.comparison.agrees and passed == len(PURPOSES)
+
+    def find(self) -> Draft | None:
+        """None if no draft passes. Then `nearest` is the one that came closest."""
+        sample = self.subject.sample("plain")
+        self.subject.progress("trying the known types")
+        seen: set[str] = set()
+        furthest = None
+        for drafts in self.starts(sample):
+            candidates = list(itertools.islice(self.candidates(drafts, sample, seen), BATCH))
+            if not (tried := self.compare(sample, candidates)):
+                continue
+            trial = self.climb(max(tried, key=lambda it: it.comparison.progress[:2]))
+            draft, passes = self.settle(trial) if trial.comparison.agrees else (trial.draft, False)
+            if passes:
+                return draft
+            if not furthest or trial.comparison.progress > furthest[0]:
+                furthest = trial.comparison.progress, draft
+            if self.runs >= MOST_RUNS or len(seen) > BATCH:
+                break
+        if furthest:
+            self.nearest = furthest[1]
+        return None
+
+
+def distinct(draft: Draft, changes: Iterable[Draft]) -> list[Draft]:
+    """The changes that give different drafts."""
+    found: dict[str, Draft] = {}
+    for change in changes:
+        if (new := updated(draft, change)) != draft:
+            found.setdefault(repr(sorted(new.items())), change)
+    return list(found.values())

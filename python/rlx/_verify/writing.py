@@ -1,0 +1,128 @@
+"""Works out the architecture files of a type that RLX does not know."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import transformers
+
+from .. import _native
+from .._errors import Error
+from . import facts
+from .auditing import Audit, other_values
+from .configs import text_path, type_of
+from .declaring import NOTES, UNFINISHED, Declarer
+from .drafts import Draft, render, spell_value
+from .modelling import CodeError, class_place
+from .proof import Proof, prove
+from .pruning import as_extension, prune, with_needed_defaults, without_idle
+from .search import Search
+from .subject import PURPOSES, Subject
+
+
+@dataclass
+class Outcome:
+    proof: Proof
+    # The text of each new file by its type. The decoder's comes first.
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def has_file(kind: str, own: Mapping[str, str]) -> bool:
+    """Whether RLX has an architecture file for the type, by the importer's rules."""
+    folders = filter(None, os.environ.get("RLX_ARCHITECTURE_PATH", "").split(":"))
+    names = {*own, *_native.builtin_names("architectures"), *(it.stem for at in folders for it in Path(at).glob("*.toml"))}
+    return bool({kind, kind.removesuffix("_text")} & names - {"base", "generic"})
+
+
+def opening(subject: Subject) -> list[str]:
+    kind = subject.code.model_class
+    source = f"rlx verify, against {kind.__name__} in {class_place(kind)['file']} with transformers {transformers.__version__}"
+    return [f"source = {spell_value(source)}"]
+
+
+def wrapper_entries(subject: Subject, asked: set[str]) -> Draft:
+    """A wrapper's keys say nothing of the decoder if the logits are the same without them."""
+    plain, found = subject.sample("plain"), {}
+    for key in sorted(asked & plain.config.keys()) if text_path(subject.config) else ():
+        if facts.is_named("tower", key) or is_idle(subject, key):
+            found["wrapper_keys", key] = True
+    return found
+
+
+def is_idle(subject: Subject, key: str) -> bool:
+    plain = subject.sample("plain")
+    others = other_values(key, plain.config[key], {})
+    try:
+        return bool(others) and all(plain.varied(plain.config | {key: it}).logits.equal(plain.logits) for it in others)
+    except CodeError:
+        return False
+
+
+def wrapper_ties(subject: Subject) -> Draft:
+    """Most wrappers own the head, so their key decides whether it is tied."""
+    if not text_path(subject.config):
+        return {}
+    bare = {key: value for key, value in subject.config.items() if key != "tie_word_embeddings"}
+    default = getattr(subject.code.configure(bare), "tie_word_embeddings", None)
+    return {} if default is None else {("", "wrapper_ties"): bool(default)}
+
+
+def asked_keys(subject: Subject, files: Mapping[str, str]) -> set[str]:
+    try:
+        questions = subject.checkpoint.graph(files).questions
+    except Error:
+        return set()
+    return {it.name.partition("=")[0] for it in questions if it.kind in ("key", "value")}
+
+
+def write_up(subject: Subject, unknown: list[str], types: dict[str, Draft], own: Mapping[str, str]) -> Outcome:
+    """`unknown` has the decoder's type, or the wrapper's, or both. `own` are the files that the user has."""
+    try:
+        # Every sample must be at hand before a file can be called right.
+        for name in PURPOSES:
+            subject.sample(name)
+    except CodeError:
+        return Outcome(prove(subject, own))
+    kind, ties = type_of(subject.config), wrapper_ties(subject)
+    wrapper = {name: render(ties, opening(subject)) for name in unknown if name != kind}
+    if kind in unknown:
+        outcome = write_decoder(Search(subject, types, {**own, **wrapper}, {} if wrapper else ties))
+        return Outcome(outcome.proof, outcome.files | wrapper)
+    proof = prove(subject, {**own, **wrapper})
+    # The decoder's file says nothing of a wrapper's type, so without this one reports stay provisional.
+    return Outcome(proof, wrapper if proof.holds else {})
+
+
+def write_decoder(search: Search) -> Outcome:
+    subject, draft = search.subject, search.find()
+    if draft is None:
+        return nearest(search)
+
+    subject.progress("taking out what the samples do not call for")
+    audit = Audit(search, prune(search, draft, list(subject.samples.values())))
+    draft = with_needed_defaults(search, audit.run())
+    asked = asked_keys(subject, search.files(draft))
+    draft = as_extension(draft | audit.guards(asked) | wrapper_entries(subject, asked), search.types) | search.given
+    notes = {
+        "inert_keys": "Changing these changes nothing that the model computes.",
+        "expects": "RLX is not known to follow the code for other values of these keys, so they raise a question.",
+    }
+    proof = prove(subject, search.files(draft))
+    proof.reasons += [f"{key} takes effect beyond the samples, in a way that RLX does not follow." for key in audit.dormant]
+    if proof.holds:
+        return Outcome(proof, {search.name: render(draft, opening(subject), notes)})
+    return Outcome(proof, {search.name: render(draft | UNFINISHED, opening(subject), notes | NOTES)})
+
+
+def nearest(search: Search) -> Outcome:
+    """The proof is that of the nearest draft that can run, which shows where it fails."""
+    subject, declarer = search.subject, Declarer(search)
+    plain = subject.sample("plain")
+    found = search.realize(search.nearest, plain)
+    search.nearest = without_idle(search, found[0], [plain]) if found else declarer.named(search.nearest)[1]
+    proof = prove(subject, search.files(search.vocabulary.with_defaults(search.nearest)))
+    proof.reasons.insert(0, "No known type, and no setting of the switches that was tried, passes.")
+    subject.progress("declaring what does not fit")
+    draft = declarer.nearest(proof.difference["module"] if proof.difference else None)
+    return Outcome(proof, {search.name: render(with_needed_defaults(search, draft) | search.given | UNFINISHED, opening(subject), NOTES)})
