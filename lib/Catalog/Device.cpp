@@ -38,10 +38,11 @@ static Expected<Device> readDevice(TextFile file) {
   if (!document)
     return document.takeError();
   Field root = (*document)->root();
-  root.allowKeys({"schema", "name", "description", "arch", "stands_for_arch",
-                  "library", "calibration", "bandwidth_gbps", "link_gbps",
-                  "links", "launch_us", "memory_gb", "multiprocessors",
-                  "shared_kib", "peak_tflops", "fp8", "unverified", "sources"});
+  root.allowKeys({"schema", "name", "description", "aliases", "arch",
+                  "stands_for_arch", "library", "calibration", "bandwidth_gbps",
+                  "link_gbps", "links", "launch_us", "memory_gb",
+                  "multiprocessors", "shared_kib", "peak_tflops", "fp8",
+                  "unverified", "sources"});
 
   Device device;
   device.name = root["name"].text();
@@ -86,26 +87,42 @@ static Expected<Device> readDevice(TextFile file) {
   device.unverified = readTexts(root["unverified"].items());
   // Only checked: no report shows them.
   readTexts(root["sources"].items());
+  readTexts(root["aliases"].items());
 
   if (Error error = (*document)->takeError())
     return error;
   return device;
 }
 
-static Expected<Device> findByArch(StringRef arch) {
+/// "NVIDIA GeForce RTX 4090" and "rtx-4090" both give "rtx4090".
+static std::string simplifyName(StringRef name) {
+  std::string letters = name.lower();
+  llvm::erase_if(letters, [](char c) { return StringRef(" -_").contains(c); });
+  StringRef rest = letters;
+  for (StringRef brand :
+       {"nvidia", "geforce", "amd", "instinct", "radeon", "apple"})
+    rest.consume_front(brand);
+  return rest.str();
+}
+
+/// The built-in device that an arch or an everyday name stands for.
+static Expected<StringRef> findBuiltin(StringRef wanted) {
   std::vector<StringRef> names = getBuiltinNames("devices");
   std::vector<std::string> archs;
   for (StringRef name : names) {
-    Device device = llvm::cantFail(
-        readDevice(getBuiltinFile("devices", name).value_or(TextFile{})));
-    if (!device.standsForArch)
-      continue;
-    if (device.arch == arch)
-      return device;
-    archs.push_back(device.arch);
+    std::unique_ptr<Document> file =
+        parseBuiltinFile("devices", name, "rlx.device/1");
+    Field root = file->root();
+    std::vector<std::string> spellings{name.str()};
+    llvm::append_range(spellings, readTexts(root["aliases"].items()));
+    if (root["stands_for_arch"].booleanOr(false))
+      spellings.push_back(archs.emplace_back(root["arch"].text()));
+    if (llvm::is_contained(llvm::map_range(spellings, simplifyName),
+                           simplifyName(wanted)))
+      return name;
   }
   llvm::sort(archs);
-  return llvm::createStringError(unknownName("device", arch, names) +
+  return llvm::createStringError(unknownName("device", wanted, names) +
                                  "; an arch key (" + llvm::join(archs, ", ") +
                                  "); or the path of a TOML file");
 }
@@ -113,7 +130,8 @@ static Expected<Device> findByArch(StringRef arch) {
 Expected<Device> rlx::loadDevice(StringRef nameOrPath) {
   if (!namesFile(nameOrPath) &&
       !llvm::is_contained(getBuiltinNames("devices"), nameOrPath))
-    return findByArch(nameOrPath);
+    if (Error error = findBuiltin(nameOrPath).moveInto(nameOrPath))
+      return error;
   Expected<TextFile> file = readFileOrBuiltin(nameOrPath, "devices", "device");
   return file ? readDevice(std::move(*file)) : file.takeError();
 }

@@ -2,7 +2,7 @@
 """Every built-in device loads, prices by its published bandwidth, and has kernels for a plain Llama."""
 
 import pytest
-from harness import EXAMPLES, assert_near, sites, validate, venn
+from harness import EXAMPLES, TINY, assert_near, checkpoint, refusal, sites, sizes, validate, venn
 
 GBPS = {
     "a100-sxm": 2039, "h100-sxm": 3350, "h200-sxm": 4800, "b200": 7700, "gb10": 273, "l40s": 864, "rtx-4090": 1008,
@@ -28,3 +28,28 @@ def test_architecture_stands_for_a_device(arch, device):
 def test_unconfirmed_figures_are_named():
     said = venn(LLAMA, "device=m4-max")["assumptions"]
     assert "No source confirms these figures of m4-max: link_gbps, peak_tflops.bf16." in said
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("h100", "h100-sxm"),
+        ("NVIDIA H100 80GB HBM3", "h100-sxm"),
+        ("NVIDIA A100-SXM4-80GB", "a100-sxm"),
+        ("H200", "h200-sxm"),
+        ("4090", "rtx-4090"),
+        ("NVIDIA GeForce RTX 5090", "rtx-5090"),
+        ("AMD Instinct MI300X", "mi300x"),
+        ("7900xtx", "rx-7900-xtx"),
+        ("Apple M4 Max", "m4-max"),
+        ("dgx-spark", "gb10"),
+        ("sm90", "h100-sxm"),
+    ],
+)
+def test_a_device_answers_to_its_everyday_names(typed, name):
+    assert sizes(checkpoint(TINY), f'device="{typed}"') == sizes(checkpoint(TINY), f"device={name}")
+
+
+@pytest.mark.parametrize("typed", ["h100-pcie", "h100-nvl", "a100-40gb", "m4", "mi300a", "nvidia"])
+def test_another_board_is_not_taken_for_a_built_in_one(typed):
+    assert f"unknown device '{typed}'" in refusal(checkpoint(TINY), f"--venn-report=device={typed}")
