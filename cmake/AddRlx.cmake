@@ -30,6 +30,22 @@ if(RLX_SANITIZERS)
   set(RLX_COVERAGE $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
 endif()
 
+# The folder of the file that holds a run path.
+set(RLX_ORIGIN $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+
+# Has a shared library export only the symbols that match the patterns which follow.
+function(rlx_export_only library)
+  set(list ${CMAKE_CURRENT_BINARY_DIR}/${library}.exports)
+  if(APPLE)
+    list(JOIN ARGN "\n_" patterns)
+    file(CONFIGURE OUTPUT ${list} CONTENT "_@patterns@\n" @ONLY)
+    target_link_options(${library} PRIVATE LINKER:-exported_symbols_list,${list})
+  else()
+    file(CONFIGURE OUTPUT ${list} CONTENT "{ global: ${ARGN}; local: *; };\n")
+    target_link_options(${library} PRIVATE LINKER:--version-script=${list})
+  endif()
+endfunction()
+
 # Adds the sources of one layer to the RLX_LIBRARIES, unless it is SEPARATE.
 # Of LLVM and MLIR, a NO_MLIR layer needs only LLVMSupport.
 function(add_rlx_layer name)

@@ -5,9 +5,9 @@ include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Rlx)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(Rlx RlxPlugin ${RLX_TOOLS} PROPERTIES
-  INSTALL_RPATH "$ORIGIN;$ORIGIN/${to_libraries}" INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS Rlx RlxPlugin ${RLX_TOOLS} EXPORT RlxTargets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+set_target_properties(Rlx RlxC RlxPlugin ${RLX_TOOLS} PROPERTIES
+  INSTALL_RPATH "${RLX_ORIGIN};${RLX_ORIGIN}/${to_libraries}" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS Rlx RlxC RlxPlugin ${RLX_TOOLS} EXPORT RlxTargets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS RlxStatic EXPORT RlxStaticTargets)
 
 include(RlxHeaders)

@@ -3,6 +3,7 @@
 
 # The API to build on.
 set(RLX_API_HEADERS
+  rlx-c/Rlx.h
   Rlx/Transforms/Passes.h
   Rlx/Dialect/RlxDialect.h
   Rlx/Dialect/RlxOps.h

@@ -21,7 +21,7 @@ if(RLX_SHARED)
   set_target_properties(Rlx PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_link_libraries(Rlx PUBLIC MLIR LLVM)
   # Binding our own calls at link time shortens start-up.
-  target_link_options(Rlx PRIVATE LINKER:-Bsymbolic-functions)
+  target_link_options(Rlx PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
   list(APPEND RLX_LIBRARIES Rlx)
 endif()
 
@@ -63,3 +63,4 @@ add_subdirectory(Conversion)
 add_subdirectory(Target)
 add_subdirectory(Transforms)
 add_subdirectory(Execution)
+add_subdirectory(CAPI)

@@ -22,12 +22,13 @@ config.test_source_root = str(root / "test")
 config.test_exec_root = str(build / "test")
 
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_tools, os.environ["PATH"]])
-config.environment["PYTHONPATH"] = str(root / "test/utils")
+config.environment["PYTHONPATH"] = os.pathsep.join([str(root / "test/utils"), str(build / "python")])
 config.environment["RLX_GPU_TUNING_CACHE"] = str(build / "test/no-tuning-cache")
 config.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 # Without this, pytest cuts the message of a tool short when an assertion about it fails.
 config.environment["PYTEST_ADDOPTS"] = "-o verbosity_assertions=1"
 config.environment["RLX_BUILD"] = str(build)
+config.environment["RLX_CC"] = config.cc
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 for name in os.environ.keys() & {"RLX_SEED", "RLX_CASES"}:
     config.environment[name] = os.environ[name]
@@ -43,6 +44,7 @@ config.substitutions += [
     ("%llvm-libs", str(Path(config.llvm_tools).parent / "lib")),
     ("%plugin", str(build / "lib/RlxPlugin.so")),
     ("%configure", f"{config.cmake} -G Ninja --log-level=WARNING {config.host_options}"),
+    ("%cc", config.cc),
     ("%cmake", config.cmake),
     ("%examples", str(root / "examples")),
     ("%root", str(root)),
@@ -57,10 +59,6 @@ def find_oracle():
     config.available_features.add("oracle")
     config.environment["RLX_ORACLE"] = oracle
 
-    # What a download needs.
-    for name, value in os.environ.items():
-        if name.startswith(("HF_", "SSL_CERT", "XDG_CACHE")) or name.upper().endswith(("HOME", "_PROXY", "CA_BUNDLE")):
-            config.environment[name] = value
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     probe = f"import huggingface_hub as hub; hub.hf_hub_download('{model}', 'config.json', etag_timeout=10)"
     if subprocess.run([oracle, "-c", probe], capture_output=True).returncode == 0:
@@ -72,6 +70,11 @@ def find_oracle():
 
 def find_tools():
     config.available_features.add("slow")
+    # What a download, or another build, needs.
+    for name, value in os.environ.items():
+        starts = ("HF_", "SSL_CERT", "XDG_CACHE", "PIP_", "CONDA_", "MAMBA_", "MLIR_DIR", "CC", "CXX")
+        if name.startswith(starts) or name.upper().endswith(("HOME", "_PROXY", "CA_BUNDLE")):
+            config.environment[name] = value
     find_oracle()
     for feature, program in {"browser": "chromium", "ptxas": "ptxas", "iverilog": "iverilog"}.items():
         if shutil.which(program):

@@ -3,7 +3,7 @@
 
 #include "EntryReader.h"
 #include "Rlx/Support/Limits.h"
-#include "Support/Expression.h"
+#include "Support/Expression/Expression.h"
 
 using namespace rlx;
 

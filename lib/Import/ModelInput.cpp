@@ -188,8 +188,14 @@ Expected<ModelInput> rlx::openModel(StringRef name) {
                     nameCheckpoint(file), std::move(*buffer)};
 }
 
-static Expected<OwningOpRef<ModuleOp>> load(const ModelInput &input,
-                                            MLIRContext *context) {
+ModelInput rlx::openModelBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer) {
+  StringRef name = buffer->getBufferIdentifier();
+  return {recognize(name, buffer->getBuffer()), nameCheckpoint(name),
+          std::move(buffer)};
+}
+
+Expected<OwningOpRef<ModuleOp>> rlx::loadModel(const ModelInput &input,
+                                               MLIRContext *context) {
   if (input.kind == ModelInput::Kind::Config ||
       input.kind == ModelInput::Kind::Gguf)
     return importCheckpoint(input, context);
@@ -220,7 +226,8 @@ Expected<StandaloneModel> rlx::loadStandalone(const ModelInput &input,
     model.context->allowUnregisteredDialects(
         host->allowsUnregisteredDialects());
   }
-  if (Error error = load(input, model.context.get()).moveInto(model.module))
+  if (Error error =
+          loadModel(input, model.context.get()).moveInto(model.module))
     return error;
   return model;
 }
@@ -245,7 +252,7 @@ Error rlx::importInto(const ModelInput &input, ModuleOp module) {
     if (Error error = requireDialects(input, module.getContext()))
       return error;
   OwningOpRef<ModuleOp> model;
-  if (Error error = load(input, module.getContext()).moveInto(model))
+  if (Error error = loadModel(input, module.getContext()).moveInto(model))
     return error;
   for (auto symbol : model->getOps<SymbolOpInterface>())
     if (module.lookupSymbol(symbol.getName()))

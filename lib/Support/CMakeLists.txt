@@ -5,9 +5,10 @@ add_rlx_layer(Support NO_MLIR
   Csv/CsvNumbers.cpp
   Document.cpp
   Error.cpp
-  Expression.cpp
-  ExpressionParser.cpp
+  Expression/Expression.cpp
+  Expression/ExpressionParser.cpp
   Files.cpp
+  Invocation.cpp
   Json.cpp
   JsonWriter.cpp
   KernelParam.cpp

@@ -3,6 +3,7 @@
 
 #include "Rlx/Support/Files.h"
 
+#include "Invocation.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
@@ -180,7 +181,8 @@ std::error_code Replacement::stage(StringRef path, StringRef contents) {
           fs::openFileForWrite(name, descriptor, fs::CD_CreateNew))
     return code;
   temporary = std::move(name);
-  llvm::sys::RemoveFileOnSignal(temporary);
+  if (!Invocation::getCurrent().isEmbedded)
+    llvm::sys::RemoveFileOnSignal(temporary);
   if (exists)
     (void)fs::setPermissions(descriptor, status.permissions());
   llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true);

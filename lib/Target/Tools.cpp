@@ -10,15 +10,22 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
+#include <dlfcn.h>
+
 using namespace rlx;
 namespace fs = llvm::sys::fs;
 
 static Expected<std::string> findTool(StringRef name) {
   std::string versioned = (name + "-" + Twine(LLVM_VERSION_MAJOR)).str();
+  // The wheel has a folder of them beside its library.
+  Dl_info self{};
+  dladdr(reinterpret_cast<void *>(&findTool), &self);
+  std::string beside =
+      (llvm::sys::path::parent_path(self.dli_fname) + "/rlx-tools").str();
   using llvm::sys::findProgramByName;
   for (const auto &path :
-       {findProgramByName(name, {RLX_LLVM_TOOLS}), findProgramByName(versioned),
-        findProgramByName(name)})
+       {findProgramByName(name, {beside, RLX_LLVM_TOOLS}),
+        findProgramByName(versioned), findProgramByName(name)})
     if (path)
       return *path;
   return llvm::createStringError("this target needs " + versioned + " or " +

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from cases import named
 from harness import SCRATCH, run, saved
-from running import distance, logits
+from running import distance, logits, pack, rlx_run
 from tiny_models import BITING, MODELS, TRAINED, rope
 
 TOLERANCE = 1e-4
@@ -93,3 +93,26 @@ def test_batching_and_fusion_keep_the_logits(name):
     assert distance(logits(folder, prompts, "--steps=3,1,4"), alone) < 1e-5
     rewritten = graph(name, "--canonicalize", "--cse", "--rlx-fuse", "--canonicalize", "--cse")
     assert distance(logits(folder, prompts, "--steps=3,1,4", rewritten), alone) < 1e-5
+
+
+def test_each_prompt_ends_at_its_own_stop_token():
+    command = [FOLDERS["llama"], "--tokens=1,2,3", "--tokens=4,5", "--generate=8"]
+    free = [line.split(",") for line in rlx_run(*command).stdout.split()]
+    stop = next(token for token in free[0][:4] if token not in free[1][:6])
+    cut = [tokens[: tokens.index(stop) + 1] if stop in tokens else tokens for tokens in free]
+    assert rlx_run(*command, f"--stop=95000,{stop}").stdout.split() == [",".join(tokens) for tokens in cut]
+
+
+def test_values_lead_from_the_embedding_to_the_logits():
+    path = saved(b"", "values.safetensors")
+    rows = logits(FOLDERS["llama"], [expected("llama")["tokens"]], f"--values={path}", "--generate=3")
+    data = path.read_bytes()
+    start = 8 + int.from_bytes(data[:8], "little")
+    header = json.loads(data[8:start])
+    ops = json.loads(header["__metadata__"]["ops"])
+    assert (ops[0]["site"], ops[0]["weights"]) == ("embed.lookup", ["model.embed_tokens.weight"])
+    assert (ops[1]["site"], ops[1]["layer"], ops[1]["operands"][0]) == ("attn.norm", 0, "0.0")
+    last = header[f"{len(ops) - 1}.0"]
+    assert (last["dtype"], last["shape"]) == ("F32", [14, 96])
+    assert data[start:][slice(*last["data_offsets"])] == pack("f", [value for row in rows for value in row])
+    assert "needs --on=cpu" in rlx_run(FOLDERS["llama"], "--tokens=1", f"--values={path}", "--on=emulator").stderr

@@ -145,7 +145,7 @@ static Error run(const Options &options) {
   return text ? writeAtomically(options.output, *text) : text.takeError();
 }
 
-int main(int argc, char **argv) {
+extern "C" int rlxCalibrateMain(int argc, char **argv) {
   startTool();
   Options options;
   for (cl::SubCommand *command :

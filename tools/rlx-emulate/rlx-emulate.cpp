@@ -184,7 +184,7 @@ static Error run(const Options &options) {
   return Error::success();
 }
 
-int main(int argc, char **argv) {
+extern "C" int rlxEmulateMain(int argc, char **argv) {
   startTool();
   llvm::InitLLVM init(argc, argv);
   Options options;

@@ -7,7 +7,7 @@
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 
-int main(int argc, char **argv) {
+extern "C" int rlxLspServerMain(int argc, char **argv) {
   rlx::startTool();
   mlir::DialectRegistry registry;
   mlir::registerAllDialects(registry);

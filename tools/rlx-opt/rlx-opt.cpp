@@ -93,7 +93,7 @@ static Error checkIsNoInput(StringRef output, StringRef input,
                             "output of a pass; give -o another path");
 }
 
-int main(int argc, char **argv) {
+extern "C" int rlxOptMain(int argc, char **argv) {
   startTool();
   DialectRegistry registry;
   registerAllDialects(registry);

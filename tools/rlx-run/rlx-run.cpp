@@ -286,7 +286,7 @@ static Error run(const Options &options) {
   return writeResults(*result, options.logits);
 }
 
-int main(int argc, char **argv) {
+extern "C" int rlxRunMain(int argc, char **argv) {
   startTool();
   llvm::InitLLVM init(argc, argv);
   Options options;

@@ -26,6 +26,13 @@ struct ModelInput {
 /// Hugging Face cache, or "-" for standard input.
 Expected<ModelInput> openModel(StringRef path);
 
+/// The same for a file's contents, named by the buffer.
+ModelInput openModelBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer);
+
+/// Imports or parses `input`. The rlx and func dialects must be loaded.
+Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+loadModel(const ModelInput &input, mlir::MLIRContext *context);
+
 /// Warnings are emitted as diagnostics, and also kept in the IR. The rlx and
 /// func dialects must be loaded.
 Expected<mlir::OwningOpRef<mlir::ModuleOp>>

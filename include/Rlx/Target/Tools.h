@@ -11,8 +11,8 @@
 namespace rlx {
 
 /// Runs a program such as `ld.lld` on a file that holds `input`, and returns
-/// what it writes. It is looked for beside LLVM, and then on the PATH. An
-/// argument `{}` stands for the folder of that file, which also holds
+/// what it writes. It is looked for beside RLX and LLVM, and then on the PATH.
+/// An argument `{}` stands for the folder of that file, which also holds
 /// `companions`.
 Expected<std::string>
 runTool(StringRef name, ArrayRef<StringRef> arguments, StringRef input,

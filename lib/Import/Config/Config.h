@@ -7,7 +7,7 @@
 #include "Architecture.h"
 #include "KeyHints.h"
 #include "Rlx/Support/Limits.h"
-#include "Support/Expression.h"
+#include "Support/Expression/Expression.h"
 
 #include <map>
 

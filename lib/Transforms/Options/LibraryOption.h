@@ -10,12 +10,15 @@
 
 namespace rlx {
 
+using SharedLibrary = std::shared_ptr<const Library>;
+
 /// The library that the option names, or else the device's. With a
 /// `sourceRoot`, its citations are checked.
-Expected<Library> loadChosenLibrary(StringRef option, const Device &device,
-                                    mlir::MLIRContext *context,
-                                    ReportOutput &out,
-                                    StringRef sourceRoot = {});
+Expected<SharedLibrary> loadChosenLibrary(StringRef option,
+                                          const Device &device,
+                                          mlir::MLIRContext *context,
+                                          ReportOutput &out,
+                                          StringRef sourceRoot = {});
 
 } // namespace rlx
 

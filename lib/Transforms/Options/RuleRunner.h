@@ -6,7 +6,7 @@
 
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Catalog/Library.h"
-#include "Support/Expression.h"
+#include "Support/Expression/Expression.h"
 
 namespace rlx {
 

@@ -57,7 +57,7 @@ struct Columns {
 
   size_t perDevice = 1;
   std::vector<Device> devices;
-  std::map<std::string, Library> libraries;
+  std::map<std::string, SharedLibrary> libraries;
   std::vector<Matcher> matchers;
   CostModels costs;
 };
@@ -104,12 +104,12 @@ Error MatrixReportPass::loadColumns(Columns &columns, ReportOutput &out) {
         if (Error error = loadChosenLibrary(name, device, &getContext(), out)
                               .moveInto(entry->second))
           return error;
-        for (StringRef own : entry->second.getSwitches())
+        for (StringRef own : entry->second->getSwitches())
           switches.insert(own);
-        columns.costs.warnOfBounds(index, entry->second, getOptionsLoc());
+        columns.costs.warnOfBounds(index, *entry->second, getOptionsLoc());
       }
       columns.matchers.push_back(
-          {entry->second, device, {enable.begin(), enable.end()}});
+          {*entry->second, device, {enable.begin(), enable.end()}});
     }
   }
   return checkChoices("enable", *enable, llvm::to_vector(switches));

@@ -75,18 +75,18 @@ Error ModelReportPass::run() {
     return optionError("memory-gb",
                        "needed, since " + gpu.name + " has no memory_gb");
 
-  Library kernels;
+  SharedLibrary kernels;
   std::optional<Engine> engine;
   std::optional<EngineFit> engineFit;
   if (!library.empty()) {
     if (Error error = loadChosenLibrary(library, gpu, &getContext(), out)
                           .moveInto(kernels))
       return error;
-    engine = {&kernels, &gpu, *share};
+    engine = {&*kernels, &gpu, *share};
     Expected<Model> held = store.load(engine);
     if (!held)
       return held.takeError();
-    engineFit = analyzeEngineFit(*held, {kernels, gpu}, *tokens);
+    engineFit = analyzeEngineFit(*held, {*kernels, gpu}, *tokens);
   }
   // The other figures are the checkpoint's, if it shards without the engine.
   if (Error error = store.load().moveInto(model)) {

@@ -72,10 +72,11 @@ ProfileReportPass::profileModel(ReportSetup &setup, const CostModels &costs,
     return step.takeError();
   // A bundle holds our own kernels.
   StringRef name = library.empty() && recorded ? "rlx" : StringRef(library);
-  Expected<Library> kernels =
-      loadChosenLibrary(name, setup.device, &getContext(), setup.output);
-  if (!kernels)
-    return kernels.takeError();
+  SharedLibrary kernels;
+  if (Error error =
+          loadChosenLibrary(name, setup.device, &getContext(), setup.output)
+              .moveInto(kernels))
+    return error;
   if (Error error = checkChoices("enable", *enable, kernels->getSwitches()))
     return error;
 

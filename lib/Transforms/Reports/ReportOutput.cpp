@@ -5,17 +5,17 @@
 
 #include "Rlx/Support/Files.h"
 #include "Rlx/Transforms/Passes.h"
+#include "Support/Invocation.h"
 #include "Transforms/Options/Options.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
-#include <mutex>
-#include <set>
-
 using namespace mlir;
 using namespace rlx;
 namespace fs = llvm::sys::fs;
+
+static constexpr StringRef formats[] = {"md", "json", "html"};
 
 Expected<ReportOutput> ReportOutput::get(StringRef output, StringRef format,
                                          bool check) {
@@ -25,7 +25,7 @@ Expected<ReportOutput> ReportOutput::get(StringRef output, StringRef format,
     chosen = extension == ".json" || extension == ".html" ? extension.substr(1)
                                                           : "md";
   }
-  if (Error error = checkChoices("format", chosen, {"md", "json", "html"}))
+  if (Error error = checkChoices("format", chosen, formats))
     return error;
   if (check && (output.empty() || output == "-"))
     return optionError("check", "needs a file as the output");
@@ -47,6 +47,7 @@ static std::string quoteForShell(StringRef word) {
 
 void ReportOutput::setCommand(ModuleOp input, StringRef pass,
                               ArrayRef<std::string> options) {
+  name = pass;
   auto file = input.getLoc()->findInstanceOf<FileLineColLoc>();
   StringRef inputPath = file && fs::exists(file.getFilename().getValue())
                             ? file.getFilename().getValue()
@@ -81,22 +82,6 @@ Error ReportOutput::compare(StringRef text) const {
                         cause + remedy);
 }
 
-namespace {
-/// The one piece of process-wide state: under --split-input-file, passes that
-/// write to one file share not even a context.
-struct WrittenReports {
-  std::recursive_mutex mutex;
-  std::set<std::string> paths;
-  /// The other files that passes have read or written.
-  std::set<std::string> others;
-};
-} // namespace
-
-static WrittenReports &getWrittenReports() {
-  static WrittenReports reports;
-  return reports;
-}
-
 static bool isAmong(StringRef path, const auto &others) {
   return llvm::any_of(others, [&](const std::string &other) {
     return fs::equivalent(path, other);
@@ -109,27 +94,68 @@ void ReportOutput::protect(StringRef input) {
 }
 
 void rlx::noteUsedByPass(StringRef path) {
-  WrittenReports &written = getWrittenReports();
-  std::scoped_lock lock(written.mutex);
-  written.others.insert(path.str());
+  Invocation &invocation = Invocation::getCurrent();
+  std::scoped_lock lock(invocation.mutex);
+  invocation.otherFiles.insert(path.str());
 }
 
 bool rlx::isUsedByPass(StringRef path) {
-  WrittenReports &written = getWrittenReports();
-  std::scoped_lock lock(written.mutex);
-  return isAmong(path, written.others);
+  Invocation &invocation = Invocation::getCurrent();
+  std::scoped_lock lock(invocation.mutex);
+  return isAmong(path, invocation.otherFiles);
 }
 
 Error rlx::checkHoldsNoReport(StringRef path) {
-  WrittenReports &written = getWrittenReports();
-  std::scoped_lock lock(written.mutex);
-  if (!isAmong(path, written.paths))
+  Invocation &invocation = Invocation::getCurrent();
+  std::scoped_lock lock(invocation.mutex);
+  if (!isAmong(path, invocation.reportFiles))
     return Error::success();
   return inputError(path, "cannot write: this process has already written a "
                           "report here; give each its own output");
 }
 
+bool ReportOutput::showsFigures() const {
+  return format == "html" || Invocation::getCurrent().wantsAllFormats;
+}
+
+Error ReportOutput::render(function_ref<Page()> layOut,
+                           function_ref<void(raw_ostream &)> writeJson) const {
+  std::optional<Page> page;
+  auto renderAs = [&](StringRef chosen) {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    // The writers put a character at a time.
+    os.SetBuffered();
+    if (chosen != "json" && !page)
+      page = layOut();
+    if (chosen == "json")
+      writeJson(os);
+    else if (chosen == "html")
+      writeHtml(*page, os);
+    else
+      writeMarkdown(*page, os);
+    os.flush();
+    return text;
+  };
+
+  std::string text = renderAs(format);
+  if (Invocation &invocation = Invocation::getCurrent();
+      invocation.wantsAllFormats) {
+    for (StringRef each : formats)
+      invocation.outputs.push_back(
+          {name, each.str(), each == format ? text : renderAs(each)});
+    if (isPrinted())
+      return Error::success();
+  }
+  return check ? compare(text) : write(text);
+}
+
 Error ReportOutput::write(StringRef text) const {
+  Invocation &invocation = Invocation::getCurrent();
+  if (isPrinted() && invocation.isEmbedded) {
+    invocation.outputs.push_back({name, format, text.str()});
+    return Error::success();
+  }
   if (path.empty()) {
     llvm::errs() << text;
     return takeWriteError(llvm::errs(), "standard error");
@@ -140,12 +166,11 @@ Error ReportOutput::write(StringRef text) const {
   if (isAmong(path, inputs) || llvm::sys::path::filename(path) == "config.json")
     return inputError(path, "cannot write: reports are made from this file");
 
-  WrittenReports &written = getWrittenReports();
-  std::scoped_lock lock(written.mutex);
+  std::scoped_lock lock(invocation.mutex);
   if (Error error = checkHoldsNoReport(path))
     return error;
   if (Error error = writeAtomically(path, text))
     return error;
-  written.paths.insert(path);
+  invocation.reportFiles.insert(path);
   return Error::success();
 }

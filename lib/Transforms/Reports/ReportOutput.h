@@ -18,7 +18,7 @@ public:
   /// Remembers the command that a failed check suggests.
   void setCommand(mlir::ModuleOp input, StringRef pass,
                   ArrayRef<std::string> options);
-  bool showsFigures() const { return format == "html"; }
+  bool showsFigures() const;
 
   /// Names a file that the report must not replace.
   void protect(StringRef input);
@@ -26,28 +26,26 @@ public:
   /// `Result` has a `layOut` and a `writeJson`.
   template <typename Result>
   Error emit(const Result &result) const {
-    std::string text;
-    llvm::raw_string_ostream os(text);
-    if (format == "json")
-      writeJson(result, os);
-    else if (format == "html")
-      writeHtml(layOut(result), os);
-    else
-      writeMarkdown(layOut(result), os);
-    return check ? compare(text) : write(text);
+    return render([&] { return layOut(result); },
+                  [&](llvm::raw_ostream &os) { writeJson(result, os); });
   }
 
   /// Writes or checks a further file, under the same rules as the report.
   Error emitBeside(StringRef otherPath, StringRef text) const {
     ReportOutput other = *this;
     other.path = otherPath;
+    other.format.clear();
     return check ? other.compare(text) : other.write(text);
   }
 
 private:
+  bool isPrinted() const { return path.empty() || path == "-"; }
+  Error render(llvm::function_ref<Page()> layOut,
+               llvm::function_ref<void(llvm::raw_ostream &)> writeJson) const;
   Error compare(StringRef text) const;
   Error write(StringRef text) const;
 
+  std::string name;
   std::string path;
   std::string format;
   bool check = false;

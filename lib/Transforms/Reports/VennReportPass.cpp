@@ -173,10 +173,11 @@ Error VennReportPass::run() {
   if (!setup)
     return setup.takeError();
   auto &[out, gpu, store, module, model] = *setup;
-  Expected<Library> kernels =
-      loadChosenLibrary(library, gpu, &getContext(), out, sourceRoot);
-  if (!kernels)
-    return kernels.takeError();
+  SharedLibrary kernels;
+  if (Error error =
+          loadChosenLibrary(library, gpu, &getContext(), out, sourceRoot)
+              .moveInto(kernels))
+    return error;
   if (Error error = store.load(Engine{&*kernels, &gpu}).moveInto(model))
     return error;
   if (!model.info.parallelism.isSingleRank() && !gpu.linkGBps)

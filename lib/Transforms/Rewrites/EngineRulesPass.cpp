@@ -29,10 +29,10 @@ struct EngineRulesPass
     if (!preparation)
       return preparation.takeError();
     ReportOutput nothing;
-    Expected<Library> engine =
-        loadChosenLibrary(library, *gpu, &getContext(), nothing);
-    if (!engine)
-      return engine.takeError();
+    SharedLibrary engine;
+    if (Error error = loadChosenLibrary(library, *gpu, &getContext(), nothing)
+                          .moveInto(engine))
+      return error;
 
     ModelStore store(std::move(*preparation));
     if (Error error = store.addTarget(getOperation()))

@@ -4,7 +4,7 @@
 #include "Rlx/Dialect/Sharder.h"
 #include "Rules.h"
 #include "StepNames.h"
-#include "Support/Expression.h"
+#include "Support/Expression/Expression.h"
 #include "Traffic.h"
 
 using namespace mlir;

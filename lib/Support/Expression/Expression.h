@@ -1,8 +1,8 @@
 //===- Expression.h - Formulas in the syntax of Python --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_SUPPORT_EXPRESSION_H
-#define RLX_LIB_SUPPORT_EXPRESSION_H
+#ifndef RLX_LIB_SUPPORT_EXPRESSION_EXPRESSION_H
+#define RLX_LIB_SUPPORT_EXPRESSION_EXPRESSION_H
 
 #include "Rlx/Support/LLVM.h"
 #include "llvm/Support/JSON.h"
@@ -47,4 +47,4 @@ public:
 
 } // namespace rlx
 
-#endif // RLX_LIB_SUPPORT_EXPRESSION_H
+#endif // RLX_LIB_SUPPORT_EXPRESSION_EXPRESSION_H

@@ -1,0 +1,142 @@
+"""The functions of the package."""
+
+import importlib.util
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar, Unpack, overload
+
+from . import _options as types
+from ._errors import Error
+from ._models import Model
+from ._native import Emit
+from ._passes import get_passes, run_pass, run_pipeline
+from ._report import Bundle, Report
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The pass behind each function, and behind the subcommand of the same name.
+PASSES: dict[str, str] = {}
+
+
+def _runs(name: str) -> Callable[[Function], Function]:
+    def document(function: Function) -> Function:
+        PASSES[function.__name__] = name
+        options = (f"    {keyword}: {it.help}\n" for keyword, it in sorted(get_passes()[name].options.items()))
+        function.__doc__ = f"{function.__doc__}\n\nOptions:\n{''.join(options)}"
+        return function
+
+    return document
+
+
+def _make_report(function: str, model: Model | bytes, options: Mapping[str, Any]) -> Report:
+    _, report = run_pass(PASSES[function], model, options)
+    assert report is not None
+    return report
+
+
+@_runs("venn-report")
+def venn(model: Model | bytes, **options: Unpack[types.VennOptions]) -> Report:
+    """Reports the kernels that a model lacks, what each costs, and which to write first."""
+    return _make_report("venn", model, options)
+
+
+@_runs("rlx-model-report")
+def model(model: Model | bytes, **options: Unpack[types.ModelOptions]) -> Report:
+    """Reports a model's sizes, whether it fits on a GPU, and whether an engine starts."""
+    return _make_report("model", model, options)
+
+
+@_runs("rlx-matrix-report")
+def matrix(models: Model | Sequence[Model], **options: Unpack[types.MatrixOptions]) -> Report:
+    """Reports on many models, devices and engines at once."""
+    if not models:
+        raise Error("models: expected at least one")
+    return _make_report("matrix", b"", {"models": models, **options})
+
+
+@_runs("rlx-cone-report")
+def cones(model: Model | bytes, **options: Unpack[types.ConeOptions]) -> Report:
+    """Reports repeated dataflow, and what fusing it would save."""
+    return _make_report("cones", model, options)
+
+
+@_runs("rlx-profile-report")
+def profile(model: Model | bytes, **options: Unpack[types.ProfileOptions]) -> Report:
+    """Reports where the time of a trace went, site by site."""
+    return _make_report("profile", model, options)
+
+
+@_runs("rlx-dispatch-report")
+def dispatch(model: Model | bytes, **options: Unpack[types.DispatchOptions]) -> Report:
+    """Reports which of RLX's kernel variants runs each shape, and why."""
+    return _make_report("dispatch", model, options)
+
+
+@_runs("rlx-compile")
+def compile(model: Model | bytes, *, output: types.File, **options: Unpack[types.CompileOptions]) -> Bundle:
+    """Compiles one step of a model to a bundle of kernels."""
+    run_pass(PASSES["compile"], model, {"output": output, **options})
+    return Bundle(Path(output).expanduser())
+
+
+@_runs("rlx-kernel-diagram")
+def diagram(model: Model | bytes, *, output: types.File, **options: Unpack[types.DiagramOptions]) -> list[Path]:
+    """Draws each kernel of a step, and returns the SVG files in the folder."""
+    run_pass(PASSES["diagram"], model, {"output": output, **options})
+    return sorted(Path(output).expanduser().glob("*.svg"))
+
+
+@overload
+def opt(model: Model | bytes, pipeline: str = "", *, emit: Literal["text", "generic"] = "text") -> str: ...
+@overload
+def opt(model: Model | bytes, pipeline: str = "", *, emit: Literal["bytecode"]) -> bytes: ...
+def opt(model: Model | bytes, pipeline: str = "", *, emit: str = "text") -> str | bytes:
+    """Runs any passes, such as "rlx-shard{tp=2},rlx-fuse", and returns the IR."""
+    forms = {"text": Emit.TEXT, "generic": Emit.GENERIC_TEXT, "bytecode": Emit.BYTECODE}
+    if emit not in forms:
+        raise Error(f"emit: unknown form '{emit}'; expected one of: {', '.join(forms)}")
+    outputs, _ = run_pipeline(model, pipeline, forms[emit])
+    data = next(output.data for output in outputs if output.name == "ir")
+    return data if emit == "bytecode" else data.decode()
+
+
+def _require_extra(purpose: str) -> None:
+    for package in ("torch", "transformers"):
+        if importlib.util.find_spec(package) is None:
+            raise Error(f"{purpose} needs {package}; install it with: pip install 'rlx-opt[verify]'")
+
+
+def verify(
+    model: Model,
+    *,
+    trust_remote_code: bool = False,
+    architecture: types.File | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Report:
+    """Holds RLX's graph against the model's own code, with no weights and no GPU.
+
+    For a type that RLX does not know, it writes an architecture file: to `architecture`, or else beside the config.
+    """
+    _require_extra("verify")
+    from . import _verify
+
+    return _verify.verify(model, trust_remote_code=trust_remote_code, architecture=architecture, progress=progress)
+
+
+def run(
+    model: types.File,
+    prompt: str,
+    *,
+    generate: int = 128,
+    chat: bool = False,
+    on: Literal["cpu", "emulator", "gpu"] = "cpu",
+    device: types.File | None = None,
+    activations: Literal["f32", "model"] | None = None,
+) -> str:
+    """Continues a text greedily, up to an end token or `generate` tokens. For a Hub id, it downloads the weights."""
+    from . import _generate
+
+    if chat:
+        _require_extra("chat")
+    flags = {"generate": generate, "on": on, "device": device, "activations": activations}
+    return _generate.continue_text(model, prompt, chat, {key: it for key, it in flags.items() if it is not None})

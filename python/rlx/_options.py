@@ -1,0 +1,107 @@
+"""The types of the keyword options. Each is the pass option of the same name, and None leaves it at its default."""
+
+import os
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+from ._models import Model
+from ._report import Format
+
+File = str | os.PathLike[str]
+Files = File | Sequence[File]
+Names = str | Sequence[str]
+Sizes = int | Sequence[int]
+
+
+class _Step(TypedDict, total=False):
+    context: int | None
+    rows: Sizes | None
+    tp: int | None
+    ep: int | None
+    kv_dtype: str | None
+    precision: Names | None
+
+
+class _Modes(TypedDict, total=False):
+    modes: Names | None
+    verify_rows: Sizes | None
+    prefill_rows: Sizes | None
+
+
+class _Target(_Step, total=False):
+    device: File | None
+    target: str | None
+    dims: Sizes | Names | None
+
+
+class _Output(TypedDict, total=False):
+    memory_gb: float | None
+    output: File | None
+    format: Format | None
+    check: bool | None
+
+
+class _Engine(_Modes, _Output, total=False):
+    library: File | None
+    enable: Names | None
+    cost: Literal["calibrated", "bound"] | None
+    calibration: Files | None
+
+
+class _Dispatch(_Target, _Modes, total=False):
+    cache: File | None
+    variant: Names | None
+    library_calls: bool | None
+
+
+class VennOptions(_Target, _Engine, total=False):
+    against: Model | Sequence[Model] | None
+    evidence: Files | None
+    source_root: File | None
+    baseline: File | None
+    fail_on: Names | None
+    remarks: bool | None
+    detail: Literal["gaps", "all"] | None
+
+
+class ModelOptions(_Target, _Output, total=False):
+    library: File | None
+    utilization: float | None
+    starter: File | None
+
+
+class MatrixOptions(_Step, _Engine, total=False):
+    devices: Files | None
+    libraries: Files | None
+
+
+class ConeOptions(_Target, _Modes, _Output, total=False):
+    min_depth: int | None
+    max_depth: int | None
+    min_count: int | None
+    top: int | None
+    mine: Names | None
+
+
+class ProfileOptions(_Target, _Engine, total=False):
+    trace: File | None
+    metadata: File | None
+    flame: File | None
+    folded: File | None
+    scaled_flame: File | None
+    scaled_folded: File | None
+    perfetto: File | None
+    evidence: File | None
+
+
+class DispatchOptions(_Dispatch, _Output):
+    pass
+
+
+class CompileOptions(_Dispatch, total=False):
+    keep_ir: bool | None
+    candidates: bool | None
+
+
+class DiagramOptions(_Dispatch, total=False):
+    spec: Files | None
