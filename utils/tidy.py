@@ -35,6 +35,7 @@ def main(tool: str, build: Path, stamps: Path, sources: list[Path]) -> int:
     commands = {Path(it["file"]): it["command"] for it in json.loads((build / "compile_commands.json").read_text())}
     includes = list_includes(build)
     setup = subprocess.check_output([tool, "--version"], text=True) + hash_file(ROOT / ".clang-tidy")
+    plugin = f"--load={build}/TidyScope.so"
     stamps.mkdir(parents=True, exist_ok=True)
 
     def check(source: Path) -> bool:
@@ -43,7 +44,7 @@ def main(tool: str, build: Path, stamps: Path, sources: list[Path]) -> int:
         # The inputs of a source that was not built are unknown.
         if source in includes and stamp.exists():
             return True
-        done = subprocess.run([tool, "--quiet", "-p", build, source], capture_output=True, text=True)
+        done = subprocess.run([tool, "--quiet", plugin, "-p", build, source], capture_output=True, text=True)
         if done.returncode == 0:
             stamp.touch()
         else:
