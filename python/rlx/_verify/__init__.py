@@ -55,7 +55,7 @@ def _not_checked(config: Config, path: Path, subject: Subject) -> list[str]:
             any(facts.is_named("quantization", key) for key in keys) or path.with_name("hf_quant_config.json").exists()
         ),
         "The encoders of images or sound, which are not part of RLX's graph. The prompts hold only text.": (
-            any(is_tower(config, name) for name in subject.tensors)
+            subject.code.skips_towers or any(is_tower(config, name) for name in subject.tensors)
         ),
         "The draft head for speculative decoding, which takes no part in the model's logits.": (
             any(facts.is_named("draft", key) for key in keys)

@@ -12,29 +12,28 @@ from typing import Any
 
 from .._errors import Error
 from . import facts
-from .comparing import Comparison
+from .comparing import compare_each
 from .configs import ABSENT, changed, is_integer, is_number
 from .drafts import Draft, updated
 from .graphs import Graph
 from .modelling import CodeError, source_text
 from .moves import Moves
-from .pruning import passing
-from .running import run_each
 from .samples import TOLERANCE, Sample, distance
-from .search import BATCH, Search, Trial
+from .search import BATCH, Search
 from .shrinking import OTHER, role_of
 
 DRAFT_HEADS = "num_nextn_predict_layers"
 SIZES = ("hidden", "width", "head_width", "vocabulary", "experts")
 
 
-@dataclass
+@dataclass(eq=False)
 class Variation:
     key: str
+    value: Any
     sample: Sample
+    resizes: bool
     # Whether the code's tensors or logits differ from those of the unchanged sample.
     matters: bool
-    is_removal: bool = False
 
 
 def other_values(key: str, value: Any, kinds: dict[str, Any]) -> list[Any]:
@@ -90,13 +89,16 @@ class Audit:
             return None
         shapes = [{name: it.shape for name, it in one.model.state_dict().items()} for one in (sample, base)]
         matters = shapes[0] != shapes[1] or distance(sample.logits, base.logits) > TOLERANCE / 4
-        return Variation(key, sample, matters, value is ABSENT)
+        return Variation(key, value, sample, shapes[0] != shapes[1], matters)
 
     def graph(self, sample: Sample) -> Graph | None:
         try:
             return self.search.read(self.draft, sample.checkpoint)
         except Error:
             return None
+
+    def read(self) -> set[str]:
+        return self.vocabulary.values.keys() - self.vocabulary.unread(self.draft)
 
     def is_mentioned(self, key: str) -> bool:
         return not self.source or re.search(rf"\b{re.escape(key.rpartition('.')[2])}\b", self.source) is not None
@@ -124,18 +126,45 @@ class Audit:
         if is_optional and (removal := self.vary(key, ABSENT)) and self.graph(removal.sample):
             yield removal
 
+    def combined(self, variations: list[Variation]) -> list[tuple[Sample, list[Variation]]]:
+        """Samples that each have several of the changes. Every new size means compiling most ops again."""
+        groups: list[tuple[Sample, list[Variation]]] = []
+        for variation in variations:
+            for number, (sample, members) in enumerate(groups):
+                both = self.vary(variation.key, variation.value, sample)
+                if both and self.search.fitting_graph(self.draft, both.sample.checkpoint):
+                    groups[number] = both.sample, [*members, variation]
+                    break
+            else:
+                groups.append((variation.sample, [variation]))
+        return groups
+
+    def followed(self, groups: list[tuple[Sample, list[Variation]]]) -> list[Variation]:
+        graphs = [self.search.fitting_graph(self.draft, sample.checkpoint) for sample, _ in groups]
+        results = compare_each([(sample, it) for (sample, _), it in zip(groups, graphs, strict=True) if it])
+        passed = [it.sample for it in results if it and it.agrees]
+        found = [it for sample, members in groups if sample in passed for it in members]
+        halves = [
+            half
+            for sample, members in groups
+            if sample not in passed and len(members) > 1
+            for half in (members[::2], members[1::2])
+        ]
+        return found + self.followed([it for half in halves for it in self.combined(half)]) if halves else found
+
     def disagreements(self, variations: list[Variation]) -> list[Variation]:
-        graphs = [self.search.fitting_graph(self.draft, it.sample.checkpoint) for it in variations]
-        jobs = [(it.sample, graph) for it, graph in zip(variations, graphs, strict=True) if graph]
-        results = zip(jobs, run_each(jobs), strict=True)
-        followed = [sample for (sample, graph), values in results if values and Comparison(sample, graph, values).agrees]
-        return [it for it in variations if it.sample not in followed]
+        fitting = [it for it in variations if self.search.fitting_graph(self.draft, it.sample.checkpoint)]
+        sizes = [it for it in fitting if it.resizes and is_integer(it.value)]
+        followed = self.followed(self.combined(sizes) + [(it.sample, [it]) for it in fitting if it not in sizes])
+        return [it for it in variations if it not in followed]
 
     def learn(self, variation: Variation) -> bool:
         """Looks for a way to read the key that suits both the changed sample and the others."""
         search, sample = self.search, variation.sample
         own = self.graph(self.plain)
         changes = list(self.moves.for_key(variation.key, self.moves.values[variation.key]))
+        if variation.value is ABSENT:
+            changes[:0] = Moves(self.vocabulary, sample).of_schedules(self.draft)
         drafts = [self.draft, *(updated(self.draft, it) for it in changes)]
         current = search.fitting_graph(self.draft, sample.checkpoint)
 
@@ -143,20 +172,25 @@ class Audit:
             graph = search.fitting_graph(draft, self.plain.checkpoint)
             return bool(graph and own and (graph.id == own.id or is_number(self.moves.values[variation.key])))
 
-        kept = (it for it in drafts if keeps(it))
-        if current and (tried := search.compare(sample, [(self.draft, current)])):
-            if tried[0].comparison.agrees:
+        def batches() -> Iterator[list[tuple[Draft, Graph]]]:
+            """The likeliest way is usually right, and finding the others takes many imports."""
+            seen = {current.id} if current else set()
+            for some in (drafts[:4], drafts[4:]):
+                kept = filter(keeps, some)
+                if trial:
+                    yield search.relevant(trial, kept, seen)[:BATCH]
+                else:
+                    yield list(itertools.islice(search.candidates(kept, sample, seen), 4))
+
+        trial = next(iter(search.compare(sample, [(self.draft, current)] if current else [])), None)
+        if trial and trial.comparison.agrees:
+            return True
+        for found in (it for batch in batches() for it in search.compare(sample, batch) if it.comparison.agrees):
+            # The changed sample may have modules that the others lack, and the reverse.
+            merged = {entry: it for entry, it in self.draft.items() if entry[0] == "modules"} | found.draft
+            if not search.failing(merged):
+                self.draft = merged
                 return True
-            candidates = search.relevant(Trial(self.draft, tried[0].comparison), kept, {current.id})[:BATCH]
-        else:
-            candidates = list(itertools.islice(search.candidates(kept, sample, set()), 4))
-        for trial in search.compare(sample, candidates):
-            if trial.comparison.agrees:
-                # The changed sample may have modules that the others lack, and the reverse.
-                merged = {entry: it for entry, it in self.draft.items() if entry[0] == "modules"} | trial.draft
-                if passing(search, [merged], list(search.subject.samples.values()), self.draft):
-                    self.draft = merged
-                    return True
         return False
 
     def recheck_inert(self, variations: list[Variation]) -> None:
@@ -177,14 +211,19 @@ class Audit:
             if not is_skipped and (not is_rope or key.endswith("rope_theta")):
                 self.search.subject.progress(f"changing {key}")
                 variations += self.variations(key, own)
+            elif is_rope and isinstance(value, dict) and (removal := self.vary(key, ABSENT)):
+                variations.append(removal)
         self.recheck_inert(variations)
 
         failed = self.disagreements(variations)
         unexplained = []
         for variation in failed:
+            if variation.key in self.read() and not self.graph(variation.sample):
+                # A config that RLX refuses misleads nobody.
+                continue
             self.search.subject.progress(f"working out what {variation.key} does")
             if not self.learn(variation):
-                (self.needed if variation.is_removal else self.pinned).append(variation.key)
+                (self.needed if variation.value is ABSENT else self.pinned).append(variation.key)
                 unexplained.append(variation.key)
         self.dormant = [key for key in self.dormant if key in unexplained]
         return self.draft
@@ -199,7 +238,7 @@ class Audit:
                 found["inert_keys", key if key in asked else table] = True
             elif table in asked:
                 found["inert_keys", key] = True
-        read = {self.vocabulary.source(self.draft, key) for key in self.vocabulary.inputs(self.draft)}
+        read = self.read()
         for key in self.needed:
             found["expects", key] = f"{key} != None"
         for key in self.pinned:
@@ -207,7 +246,7 @@ class Audit:
             is_silent = (key in read or self.vocabulary.is_ignored(key)) and key not in self.idle
             # An unread key raises a question by itself once it is on.
             is_guarded = key not in asked and key.partition(".")[0] not in asked and not is_silent
-            is_guarded &= not (default and isinstance(value, bool))
+            is_guarded &= not (default and isinstance(value, bool)) or self.vocabulary.is_ignored(key)
             if not is_guarded and key not in self.dormant and (text := spell(value)) and re.fullmatch(r"[\w.]+", key):
                 found["expects", key] = f"{key} in [None, {text}]" if value == default else f"{key} == {text}"
         drafts = [key for key in sorted(asked) if facts.is_named("draft", key)]

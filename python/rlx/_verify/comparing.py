@@ -5,6 +5,7 @@ confirms everything that it was computed from.
 """
 
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import torch
 
 from .graphs import Graph, Op, canonical
-from .running import Values
+from .running import RunError, Values, run
 from .samples import TOLERANCE, Sample, distance
 from .tracing import Step
 
@@ -169,3 +170,25 @@ class Comparison:
         if not own or own[0].numel() != result.numel():
             return None
         return steps[0].call.module if distance(own[0].reshape(result.shape) * up, result) > TOLERANCE else None
+
+
+def compare(jobs: Sequence[tuple[Sample, Graph]]) -> list[Comparison]:
+    """Raises `RunError` if one of the graphs cannot run."""
+    values = {at: sample.agreeing[it.id] for at, (sample, it) in enumerate(jobs) if it.id in sample.agreeing}
+    for prompt in dict.fromkeys(tuple(sample.tokens) for sample, _ in jobs):
+        if places := [at for at, (sample, _) in enumerate(jobs) if tuple(sample.tokens) == prompt and at not in values]:
+            values.update(zip(places, run([jobs[at] for at in places]), strict=True))
+    comparisons = [Comparison(sample, graph, values[at]) for at, (sample, graph) in enumerate(jobs)]
+    for it in comparisons:
+        if it.agrees:
+            it.sample.agreeing[it.graph.id] = it.values
+    return comparisons
+
+
+def compare_each(jobs: Sequence[tuple[Sample, Graph]]) -> list[Comparison | None]:
+    """As `compare`, but a graph that cannot run gives None and does not stop the others."""
+    try:
+        return list(compare(jobs))
+    except RunError:
+        half = len(jobs) // 2
+        return compare_each(jobs[:half]) + compare_each(jobs[half:]) if half else [None]

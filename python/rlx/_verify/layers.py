@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from . import facts
 from .configs import Config, is_integer
 from .modelling import is_tower
 
@@ -47,17 +48,17 @@ def varying_traits(layers: Sequence[Any]) -> list[tuple[Any, ...]]:
     ]
 
 
-def shortest_prefix(layers: Sequence[Any]) -> int:
-    """How many of the first layers hold one of every kind."""
+def shortest_prefix(layers: Sequence[Any], most: int) -> int:
+    """How many of the first layers hold one of every kind that is among the first `most`."""
     kinds = list(zip(*varying_traits(layers), strict=True))
-    return max((kinds.index(kind) + 1 for kind in kinds), default=1)
+    return max((kinds.index(kind) + 1 for kind in kinds[:most]), default=1)
 
 
 def schedules(flags: Sequence[bool], table: Config) -> Iterator[str]:
     """Formulas that are true in just the flagged layers. Those that use a key of the config come first."""
     count = len(flags)
-    numbers = {key: value for key, value in table.items() if is_integer(value) and 0 < value <= count}
-    numbers = dict(sorted(numbers.items(), key=lambda it: not re.search("layer|every|interval|pattern|period", it[0])))
+    numbers = {key: value for key, value in table.items() if is_integer(value) and value > 0}
+    numbers = {key: value for key, value in numbers.items() if facts.is_named("schedule", key)}
 
     def options() -> Iterator[tuple[str, list[bool]]]:
         every = range(count)
@@ -68,6 +69,9 @@ def schedules(flags: Sequence[bool], table: Config) -> Iterator[str]:
             if isinstance(value, list) and all(map(is_integer, value)):
                 yield f"layer in {key}", [layer in value for layer in every]
                 yield f"layer + 1 in {key}", [layer + 1 in value for layer in every]
+        periods = [it for it in numbers if "period" in it]
+        for key, other in ((key, it) for key in periods for it in table if "offset" in it and is_integer(table[it])):
+            yield f"layer % {key} == {other}", [layer % table[key] == table[other] for layer in every]
         for name, number in (*numbers.items(), *((str(number), number) for number in range(1, count + 1))):
             yield f"(layer + 1) % {name} == 0", [(layer + 1) % number == 0 for layer in every]
             yield f"layer % {name} == 0", [layer % number == 0 for layer in every]

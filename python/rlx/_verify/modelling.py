@@ -6,9 +6,10 @@ import inspect
 import re
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 import transformers
@@ -49,11 +50,23 @@ def their_code() -> Iterator[None]:
         raise CodeError(f"{place}{type(error).__name__}: {' '.join(str(error).split())[:300]}") from error
 
 
+def left_out(configs: list[Any]) -> AbstractContextManager[Any]:
+    """Makes `AutoModel` give an empty module for each of these configs."""
+    usual = transformers.AutoModel.from_config
+
+    def build(config: Any, **options: Any) -> Any:
+        return torch.nn.Identity() if any(config is it for it in configs) else usual(config, **options)
+
+    return mock.patch.object(transformers.AutoModel, "from_config", build) if configs else nullcontext()
+
+
 @dataclasses.dataclass(frozen=True)
 class Code:
     config_class: Any
     model_class: Any
     is_remote: bool
+    # Whether to leave out the encoders of images and sound, which may need packages that are not installed.
+    skips_towers: bool = False
 
     def configure(self, config: Config) -> Any:
         with their_code():
@@ -108,7 +121,8 @@ class Code:
     def build(self, config: Config, device: str) -> Any:
         """The weights are left unset, so those of an encoder that never runs take no memory."""
         resolved = self.configure(config)
-        with their_code(), torch.device(device), no_init_weights():
+        towers = [it for key, it in vars(resolved).items() if self.skips_towers and facts.is_named("tower", key)]
+        with their_code(), torch.device(device), no_init_weights(), left_out(towers):
             model = self.model_class._from_config(
                 resolved, dtype=torch.float32, attn_implementation="eager", experts_implementation="eager"
             )

@@ -67,7 +67,7 @@ class Moves:
         for name in sources:
             is_open = name in unread and (role_of(name) == "longest" or not self.vocabulary.is_ignored(name))
             is_alike = role_of(name) == role_of(key)
-            if kind == "size" and (is_alike and role_of(key) or is_open and role_of(name) in ("", role_of(key))):
+            if kind == "size" and (is_alike and role_of(key) not in ("", "kept") or is_open and (is_alike or not role_of(name))):
                 yield self.vocabulary.spell(key, name)
             elif kind == "size" and is_open and role_of(key) in ("", "span"):
                 yield self.vocabulary.spell(key, name)
@@ -125,7 +125,10 @@ class Moves:
         yield fix("hidden_act", "xielu")
 
     def for_values(self, draft: Draft, comparison: Comparison) -> Iterator[Draft]:
-        sites = [op.site for op in comparison.suspect_ops] or ["head"]
+        ops = comparison.graph.ops
+        # An op whose result the code computes too may still lack a factor that the code applies next.
+        before = [ops[id] for op in comparison.suspect_ops for id in op.operands if ops[id].name == "rlx.embed"]
+        sites = [op.site for op in (*before, *comparison.suspect_ops)] or ["head"]
         kinds = switches("tensors", sites)
         kinds = switches("arithmetic", sites) | {key: it for key, it in kinds.items() if key != "position_embedding_type"}
         for key, kind in kinds.items():
@@ -151,6 +154,11 @@ class Moves:
         def rank(key: str) -> float:
             return -likeness(key, source) - (source in vocabulary.known_spellings(key))
 
+        if isinstance(value, dict):
+            # Without its table of RoPE settings, a config has them as keys of their own.
+            changes = [vocabulary.spell(it, it) for it in ("partial_rotary_factor", "rope_local_base_freq")]
+            yield from (*changes, changes[0] | changes[1])
+            return
         for key in sorted(vocabulary.kinds, key=rank):
             kind = vocabulary.kinds[key]
             if suits(kind, value):

@@ -186,7 +186,9 @@ class Binder:
             found.append(({at: (*it[:-2], it[-2] // 2, it[-1]) for at, it in shapes.items()}, 2, False))
         if all(len(it) > 1 for it in shapes.values()) and not site.endswith(("norm", "lookup", "positions", "conv")):
             found += [({at: (*it[:-2], it[-1], it[-2]) for at, it in own.items()}, n, True) for own, n, _ in found]
-        return found
+        # A square matrix fits either way, and is likely stored as the other matrix of the experts is.
+        is_likely = site == "moe.experts_down" and "moe.experts_up" in self.binding.transposed
+        return found[::-1] if is_likely else found
 
     def bind_site(self, site: str, least_likeness: float) -> None:
         parts = self.slots[site]
@@ -214,7 +216,7 @@ class Binder:
         for name, module in zip(names, modules, strict=True):
             self.claim(site, name, shapes)
             if suffix != ".bias" and ".bias" in parts:
-                bias = {at: (*it[:-1], it[-1] // pieces) for at, it in parts[".bias"].items()}
+                bias = {at: (*it[:-1], *(size // pieces for size in it[-1:])) for at, it in parts[".bias"].items()}
                 self.claim(site, module + ("_bias" if is_stacked else ".bias"), bias)
 
     def bind(self) -> Binding:

@@ -1,19 +1,19 @@
 """Holds the graph that some architecture files give against the model's code."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import Error
 from . import facts
-from .comparing import Comparison
+from .comparing import Comparison, compare
 from .configs import is_integer
 from .graphs import Graph, Question, canonical
 from .layers import find_layers
 from .modelling import CodeError, describe, is_tower
-from .running import RunError, run
-from .samples import Sample
+from .running import RunError
+from .samples import TOLERANCE, Sample
 from .shrinking import OTHER
 from .subject import PURPOSES, Subject
 
@@ -68,38 +68,38 @@ def earliest(subject: Subject, faults: list[dict[str, Any]]) -> dict[str, Any]:
     return {key: first[key] for key in ("module", "class", "file", "line")}
 
 
-def compare(sample: Sample, files: Mapping[str, str]) -> Comparison:
-    """Raises `RunError` if there are no logits to compare."""
+def runnable_graph(sample: Sample, files: Mapping[str, str]) -> Graph:
     try:
         graph = sample.checkpoint.graph(files)
     except Error as error:
         raise RunError(f"RLX refuses the shrunk config: {error.diagnostic.message}") from error
     if op := graph.obstacle():
         raise RunError(f"RLX cannot run {op.site}, which is {'declared' if 'declared' in op.name else 'unknown'}")
-    for fault in graph.tensor_faults():
-        if "no place for" not in fault.detail:
-            raise RunError(f"the tensors of the shrunk model differ. {fault.detail.rstrip('.')}")
-    return Comparison(sample, graph, run([(sample, graph)])[0])
+    if any("no place for" not in it.detail for it in graph.tensor_faults()):
+        raise RunError("the shrunk model lacks tensors that RLX's graph needs")
+    return graph
+
+
+def comparisons(subject: Subject, files: Mapping[str, str]) -> Iterator[tuple[str, Comparison]]:
+    """The loud sample has sizes of its own to compile, so it runs only if the others leave it anything to say."""
+    for names in ([it for it in PURPOSES if it != "loud"], ["loud"]):
+        jobs = [(sample, runnable_graph(sample, files)) for sample in map(subject.sample, names)]
+        subject.progress("comparing logits")
+        yield from zip(names, compare(jobs), strict=True)
 
 
 def check_logits(subject: Subject, files: Mapping[str, str], proof: Proof) -> None:
-    for name, purpose in PURPOSES.items():
-        try:
-            sample = subject.sample(name)
-            subject.progress(f"comparing the logits of the {name} sample")
-            comparison = compare(sample, files)
-        except CodeError as error:
-            proof.reasons.append(f"The model's code could not be run: {error}.")
-            return
-        except RunError as error:
-            proof.reasons.append(f"No logits could be compared: {error}.")
-            return
+    for name, comparison in comparisons(subject, files):
+        sample, purpose = comparison.sample, PURPOSES[name]
         layers = len(find_layers(sample.model, sample.config)[1])
         error_size = float(f"{min(comparison.error, 1e9):.1e}")
         proof.samples.append(
             {"name": name, "purpose": purpose, "layers": layers, "tokens": len(sample.tokens)}
             | {"agrees": comparison.agrees, "error": error_size}
         )
+        if not comparison.agrees and sample.sensitivity > max(TOLERANCE, comparison.error / 10):
+            proof.reasons.append(f"Rounding alone moves the logits of the {name} sample too far to compare them.")
+            return
         if not comparison.agrees:
             proof.difference = describe(subject.model, comparison.first_module())
             proof.reasons.append(f"The logits of the {name} sample differ, by {error_size:.2g} of their size.")
@@ -134,7 +134,12 @@ def prove(subject: Subject, files: Mapping[str, str]) -> Proof:
         proof.reasons.append(f"RLX refuses the config: {error.diagnostic.message}.")
         return proof
 
-    check_logits(subject, files, proof)
+    try:
+        check_logits(subject, files, proof)
+    except CodeError as error:
+        proof.reasons.append(f"The model's code could not be run: {error}.")
+    except RunError as error:
+        proof.reasons.append(f"No logits could be compared: {error}.")
     proof.tensor_faults = [locate_fault(subject, it) for it in proof.graph.tensor_faults()]
     if proof.tensor_faults:
         proof.reasons.insert(0, "The model's tensors are not those of RLX's graph.")

@@ -47,25 +47,16 @@ def without_idle(search: Search, draft: Draft, samples: list[Sample]) -> Draft:
     return updated(draft, {("fixed", "stacked_experts"): is_stacked or None})
 
 
-def passing(search: Search, drafts: list[Draft], samples: list[Sample], known: Draft) -> list[Draft]:
-    """Those of the drafts that pass on every sample, as `known` does."""
-    for sample in samples:
-        proven = graph_ids(search, known, [sample]) or []
-        graphs = [(it, graph) for it in drafts if (graph := search.fitting_graph(it, sample.checkpoint))]
-        tried = search.compare(sample, [it for it in graphs if it[1].id not in proven])
-        agreeing = [it.draft for it in tried if it.comparison.agrees]
-        drafts = [draft for draft, graph in graphs if graph.id in proven or draft in agreeing]
-    return drafts
-
-
 def prune(search: Search, draft: Draft, samples: list[Sample]) -> Draft:
     """A choice that was copied from another type, and that no sample shows, would be a claim without evidence."""
     draft = without_idle(search, draft, samples)
-    changes = removals(draft)
-    smaller = passing(search, [updated(draft, it) for it in changes], samples, draft)
-    spare = [change for change in changes if updated(draft, change) in smaller]
-    for number, change in enumerate(spare):
-        if number == 0 or passing(search, [updated(draft, change)], samples, draft):
+    # What the config's own keys say is tested later, by changing them.
+    changes = [it for it in removals(draft) if any(table in ("fixed", "derived", "defaults") for table, _ in it)]
+    graphs = [(it, search.fitting_graph(updated(draft, it), samples[0].checkpoint)) for it in changes]
+    tried = search.compare(samples[0], [(change, graph) for change, graph in graphs if graph])
+    spare = [it.draft for it in tried if it.comparison.agrees]
+    for change in spare:
+        if not search.failing(updated(draft, change)):
             draft = updated(draft, change)
     return without_idle(search, draft, samples) if spare else draft
 

@@ -80,12 +80,3 @@ def run(jobs: Sequence[tuple[Sample, Graph]]) -> list[Values]:
         {id: results[key] for id in graph.ops if (key := f"s{samples.index(sample)}{id}") in results}
         for sample, graph in jobs
     ]
-
-
-def run_each(jobs: Sequence[tuple[Sample, Graph]]) -> list[Values | None]:
-    """As `run`, but a graph that cannot run gives None and does not stop the others."""
-    try:
-        return list(run(jobs)) if jobs else []
-    except RunError:
-        half = len(jobs) // 2
-        return run_each(jobs[:half]) + run_each(jobs[half:]) if half else [None]

@@ -3,7 +3,7 @@
 import random
 import tempfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,8 @@ class Weights:
     gain: float
     embedding: float
     seed: int = 0
+    # The usual value in a vector, such as a norm's.
+    vector: float = 0.7
 
 
 def distance(actual: Any, expected: Any) -> float:
@@ -62,8 +64,10 @@ def fill(model: Any, config: Config, weights: Weights) -> None:
             tensor.copy_(0.3 * min(weights.gain, 1) * noise)
         elif tensor.squeeze().ndim > 1 and "norm" not in name and not name.endswith("A_log"):
             tensor.copy_(weights.gain * noise / tensor.shape[-1] ** 0.5)
+        elif tensor.numel() == 1:
+            tensor.copy_(1 + 0.1 * noise)
         else:
-            tensor.copy_(0.7 + 0.15 * noise)
+            tensor.copy_(weights.vector * (1 + 0.2 * noise))
 
 
 class Sample:
@@ -71,6 +75,8 @@ class Sample:
 
     def __init__(self, code: Code, config: Config, weights: Weights, tokens: list[int], scratch: Path):
         self.code, self.config, self.weights, self.tokens, self.scratch = code, config, weights, tokens, scratch
+        # The results of the graphs that agree with this sample, by id, which are not worth computing twice.
+        self.agreeing: dict[str, dict[str, list[Any]]] = {}
         self.model = code.build(config, "cpu")
         fill(self.model, config, weights)
         self.logits = self.forward(torch.tensor([tokens]))
@@ -86,6 +92,7 @@ class Sample:
     def varied(self, config: Config) -> "Sample":
         return Sample(self.code, config, self.weights, self.tokens, self.scratch)
 
+    @cached_property
     def sensitivity(self) -> float:
         """How far the logits move if every result is rounded otherwise. A near tie in a router moves them far."""
         generator = torch.Generator().manual_seed(0)
@@ -124,11 +131,12 @@ class Sample:
         return Checkpoint(Path(tempfile.mkdtemp(dir=self.scratch)) / "model", self.config)
 
 
-def draw_prompt(config: Config, length: int, seed: int) -> list[int]:
+def draw_prompt(config: Config, length: int) -> list[int]:
+    """Samples with the same prompt can share a run of the CPU reference."""
     special = {value for key, value in leaves(config) if facts.is_named("token", key) and is_integer(value)}
     ids = range(min([LEAST_VOCABULARY, *sizes(config, "vocabulary")]))
     length = min([length, *(it for it in sizes(config, "longest") if not sizes(config, "first_length") and it > 16)])
-    return random.Random(seed).choices([it for it in ids if it not in special] or ids, k=length)
+    return random.Random(0).choices([it for it in ids if it not in special] or ids, k=length)
 
 
 def steady_sample(code: Code, config: Config, weights: Weights, length: int, scratch: Path) -> Sample:
@@ -137,14 +145,10 @@ def steady_sample(code: Code, config: Config, weights: Weights, length: int, scr
     size = sum(it.numel() for name, it in meta.named_parameters() if not is_tower(config, name))
     if size > MOST_PARAMETERS:
         raise CodeError(f"the shrunk model still has {size:,} parameters")
-    best: tuple[float, Sample] | None = None
     for attempt in range(8):
-        calmer = replace(weights, gain=weights.gain * 0.75**attempt, seed=weights.seed + 100 * attempt)
-        sample = Sample(code, config, calmer, draw_prompt(config, length, calmer.seed), scratch)
-        sensitivity = sample.sensitivity()
-        if best is None or sensitivity < best[0]:
-            best = sensitivity, sample
-        if sensitivity < TOLERANCE / 2:
+        share, seed = 0.8**attempt, weights.seed + 100 * attempt
+        calmer = Weights(weights.gain * share, weights.embedding, seed, weights.vector * share)
+        sample = Sample(code, config, calmer, draw_prompt(config, length), scratch)
+        if sample.sensitivity < TOLERANCE:
             break
-    assert best
-    return best[1]
+    return sample

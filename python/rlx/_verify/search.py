@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from functools import cache
 
 from .._errors import Error
-from .comparing import Comparison
+from .comparing import Comparison, compare_each
 from .configs import type_of
 from .drafts import Draft, render, updated
 from .graphs import Checkpoint, Graph
 from .moves import Moves, swaps
 from .naming import Binding, Namer, Tensor, list_tensors
-from .running import run_each
 from .samples import Sample
 from .subject import PURPOSES, Subject
 from .vocabulary import Vocabulary, switches
@@ -27,6 +26,7 @@ from .vocabulary import Vocabulary, switches
 BATCH = 14
 MOST_RUNS = 30
 MOST_STARTS = 4
+MOST_ROUNDS = 5
 
 
 @dataclass
@@ -151,9 +151,16 @@ class Search:
 
     def compare(self, sample: Sample, candidates: list[tuple[Draft, Graph]]) -> list[Trial]:
         self.runs += bool(candidates)
-        results = run_each([(sample, graph) for _, graph in candidates])
-        pairs = zip(candidates, results, strict=True)
-        return [Trial(draft, Comparison(sample, graph, values)) for (draft, graph), values in pairs if values]
+        results = compare_each([(sample, graph) for _, graph in candidates])
+        return [Trial(draft, it) for (draft, _), it in zip(candidates, results, strict=True) if it]
+
+    def failing(self, draft: Draft) -> Sample | None:
+        """The first sample on which the draft does not pass."""
+        samples = [self.subject.sample(name) for name in PURPOSES]
+        graphs = [self.fitting_graph(draft, it.checkpoint) for it in samples]
+        results = compare_each([(it, graph) for it, graph in zip(samples, graphs, strict=True) if graph])
+        passed = [it.sample for it in results if it and it.agrees]
+        return next((it for it in samples if it not in passed), None)
 
     def candidates(self, drafts: Iterable[Draft], sample: Sample, seen: set[str]) -> Iterator[tuple[Draft, Graph]]:
         for draft in drafts:
@@ -204,20 +211,17 @@ class Search:
             trial = better
         return trial
 
-    def settle(self, trial: Trial) -> tuple[Draft, bool]:
-        """Goes on from a draft until it passes on every sample in a row, or is stuck."""
-        trial, passed = self.climb(trial), 1
-        for name in itertools.islice(itertools.cycle(PURPOSES), 1, 4 * len(PURPOSES)):
-            if not trial.comparison.agrees or passed == len(PURPOSES):
-                break
-            sample, draft = self.subject.sample(name), trial.draft
+    def settle(self, draft: Draft) -> tuple[Draft, bool]:
+        """Goes on from a draft that passes on one sample, until it passes on all or is stuck."""
+        for _ in range(MOST_ROUNDS):
+            if not (sample := self.failing(draft)):
+                return draft, True
             found = self.realize(draft, sample) or self.realize(self.fit_tensors(draft, sample), sample)
             tried = self.compare(sample, [found] if found else [])
-            if not tried:
-                return draft, False
-            trial = self.climb(tried[0])
-            passed = passed + 1 if trial.draft == draft else 1
-        return trial.draft, trial.comparison.agrees and passed == len(PURPOSES)
+            if not tried or not (trial := self.climb(tried[0])).comparison.agrees:
+                break
+            draft = trial.draft
+        return draft, False
 
     def find(self) -> Draft | None:
         """None if no draft passes. Then `nearest` is the one that came closest."""
@@ -230,7 +234,7 @@ class Search:
             if not (tried := self.compare(sample, candidates)):
                 continue
             trial = self.climb(max(tried, key=lambda it: it.comparison.progress[:2]))
-            draft, passes = self.settle(trial) if trial.comparison.agrees else (trial.draft, False)
+            draft, passes = self.settle(trial.draft) if trial.comparison.agrees else (trial.draft, False)
             if passes:
                 return draft
             if not furthest or trial.comparison.progress > furthest[0]:

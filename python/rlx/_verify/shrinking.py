@@ -88,6 +88,8 @@ class Shrinker:
             return max(real * self.first_length(first[0]) // first[0], 1)
         # Dynamic RoPE starts to scale beyond this length.
         is_dynamic = any(key in ("type", "rope_type") and value == "dynamic" for key, value in leaves(self.text))
+        # With an `alpha` its scale is fixed instead, and a longer prompt is only out of range.
+        is_dynamic &= all(key != "alpha" for key, _ in leaves(self.text))
         return min(real, 16 if is_dynamic and self.scale.lowers_limits else 256)
 
     def first_length(self, real: int) -> int:
@@ -127,7 +129,10 @@ class Shrinker:
                 if real >= count_heads(self.text):
                     return max(round(real * self.by_heads), 1)
                 divisors = [it for it in range(2, self.heads) if self.heads % it == 0] or [1]
-                return min(divisors, key=lambda it: abs(it - real * self.by_heads)) if real > 1 else 1
+                least = min(it for it in (*sizes(self.text, "shared_heads"), real) if it > 1) if real > 1 else 1
+                small = min(divisors, key=lambda it: abs(it - least * self.by_heads)) if real > 1 else 1
+                # Code may work one such count out from another.
+                return small * real // least if real % least == 0 and self.heads % (small * real // least) == 0 else small
             case "head_width":
                 return max(2 * round(real * self.by_head_width / 2), min(real, 4))
             case "multiple" | "chunk":
@@ -205,6 +210,9 @@ def shrunk(config: Config, defaults: Config, scale: Scale, layers: int | None) -
     factors = head_width_factors(text)
     is_exact = [it for it in counts if all(n * it % real == 0 for n in sizes(text, "heads"))]
     attempts = [(heads, factor) for factor in factors for heads in dict.fromkeys(is_exact[:-1] + counts)]
+    # A very narrow model magnifies rounding.
+    hidden = next(iter(sizes(text, "hidden")), 0)
+    attempts.sort(key=lambda it: (it[0] == real > max(scale.heads), hidden * it[0] * it[1] < 32 * real))
     for shrinks_unknown in (False, True):
         for heads, factor in attempts:
             shrinker = Shrinker(text, scale, Fraction(heads, real), factor, shrinks_unknown)

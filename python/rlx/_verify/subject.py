@@ -1,6 +1,7 @@
 """The model that is being verified, at full size and in small samples."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ from .shrinking import NARROW, OTHER, Scale, leaves, role_of, shrunk
 PURPOSES = {
     "plain": "Windows, clamps and RoPE's scaling are lowered until they take effect.",
     "deep": "It has every layer of the real model.",
-    "loud": "Other sizes, a longer prompt, and weights large enough to reach clamps that the code fixes.",
     "quiet": "The weights are so small that the epsilon of each norm counts.",
+    "loud": "It has other sizes, a longer prompt, and weights large enough to reach clamps that the code fixes.",
 }
 MOST_ATTEMPTS = 24
 
@@ -29,7 +30,13 @@ class Subject:
     def __init__(self, code: Code, config: Config, scratch: Path, progress: Callable[[str], None]):
         self.code, self.config, self.scratch, self.progress = code, config, scratch, progress
         progress("building the full model on the meta device")
-        self.model = code.build(config, "meta")
+        try:
+            self.model = code.build(config, "meta")
+        except CodeError as error:
+            if not isinstance(error.__cause__, ImportError):
+                raise
+            self.code = replace(code, skips_towers=True)
+            self.model = self.code.build(config, "meta")
         self.tensors: dict[str, Any] = checkpoint_tensors(self.model)
         self.checkpoint = Checkpoint(scratch / "full", config, self.tensors)
         self.layers = find_layers(self.model, config)[1]
@@ -60,10 +67,11 @@ class Subject:
         return self.samples[name]
 
     def make_sample(self, name: str) -> Sample:
-        fewest = max(shortest_prefix(self.layers), 2)
+        fewest = max(shortest_prefix(self.layers, most=12), 2)
         match name:
             case "plain":
-                return self.shrink(NARROW, [fewest, 2 * fewest, None], Weights(gain=1, embedding=0.2))
+                # With larger embeddings, the first norm would hide a factor on them.
+                return self.shrink(NARROW, [fewest, 2 * fewest, None], Weights(gain=1, embedding=0.02))
             case "deep":
                 return self.shrink(NARROW, [None], Weights(gain=0.7, embedding=1, seed=1))
             case "loud":
