@@ -1,11 +1,12 @@
 """Holds RLX's graph of a model against the model's own code. docs/guides/verify.md describes what is checked."""
 
 import os
+import sys
 import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from .._report import Report
 from . import facts
 from .configs import Config, text_of, type_of, unquantized
 from .drafts import known_types
-from .folders import choose_target, open_questions, read_architectures, read_config, write_new
+from .folders import choose_targets, open_questions, read_architectures, read_config, write_new
 from .graphs import Question
 from .modelling import Code, CodeError, class_place, find_code, is_tower
 from .proof import prove
@@ -42,7 +43,9 @@ def _quietly() -> Iterator[None]:
         torch.set_num_threads(1)
         transformers.logging.set_verbosity(transformers.logging.CRITICAL)
         try:
-            yield
+            # What the model's code prints must not end up in a report on standard output.
+            with redirect_stdout(sys.stderr):
+                yield
         finally:
             torch.set_num_threads(threads)
             transformers.logging.set_verbosity(verbosity)
@@ -116,19 +119,26 @@ def verify(
         path = located / "config.json" if located.is_dir() else located
         config, own_files = read_config(path), read_architectures(path.parent)
         kind = type_of(config)
-        unknown = [it for it in dict.fromkeys((kind, str(config.get("model_type") or kind))) if not has_file(it, own_files)]
-        if not unknown:
-            # A fault in the config or in the user's file is reported where it is.
+        unknown = [
+            it for it in dict.fromkeys((kind, str(config.get("model_type") or kind))) if not has_file(it, own_files)
+        ]
+        try:
             open_questions(path, own_files, Path(scratch, "own"))
+        except Error as error:
+            # A new file may cure what else is wrong with the config of an unknown type.
+            if not unknown or "RLX imports decoders" in str(error) or error.diagnostic.file != str(path):
+                raise
         code = _find_code(model, config, path, trust_remote_code)
         has_place = architecture is not None or isinstance(model, str | os.PathLike)
-        targets = [choose_target(architecture, path.parent, it) for it in unknown[:1] if has_place]
-        targets += [choose_target(None, targets[0].parent, it) for it in unknown[1:] if has_place]
+        if has_place:
+            choose_targets(architecture, path.parent, unknown)
 
         try:
             subject = Subject(code, unquantized(config), Path(scratch), progress or (lambda _: None))
         except CodeError as error:
-            raise Error([Diagnostic("error", f"the model's code cannot build this config: {error}", str(path))]) from error
+            raise Error(
+                [Diagnostic("error", f"the model's code cannot build this config: {error}", str(path))]
+            ) from error
         if unknown:
             outcome = write_up(subject, unknown, known_types(hidden), own_files)
         else:
@@ -138,9 +148,9 @@ def verify(
             questions = open_questions(path, own_files | outcome.files, Path(scratch, "own"))
         except Error as error:
             questions = [Question("value", "config", f"RLX refuses the checkpoint: {error.diagnostic.message}.")]
-        written = [(target, outcome.files[name]) for target, name in zip(targets, unknown, strict=False) if outcome.files]
-        for target, text in written:
+        targets = choose_targets(architecture, path.parent, list(outcome.files)) if has_place else []
+        for target, text in zip(targets, outcome.files.values(), strict=False):
             write_new(target, text)
-        result = {"schema": "rlx.verify/1", "model": _name(model, path), "model_type": kind}
-        result |= {"architecture": str(written[0][0]) if written else None, **_describe(subject, outcome, questions)}
+        result: dict[str, Any] = {"schema": "rlx.verify/1", "model": _name(model, path), "model_type": kind}
+        result |= {"architecture": str(targets[0]) if targets else None, **_describe(subject, outcome, questions)}
         return as_report(result | {"not_checked": _not_checked(config, path, subject)})

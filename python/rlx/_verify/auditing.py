@@ -13,16 +13,18 @@ from typing import Any
 from .._errors import Error
 from . import facts
 from .comparing import compare_each
-from .configs import ABSENT, changed, is_integer, is_number
-from .drafts import Draft, updated
+from .configs import ABSENT, changed, is_integer, is_number, text_path
+from .drafts import Draft, table_of, unset, updated
 from .graphs import Graph
 from .modelling import CodeError, source_text
 from .moves import Moves
+from .pruning import with_needed_defaults
 from .samples import TOLERANCE, Sample, distance
 from .search import BATCH, Search
 from .shrinking import OTHER, role_of
 
 DRAFT_HEADS = "num_nextn_predict_layers"
+FIRST_LENGTH = "original_max_position_embeddings"
 SIZES = ("hidden", "width", "head_width", "vocabulary", "experts")
 
 
@@ -46,6 +48,8 @@ def other_values(key: str, value: Any, kinds: dict[str, Any]) -> list[Any]:
         return [2 * value, value // 2, value + 1]
     if is_integer(value):
         return [it for it in dict.fromkeys((value + 1, value - 1, 2, 1)) if it > 0 and it != value]
+    if is_number(value) and 0 < value < 1e-3:
+        return [0.05]
     if is_number(value):
         return [0.5] if value == 0 else [value * (0.5 if facts.is_named("rotary_share", key) else 1.25), 0.25]
     if isinstance(value, str):
@@ -73,6 +77,7 @@ class Audit:
         self.plain = search.subject.sample("plain")
         self.moves = Moves(self.vocabulary, self.plain)
         self.source = source_text(self.plain.model)
+        self.made: dict[tuple[str, str, Sample], Variation | None] = {}
         self.inert: list[str] = []
         self.pinned: list[str] = []
         self.needed: list[str] = []
@@ -82,7 +87,12 @@ class Audit:
         self.dormant: list[str] = []
 
     def vary(self, key: str, value: Any, base: Sample | None = None) -> Variation | None:
-        base = base or self.plain
+        case = key, repr(value), base or self.plain
+        if case not in self.made:
+            self.made[case] = self.make_variation(key, value, case[2])
+        return self.made[case]
+
+    def make_variation(self, key: str, value: Any, base: Sample) -> Variation | None:
         try:
             sample = base.varied(changed(base.config, {key: value}))
         except CodeError:
@@ -164,7 +174,11 @@ class Audit:
         own = self.graph(self.plain)
         changes = list(self.moves.for_key(variation.key, self.moves.values[variation.key]))
         if variation.value is ABSENT:
-            changes[:0] = Moves(self.vocabulary, sample).of_schedules(self.draft)
+            changes[:0] = self.moves.of_schedules(self.draft)
+        elif variation.resizes:
+            # The draft may read a size that the code works out from others.
+            sizes = [key for key in table_of(self.draft, "keys") if self.vocabulary.kinds.get(key) == "size"]
+            changes[3:3] = map(unset, sizes)
         drafts = [self.draft, *(updated(self.draft, it) for it in changes)]
         current = search.fitting_graph(self.draft, sample.checkpoint)
 
@@ -194,39 +208,60 @@ class Audit:
         return False
 
     def recheck_inert(self, variations: list[Variation]) -> None:
-        """A key may count only once a switch is flipped."""
-        switched = [it for it in variations if isinstance(self.moves.values[it.key], bool) and it.matters]
-        for key in [it for it in self.inert if self.is_mentioned(it)]:
-            other = other_values(key, self.moves.values[key], self.vocabulary.kinds)[-1]
-            if any((again := self.vary(key, other, it.sample)) and again.matters for it in switched):
+        """A key may count only in later layers, or once a switch is flipped."""
+        switched = [it.sample for it in variations if isinstance(it.value, bool) and it.matters]
+        bases = [self.search.subject.sample("deep"), *switched]
+        for key in [it for it in self.inert if self.is_mentioned(it) and not self.vocabulary.is_ignored(it)]:
+            others = other_values(key, self.moves.values[key], self.vocabulary.kinds)[-2:]
+            if any((again := self.vary(key, other, base)) and again.matters for base in bases for other in others):
                 self.inert.remove(key)
                 self.pinned.append(key)
 
-    def run(self) -> Draft:
+    def survey(self) -> list[Variation]:
+        """Sorts the keys anew, and returns the changes on which the draft does not follow the code."""
+        self.inert, self.pinned, self.needed, self.idle, self.dormant = [], [], [], [], []
         own = self.graph(self.plain)
-        variations = []
+        variations: list[Variation] = []
         for key, value in self.moves.values.items():
             is_rope = key.startswith(("rope_scaling", "rope_parameters"))
             is_skipped = value is None or isinstance(value, dict) or facts.is_named("draft", key)
+            is_skipped |= key == "tie_word_embeddings" and bool(text_path(self.plain.config))
             if not is_skipped and (not is_rope or key.endswith("rope_theta")):
-                self.search.subject.progress(f"changing {key}")
                 variations += self.variations(key, own)
             elif is_rope and isinstance(value, dict) and (removal := self.vary(key, ABSENT)):
                 variations.append(removal)
         self.recheck_inert(variations)
+        # A config that RLX refuses misleads nobody.
+        return [it for it in self.disagreements(variations) if self.graph(it.sample)]
 
-        failed = self.disagreements(variations)
-        unexplained = []
+    def run(self) -> Draft:
+        progress = self.search.subject.progress
+        if FIRST_LENGTH in self.vocabulary.values:
+            # It counts only with a scaled RoPE, which RLX would follow in another config without a question.
+            self.draft = updated(self.draft, self.vocabulary.spell(FIRST_LENGTH, FIRST_LENGTH))
+        progress("changing each key of the config")
+        for variation in self.survey():
+            progress(f"working out what {variation.key} does")
+            self.learn(variation)
+
+        # What is said of each key must hold for the file as it is written.
+        progress("checking each key again")
+        self.draft = with_needed_defaults(self.search, self.draft)
+        self.search.adds_defaults = False
+        failed = self.survey()
         for variation in failed:
-            if variation.key in self.read() and not self.graph(variation.sample):
-                # A config that RLX refuses misleads nobody.
-                continue
-            self.search.subject.progress(f"working out what {variation.key} does")
-            if not self.learn(variation):
-                (self.needed if variation.value is ABSENT else self.pinned).append(variation.key)
-                unexplained.append(variation.key)
-        self.dormant = [key for key in self.dormant if key in unexplained]
+            (self.needed if variation.value is ABSENT else self.pinned).append(variation.key)
+        self.dormant = [key for key in self.dormant if key in self.pinned]
         return self.draft
+
+    def expecting(self, key: str, formula: str) -> Draft:
+        """`{}` in the formula stands for what the config says, which the draft may hide under the key's own name."""
+        is_hidden = any((table, key) in self.draft for table in ("fixed", "derived"))
+        is_hidden |= key in self.vocabulary.base["defaults"] and ("defaults", key) not in self.draft
+        if not is_hidden and self.vocabulary.source(self.draft, key) in (key, None):
+            return {("expects", key): formula.replace("{}", key)}
+        alias = f"stated_{key}"
+        return {("spellings", alias): key, ("expects", key): formula.replace("{}", alias)}
 
     def guards(self, asked: set[str]) -> Draft:
         """The entries that settle the keys which the real config raises questions about, and guard the others."""
@@ -240,7 +275,7 @@ class Audit:
                 found["inert_keys", key] = True
         read = self.read()
         for key in self.needed:
-            found["expects", key] = f"{key} != None"
+            found |= self.expecting(key, "{} != None")
         for key in self.pinned:
             value, default = self.vocabulary.values[key], self.vocabulary.defaults.get(key)
             is_silent = (key in read or self.vocabulary.is_ignored(key)) and key not in self.idle
@@ -248,7 +283,8 @@ class Audit:
             is_guarded = key not in asked and key.partition(".")[0] not in asked and not is_silent
             is_guarded &= not (default and isinstance(value, bool)) or self.vocabulary.is_ignored(key)
             if not is_guarded and key not in self.dormant and (text := spell(value)) and re.fullmatch(r"[\w.]+", key):
-                found["expects", key] = f"{key} in [None, {text}]" if value == default else f"{key} == {text}"
+                is_default = value == default and key not in self.needed
+                found |= self.expecting(key, f"{{}} in [None, {text}]" if is_default else f"{{}} == {text}")
         drafts = [key for key in sorted(asked) if facts.is_named("draft", key)]
         if drafts:
             # Engines run a draft head that the modelling code leaves out, so reports have to say that it is missing.

@@ -31,9 +31,10 @@ class Index:
         self.found: dict[str, list[int]] = {}
 
     def find(self, id: str, results: list[Any]) -> list[int]:
-        """The steps that give the first result of the op, or the second."""
+        """The steps that give the op's results, if each has one. Keys that match say nothing of the queries."""
         if id not in self.found:
-            self.found[id] = [number for it in results if it.is_floating_point() for number in self.equal_to(it)]
+            each = [self.equal_to(it) for it in results if it.is_floating_point()]
+            self.found[id] = [number for numbers in each for number in numbers] if all(each) else []
         return self.found[id]
 
     def equal_to(self, value: Any) -> list[int]:

@@ -7,6 +7,7 @@ from .configs import entries, is_integer, text_of
 from .drafts import Draft, derive, fix, updated
 from .layers import find_layers, schedules
 from .naming import Tensor
+from .pruning import removals
 from .samples import Sample
 from .search import Search
 from .shrinking import role_of
@@ -23,6 +24,7 @@ def size_formula(sizes: list[int], configs: list[dict[str, Any]]) -> str:
     """A formula over the config that gives a size in every config. The last is the real one."""
     keys = [key for key in configs[0] if all(is_integer(it.get(key)) and it[key] > 0 for it in configs)]
     keys = [key for key in keys if role_of(key) not in ("", "kept", "longest") or not re.search("layer|_id", key)]
+    keys.sort(key=lambda key: role_of(key) != "hidden")
     terms = {key: [it[key] for it in configs] for key in keys}
     pairs = [(a, b) for a in keys for b in keys]
     terms |= {f"{a} * {b}": [x * y for x, y in zip(terms[a], terms[b], strict=True)] for a, b in pairs if a < b}
@@ -43,7 +45,18 @@ class Declarer:
         self.search, self.subject = search, search.subject
         self.plain = self.subject.sample("plain")
         self.tensors: dict[str, Tensor] = search.tensors_of(self.plain)
-        self.hidden = self.plain.model.get_input_embeddings().weight.shape[-1]
+        # The first module of each block that had to be declared.
+        self.declared: list[str] = []
+        self.hidden = next((it.results[0].shape[-1] for it in self.plain.steps if it.weights and it.results), 0)
+
+    def without_guesses(self, draft: Draft) -> Draft:
+        """Less what the search tried on its way, and the tensors do not call for."""
+        draft = self.search.namer.unnamed(draft)
+        for change in 2 * [it for it in removals(draft) if all(table != "blocks" for table, _ in it)]:
+            if self.search.cost(updated(draft, change), self.plain) <= self.search.cost(draft, self.plain) + 0.05:
+                draft = updated(draft, change)
+        believed = self.search.vocabulary.believing(draft)
+        return min(believed, draft, key=lambda it: int(self.search.cost(it, self.plain)))
 
     def blocks(self) -> dict[str, list[Tensor]]:
         """The children of a layer that hold matrices, in the order of their use."""
@@ -51,7 +64,11 @@ class Declarer:
         for tensor in sorted(self.tensors.values(), key=lambda it: min(it.moments.values())):
             if child := re.match(r".*?\{i\}\.[^.]+(?=\..)", tensor.name):
                 found.setdefault(child[0], []).append(tensor)
-        return {name: own for name, own in found.items() if any(len(shape) > 1 for it in own for shape in it.shapes.values())}
+        return {
+            name: own
+            for name, own in found.items()
+            if any(len(shape) > 1 for it in own for shape in it.shapes.values())
+        }
 
     def formulas(self, tensor: Tensor) -> list[str]:
         """For each size of the tensor."""
@@ -117,7 +134,11 @@ class Declarer:
         )
         change: Draft = {("blocks", name): self.block(module, blocks[module])}
         source = self.search.vocabulary.source(draft, listing)
-        listed = self.search.vocabulary.values.get(source or "") if source and ("keys", listing) in draft or not is_mlp else None
+        listed = (
+            self.search.vocabulary.values.get(source or "")
+            if source and ("keys", listing) in draft or not is_mlp
+            else None
+        )
         small = dict(entries(text_of(self.plain.config))).get(source or "")
         if isinstance(listed, list) and isinstance(small, list):
             layers = min((it.shapes for it in blocks[module]), key=len)
@@ -142,15 +163,17 @@ class Declarer:
         """`module` is where the values first differ, if the tensors fit."""
         search, blocks = self.search, self.blocks()
         cost, draft = self.named(search.nearest)
+        fits = cost < 1
         trunk = find_layers(self.plain.model, self.plain.config)[0]
         child = re.sub(r"^\.\d+", "", (module or "").removeprefix(trunk)) + "."
         for name in blocks:
             new_cost, declared = self.named(self.declare(draft, name))
-            is_at_fault = cost < 1 and child.startswith(name.partition("{i}")[2] + ".")
+            is_at_fault = fits and child.startswith(name.partition("{i}")[2] + ".")
             if is_at_fault or new_cost < cost - 0.95 or cost == float("inf"):
                 cost, draft = new_cost, declared
-        if 1 <= cost < float("inf"):
-            cost, draft = self.named(search.fit_tensors(draft, self.plain))
+                self.declared.append(f"{trunk}.{next(iter(blocks[name][0].shapes))}{name.partition('{i}')[2]}")
+        if not fits and cost < float("inf"):
+            cost, draft = self.named(self.without_guesses(search.fit_tensors(self.without_guesses(draft), self.plain)))
         if blocks and not any(table == "blocks" for table, _ in draft):
             # The difference is outside the blocks. This one is not in use, and shows the form.
             first = next(iter(blocks))

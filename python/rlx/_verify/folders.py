@@ -10,10 +10,14 @@ from .._errors import Diagnostic, Error
 from .configs import Config
 from .graphs import Question, read_graph
 
+LARGEST_CONFIG = 64 << 20
+
 
 def read_config(path: Path) -> Config:
     try:
-        config = json.loads(path.read_bytes())
+        # A file of weights, given by mistake, is too large to read.
+        with path.open("rb") as file:
+            config = json.loads(file.read(LARGEST_CONFIG))
     except OSError as error:
         raise Error([Diagnostic("error", f"cannot read: {error.strerror}", str(path))]) from error
     except json.JSONDecodeError as error:
@@ -58,7 +62,9 @@ def open_questions(config: Path, files: Mapping[str, str], scratch: Path) -> lis
 def choose_target(wanted: str | os.PathLike[str] | None, folder: Path, kind: str) -> Path:
     """Where the file goes. It is checked before the search, which takes a while."""
     if not re.fullmatch(r"\w[\w.-]{0,200}", kind) or kind in ("base", "generic"):
-        raise Error([Diagnostic("error", f"no architecture file can be named after the model_type {kind!r}", str(folder))])
+        raise Error(
+            [Diagnostic("error", f"no architecture file can be named after the model_type {kind!r}", str(folder))]
+        )
     target = folder if wanted is None else Path(wanted).expanduser()
     target = target / f"{kind}.toml" if target.is_dir() else target
     if os.path.lexists(target):
@@ -70,6 +76,12 @@ def choose_target(wanted: str | os.PathLike[str] | None, folder: Path, kind: str
     else:
         return target
     raise Error([Diagnostic("error", cause, str(target))])
+
+
+def choose_targets(wanted: str | os.PathLike[str] | None, folder: Path, kinds: list[str]) -> list[Path]:
+    """The file of a wrapper goes beside that of its decoder."""
+    first = [choose_target(wanted, folder, kind) for kind in kinds[:1]]
+    return first + [choose_target(None, first[0].parent, kind) for kind in kinds[1:]]
 
 
 def write_new(path: Path, text: str) -> None:

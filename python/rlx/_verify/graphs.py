@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import struct
+import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -125,9 +126,8 @@ def canonical(name: str) -> str:
 class Checkpoint:
     """A scratch folder with a config and the header of its tensors, to be imported with any architecture files."""
 
-    def __init__(self, folder: Path, config: Config, tensors: Mapping[str, Any] | None = None):
-        self.folder = folder
-        folder.mkdir()
+    def __init__(self, scratch: Path, config: Config, tensors: Mapping[str, Any] | None = None):
+        self.folder = folder = Path(tempfile.mkdtemp(dir=scratch))
         (folder / "config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")
         if tensors:
             shapes = {
@@ -150,4 +150,8 @@ def read_graph(folder: Path, files: Mapping[str, str]) -> Graph:
     result = _native.run(folder, "", _native.Emit.TEXT)
     if not result.succeeded:
         raise Error([it for it in result.diagnostics if it.severity == "error"])
-    return parse(next(it.data for it in result.outputs if it.name == "ir").decode())
+    ir = next(it.data for it in result.outputs if it.name == "ir").decode()
+    # MLIR prints a module that fails its verifier in the generic form.
+    if "func.func @main(" not in ir:
+        raise Error("these switches do not give a valid graph")
+    return parse(ir)

@@ -63,7 +63,11 @@ def schedules(flags: Sequence[bool], table: Config) -> Iterator[str]:
     def options() -> Iterator[tuple[str, list[bool]]]:
         every = range(count)
         for key, value in table.items():
-            if isinstance(value, (list, str)) and len(value) >= count and all(isinstance(it, (int, str)) for it in value):
+            if (
+                isinstance(value, (list, str))
+                and len(value) >= count
+                and all(isinstance(it, (int, str)) for it in value)
+            ):
                 for item in dict.fromkeys(value):
                     yield f"{key}[layer] == {item!r}", [value[layer] == item for layer in every]
             if isinstance(value, list) and all(map(is_integer, value)):
@@ -84,4 +88,6 @@ def schedules(flags: Sequence[bool], table: Config) -> Iterator[str]:
         if holds == list(flags):
             yield formula
         elif [not it for it in holds] == list(flags):
-            yield re.sub(" == | in | < ", lambda it: {" == ": " != ", " in ": " not in ", " < ": " >= "}[it[0]], formula)
+            yield re.sub(
+                " == | in | < ", lambda it: {" == ": " != ", " in ": " not in ", " < ": " >= "}[it[0]], formula
+            )

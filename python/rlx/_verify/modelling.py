@@ -136,7 +136,9 @@ def attribute(resolved: Any, key: str) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def find_code(config: Config, path: Path, origin: tuple[str, str | None], config_class: Any, trust_remote_code: bool) -> Code:
+def find_code(
+    config: Config, path: Path, origin: tuple[str, str | None], config_class: Any, trust_remote_code: bool
+) -> Code:
     """The repository's classes if they are trusted, and otherwise those that transformers has.
 
     `origin` is the folder or Hub id that has the code, with its revision.
@@ -197,7 +199,7 @@ def checkpoint_tensors(model: Any, replace: dict[str, Any] | None = None) -> dic
 
 
 def owners(model: Any) -> dict[str, str]:
-    """For each tensor of the checkpoint, the parameter or buffer that holds it. Transformers renames and splits some."""
+    """The parameter or buffer that holds each tensor of the checkpoint. Transformers renames and splits some."""
     state = model.state_dict()
     names = list(state)
     marks = {name: torch.tensor(float(number)).expand(state[name].shape) for number, name in enumerate(names)}

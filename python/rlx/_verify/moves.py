@@ -10,11 +10,10 @@ from . import facts
 from .comparing import Comparison
 from .configs import entries, is_integer, is_number, text_of
 from .drafts import Draft, as_list, derive, fix, names_in, table_of, unset
-from .layers import find_layers, schedules, varying_traits
 from .naming import Binding
 from .samples import Sample
 from .shrinking import role_of
-from .vocabulary import Vocabulary, suits, switches
+from .vocabulary import Vocabulary, suits, switches, tensor_switches
 
 
 def likeness(first: str, second: str) -> float:
@@ -51,9 +50,17 @@ def explanations(number: float, values: dict[str, Any]) -> list[str]:
 
 class Moves:
     def __init__(self, vocabulary: Vocabulary, sample: Sample):
-        self.vocabulary, self.sample = vocabulary, sample
+        self.vocabulary, self.tensor_names = vocabulary, list(sample.tensors)
         small = dict(entries(text_of(sample.config)))
         self.values = {key: small.get(key, value) for key, value in vocabulary.values.items()}
+
+    def may_spell(self, key: str, kind: str, name: str, is_open: bool) -> bool:
+        """A key that is already read may also be another size of its own kind."""
+        if kind != "size":
+            return is_open and self.values[name] not in (0, 1)
+        if role_of(name) == role_of(key):
+            return is_open or role_of(key) not in ("", "kept")
+        return is_open and (not role_of(name) or role_of(key) in ("", "span"))
 
     def of_switch(self, draft: Draft, key: str, kind: Any) -> Iterator[Draft]:
         unread = self.vocabulary.unread(draft)
@@ -61,17 +68,14 @@ class Moves:
         sources.sort(key=lambda name: -likeness(key, name))
         if isinstance(kind, list):
             yield from (fix(key, value) for value in kind)
-            yield from (self.vocabulary.spell(key, it) for it in sources if self.values[it] in kind and key == "hidden_act")
+            yield from (
+                self.vocabulary.spell(key, it) for it in sources if self.values[it] in kind and key == "hidden_act"
+            )
             return
         yield unset(key)
         for name in sources:
             is_open = name in unread and (role_of(name) == "longest" or not self.vocabulary.is_ignored(name))
-            is_alike = role_of(name) == role_of(key)
-            if kind == "size" and (is_alike and role_of(key) not in ("", "kept") or is_open and (is_alike or not role_of(name))):
-                yield self.vocabulary.spell(key, name)
-            elif kind == "size" and is_open and role_of(key) in ("", "span"):
-                yield self.vocabulary.spell(key, name)
-            elif kind != "size" and is_open and self.values[name] not in (0, 1):
+            if self.may_spell(key, kind, name, is_open):
                 yield self.vocabulary.spell(key, name)
             if key == "intermediate_size" and role_of(name) in ("width", "hidden"):
                 yield from (derive(key, formula.format(name)) for formula in ("{} // 2", "2 * {}"))
@@ -80,11 +84,23 @@ class Moves:
         if key == "intermediate_size":
             ratios = [name for name in unread if is_number(self.values[name]) and 1 < self.values[name] <= 16]
             yield from (derive(key, f"int({name} * hidden_size)") for name in ratios)
+            yield from (derive(key, formula) for formula in self.rounded_widths(unread))
+
+    def rounded_widths(self, unread: list[str]) -> Iterator[str]:
+        """Many models follow the first Llama, whose MLP has two thirds of a width, rounded up to a multiple."""
+        widths = ["4 * hidden_size", *(name for name in self.values if role_of(name) == "width")]
+        factors = [f"{name} * " for name in unread if "mult" in name and isinstance(self.values[name], float)]
+        for multiple in (name for name in self.values if role_of(name) == "multiple"):
+            for factor, width in itertools.product([*factors, ""], widths):
+                yield f"align(int({factor}int(2 * {width} / 3)), {multiple})"
+
+    def of_usual_formulas(self, keys: list[str]) -> Iterator[Draft]:
+        for key, formulas in facts.load("switches")["formulas"].items():
+            yield from (derive(key, formula) for formula in formulas if key in keys)
 
     def of_formulas(self, keys: list[str]) -> Iterator[Draft]:
         """Those of built-in types too, if the config has keys that they name."""
-        for key, formulas in facts.load("switches")["formulas"].items():
-            yield from (derive(key, formula) for formula in formulas if key in keys)
+        yield from self.of_usual_formulas(keys)
         for known in self.vocabulary.types.values():
             derived = table_of(known, "derived")
             for key in (key for key in derived if key in keys):
@@ -98,13 +114,10 @@ class Moves:
 
     def of_schedules(self, draft: Draft) -> Iterator[Draft]:
         """For each way in which the code's layers differ, the switches that may be behind it."""
-        columns = varying_traits(find_layers(self.sample.model, self.sample.config)[1])
-        partitions = dict.fromkeys(tuple(it == value for it in column) for column in columns for value in column)
         listed = self.vocabulary.source(draft, "layer_types")
-        for flags in partitions:
-            for formula in itertools.islice(schedules(flags, self.values), 2):
-                for key, templates in facts.load("switches")["schedules"].items():
-                    yield from (derive(key, template.format(formula)) for template in templates)
+        for formula in self.vocabulary.schedules:
+            for key, templates in facts.load("switches")["schedules"].items():
+                yield from (derive(key, template.format(formula)) for template in templates)
         names = self.values.get(listed or "") or ()
         for name, kind in itertools.product(dict.fromkeys(map(str, names)), facts.load("switches")["layer_kinds"]):
             if kind.endswith("attention") and not name.endswith("_attention"):
@@ -116,21 +129,26 @@ class Moves:
                 yield {entry: it for key, value in values.items() for entry, it in fix(key, value).items()}
 
     def for_tensors(self, draft: Draft) -> Iterator[Draft]:
-        kinds = switches("tensors")
+        kinds = tensor_switches(self.tensor_names)
         for key, kind in kinds.items():
             yield from self.of_switch(draft, key, kind)
         yield from self.together(list(kinds))
         yield from self.of_formulas([*kinds, "default_layer_type", "layer_has_experts"])
         yield from self.of_schedules(draft)
-        yield fix("hidden_act", "xielu")
+        yield fix("hidden_act", "xielu") | fix("mlp_gated", False)
 
     def for_values(self, draft: Draft, comparison: Comparison) -> Iterator[Draft]:
         ops = comparison.graph.ops
         # An op whose result the code computes too may still lack a factor that the code applies next.
-        before = [ops[id] for op in comparison.suspect_ops for id in op.operands if ops[id].name == "rlx.embed"]
+        near = [id for op in comparison.suspect_ops for it in op.operands for id in (it, *ops[it].operands)]
+        before = [ops[id] for id in near if ops[id].name == "rlx.embed"]
         sites = [op.site for op in (*before, *comparison.suspect_ops)] or ["head"]
         kinds = switches("tensors", sites)
-        kinds = switches("arithmetic", sites) | {key: it for key, it in kinds.items() if key != "position_embedding_type"}
+        kinds = switches("arithmetic", sites) | {
+            key: it for key, it in kinds.items() if key != "position_embedding_type"
+        }
+        if any(" window = " in op.text.replace("{", " ") for op in ops.values()):
+            yield from self.of_usual_formulas(["layer_has_rope"])
         for key, kind in kinds.items():
             yield from self.of_switch(draft, key, kind)
         yield from self.together(list(kinds))
@@ -166,7 +184,9 @@ class Moves:
                 if isinstance(value, bool):
                     yield derive(key, f"not {source}")
             elif isinstance(value, bool) and isinstance(kind, list) and isinstance(kind[0], str):
-                yield from (derive(key, f"{a!r} if {source} else {b!r}") for a, b in itertools.permutations(kind[:3], 2))
+                yield from (
+                    derive(key, f"{a!r} if {source} else {b!r}") for a, b in itertools.permutations(kind[:3], 2)
+                )
         if isinstance(value, bool):
             yield vocabulary.spell("attention_bias", source) | vocabulary.spell("mlp_bias", source)
             yield vocabulary.spell("attention_bias", source) | fix("attention_output_bias", False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
+from . import facts
 from .drafts import Draft, as_list, builtin, table_of, updated
 from .graphs import Graph, canonical
 from .samples import Sample
@@ -22,6 +23,7 @@ class Tensor:
     moments: dict[int | None, int] = field(default_factory=dict)
     shapes: Shapes = field(default_factory=dict)
     is_conv1d: bool = False
+    is_constant: bool = False
 
 
 def squeeze(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -43,13 +45,14 @@ def list_tensors(sample: Sample) -> dict[str, Tensor]:
             shape = (experts[pattern], *shape)
         else:
             pattern = name
-        number = re.search(r"\.(\d+)\.", pattern)
-        layer = int(number[1]) if number else None
+        digits = re.search(r"\.(\d+)\.", pattern)
+        layer = int(digits[1]) if digits else None
         pattern = canonical(re.sub(r"\.\d+\.", ".{i}.", pattern, count=1))
         tensor = found.setdefault(pattern, Tensor(pattern))
         tensor.shapes[layer] = squeeze(shape)
         tensor.moments[layer] = min(moments.get(owner, len(sample.steps)), tensor.moments.get(layer, len(sample.steps)))
         tensor.is_conv1d = type(sample.model.get_submodule(owner.rpartition(".")[0])).__name__ == "Conv1D"
+        tensor.is_constant = owner not in sample.learned
     return found
 
 
@@ -71,19 +74,23 @@ class Binding:
     transposed: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     extra: list[str] = field(default_factory=list)
+    # How many of the missing have an extra of their name. Dropping such a block from the graph is no way forward.
+    misshapen: int = 0
+    # Saved buffers, such as masks, are not weights. If one matters, the logits show it.
+    constants: list[str] = field(default_factory=list)
     # Grows with each norm that the code applies elsewhere than the graph does, and with each unusual name.
     doubt: float = 0
 
     @property
     def cost(self) -> float:
-        return len(self.missing) + len(self.extra) + min(self.doubt / 100, 0.9)
+        return len(self.missing) + len(self.extra) - 1.5 * self.misshapen + min(self.doubt / 100, 0.9)
 
 
 class Namer:
     def __init__(self, types: dict[str, Draft]):
         self.usual: dict[str, Any] = builtin("base")["modules"]
         # For each site, the last parts of the names that built-in types give it.
-        self.leaves: dict[str, set[str]] = {}
+        self.leaves: dict[str, set[str]] = {site: set() for site in facts.load("switches")["further_sites"]}
         for modules in (self.usual, *(self.usual | table_of(draft, "modules") for draft in types.values())):
             for site, patterns in modules.items():
                 if "." in site:
@@ -100,7 +107,9 @@ class Namer:
         return {entry: it for entry, it in draft.items() if entry[0] not in tables and entry[1] != "stacked_experts"}
 
     def marked(self, draft: Draft) -> Draft:
-        norms = {("modules", part): f"@{part}@{{i}}" for part in ("mixer_norm", "ffn_norm")}
+        # These are the norms around declared blocks.
+        parts = ("mixer_norm", "ffn_norm", *(f"{name}.post_norm" for name in table_of(draft, "blocks")))
+        norms = {("modules", part): f"@{part}@{{i}}" for part in parts}
         return self.unnamed(draft) | self.markers | norms
 
     def likeness(self, site: str, name: str) -> float:
@@ -124,7 +133,9 @@ class Namer:
     def named(self, draft: Draft, binding: Binding) -> Draft:
         """The draft with as few entries of `[modules]` as give these names."""
         modules = dict(self.usual)
-        layers = Counter(name.partition("{i}")[0] + "{i}" for it in binding.names.values() for name in it if "{i}" in name)
+        layers = Counter(
+            name.partition("{i}")[0] + "{i}" for it in binding.names.values() for name in it if "{i}" in name
+        )
         modules["layer"] = next(iter(layers.most_common()), [modules["layer"]])[0]
         for part in [key for key in self.usual if "." not in key and not key.endswith("layer")]:
             votes: Counter[str] = Counter()
@@ -134,22 +145,26 @@ class Namer:
                     rest = "" if site == part else usual.partition("}")[2]
                     votes[names[0].rsplit(".", rest.count("."))[0]] += 1 + names[0].endswith(rest)
             if votes and (best := votes.most_common(1)[0][0]) != expand(modules[part], modules):
-                modules[part] = self.abbreviate(best, modules, ("layer",))
+                modules[part] = self.abbreviate(best, modules, ("moe", "layer") if part == "shared" else ("layer",))
         for site, names in binding.names.items():
             if [expand(it, modules) for it in as_list(modules.get(site, []))] != names:
                 block = site.partition(".")[0]
-                short = [self.abbreviate(it, modules, ("shared" if "shared" in site else block, block, "layer")) for it in names]
+                short = [
+                    self.abbreviate(it, modules, ("shared" if "shared" in site else block, block, "layer"))
+                    for it in names
+                ]
                 modules[site] = short if len(short) > 1 else short[0]
 
         change: Draft = {("modules", key): value for key, value in modules.items() if value != self.usual.get(key)}
         change |= {("transposed", site): True for site in binding.transposed}
+        change |= {("inert_tensors", name.rpartition("}.")[2]): True for name in binding.constants}
         if any(site.endswith("_stacked") for site in binding.names):
             change["fixed", "stacked_experts"] = True
         return updated(self.unnamed(draft), change)
 
     def abbreviate(self, name: str, modules: dict[str, Any], parts: tuple[str, ...]) -> str:
         for part in parts:
-            if part in modules and name.startswith((start := expand(modules[part], modules)) + "."):
+            if part in modules and f"{name}.".startswith((start := expand(modules[part], modules)) + "."):
                 return f"{{{part}}}{name[len(start) :]}"
         return name
 
@@ -170,7 +185,7 @@ class Binder:
             if layer in self.free[name] and tensor.shapes[layer] == shape and name.endswith(suffix)
             if suffix or not name.endswith(".bias") or name.removesuffix("bias") + "weight" not in self.tensors
         ]
-        return sorted(found, key=lambda it: it.moments[layer])
+        return sorted(found, key=lambda it: (it.is_constant, it.moments[layer]))
 
     def claim(self, site: str, name: str, shapes: Shapes) -> None:
         have = self.tensors[name].shapes if name in self.tensors else {}
@@ -226,7 +241,12 @@ class Binder:
                 if site not in self.chosen:
                     self.bind_site(site, least_likeness)
         self.binding.missing += [site for site in self.slots if site not in self.chosen for _ in self.slots[site]]
-        self.binding.extra = [name for name, layers in self.free.items() if layers]
+        for name in (name for name, layers in self.free.items() if layers):
+            (self.binding.constants if self.tensors[name].is_constant else self.binding.extra).append(name)
+        named = [
+            it for it in self.binding.extra if any(self.namer.likeness(site, it) >= 2 for site in self.binding.missing)
+        ]
+        self.binding.misshapen = min(len(named), len(self.binding.missing))
 
         order = list(self.slots)
         for norm in (site for site in self.chosen if site.endswith("norm")):

@@ -1,5 +1,6 @@
 """Holds the graph that some architecture files give against the model's code."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from .running import RunError
 from .samples import TOLERANCE, Sample
 from .shrinking import OTHER
 from .subject import PURPOSES, Subject
+
+LARGEST_CLAMP = 1000
 
 
 @dataclass
@@ -106,6 +109,21 @@ def check_logits(subject: Subject, files: Mapping[str, str], proof: Proof) -> No
             return
         if name == "plain":
             proof.reasons += untested_spans(comparison)
+        if name == "loud" and (clamp := untested_clamp(comparison)):
+            proof.difference = describe(subject.model, clamp[0])
+            proof.reasons.append(f"The code clamps at {clamp[1]:g}, which no sample reaches, and RLX's graph does not.")
+
+
+def untested_clamp(comparison: Comparison) -> tuple[str, float] | None:
+    """The module and bound of a clamp that a trained model may reach. Those that only stop overflows are far larger."""
+    graph = " ".join(op.text for op in comparison.graph.ops.values())
+    known = [float(it) for it in re.findall(r"= -?(\d+\.\d+(?:[eE][-+]?\d+)?)", graph)]
+    for step in comparison.sample.steps:
+        for bound in map(abs, step.numbers if re.search("clamp|clip", step.function) and step.results else ()):
+            is_unreached = 1 < bound <= LARGEST_CLAMP and step.results[0].abs().max() < bound
+            if is_unreached and not any(math.isclose(bound, it, rel_tol=1e-6) for it in known):
+                return step.call.module, bound
+    return None
 
 
 def untested_spans(comparison: Comparison) -> list[str]:

@@ -1,11 +1,13 @@
 """Takes out of a passing draft all that the samples do not call for."""
 
 from .._errors import Error
+from . import facts
 from .configs import ABSENT, changed
 from .drafts import SOURCES, Draft, builtin, lineage, table_of, updated
 from .graphs import Checkpoint
 from .samples import Sample
 from .search import Search
+from .shrinking import role_of
 
 # What a file would inherit from a type beyond the entries of a draft.
 SPECIAL = {"assumptions", "wrapper_ties", "inert_values", "inert_modules", "block_keys", "mislabelled_as"}
@@ -65,17 +67,20 @@ def with_needed_defaults(search: Search, draft: Draft) -> Draft:
     """Adds the code's defaults, except where RLX would assume the same, or would refuse a config without the key."""
     complete, subject = search.vocabulary.with_defaults(draft), search.subject
     stated = search.vocabulary.stated
-    for number, key in enumerate(table_of(complete, "defaults")):
+    for key in table_of(complete, "defaults"):
         source = search.vocabulary.source(draft, key)
         if not source or ("defaults", key) in draft:
             continue
         config = changed(subject.sample("plain").config, {source: ABSENT})
-        checkpoint = Checkpoint(subject.scratch / f"default-{number}", config)
-        smaller = updated(complete, {("defaults", key): None})
+        checkpoint = Checkpoint(subject.scratch, config)
+        is_listed = key in search.vocabulary.kinds and key not in search.vocabulary.always_read
+        smaller = updated(complete, {("defaults", key): None, ("keys", key): is_listed or draft.get(("keys", key))})
         try:
             without = checkpoint.graph(search.files(smaller))
         except Error:
-            complete = smaller if source in stated else complete
+            # Every config states its main sizes.
+            is_size = role_of(source) not in ("", "kept", "span", "clamp") or facts.is_named("layer_count", source)
+            complete = smaller if source in stated and is_size else complete
             continue
         try:
             # A key may count only with settings that this config does not have, so only a neutral value goes.
@@ -90,11 +95,13 @@ def with_needed_defaults(search: Search, draft: Draft) -> Draft:
 
 def as_extension(draft: Draft, types: dict[str, Draft]) -> Draft:
     """The same file, written over the built-in type that shortens it most."""
-    best = draft
+    best, least = draft, len(draft)
     for name in sorted(types, key=lambda it: len(lineage(it))):
         own = {entry: value for entry, value in draft.items() if types[name].get(entry) != value}
         is_plain = not any(SPECIAL & builtin(it).keys() for it in lineage(name))
         # The type must bring nothing that the draft does not say or override.
-        if types[name].keys() <= draft.keys() and len(own) + 1 < len(best) and is_plain:
-            best = {("", "extends"): name} | own
+        # A reader has to look up both files for an entry that is overridden.
+        length = len(own) + len(own.keys() & types[name].keys()) + 1
+        if types[name].keys() <= draft.keys() and length < least and is_plain:
+            best, least = {("", "extends"): name} | own, length
     return best

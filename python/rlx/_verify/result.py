@@ -65,7 +65,11 @@ def summary(result: dict[str, Any]) -> list[str]:
         parts.append(f"**First difference:** {text(where)}.")
     if result["files"]:
         is_written = result["architecture"] is not None
-        start = f"RLX wrote {result['architecture']}." if is_written else "The config has no folder, so no file was written."
+        start = (
+            f"RLX wrote {result['architecture']}."
+            if is_written
+            else "The config has no folder, so no file was written."
+        )
         if not result["proven"]:
             start += " The file is the nearest that RLX found. Reports stay provisional until you have filled it in."
         elif not is_written:

@@ -1,7 +1,6 @@
 """A small model with seeded weights, and what its own code computes for a prompt."""
 
 import random
-import tempfile
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,8 +40,8 @@ def distance(actual: Any, expected: Any) -> float:
     return float(error.nan_to_num(nan=float("inf"), posinf=float("inf")))
 
 
-def fill(model: Any, config: Config, weights: Weights) -> None:
-    """Each tensor has its own seed, so that a change to the config leaves the other tensors as they were."""
+def fill(model: Any, config: Config, weights: Weights) -> set[str]:
+    """Returns the names of the learned tensors. Each has its own seed, so a change to the config leaves the others."""
     tables = {id(module.weight) for module in model.modules() if isinstance(module, torch.nn.Embedding)}
     stored = model.state_dict().keys()
     # A buffer that starts with one value throughout is learned, and any other holds constants such as a mask.
@@ -68,6 +67,7 @@ def fill(model: Any, config: Config, weights: Weights) -> None:
             tensor.copy_(1 + 0.1 * noise)
         else:
             tensor.copy_(weights.vector * (1 + 0.2 * noise))
+    return {name for name, _ in (*model.named_parameters(remove_duplicate=False), *buffers)}
 
 
 class Sample:
@@ -78,7 +78,7 @@ class Sample:
         # The results of the graphs that agree with this sample, by id, which are not worth computing twice.
         self.agreeing: dict[str, dict[str, list[Any]]] = {}
         self.model = code.build(config, "cpu")
-        fill(self.model, config, weights)
+        self.learned = fill(self.model, config, weights)
         self.logits = self.forward(torch.tensor([tokens]))
         if not self.logits.isfinite().all() or not self.logits.any():
             raise CodeError("the logits are zero or not finite")
@@ -123,12 +123,12 @@ class Sample:
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(Path(tempfile.mkdtemp(dir=self.scratch)) / "model", self.config, self.tensors)
+        return Checkpoint(self.scratch, self.config, self.tensors)
 
     @cached_property
     def bare_checkpoint(self) -> Checkpoint:
         """Without tensors, with which RLX would drop the projections that it does not find."""
-        return Checkpoint(Path(tempfile.mkdtemp(dir=self.scratch)) / "model", self.config)
+        return Checkpoint(self.scratch, self.config)
 
 
 def draw_prompt(config: Config, length: int) -> list[int]:

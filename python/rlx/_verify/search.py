@@ -8,6 +8,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -24,7 +25,8 @@ from .vocabulary import Vocabulary, switches
 
 # How many graphs share one run of the CPU reference, and how many runs a search may take.
 BATCH = 14
-MOST_RUNS = 30
+MOST_RUNS = 24
+MOST_BATCHES = 4
 MOST_STARTS = 4
 MOST_ROUNDS = 5
 
@@ -44,6 +46,7 @@ class Search:
         self.namer = Namer(types)
         self.tensors_of = cache(list_tensors)
         self.runs = 0
+        self.adds_defaults = True
         # The draft that came nearest, once there is one that imports.
         self.nearest: Draft = {}
 
@@ -51,7 +54,8 @@ class Search:
         return {**self.others, self.name: render(draft | self.given)}
 
     def read(self, draft: Draft, checkpoint: Checkpoint) -> Graph:
-        return checkpoint.graph(self.files(self.vocabulary.with_defaults(draft)))
+        """With the code's defaults, unless the draft is past the point of getting them."""
+        return checkpoint.graph(self.files(self.vocabulary.with_defaults(draft) if self.adds_defaults else draft))
 
     def fitting_graph(self, draft: Draft, checkpoint: Checkpoint) -> Graph | None:
         """The graph, if it can run and has the checkpoint's tensors."""
@@ -83,18 +87,11 @@ class Search:
             binding = self.bind(draft, sample)
         except Error:
             return None
-        if binding.missing:
+        if binding.missing or binding.extra:
             return None
-        named = self.with_constants(self.namer.named(draft, binding), binding, sample)
+        named = self.namer.named(draft, binding)
         graph = self.fitting_graph(named, sample.checkpoint)
         return (named, graph) if graph else None
-
-    def with_constants(self, draft: Draft, binding: Binding, sample: Sample) -> Draft:
-        """Saved buffers, such as masks, are not weights. If one matters, the logits show it."""
-        buffers = dict(sample.model.named_buffers())
-        constant = {name.rsplit(".", 2)[-2:][0] + "." + name.rsplit(".", 1)[-1] for name in buffers if "." in name}
-        found = (".".join(name.split(".")[-2:]) for name in binding.extra)
-        return draft | {("inert_tensors", name): True for name in found if name in constant}
 
     def completed(self, draft: Draft, sample: Sample, depth: int = 6) -> Draft | None:
         """Finds keys for the sizes without which RLX refuses the config."""
@@ -188,13 +185,11 @@ class Search:
         sample, draft = trial.comparison.sample, trial.draft
         changes = distinct(draft, Moves(self.vocabulary, sample).for_values(draft, trial.comparison))
         drafts = [updated(draft, change) for change in changes]
-        try:
+        with suppress(Error):
             drafts += [self.namer.named(draft, it) for it in swaps(self.bind(draft, sample))]
-        except Error:
-            pass
         candidates = self.relevant(trial, drafts, {trial.comparison.graph.id})
         best, (_, reached, gap) = trial, trial.comparison.progress
-        for start in range(0, len(candidates), BATCH):
+        for start in range(0, len(candidates), BATCH)[:MOST_BATCHES]:
             if self.runs >= MOST_RUNS:
                 break
             tried = self.compare(sample, candidates[start : start + BATCH])
@@ -239,7 +234,8 @@ class Search:
                 return draft
             if not furthest or trial.comparison.progress > furthest[0]:
                 furthest = trial.comparison.progress, draft
-            if self.runs >= MOST_RUNS or len(seen) > BATCH:
+            # Another start can only help if this one got stuck at once.
+            if self.runs >= MOST_RUNS // 3:
                 break
         if furthest:
             self.nearest = furthest[1]

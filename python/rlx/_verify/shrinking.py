@@ -34,7 +34,9 @@ class Scale:
 
 
 NARROW = Scale((4, 6, 8, 12, 16), expert_groups=3, experts=12, chosen_experts=3, tokens=24, span=7, lowers_limits=True)
-OTHER = Scale((6, 8, 12, 16, 4), expert_groups=4, experts=20, chosen_experts=5, tokens=140, span=37, lowers_limits=False)
+OTHER = Scale(
+    (6, 8, 12, 16, 4), expert_groups=4, experts=20, chosen_experts=5, tokens=140, span=37, lowers_limits=False
+)
 
 
 @cache
@@ -132,7 +134,9 @@ class Shrinker:
                 least = min(it for it in (*sizes(self.text, "shared_heads"), real) if it > 1) if real > 1 else 1
                 small = min(divisors, key=lambda it: abs(it - least * self.by_heads)) if real > 1 else 1
                 # Code may work one such count out from another.
-                return small * real // least if real % least == 0 and self.heads % (small * real // least) == 0 else small
+                return (
+                    small * real // least if real % least == 0 and self.heads % (small * real // least) == 0 else small
+                )
             case "head_width":
                 return max(2 * round(real * self.by_head_width / 2), min(real, 4))
             case "multiple" | "chunk":

@@ -1,5 +1,6 @@
 """The model that is being verified, at full size and in small samples."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -7,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from . import facts
-from .configs import Config, changed, text_of
+from .configs import Config, changed, entries, is_integer, is_number, text_of
 from .graphs import Checkpoint
 from .layers import find_layers, shortest_prefix
 from .modelling import Code, CodeError, checkpoint_tensors
-from .samples import Sample, Weights, steady_sample
+from .samples import TOLERANCE, Sample, Weights, distance, steady_sample
 from .shrinking import NARROW, OTHER, Scale, leaves, role_of, shrunk
 
 # What each sample is there to show.
@@ -22,6 +23,12 @@ PURPOSES = {
     "loud": "It has other sizes, a longer prompt, and weights large enough to reach clamps that the code fixes.",
 }
 MOST_ATTEMPTS = 24
+
+
+def lowered(limit: float, scale: Scale) -> float:
+    if is_integer(limit):
+        return min(limit, scale.span)
+    return 0.75 if scale.lowers_limits else limit
 
 
 class Subject:
@@ -38,10 +45,12 @@ class Subject:
             self.code = replace(code, skips_towers=True)
             self.model = self.code.build(config, "meta")
         self.tensors: dict[str, Any] = checkpoint_tensors(self.model)
-        self.checkpoint = Checkpoint(scratch / "full", config, self.tensors)
+        self.checkpoint = Checkpoint(scratch, config, self.tensors)
         self.layers = find_layers(self.model, config)[1]
         self.absent_defaults = code.absent_defaults(config)
         self.samples: dict[str, Sample] = {}
+        # Keys that turned out to be windows or clamps, although their names do not say so.
+        self.limits: Config = {}
 
     @cached_property
     def defaults(self) -> Config:
@@ -58,7 +67,7 @@ class Subject:
         if not {"dynamic", "longrope"} & {value for _, value in leaves(self.config)}:
             stated = {key for key in stated if role_of(key) != "longest"}
         added = {key: value for key, value in self.absent_defaults.items() if key in stated}
-        return Checkpoint(self.scratch / "stated", changed(self.config, added), self.tensors)
+        return Checkpoint(self.scratch, changed(self.config, added), self.tensors)
 
     def sample(self, name: str) -> Sample:
         if name not in self.samples:
@@ -71,7 +80,10 @@ class Subject:
         match name:
             case "plain":
                 # With larger embeddings, the first norm would hide a factor on them.
-                return self.shrink(NARROW, [fewest, 2 * fewest, None], Weights(gain=1, embedding=0.02))
+                depths, weights = [fewest, 2 * fewest, None], Weights(gain=1, embedding=0.02)
+                sample = self.shrink(NARROW, depths, weights)
+                self.limits = self.find_limits(sample)
+                return self.shrink(NARROW, depths, weights) if self.limits else sample
             case "deep":
                 return self.shrink(NARROW, [None], Weights(gain=0.7, embedding=1, seed=1))
             case "loud":
@@ -79,12 +91,30 @@ class Subject:
         plain = self.sample("plain")
         return steady_sample(self.code, plain.config, Weights(0.03, 0.003, seed=3), NARROW.tokens, self.scratch)
 
+    def find_limits(self, sample: Sample) -> Config:
+        """The numbers that take no effect within a short prompt, but do once they are small."""
+
+        def matters(key: str, value: float) -> bool | None:
+            try:
+                return distance(sample.varied(changed(sample.config, {key: value})).logits, sample.logits) > TOLERANCE
+            except CodeError:
+                return None
+
+        found = {}
+        for key, value in (self.absent_defaults | dict(entries(text_of(sample.config)))).items():
+            is_large = is_number(value) and (NARROW.tokens if is_integer(value) else 1) <= value < math.inf
+            is_unknown = not role_of(key) and not any(facts.is_named(it, key) for it in ("token", "bookkeeping"))
+            if is_large and is_unknown and matters(key, 2 * value) is False and matters(key, lowered(value, NARROW)):
+                found[key] = value
+        return found
+
     def shrink(self, scale: Scale, depths: list[int | None], weights: Weights) -> Sample:
         defaults = {key: it for key, it in self.absent_defaults.items() if not facts.is_named("draft", key)}
+        limits = {key: lowered(value, scale) for key, value in self.limits.items()}
         tried: list[Config] = []
         errors = []
         for configs in zip(*(shrunk(self.config, defaults, scale, depth) for depth in depths), strict=True):
-            for config in configs:
+            for config in (changed(it, limits) for it in configs):
                 if config in tried or len(tried) == MOST_ATTEMPTS:
                     continue
                 tried.append(config)

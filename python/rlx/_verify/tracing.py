@@ -27,6 +27,7 @@ class Call:
 class Step:
     """One call of a PyTorch function on values that depend on the prompt."""
 
+    function: str
     call: Call
     inputs: list[int]
     weights: set[str]
@@ -46,7 +47,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, model: Any, tokens: Any):
         super().__init__()
         self.call = Call("", None)
-        self.steps = [Step(self.call, [], set(), [])]
+        self.steps = [Step("", self.call, [], set(), [])]
         # These go by `id`, which stays unique because every tensor is kept.
         self.kept = [tokens]
         self.producers = {id(tokens): 0}
@@ -63,23 +64,24 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **(kwargs or {}))
+        name = getattr(function, "__name__", "")
         given = list(flatten((args, kwargs)))
         outputs = [args[0]] if function is torch.Tensor.__setitem__ else [*filter(torch.is_tensor, flatten(result))]
         # Writing into a view changes the tensor behind it.
-        is_written = getattr(function, "__name__", "").endswith("_") and outputs and given and outputs[0] is given[0]
+        is_written = name.endswith("_") and outputs and given and outputs[0] is given[0]
         if is_written and outputs[0]._base is not None:
             given.append(outputs[0]._base)
             outputs.append(outputs[0]._base)
         self.kept += outputs
         inputs = [self.producers[id(it)] for it in given if id(it) in self.producers]
-        weights = {name for it in given for name in self.weights.get(id(it), ())}
+        weights = {weight for it in given for weight in self.weights.get(id(it), ())}
         if inputs and outputs:
             numbers = [float(it) for it in given if is_number(it) or self.is_constant(it)]
-            if not any(word in getattr(function, "__name__", "") for word in ("mul", "div", "add", "clamp", "norm")):
+            if not any(word in name for word in ("mul", "div", "add", "clamp", "clip", "norm")):
                 numbers = []
             results = [it.detach().float().clone() for it in outputs if it.is_floating_point()]
             self.producers.update(dict.fromkeys(map(id, outputs), len(self.steps)))
-            self.steps.append(Step(self.call, inputs, weights, numbers, results))
+            self.steps.append(Step(name, self.call, inputs, weights, numbers, results))
         elif weights:
             self.weights.update(dict.fromkeys(map(id, outputs), weights))
         return result

@@ -1,5 +1,6 @@
 """How the keys of one model's config may stand for the keys that RLX reads."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -8,6 +9,7 @@ from typing import Any
 from . import facts
 from .configs import entries, is_integer, is_number, text_of
 from .drafts import SOURCES, Draft, as_list, builtin, fix, names_in, table_of, unset, updated
+from .layers import schedules, varying_traits
 from .shrinking import role_of
 from .subject import Subject
 
@@ -23,6 +25,13 @@ def switches(table: str, sites: list[str] | None = None) -> dict[str, Any]:
     return found
 
 
+def tensor_switches(names: list[str]) -> dict[str, Any]:
+    """Those for the blocks that a model with tensors of these names may have."""
+    groups = [it for it in facts.load("switches")["group"] if "signs" in it]
+    absent = [it for it in groups if not any(re.search(it["signs"], name) for name in names)]
+    return {key: it for key, it in switches("tensors").items() if all(key not in group["tensors"] for group in absent)}
+
+
 def suits(kind: Any, value: Any) -> bool:
     """Whether a config's value can be that of a switch."""
     if isinstance(kind, list):
@@ -34,15 +43,20 @@ class Vocabulary:
     def __init__(self, subject: Subject, types: dict[str, Draft]):
         self.types, self.defaults = types, subject.defaults
         self.stated = dict(entries(text_of(subject.config))) | text_of(subject.config)
+        self.base = builtin("base")
         # The value that the code sees for each key that it may be given.
         self.values = {
             key: value
             for key, value in (subject.absent_defaults | self.stated).items()
-            if not any(facts.is_named(kind, key) for kind in ("bookkeeping", "token", "tower"))
+            if not any(facts.is_named(kind, key) for kind in ("bookkeeping", "tower"))
+            and not (facts.is_named("token", key) and self.is_ignored(key))
         }
-        self.base = builtin("base")
         self.always_read = {*self.base["keys"], *self.base["defaults"]}
         self.kinds = switches("tensors") | switches("arithmetic")
+        # Formulas for each way in which the layers of the real model fall into two kinds.
+        columns = varying_traits(subject.layers)
+        partitions = dict.fromkeys(tuple(it == value for it in column) for column in columns for value in column)
+        self.schedules = [it for flags in partitions for it in itertools.islice(schedules(flags, self.values), 3)]
 
     def spellings(self, draft: Draft, key: str) -> list[str]:
         return as_list(draft.get(("spellings", key)) or self.base["spellings"].get(key, key))
@@ -56,7 +70,7 @@ class Vocabulary:
         """RLX's keys whose values the draft takes from the config."""
         formulas = [*table_of(draft, "derived").values(), *table_of(draft, "module_parts").values()]
         named = [name for formula in formulas for name in names_in(formula)]
-        keys = [*sorted(self.always_read), *table_of(draft, "keys"), *named]
+        keys = [*sorted(self.always_read), *table_of(draft, "keys"), *table_of(draft, "defaults"), *named]
         return [key for key in dict.fromkeys(keys) if ("fixed", key) not in draft]
 
     def unread(self, draft: Draft) -> list[str]:
@@ -91,9 +105,11 @@ class Vocabulary:
 
         def take(key: str, source: str) -> None:
             nonlocal draft
+            if source not in unread:
+                return
             is_set = ("derived", key) in draft or key in self.inputs(draft) and self.source(draft, key)
             kind = self.kinds.get(key)
-            if not is_set and source in unread and kind and suits(kind, self.values[source]):
+            if not is_set and kind and suits(kind, self.values[source]):
                 draft = updated(draft, self.spell(key, source))
                 unread.remove(source)
 
@@ -102,19 +118,29 @@ class Vocabulary:
             take(key, self.source({}, key) or "")
         for key, guess in facts.load("switches")["first_guesses"].items():
             for source in list(unread):
-                if guess.get("role", role_of(source)) == role_of(source) and re.search(guess.get("pattern", ""), source):
+                if guess.get("role", role_of(source)) == role_of(source) and re.search(
+                    guess.get("pattern", ""), source
+                ):
                     take(key, source)
         for key in self.kinds:
             for source in self.known_spellings(key):
                 take(key, source)
 
-        lists = [self.values.get(self.source(draft, key) or "") for key in ("layer_types", "mlp_layer_types")]
-        kinds = facts.load("switches")["layer_kinds"]
-        for name in sorted({name for it in lists if isinstance(it, list) for name in it if isinstance(name, str)}):
-            kind = next((kind for kind, pattern in kinds.items() if re.search(pattern, name)), name)
-            if kind != name:
-                draft = {("layer_kinds", name): kind} | draft
-        return draft
+        return self.listed_kinds(draft) | draft
+
+    def listed_kinds(self, draft: Draft) -> Draft:
+        """What the names in the config's lists of layers are likely to mean."""
+        found: Draft = {}
+        for key in ("layer_types", "mlp_layer_types"):
+            names = self.values.get(self.source(draft, key) or "")
+            for name in dict.fromkeys(map(str, names if isinstance(names, (list, str)) else ())):
+                kinds = facts.load("switches")["layer_kinds"]
+                kind = next((kind for kind, pattern in kinds.items() if re.search(pattern, name)), name)
+                if key == "layer_types" and (kind in ("dense", "sparse") or name in ("-", "E")):
+                    found["fixed", "single_block_layers"] = True
+                elif kind != name:
+                    found["layer_kinds", name] = kind
+        return found
 
     def adopting(self, known: Draft) -> Draft:
         """A built-in type's choices, less its defaults and all that it says of keys which this model does not have."""
@@ -127,5 +153,7 @@ class Vocabulary:
             if source and (source in self.stated or self.defaults[source] is not None or default is None):
                 draft = updated(draft, {entry: it for entry, it in self.spell(key, source).items() if it is not None})
             elif default is not None:
-                draft = updated(draft, fix(key, default) if ("derived", key) not in known else {("defaults", key): default})
+                draft = updated(
+                    draft, fix(key, default) if ("derived", key) not in known else {("defaults", key): default}
+                )
         return draft

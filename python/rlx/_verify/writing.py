@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import transformers
 
@@ -11,10 +13,10 @@ from .. import _native
 from .._errors import Error
 from . import facts
 from .auditing import Audit, other_values
-from .configs import text_path, type_of
+from .configs import ABSENT, changed, text_path, type_of
 from .declaring import NOTES, UNFINISHED, Declarer
 from .drafts import Draft, render, spell_value
-from .modelling import CodeError, class_place
+from .modelling import CodeError, class_place, describe
 from .proof import Proof, prove
 from .pruning import as_extension, prune, with_needed_defaults, without_idle
 from .search import Search
@@ -31,14 +33,18 @@ class Outcome:
 def has_file(kind: str, own: Mapping[str, str]) -> bool:
     """Whether RLX has an architecture file for the type, by the importer's rules."""
     folders = filter(None, os.environ.get("RLX_ARCHITECTURE_PATH", "").split(":"))
-    names = {*own, *_native.builtin_names("architectures"), *(it.stem for at in folders for it in Path(at).glob("*.toml"))}
+    names = {
+        *own,
+        *_native.builtin_names("architectures"),
+        *(it.stem for at in folders for it in Path(at).glob("*.toml")),
+    }
     return bool({kind, kind.removesuffix("_text")} & names - {"base", "generic"})
 
 
 def opening(subject: Subject) -> list[str]:
     kind = subject.code.model_class
-    source = f"rlx verify, against {kind.__name__} in {class_place(kind)['file']} with transformers {transformers.__version__}"
-    return [f"source = {spell_value(source)}"]
+    code = f"{kind.__name__} in {class_place(kind)['file']}"
+    return ["source = " + spell_value(f"rlx verify, against {code} with transformers {transformers.__version__}")]
 
 
 def wrapper_entries(subject: Subject, asked: set[str]) -> Draft:
@@ -60,12 +66,18 @@ def is_idle(subject: Subject, key: str) -> bool:
 
 
 def wrapper_ties(subject: Subject) -> Draft:
-    """Most wrappers own the head, so their key decides whether it is tied."""
-    if not text_path(subject.config):
-        return {}
-    bare = {key: value for key, value in subject.config.items() if key != "tie_word_embeddings"}
-    default = getattr(subject.code.configure(bare), "tie_word_embeddings", None)
-    return {} if default is None else {("", "wrapper_ties"): bool(default)}
+    """Whether the wrapper's key or the decoder's ties the head to the embeddings."""
+    key, config = "tie_word_embeddings", subject.sample("plain").config
+
+    def is_tied(outer: Any, inner: bool) -> bool:
+        own = {name: it for name, it in changed(config, {key: inner}).items() if name != key}
+        model = subject.code.build(own if outer is ABSENT else own | {key: outer}, "meta")
+        return len(list(model.parameters())) < len(list(model.named_parameters(remove_duplicate=False)))
+
+    with suppress(CodeError):
+        if text_path(config) and is_tied(True, False):
+            return {("", "wrapper_ties"): "either" if is_tied(False, True) else is_tied(ABSENT, False)}
+    return {}
 
 
 def asked_keys(subject: Subject, files: Mapping[str, str]) -> set[str]:
@@ -86,12 +98,13 @@ def write_up(subject: Subject, unknown: list[str], types: dict[str, Draft], own:
         return Outcome(prove(subject, own))
     kind, ties = type_of(subject.config), wrapper_ties(subject)
     wrapper = {name: render(ties, opening(subject)) for name in unknown if name != kind}
-    if kind in unknown:
-        outcome = write_decoder(Search(subject, types, {**own, **wrapper}, {} if wrapper else ties))
-        return Outcome(outcome.proof, outcome.files | wrapper)
-    proof = prove(subject, {**own, **wrapper})
-    # The decoder's file says nothing of a wrapper's type, so without this one reports stay provisional.
-    return Outcome(proof, wrapper if proof.holds else {})
+    if kind not in unknown:
+        proof = prove(subject, {**own, **wrapper})
+        # A wrapper's file cannot rename modules or settle keys, so the known decoder may need a file as well.
+        if proof.holds or kind in own:
+            return Outcome(proof, wrapper if proof.holds else {})
+    outcome = write_decoder(Search(subject, types, {**own, **wrapper}, {} if wrapper else ties))
+    return Outcome(outcome.proof, outcome.files | wrapper)
 
 
 def write_decoder(search: Search) -> Outcome:
@@ -101,7 +114,7 @@ def write_decoder(search: Search) -> Outcome:
 
     subject.progress("taking out what the samples do not call for")
     audit = Audit(search, prune(search, draft, list(subject.samples.values())))
-    draft = with_needed_defaults(search, audit.run())
+    draft = audit.run()
     asked = asked_keys(subject, search.files(draft))
     draft = as_extension(draft | audit.guards(asked) | wrapper_entries(subject, asked), search.types) | search.given
     notes = {
@@ -109,7 +122,9 @@ def write_decoder(search: Search) -> Outcome:
         "expects": "RLX is not known to follow the code for other values of these keys, so they raise a question.",
     }
     proof = prove(subject, search.files(draft))
-    proof.reasons += [f"{key} takes effect beyond the samples, in a way that RLX does not follow." for key in audit.dormant]
+    proof.reasons += [
+        f"{key} takes effect beyond the samples, in a way that RLX does not follow." for key in audit.dormant
+    ]
     if proof.holds:
         return Outcome(proof, {search.name: render(draft, opening(subject), notes)})
     return Outcome(proof, {search.name: render(draft | UNFINISHED, opening(subject), notes | NOTES)})
@@ -122,7 +137,23 @@ def nearest(search: Search) -> Outcome:
     found = search.realize(search.nearest, plain)
     search.nearest = without_idle(search, found[0], [plain]) if found else declarer.named(search.nearest)[1]
     proof = prove(subject, search.files(search.vocabulary.with_defaults(search.nearest)))
+    if not proof.graph:
+        # Why RLX refuses a failed guess says nothing about the model.
+        proof.reasons.clear()
     proof.reasons.insert(0, "No known type, and no setting of the switches that was tried, passes.")
     subject.progress("declaring what does not fit")
-    draft = declarer.nearest(proof.difference["module"] if proof.difference else None)
-    return Outcome(proof, {search.name: render(with_needed_defaults(search, draft) | search.given | UNFINISHED, opening(subject), NOTES)})
+    drafts = [declarer.nearest(proof.difference["module"] if proof.difference else None), search.nearest]
+    if not proof.difference and declarer.declared:
+        proof.difference = describe(subject.model, declarer.declared[0])
+    # Without any file there is a provisional report, and the nearest must not take that away.
+    drafts = [*(with_needed_defaults(search, it) for it in drafts), {("", "extends"): "generic"}]
+    draft = next((it for it in drafts if can_import(search, it)), drafts[0])
+    return Outcome(proof, {search.name: render(draft | search.given | UNFINISHED, opening(subject), NOTES)})
+
+
+def can_import(search: Search, draft: Draft) -> bool:
+    try:
+        search.subject.checkpoint.graph(search.files(draft))
+    except Error:
+        return False
+    return True
