@@ -25,6 +25,8 @@ from .shrinking import OTHER, role_of
 
 DRAFT_HEADS = "num_nextn_predict_layers"
 FIRST_LENGTH = "original_max_position_embeddings"
+# A key that there is no time to work out is only guarded, which is safe.
+MOST_LEARNING_RUNS = 12
 SIZES = ("hidden", "width", "head_width", "vocabulary", "experts")
 
 
@@ -240,7 +242,10 @@ class Audit:
             # It counts only with a scaled RoPE, which RLX would follow in another config without a question.
             self.draft = updated(self.draft, self.vocabulary.spell(FIRST_LENGTH, FIRST_LENGTH))
         progress("changing each key of the config")
+        last_run = self.search.runs + MOST_LEARNING_RUNS
         for variation in self.survey():
+            if self.search.runs >= last_run:
+                break
             progress(f"working out what {variation.key} does")
             self.learn(variation)
 

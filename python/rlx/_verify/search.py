@@ -199,7 +199,7 @@ class Search:
         return best if best.comparison.progress[2] > 0.9 * gap else None
 
     def climb(self, trial: Trial) -> Trial:
-        while not trial.comparison.agrees:
+        while not trial.comparison.agrees and self.runs < MOST_RUNS:
             self.subject.progress(f"trying switches for {trial.comparison.first_module()}")
             if not (better := self.step(trial)):
                 break
