@@ -6,6 +6,7 @@ For each type, the search loses its architecture file and those that extend it, 
 under another name, as remote code. With --known, each folder's config is verified as it is.
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -29,15 +30,16 @@ SETS = {
 
 
 def attempt(name: str, folder: Path, hidden: list[str]) -> bool:
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), sum(os.times()[:4])
     try:
         result = _verify.verify(folder, trust_remote_code=bool(hidden), hidden=hidden).to_dict()
         is_proven = result["proven"] and not (hidden and result["provisional"])
         remark = " ".join([result["first_difference"] or "", *result["reasons"]])
     except Error as error:
         is_proven, remark = False, f"error: {error.diagnostic.message}"
-    seconds = time.perf_counter() - start
-    print(f"{name:52} {'proven' if is_proven else 'not proven':10} {seconds:4.0f} s  {remark[:200]}", flush=True)
+    seconds, cpu_seconds = time.perf_counter() - start, sum(os.times()[:4]) - cpu_start
+    times = f"{seconds:4.0f} s, {cpu_seconds:3.0f} s of CPU"
+    print(f"{name:52} {'proven' if is_proven else 'not proven':10} {times}  {remark[:200]}", flush=True)
     return bool(is_proven) and seconds < LIMIT_S
 
 

@@ -94,11 +94,12 @@ def test_a_switch_that_rlx_cannot_follow_raises_a_question(written):
 
 
 def test_a_hidden_type_is_found_again(oracle, tmp_path):
-    folder = oracle.call("make_remote", MOE, tmp_path / "model")
+    folder = oracle.call("make_remote", MOE | {"num_nextn_predict_layers": 1}, tmp_path / "model")
     target = tmp_path / "elsewhere.toml"
     result = oracle.verify(folder, trust_remote_code=True, hidden=["qwen3_moe"], architecture=target)
     assert result["proven"] and result["architecture"] == str(target), result["reasons"]
     assert read(target).get("extends") != "qwen3_moe" and sizes(folder)["provisional"]
+    assert any("draft head" in it for it in result["not_checked"])
 
     other = {
         "num_experts": 8,
@@ -112,6 +113,14 @@ def test_a_hidden_type_is_found_again(oracle, tmp_path):
     found, known = sizes(copy), sizes(checkpoint(MOE | other))
     assert not found["provisional"]
     assert all(found[key] == known[key] for key in ("parameters", "active_parameters", "kv_bytes_per_token"))
+
+
+def test_a_constant_that_fits_only_the_shrunk_model_is_not_proven(oracle, tmp_path):
+    plant = "def plant(model):\n    for it in model.model.layers: it.self_attn.scaling = it.self_attn.head_dim ** -0.4"
+    folder = Path(oracle.call("make_remote", SMALL | {"model_type": "llama"}, tmp_path / "model", plant=plant))
+    result = oracle.verify(folder, trust_remote_code=True)
+    assert not result["proven"] and any("head_dim" in it for it in result["reasons"])
+    assert sizes(folder)["provisional"]
 
 
 def test_the_nearest_file_declares_a_block_and_stays_provisional(oracle, tmp_path):

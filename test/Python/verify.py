@@ -92,6 +92,11 @@ def test_an_extra_gate_is_a_site_with_its_class_file_and_line(oracle, tmp_path):
     assert list_keys(frozen) <= list_keys(result)
 
 
+def test_a_window_that_no_prompt_reaches_is_not_proven(oracle, tmp_path):
+    result = oracle.verify(planted(oracle, tmp_path, QWEN, "layer.self_attn.window = 4096"), trust_remote_code=True)
+    assert not result["proven"] and "window of 4096" in result["reasons"][0]
+
+
 def test_a_wrong_default_in_the_users_file_is_found(oracle):
     # The samples state a short window, so only the real config shows this.
     folder = checkpoint(SMALL | {"model_type": "mistral"})

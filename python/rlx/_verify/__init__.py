@@ -135,14 +135,12 @@ def verify(
 
         try:
             subject = Subject(code, unquantized(config), Path(scratch), progress or (lambda _: None))
+            if unknown:
+                outcome = write_up(subject, unknown, known_types(hidden), own_files)
+            else:
+                outcome = Outcome(prove(subject, own_files))
         except CodeError as error:
-            raise Error(
-                [Diagnostic("error", f"the model's code cannot build this config: {error}", str(path))]
-            ) from error
-        if unknown:
-            outcome = write_up(subject, unknown, known_types(hidden), own_files)
-        else:
-            outcome = Outcome(prove(subject, own_files))
+            raise Error([Diagnostic("error", f"the model's code fails on this config: {error}", str(path))]) from error
 
         try:
             questions = open_questions(path, own_files | outcome.files, Path(scratch, "own"))

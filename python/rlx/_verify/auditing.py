@@ -13,7 +13,7 @@ from typing import Any
 from .._errors import Error
 from . import facts
 from .comparing import compare_each
-from .configs import ABSENT, changed, is_integer, is_number, text_path
+from .configs import ABSENT, changed, entries, is_integer, is_number, text_of, text_path
 from .drafts import Draft, table_of, unset, updated
 from .graphs import Graph
 from .modelling import CodeError, source_text
@@ -25,7 +25,7 @@ from .shrinking import OTHER, role_of
 
 DRAFT_HEADS = "num_nextn_predict_layers"
 FIRST_LENGTH = "original_max_position_embeddings"
-# A key that there is no time to work out is only guarded, which is safe.
+# A key that there is no time to work out is guarded instead.
 MOST_LEARNING_RUNS = 12
 SIZES = ("hidden", "width", "head_width", "vocabulary", "experts")
 
@@ -85,7 +85,7 @@ class Audit:
         self.needed: list[str] = []
         # Keys of which no change showed on either side.
         self.idle: list[str] = []
-        # Keys that take effect beyond what the samples reach, in a way that RLX does not follow.
+        # Keys that RLX does not follow, and whose real values no sample puts to the test.
         self.dormant: list[str] = []
 
     def vary(self, key: str, value: Any, base: Sample | None = None) -> Variation | None:
@@ -257,7 +257,21 @@ class Audit:
         for variation in failed:
             (self.needed if variation.value is ABSENT else self.pinned).append(variation.key)
         self.dormant = [key for key in self.dormant if key in self.pinned]
+        self.dormant += [it.key for it in failed if self.casts_doubt(it) and it.key not in self.dormant]
         return self.draft
+
+    def casts_doubt(self, variation: Variation) -> bool:
+        """Whether the draft may be right only for the shrunk value of a key, as a constant that was fitted to it is."""
+        key, samples = variation.key, self.search.subject.samples.values()
+        real = self.vocabulary.values[key]
+        is_shrunk = is_number(real) and all(dict(entries(text_of(it.config))).get(key, real) != real for it in samples)
+        # The full model shows any fault in the tensors, and an unsteady sample shows nothing.
+        return (
+            is_shrunk
+            and variation.value is not ABSENT
+            and self.search.fitting_graph(self.draft, variation.sample.checkpoint) is not None
+            and variation.sample.sensitivity < TOLERANCE
+        )
 
     def expecting(self, key: str, formula: str) -> Draft:
         """`{}` in the formula stands for what the config says, which the draft may hide under the key's own name."""
@@ -286,10 +300,15 @@ class Audit:
             is_silent = (key in read or self.vocabulary.is_ignored(key)) and key not in self.idle
             # An unread key raises a question by itself once it is on.
             is_guarded = key not in asked and key.partition(".")[0] not in asked and not is_silent
-            is_guarded &= not (default and isinstance(value, bool)) or self.vocabulary.is_ignored(key)
+            # It raises none if it is off or absent, which matters if the code has it on by default.
+            can_be_off = key not in self.idle or isinstance(value, bool) or not value
+            is_guarded &= not (default and can_be_off) or self.vocabulary.is_ignored(key)
             if not is_guarded and key not in self.dormant and (text := spell(value)) and re.fullmatch(r"[\w.]+", key):
                 is_default = value == default and key not in self.needed
                 found |= self.expecting(key, f"{{}} in [None, {text}]" if is_default else f"{{}} == {text}")
+        for key, value in self.vocabulary.values.items():
+            if value is None and self.vocabulary.defaults.get(key) and key not in read and key.isidentifier():
+                found |= self.expecting(key, "is_null({})")
         drafts = [key for key in sorted(asked) if facts.is_named("draft", key)]
         if drafts:
             # Engines run a draft head that the modelling code leaves out, so reports have to say that it is missing.

@@ -32,7 +32,7 @@ def lowered(limit: float, scale: Scale) -> float:
 
 
 class Subject:
-    """Raises `CodeError` if the model's code cannot build the config, or any small form of it."""
+    """Raises `CodeError` if the model's code cannot build the config."""
 
     def __init__(self, code: Code, config: Config, scratch: Path, progress: Callable[[str], None]):
         self.code, self.config, self.scratch, self.progress = code, config, scratch, progress

@@ -123,7 +123,8 @@ def write_decoder(search: Search) -> Outcome:
     }
     proof = prove(subject, search.files(draft))
     proof.reasons += [
-        f"{key} takes effect beyond the samples, in a way that RLX does not follow." for key in audit.dormant
+        f"RLX does not follow what the code does with {key}, and no sample tests its real value."
+        for key in audit.dormant
     ]
     if proof.holds:
         return Outcome(proof, {search.name: render(draft, opening(subject), notes)})
