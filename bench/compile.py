@@ -6,7 +6,7 @@ from pathlib import Path
 
 from usage import rlx_opt, run
 
-LIMIT_SECONDS = 5
+LIMIT_SECONDS = 3
 MODEL = Path(__file__).parent.parent / "examples/llama-3.1-8b"
 TARGETS = "sm_80 sm_89 sm_90 sm_100 sm_120 sm_121 gfx90a gfx942 gfx950 gfx1100 metal-m1 metal-m2 metal-m3 metal-m4"
 

@@ -16,6 +16,9 @@ set(RLX_API_HEADERS
   Rlx/Support/NumberFormat.h
   Rlx/Support/KernelParam.h
   Rlx/Support/Step.h
+  Rlx/Dispatch/VariantRules.h
+  Rlx/Kernels/GemmFamily.h
+  Rlx/Kernels/Matrix.h
   Rlx/Runtime/Bundle.h
   Rlx/Runtime/BundleReader.h)
 
@@ -113,6 +116,8 @@ set(RLX_TABLEGEN_FILES
   Rlx/Dialect/RlxBase.td
   Rlx/Dialect/RlxExpertOps.td
   Rlx/Dialect/RlxGpu.td
+  Rlx/Dialect/RlxGpuBuffers.td
+  Rlx/Dialect/RlxGpuTiles.td
   Rlx/Dialect/RlxGraphOps.td
   Rlx/Dialect/RlxInterfaces.td
   Rlx/Dialect/RlxMixerOps.td
@@ -129,7 +134,9 @@ set(RLX_GENERATED_HEADERS
   Rlx/Dialect/RlxDialect.h.inc
   Rlx/Dialect/RlxEnums.h.inc
   Rlx/Dialect/RlxGpu.h.inc
+  Rlx/Dialect/RlxGpuAttributes.h.inc
   Rlx/Dialect/RlxGpuDialect.h.inc
+  Rlx/Dialect/RlxGpuEnums.h.inc
   Rlx/Dialect/RlxGpuTypes.h.inc
   Rlx/Dialect/RlxOpInterfaces.h.inc
   Rlx/Dialect/RlxOps.h.inc

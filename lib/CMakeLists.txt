@@ -6,8 +6,9 @@ target_link_libraries(RlxStatic
   PUBLIC MLIRFuncDialect MLIRIR MLIRPass
   PRIVATE
     MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation MLIRControlFlowToLLVM MLIRFuncToLLVM
-    MLIRFuncTransforms MLIRLinalgDialect MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM
-    MLIRMathTransforms MLIRMemRefTransforms MLIRParser MLIRReconcileUnrealizedCasts
+    MLIRBufferizationDialect MLIRFuncTransforms MLIRGPUDialect MLIRLinalgTransforms
+    MLIRNVVMToLLVMIRTranslation MLIRROCDLToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM
+    MLIRMathTransforms MLIRMemRefTransforms MLIRParser MLIRTensorTransforms
     MLIRSCFToControlFlow MLIRSCFTransforms MLIRTosaDialect MLIRTransforms MLIRVectorToLLVM)
 if(NOT LLVM_LINK_LLVM_DYLIB)
   llvm_map_components_to_libnames(back_ends Passes ${LLVM_TARGETS_TO_BUILD})

@@ -17,4 +17,7 @@ target_link_libraries(MockCuda PRIVATE RlxExecution Rlx)
 # Like the real driver, it has types of its own behind the handles.
 target_compile_options(MockCuda PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/family family)
+add_dependencies(WarpDot RlxIncGen)
+
 add_subdirectory(fuzz)

@@ -15,7 +15,9 @@ function(add_rlx_tool name main)
   set(RLX_TOOLS ${RLX_TOOLS} ${name} PARENT_SCOPE)
 endfunction()
 
-add_rlx_tool(rlx-emulate rlxEmulateMain SOURCES rlx-emulate/rlx-emulate.cpp LINK RlxExecution Rlx)
+add_rlx_tool(rlx-emulate rlxEmulateMain
+  SOURCES rlx-emulate/EditedKernels.cpp rlx-emulate/rlx-emulate.cpp
+  LINK RlxExecution Rlx)
 add_rlx_tool(rlx-lsp-server rlxLspServerMain SOURCES rlx-lsp-server/rlx-lsp-server.cpp LINK Rlx)
 add_rlx_tool(rlx-opt rlxOptMain
   SOURCES rlx-opt/Help.cpp rlx-opt/ModelPipeline.cpp rlx-opt/rlx-opt.cpp

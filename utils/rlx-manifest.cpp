@@ -6,7 +6,9 @@
 
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Dispatch/VariantRules.h"
 #include "Rlx/Kernels/Region.h"
+#include "Rlx/Support/Limits.h"
 #include "Rlx/Support/Tool.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -105,6 +107,15 @@ static bool isLegal(StringRef variant, const Workload &workload,
       .empty();
 }
 
+static std::vector<StringRef> listExamples(Workload::Kind kind) {
+  std::vector<StringRef> variants;
+  for (const VariantRules *rules : getAllRules())
+    for (StringRef variant : rules->getExamples())
+      if (llvm::cantFail(Choice::parse(variant)).getKind() == kind)
+        variants.push_back(variant);
+  return variants;
+}
+
 /// A point for each multiple that some weights need of their rows.
 static void writeWeights(StringRef width, const Twine &others,
                          function_ref<bool(const NumberFormat &)> accepts) {
@@ -131,32 +142,36 @@ static void writeProducts(const TargetInfo &target) {
         return findWeightObstacle(format).empty();
       }) +
       ", ";
-  std::string rows = findSizes([&](int64_t m) {
-    return isLegal("matmul_gemv:r1_w1", {Workload::Kind::Matmul, {m, 8, 8}},
-                   target);
-  });
-  writeFamily("matmul_gemv", LinearOp::getOperationName(), params,
-              "rows = " + rows + "\n");
-  writeWeights("k", inputs, any);
-
-  writeFamily("matmul_mma", LinearOp::getOperationName(), params);
-  for (NumberFormat input :
-       {NumberFormat{Element::BF16}, NumberFormat{Element::F16},
-        NumberFormat{Element::FP8}}) {
-    std::string alike = findFormats([&](const NumberFormat &format) {
-      return input.isQuantized()
-                 ? format.isQuantized() && findWeightObstacle(format).empty()
-                 : format == input;
-    });
-    writeWeights(
-        "k", "activation = " + alike + ", ", [&](const NumberFormat &weight) {
-          return isLegal("matmul_mma:64x64x32_w2x2_s2",
-                         {Workload::Kind::Matmul, {64, 64, 64}, input, weight},
-                         target);
-        });
+  for (StringRef variant : listExamples(Workload::Kind::Matmul)) {
+    auto accepts = [&](int64_t m, NumberFormat input, NumberFormat weight) {
+      return isLegal(variant,
+                     {Workload::Kind::Matmul, {m, 64, 64}, input, weight},
+                     target);
+    };
+    auto takesRows = [&](int64_t m) {
+      return accepts(m, {Element::BF16}, {Element::BF16});
+    };
+    writeFamily(
+        variant.split(':').first, LinearOp::getOperationName(), params,
+        takesRows(limits::rows) ? "" : "rows = " + findSizes(takesRows) + "\n");
+    if (accepts(1, {Element::F32}, {Element::BF16})) {
+      writeWeights("k", inputs, any);
+      continue;
+    }
+    for (NumberFormat input :
+         {NumberFormat{Element::BF16}, NumberFormat{Element::F16},
+          NumberFormat{Element::FP8}}) {
+      std::string alike = findFormats([&](const NumberFormat &format) {
+        return input.isQuantized()
+                   ? format.isQuantized() && findWeightObstacle(format).empty()
+                   : format == input;
+      });
+      writeWeights("k", "activation = " + alike + ", ",
+                   [&](const NumberFormat &weight) {
+                     return accepts(1, input, weight);
+                   });
+    }
   }
-  writeFamily("matmul_tiled", LinearOp::getOperationName(), params);
-  writeWeights("k", inputs, any);
   writeFamily("experts", ExpertLinearOp::getOperationName(), params);
   writeWeights("k", inputs, any);
 }
@@ -164,7 +179,7 @@ static void writeProducts(const TargetInfo &target) {
 static void writeAttention(ArrayRef<TargetInfo> targets, StringRef caches) {
   constexpr StringRef params =
       R"( activation = "policy", kv = "policy", head_dim = "compile", value_dim = "compile" )";
-  for (StringRef variant : {"attention_wmma", "attention_warp"}) {
+  for (StringRef variant : listExamples(Workload::Kind::Attention)) {
     writeFamily(variant, AttentionOp::getOperationName(), params,
                 variant == "attention_wmma" ? "modes = \"prefill\"\n" : "");
     std::map<std::string, std::vector<std::string>> archs;

@@ -39,18 +39,20 @@ Expected<TargetInfo> rlx::getTargetInfo(const Device &device) {
       continue;
     auto backend = static_cast<Backend>(target["backend"].choice(backendNames));
     constexpr int64_t usualMultiprocessors = 64;
+    auto readKiB = [&](StringRef key) {
+      return target[key] ? 1024 * target[key].integer(1, 1024) : 0;
+    };
     return TargetInfo{device.arch,
                       getChipKey(device, backend),
                       backend,
                       static_cast<MatrixUnit>(target["matrix_unit"].choice(
                           {"mma", "mfma", "wmma", "simdgroup"})),
                       target["warp"].integer(32, 64),
-                      1024 * target["shared_kib"].integer(1, 1024),
+                      readKiB("shared_kib"),
                       device.multiprocessors.value_or(usualMultiprocessors),
                       target["features"].textOr("").str(),
-                      target["tensor_kib"]
-                          ? 1024 * target["tensor_kib"].integer(1, 1024)
-                          : 0};
+                      readKiB("tensor_kib"),
+                      readKiB("dynamic_shared_kib")};
   }
   return llvm::createStringError(
       unknownName("arch", device.arch, listTargetArchs()));

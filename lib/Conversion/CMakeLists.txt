@@ -1,8 +1,14 @@
 add_rlx_layer(Conversion
   GpuToLlvm/Intrinsics.cpp
   GpuToLlvm/KernelsToLlvm.cpp
+  GpuToLlvm/Nvvm.cpp
+  GpuToLlvm/Rocdl.cpp
   RlxToGpu/Buffers.cpp
+  RlxToGpu/LeftOps.cpp
+  RlxToGpu/LowerBuffers.cpp
+  RlxToGpu/Planner.cpp
   RlxToGpu/Signature.cpp
+  RlxToGpu/ToGpu.cpp
   RlxToGpu/ToKernels.cpp
   RlxToGpu/Variants.cpp
   RlxToLinalg/Formats.cpp

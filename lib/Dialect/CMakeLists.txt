@@ -31,4 +31,6 @@ add_rlx_layer(Dialect
   Rlx/Rewrites/OpSharding.cpp
   Rlx/Rewrites/Precision.cpp
   Rlx/Rewrites/Sharder.cpp
-  RlxGpu/RlxGpu.cpp)
+  RlxGpu/BufferOps.cpp
+  RlxGpu/RlxGpu.cpp
+  RlxGpu/TileOps.cpp)

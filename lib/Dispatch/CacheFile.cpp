@@ -114,7 +114,7 @@ Expected<Choice> rlx::parsePin(StringRef name) {
 }
 
 Error rlx::applyEnvironment(DispatchTable &table) {
-  if (table.target.backend != Backend::Metal)
+  if (!table.target.hasF32MatrixUnit())
     return Error::success();
   CascadeOptions &options = table.options;
   options.allowsLibraryCalls &= getVariable("RLX_DISABLE_MPS") != "1";

@@ -42,7 +42,7 @@ static MmaChoice chooseMma(const Workload &workload, const TargetInfo &target) {
   int64_t largeTiles =
       llvm::divideCeilSigned(m, 128) * llvm::divideCeilSigned(n, 128);
   if (m <= 64 || largeTiles < target.multiprocessors ||
-      target.backend == Backend::Metal)
+      target.getFragmentSize() < 16)
     return {{64, 64, 32}, 2, 2, stages};
   return {
       {128, 128, 32}, 2, 128 / target.warpSize, std::min<int64_t>(stages, 3)};
@@ -66,7 +66,7 @@ Choice rlx::getDefaultChoice(const Workload &workload, const TargetInfo &target,
                              const CascadeOptions &options) {
   if (workload.kind == Workload::Kind::Attention)
     return chooseAttention(workload, target);
-  if (workload.isF32() && target.backend == Backend::Metal)
+  if (workload.isF32() && target.hasF32MatrixUnit())
     return chooseSgemm(workload, target, options);
   // The more input there is for each byte of the weight, the more rows share
   // it.

@@ -3,9 +3,12 @@
 
 #include "Rlx/Dispatch/Choice.h"
 
-#include "Legality.h"
+#include "BuiltinRules.h"
 #include "Rlx/Support/Error.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
+
+#include <mutex>
 
 using namespace rlx;
 using llvm::formatv;
@@ -53,82 +56,86 @@ std::optional<Element> Workload::getHalfType() const {
   return fits ? std::optional(half) : std::nullopt;
 }
 
-static constexpr StringRef namedTokens[] = {"matmul_wmma",
-                                            "metal_sgemm:mps",
-                                            "metal_sgemm:simd4x4",
-                                            "metal_sgemm:simd64",
-                                            "metal_sgemm:simd64_splitk",
-                                            "metal_sgemm:simd",
-                                            "metal_sgemm:simd_padded",
-                                            "metal_sgemm:tiled",
-                                            "metal_sgemm:naive",
-                                            "wgpu_matmul:f32",
-                                            "wgpu_matmul:f16",
-                                            "wgpu_matmul:coop16",
-                                            "wgpu_matmul:coop_f32",
-                                            "wgpu_matmul:coop_f16_vk",
-                                            "wgpu_matmul:bf16_packed",
-                                            "attention_scalar",
-                                            "attention_row",
-                                            "attention_warp",
-                                            "attention_wmma"};
-
-/// Matches `pattern`, in which each `#` is the next of `numbers`.
-static bool scan(StringRef text, StringRef pattern,
-                 ArrayRef<int64_t *> numbers) {
+std::optional<SmallVector<int64_t>> rlx::scanToken(StringRef token,
+                                                   StringRef pattern) {
+  SmallVector<int64_t> numbers;
   for (char expected : pattern) {
     if (expected != '#') {
-      if (!text.consume_front(StringRef(&expected, 1)))
-        return false;
+      if (!token.consume_front(StringRef(&expected, 1)))
+        return std::nullopt;
       continue;
     }
     uint32_t number = 0;
-    text.consume_front("+");
-    if (text.consumeInteger(10, number))
-      return false;
-    *numbers.consume_front() = number;
+    token.consume_front("+");
+    if (token.consumeInteger(10, number))
+      return std::nullopt;
+    numbers.push_back(number);
   }
-  return text.empty();
+  return token.empty() ? std::optional(numbers) : std::nullopt;
 }
 
-static std::optional<Choice> scanChoice(StringRef token) {
-  if (const StringRef *named = llvm::find(namedTokens, token);
-      named != std::end(namedTokens))
-    return NamedChoice{*named};
-  if (TiledChoice t{}; scan(token, "matmul_tiled:#x#x#_t#x#_b#x#",
-                            {&t.block.m, &t.block.n, &t.block.k, &t.threadM,
-                             &t.threadN, &t.threadsX, &t.threadsY}))
-    return t;
-  if (GemvChoice g{}; scan(token, "matmul_gemv:r#_w#", {&g.rows, &g.warps}))
-    return g;
-  if (MmaChoice c{}; scan(token, "matmul_mma:#x#x#_w#x#_s#",
-                          {&c.block.m, &c.block.n, &c.block.k, &c.warpsM,
-                           &c.warpsN, &c.stages}))
-    return c;
-  return std::nullopt;
+static std::string fillPattern(StringRef pattern, ArrayRef<int64_t> numbers) {
+  std::string token;
+  for (char c : pattern)
+    token +=
+        c == '#' ? std::to_string(numbers.consume_front()) : std::string(1, c);
+  return token;
+}
+
+/// Three families have structs for their parameters. Any other is its token,
+/// which a choice does not own.
+static Choice makeChoice(const VariantRules *rules, StringRef pattern,
+                         ArrayRef<int64_t> n) {
+  if (rules == &getTiledGemmRules())
+    return TiledChoice{{n[0], n[1], n[2]}, n[3], n[4], n[5], n[6]};
+  if (rules == &getGemvRules())
+    return GemvChoice{n[0], n[1]};
+  if (rules == &getTensorCoreGemmRules())
+    return MmaChoice{{n[0], n[1], n[2]}, n[3], n[4], n[5]};
+  static std::mutex mutex;
+  static llvm::StringSet<> tokens;
+  std::scoped_lock lock(mutex);
+  return NamedChoice{tokens.insert(fillPattern(pattern, n)).first->getKey()};
 }
 
 Expected<Choice> Choice::parse(StringRef token) {
-  std::optional<Choice> choice = scanChoice(token);
-  if (!choice)
-    return llvm::createStringError("unknown variant '" + abbreviate(token) +
-                                   "'");
-  if (std::string rule = findBrokenRule(*choice); !rule.empty())
-    return llvm::createStringError(abbreviate(token) + " " + rule);
-  return *choice;
+  for (const VariantRules *rules : getAllRules()) {
+    for (StringRef pattern : rules->getPatterns()) {
+      std::optional<SmallVector<int64_t>> numbers = scanToken(token, pattern);
+      if (!numbers)
+        continue;
+      Choice choice = makeChoice(rules, pattern, *numbers);
+      if (std::string rule = rules->findBrokenRule(choice); !rule.empty())
+        return llvm::createStringError(abbreviate(token) + " " + rule);
+      return choice;
+    }
+  }
+  return llvm::createStringError("unknown variant '" + abbreviate(token) + "'");
+}
+
+SmallVector<int64_t> Choice::getParameters() const {
+  if (const auto *t = std::get_if<TiledChoice>(this))
+    return {t->block.m, t->block.n,  t->block.k, t->threadM,
+            t->threadN, t->threadsX, t->threadsY};
+  if (const auto *g = std::get_if<GemvChoice>(this))
+    return {g->rows, g->warps};
+  if (const auto *c = std::get_if<MmaChoice>(this))
+    return {c->block.m, c->block.n, c->block.k,
+            c->warpsM,  c->warpsN,  c->stages};
+  for (StringRef pattern : getRules(*this).getPatterns())
+    if (auto numbers = scanToken(std::get<NamedChoice>(*this).token, pattern))
+      return *numbers;
+  return {};
 }
 
 std::string Choice::str() const {
-  if (const auto *t = std::get_if<TiledChoice>(this))
-    return formatv("matmul_tiled:{0}x{1}x{2}_t{3}x{4}_b{5}x{6}", t->block.m,
-                   t->block.n, t->block.k, t->threadM, t->threadN, t->threadsX,
-                   t->threadsY);
-  if (const auto *g = std::get_if<GemvChoice>(this))
-    return formatv("matmul_gemv:r{0}_w{1}", g->rows, g->warps);
-  if (const auto *c = std::get_if<MmaChoice>(this))
-    return formatv("matmul_mma:{0}x{1}x{2}_w{3}x{4}_s{5}", c->block.m,
-                   c->block.n, c->block.k, c->warpsM, c->warpsN, c->stages);
-  return std::get<NamedChoice>(*this).token.str();
+  if (const auto *named = std::get_if<NamedChoice>(this))
+    return named->token.str();
+  const VariantRules &rules =
+      std::holds_alternative<TiledChoice>(*this)  ? getTiledGemmRules()
+      : std::holds_alternative<GemvChoice>(*this) ? getGemvRules()
+                                                  : getTensorCoreGemmRules();
+  return fillPattern(rules.getPatterns().front(), getParameters());
 }
 
 Workload::Kind Choice::getKind() const {

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Rlx/Dispatch/Table.h"
+#include "BuiltinRules.h"
 #include "llvm/Support/Debug.h"
 
 #define DEBUG_TYPE "rlx-dispatch"
@@ -13,11 +14,9 @@ StringRef rlx::stringify(Origin origin) {
   return names[static_cast<size_t>(origin)];
 }
 
-/// The matmuls that have only a name are all for f32.
 static bool isMeantFor(const Choice &pin, const Workload &workload) {
   return pin.getKind() == workload.kind &&
-         (workload.kind != Workload::Kind::Matmul || workload.isF32() ||
-          !std::holds_alternative<NamedChoice>(pin));
+         (workload.isF32() || &getRules(pin) != &getSgemmRules());
 }
 
 Decision DispatchTable::decide(const Workload &workload) const {

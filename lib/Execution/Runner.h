@@ -23,8 +23,10 @@ class Runner {
 public:
   virtual ~Runner() = default;
 
-  /// Starts this many empty sequences, each with room for `capacity` tokens.
-  virtual Error reset(int64_t sequences, int64_t capacity) = 0;
+  /// Starts this many empty sequences, each with room for `capacity` tokens. No
+  /// step will have more than `mostRows`.
+  virtual Error reset(int64_t sequences, int64_t capacity,
+                      int64_t mostRows) = 0;
   /// Appends each row to its sequence. Returns the wanted rows' logits, in f32.
   virtual Expected<Array> step(ArrayRef<Row> rows) = 0;
 

@@ -1,5 +1,6 @@
 add_rlx_layer(Kernels
   Region.cpp
+  SharedAllocation.cpp
   UnsupportedOps.cpp
   Attention/Attention.cpp
   Attention/AttentionDecode.cpp
@@ -13,14 +14,20 @@ add_rlx_layer(Kernels
   Builder/Operands.cpp
   Builder/RegionComposer.cpp
   Gemm/Experts.cpp
+  Gemm/Families.cpp
   Gemm/GemmAnchor.cpp
   Gemm/GemmWriter.cpp
   Gemm/Gemv.cpp
   Gemm/Matrix.cpp
   Gemm/MatrixLayout.cpp
+  Gemm/Sgemm.cpp
   Gemm/TensorCoreGemm.cpp
   Gemm/TiledGemm.cpp
+  RowOps/Elementwise.cpp
   RowOps/PointwiseOps.cpp
   RowOps/ReducingOps.cpp
   RowOps/RowOp.cpp
-  RowOps/SequenceOps.cpp)
+  RowOps/SequenceOps.cpp
+  Tiles/LowerTiles.cpp
+  Tiles/TileBuilder.cpp
+  Tiles/TileMover.cpp)

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Kernels/Builder/Anchor.h"
+#include "Kernels/RowOps/Elementwise.h"
 #include "Kernels/SharedMemory.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
@@ -9,21 +10,20 @@
 using namespace mlir;
 using namespace rlx;
 
-static constexpr size_t mostMetalBuffers = 31;
-/// The most results of a split that one launch can store.
-static constexpr unsigned mostResults = mostMetalBuffers - 1;
+/// The most results of a split that one launch can store on any target.
+static constexpr unsigned mostResults = 29;
 
-/// Sets `refusedBytes` if the kernel needs too much shared memory.
-static bool fits(const Kernel &kernel, const TargetInfo &target,
+/// Sets `refusedBytes` if the kernel needs more shared memory than `limit`.
+static bool fits(const Kernel &kernel, const TargetInfo &target, int64_t limit,
                  std::optional<int64_t> &refusedBytes) {
-  if (kernel.sharedBytes > target.sharedBytes) {
+  if (kernel.sharedBytes > limit) {
     refusedBytes = kernel.sharedBytes;
     return false;
   }
   size_t buffers = 0;
   for (const Operand &operand : kernel.operands)
     buffers += operand.layout.getParts().size();
-  return target.backend != Backend::Metal || buffers <= mostMetalBuffers;
+  return buffers <= target.getArgumentLimit();
 }
 
 static Kernel describeCollective(Operation *op, const Extents &extents) {
@@ -59,6 +59,16 @@ static std::vector<Kernel> buildAround(Anchor &anchor, const Stages &stages,
                                        const Choice &choice,
                                        const KernelSetting &setting,
                                        std::optional<int64_t> &refusedBytes) {
+  // Ops are not fused in at the price of dynamic shared memory, which would
+  // leave room for fewer blocks.
+  const TargetInfo &target = setting.target;
+  std::optional<int64_t> bareBytes;
+  auto getLimit = [&](const Kernel &kernel) {
+    if (kernel.sharedBytes > target.sharedBytes && !bareBytes)
+      bareBytes = anchor.build({}, {}).value_or(Kernel()).sharedBytes;
+    return bareBytes > target.sharedBytes ? target.getSharedLimit()
+                                          : target.sharedBytes;
+  };
   for (bool takesAfter : {true, false}) {
     if (takesAfter && (anchor.isSplit() || stages.after.empty()))
       continue;
@@ -68,7 +78,7 @@ static std::vector<Kernel> buildAround(Anchor &anchor, const Stages &stages,
       std::optional<Kernel> main =
           anchor.build(takesBefore ? stages.before : Ops(),
                        takesAfter ? stages.after : Ops());
-      if (!main || !fits(*main, setting.target, refusedBytes))
+      if (!main || !fits(*main, target, getLimit(*main), refusedBytes))
         continue;
       main->variant = choice.str();
       main->isAnchor = true;
@@ -113,12 +123,30 @@ static bool haveSameRows(Ops ops, const Extents &extents) {
       ops, [&](Operation *op) { return extents.getInputRows(op); }));
 }
 
+/// Whether each op can compute its rows from what the others give for those
+/// rows.
+static bool canShareKernel(Ops ops, const KernelSetting &setting) {
+  if (ops.size() == 1)
+    return true;
+  if (!haveSameRows(ops, setting.extents) ||
+      (setting.probe && (!haveSameRows(ops, *setting.probe) ||
+                         llvm::any_of(ops, llvm::IsaPred<LastTokenOp>))))
+    return false;
+  return llvm::none_of(ops, [&](Operation *op) {
+    return llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
+      Value source = skipReshapes(use.get());
+      return (source != use.get() || isBroadcast(use)) &&
+             llvm::is_contained(ops, source.getDefiningOp());
+    });
+  });
+}
+
 static std::vector<Kernel>
 buildIfFitting(Ops ops, const std::optional<Choice> &choice,
                const KernelSetting &setting,
                std::optional<int64_t> &refusedBytes) {
   std::vector<Kernel> kernels;
-  if (!haveSameRows(ops, setting.extents))
+  if (!canShareKernel(ops, setting))
     return kernels;
   if (isa<AllReduceOp, AllGatherOp>(ops[0])) {
     kernels.push_back(describeCollective(ops[0], setting.extents));
@@ -138,7 +166,8 @@ buildIfFitting(Ops ops, const std::optional<Choice> &choice,
     kernels.push_back(buildRowKernel(setting, ops));
   }
   if (!llvm::all_of(kernels, [&](const Kernel &kernel) {
-        return fits(kernel, setting.target, refusedBytes);
+        return fits(kernel, setting.target, setting.target.getSharedLimit(),
+                    refusedBytes);
       }))
     kernels.clear();
   return kernels;

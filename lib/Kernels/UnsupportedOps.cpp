@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Dialect/Rlx/IR/Computable.h"
+#include "Kernels/RowOps/Elementwise.h"
 #include "Kernels/RowOps/RowOp.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
@@ -133,7 +134,10 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
   StringRef name = op->getName().getStringRef();
   std::optional<Matmul> matmul = findMatmul(op);
   bool isOfMatrices = matmul && getShape(matmul->input.getType()).size() == 2;
-  if (!isOfMatrices && !llvm::is_contained(getOpsWithKernels(), name))
+  if (isElementwise(op)) {
+    if (std::string obstacle = findElementwiseObstacle(op); !obstacle.empty())
+      return obstacle;
+  } else if (!isOfMatrices && !llvm::is_contained(getOpsWithKernels(), name))
     return ("there is no kernel for this " + name +
             (getFusionKind(op) == FusionKind::Contraction
                  ? "; a GEMM needs matrices of f32, f16 or bf16, and an m x k "
@@ -146,7 +150,10 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
     return obstacle;
 
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
-    if (std::string obstacle = findObstacle(value, extents); !obstacle.empty())
+    if (std::string obstacle = isElementwise(op) && findUniformValue(value)
+                                   ? ""
+                                   : findObstacle(value, extents);
+        !obstacle.empty())
       return obstacle;
   if (takesExpertsAsRows(op, extents))
     return "no kernel computes the weights of experts, or reads them as rows; "

@@ -10,16 +10,17 @@
 
 namespace rlx {
 
-/// Reads a file of this `schema` with `read`, which takes its root.
+/// Reads a file of one of these `schemas` with `read`, which takes its root.
 template <typename Read>
-auto readVersioned(StringRef path, StringRef schema, Read read)
+auto readVersioned(StringRef path, ArrayRef<StringRef> schemas, Read read)
     -> Expected<std::invoke_result_t<Read, Field>> {
   Expected<std::unique_ptr<Document>> document = Document::readJson(path);
   if (!document)
     return document.takeError();
   Field root = (*document)->root();
-  if (root["schema"].textOr("") != schema)
-    root["schema"].expected("\"" + schema + "\", which this build reads");
+  if (!llvm::is_contained(schemas, root["schema"].textOr("")))
+    root["schema"].expected("\"" + llvm::join(schemas, "\" or \"") +
+                            "\", which this build reads");
   auto result = read(root);
   if (Error error = (*document)->takeError())
     return error;

@@ -3,10 +3,12 @@
 
 #include "Rlx/Target/Emit.h"
 
+#include "Conversion/GpuToLlvm/Intrinsics.h"
 #include "Msl.h"
 #include "Rlx/Conversion/KernelsToLlvm.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Target/Tools.h"
+#include "Serialize.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -29,8 +31,7 @@ createMachine(const TargetInfo &target) {
     llvm::InitializeAllAsmPrinters();
     return true;
   }();
-  llvm::Triple triple(target.backend == Backend::Cuda ? "nvptx64-nvidia-cuda"
-                                                      : "amdgcn-amd-amdhsa");
+  llvm::Triple triple(Intrinsics::get(target).getTriple());
   std::string fault;
   const llvm::Target *backend =
       llvm::TargetRegistry::lookupTarget(triple, fault);
@@ -93,52 +94,29 @@ static void makeEntryPoint(llvm::Function &function, int64_t threads,
     argument.addAttr(llvm::Attribute::NoAlias);
 }
 
-Expected<std::unique_ptr<llvm::Module>>
-rlx::buildLlvmModule(const Program &program, size_t index,
-                     llvm::LLVMContext &context) {
-  const Bundle::Kernel &kernel = program.bundle.kernels[index];
-  mlir::registerBuiltinDialectTranslation(*program.context);
-  mlir::registerLLVMDialectTranslation(*program.context);
-  mlir::OwningOpRef<mlir::ModuleOp> lowered =
-      program.modules[index].get().clone();
-  std::unique_ptr<llvm::Module> module;
-  if (Error error = captureError(program.context.get(), kernel.name, [&] {
-        if (succeeded(
-                lowerKernel(*lowered, kernel.sharedBytes, program.target)))
-          module =
-              mlir::translateModuleToLLVMIR(*lowered, context, kernel.name);
-      }))
-    return error;
-  makeEntryPoint(*module->getFunction(kernel.name), kernel.threads,
-                 program.target);
+Error rlx::prepareKernel(llvm::Module &module, StringRef name, int64_t threads,
+                         const TargetInfo &target) {
+  makeEntryPoint(*module.getFunction(name), threads, target);
   // LLVM's default, version 6, would need ROCm 6.3.
-  if (program.target.backend == Backend::Rocm)
-    module->setModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
-                          500);
-  markCollectives(*module);
+  if (target.backend == Backend::Rocm)
+    module.setModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
+                         500);
+  markCollectives(module);
   // Or else LLVM may cut shared memory into variables, and change its size.
-  llvm::GlobalVariable *shared = module->getNamedGlobal(sharedMemorySymbol);
-  if (shared)
-    llvm::appendToCompilerUsed(*module, shared);
-  if (Error error = optimize(*module, program.target))
+  llvm::GlobalVariable *shared = module.getNamedGlobal(sharedMemorySymbol);
+  if (shared && !shared->isDeclaration())
+    llvm::appendToCompilerUsed(module, shared);
+  if (Error error = optimize(module, target))
     return error;
-  llvm::removeFromUsedLists(*module, [](llvm::Constant *) { return true; });
-  return module;
+  llvm::removeFromUsedLists(module, [](llvm::Constant *) { return true; });
+  return Error::success();
 }
 
-Expected<std::string> rlx::emitKernel(const Program &program, size_t kernel) {
-  if (program.target.backend == Backend::Metal)
-    return printMsl(program.modules[kernel].get(),
-                    program.bundle.kernels[kernel]);
-  llvm::LLVMContext context;
-  Expected<std::unique_ptr<llvm::Module>> module =
-      buildLlvmModule(program, kernel, context);
-  if (!module)
-    return module.takeError();
-
+Expected<std::string> rlx::generateCode(llvm::Module &module,
+                                        const TargetInfo &target) {
   std::unique_ptr<llvm::TargetMachine> machine =
-      llvm::cantFail(createMachine(program.target));
-  bool isPtx = program.target.backend == Backend::Cuda;
+      llvm::cantFail(createMachine(target));
+  bool isPtx = target.backend == Backend::Cuda;
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream os(code);
   llvm::legacy::PassManager passes;
@@ -146,9 +124,41 @@ Expected<std::string> rlx::emitKernel(const Program &program, size_t kernel) {
                                    isPtx ? llvm::CodeGenFileType::AssemblyFile
                                          : llvm::CodeGenFileType::ObjectFile))
     return llvm::createStringError("this LLVM cannot emit code for " +
-                                   program.target.arch);
-  passes.run(**module);
+                                   target.arch);
+  passes.run(module);
   if (isPtx)
     return code.str().str();
   return runTool("ld.lld", {"-shared", "--no-undefined"}, code);
+}
+
+Expected<std::unique_ptr<llvm::Module>>
+rlx::buildLlvmModule(const Program &program, size_t index,
+                     llvm::LLVMContext &context) {
+  const Bundle::Kernel &kernel = program.bundle.kernels[index];
+  mlir::OwningOpRef<mlir::ModuleOp> lowered =
+      program.modules[index].get().clone();
+  mlir::registerBuiltinDialectTranslation(*lowered->getContext());
+  mlir::registerLLVMDialectTranslation(*lowered->getContext());
+  std::unique_ptr<llvm::Module> module;
+  if (Error error = captureError(lowered->getContext(), kernel.name, [&] {
+        if (succeeded(
+                lowerKernel(*lowered, kernel.sharedBytes, program.target)))
+          module =
+              mlir::translateModuleToLLVMIR(*lowered, context, kernel.name);
+      }))
+    return error;
+  if (Error error =
+          prepareKernel(*module, kernel.name, kernel.threads, program.target))
+    return error;
+  return module;
+}
+
+Expected<std::string> rlx::emitKernel(const Program &program, size_t kernel) {
+  if (program.target.takesSource())
+    return printMsl(program.modules[kernel].get(),
+                    program.bundle.kernels[kernel]);
+  llvm::LLVMContext context;
+  Expected<std::unique_ptr<llvm::Module>> module =
+      buildLlvmModule(program, kernel, context);
+  return module ? generateCode(**module, program.target) : module.takeError();
 }

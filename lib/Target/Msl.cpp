@@ -198,7 +198,10 @@ void Printer::printBlock(Block &block, ValueRange targets) {
 void Printer::print(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](arith::ConstantOp constant) {
-        names[constant] = spell(constant.getValue());
+        if (constant.getType().isIntOrFloat())
+          names[constant] = spell(constant.getValue());
+        else
+          unknown = op;
       })
       .Case([&](scf::ForOp loop) {
         for (auto [result, initial] :

@@ -4,7 +4,10 @@ add_rlx_layer(Transforms
   Lowering/BundleFiles.cpp
   Lowering/CompilePass.cpp
   Lowering/DispatchPass.cpp
+  Lowering/ExportBundle.cpp
   Lowering/IsolatedOp.cpp
+  Lowering/KernelPasses.cpp
+  Lowering/LowerPass.cpp
   Lowering/ReplaceBundle.cpp
   Lowering/ToLinalgPass.cpp
   Lowering/TuningBundle.cpp

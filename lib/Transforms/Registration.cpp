@@ -5,6 +5,7 @@
 #include "Rlx/Dialect/RlxGpu.h"
 #include "Rlx/Dialect/UpstreamModels.h"
 #include "Rlx/Transforms/Passes.h"
+#include "Target/Serialize.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace rlx {
@@ -15,5 +16,6 @@ namespace rlx {
 void rlx::registerRlx(mlir::DialectRegistry &registry) {
   registry.insert<RlxDialect, gpu::RlxGpuDialect, mlir::func::FuncDialect>();
   registerUpstreamModels(registry);
+  registerMetalTarget(registry);
   registerRlxPasses();
 }

@@ -101,6 +101,8 @@ class DispatchOptions(_Dispatch, _Output):
 class CompileOptions(_Dispatch, total=False):
     keep_ir: bool | None
     candidates: bool | None
+    max_rows: int | None
+    page_tokens: int | None
 
 
 class DiagramOptions(_Dispatch, total=False):

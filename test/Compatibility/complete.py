@@ -41,7 +41,9 @@ def test_each_format_without_a_schema_has_a_sample(samples, formats):
 
 
 def test_each_schema_in_the_code_is_listed(listed):
-    sources = [path for folder in ("include", "lib", "tools", "bench") for path in (ROOT / folder).rglob("*.*")]
+    sources = [
+        path for folder in ("include", "lib", "tools", "bench", "python") for path in (ROOT / folder).rglob("*.*")
+    ]
     named = {schema for path in sources if path.suffix != ".pyc" for schema in re.findall(SCHEMA, path.read_text())}
     # These are built in, and no user can give one.
     built_in = {f"rlx.{name}/1" for name in ("ggml", "gguf", "hints", "labels", "mistral", "package", "targets")}

@@ -51,4 +51,6 @@ def test_include_holds_only_what_is_installed(include):
 
 def test_the_manual_lists_the_api():
     api = re.search(r"set\(RLX_API_HEADERS(.*?)\)", (ROOT / "cmake/RlxHeaders.cmake").read_text(), re.DOTALL)[1]
-    assert set(re.findall(r"`((?:Rlx/\w+|rlx-c)/\w+\.h)`", (ROOT / "docs/compatibility.md").read_text())) == set(api.split())
+    assert set(re.findall(r"`((?:Rlx/\w+|rlx-c)/\w+\.h)`", (ROOT / "docs/compatibility.md").read_text())) == set(
+        api.split()
+    )

@@ -21,19 +21,24 @@ def among_copies_of_the_samples(monkeypatch):
     monkeypatch.chdir(thaw())
 
 
-@pytest.mark.parametrize("name", ["bundle/bundle", "bundle/metadata", "bundle/tuning", "evidence", "spec"])
+@pytest.mark.parametrize(
+    "name", ["bundle/bundle", "bundle-2/bundle", "bundle/metadata", "bundle/tuning", "evidence", "spec"]
+)
 def test_record_fits_its_schema(name):
     assert validate(json.loads(Path(f"{name}.json").read_text()))
 
 
-def test_bundle_runs():
+@pytest.mark.parametrize(("folder", "used"), [("bundle", 16), ("bundle-2", 5)])
+def test_bundle_runs(folder, used):
     x = [[(i + 3 * k) % 7 - 3 for k in range(64)] for i in range(16)]
     w = [[(j * k) % 5 - 2 for k in range(64)] for j in range(32)]
-    script(Path("bundle").resolve(), emulated=True)
+    script(Path(folder).resolve(), emulated=True)
     given = [f"{name}={saved(pack('f', sum(matrix, [])))}" for name, matrix in [("arg0", x), ("w", w)]]
-    done = drive("rlx-test-bundle", "bundle", *given, text=False)
+    given += [f"counts={saved(pack('i', [used, used]))}"] * (folder == "bundle-2")
+    done = drive("rlx-test-bundle", folder, *given, text=False)
     assert done.returncode == 0, done.stderr
-    assert list(struct.unpack("512f", done.stdout)) == [sum(map(int.__mul__, row, column)) for row in x for column in w]
+    expected = [sum(map(int.__mul__, row, column)) for row in x[:used] for column in w]
+    assert list(struct.unpack("512f", done.stdout))[: 32 * used] == expected
 
 
 def test_metadata_attributes_a_trace():

@@ -131,3 +131,147 @@ func.func @store_fragment(%address: !llvm.ptr<3>, %accumulator: !rlx_gpu.fragmen
       : (!llvm.ptr<3>, !rlx_gpu.fragment<f32, sum = true>) -> ()
   return
 }
+
+// CHECK-LABEL: func.func @unpack(
+// CHECK: rlx_gpu.unpack
+func.func @unpack(%accumulator: !rlx_gpu.fragment<f32, sum = true>) {
+  %values:4 = rlx_gpu.unpack %accumulator : !rlx_gpu.fragment<f32, sum = true> -> f32, f32, f32, f32
+  return
+}
+
+// CHECK-LABEL: func.func @pack(
+// CHECK: rlx_gpu.pack
+func.func @pack(%x: f32) {
+  %accumulator = rlx_gpu.pack %x, %x, %x, %x : f32, f32, f32, f32 -> !rlx_gpu.fragment<f32, sum = true>
+  return
+}
+
+// CHECK-LABEL: func.func @view_tile(
+// CHECK: rlx_gpu.view_tile
+func.func @view_tile(%address: !llvm.ptr<3>) {
+  %keys = rlx_gpu.view_tile %address : !llvm.ptr<3> -> !rlx_gpu.shared_tile<32x64xbf16, swizzle = 128>
+  return
+}
+
+// CHECK-LABEL: func.func @locate(
+// CHECK: rlx_gpu.locate
+func.func @locate(%keys: !rlx_gpu.shared_tile<32x64xbf16, swizzle = 128>, %row: i32, %column: i32) {
+  %address = rlx_gpu.locate %keys[%row, %column] : !rlx_gpu.shared_tile<32x64xbf16, swizzle = 128> -> !llvm.ptr<3>
+  return
+}
+
+// CHECK-LABEL: func.func @load_tile(
+// CHECK: rlx_gpu.load_tile
+func.func @load_tile(%keys: !rlx_gpu.shared_tile<32x64xbf16, swizzle = 128>, %row: i32, %column: i32) {
+  %weight = rlx_gpu.load_tile %keys[%row, %column]
+      : !rlx_gpu.shared_tile<32x64xbf16, swizzle = 128> -> !rlx_gpu.register_tile<32x64xbf16, weight>
+  return
+}
+
+// CHECK-LABEL: func.func @store_tile(
+// CHECK: rlx_gpu.store_tile
+func.func @store_tile(%sums: !rlx_gpu.register_tile<16x32xf32, sums>, %address: !llvm.ptr<3>) {
+  rlx_gpu.store_tile %sums to %address by 160 : !rlx_gpu.register_tile<16x32xf32, sums>, !llvm.ptr<3>
+  return
+}
+
+// CHECK-LABEL: func.func @fill(
+// CHECK: rlx_gpu.fill
+func.func @fill(%zero: f32) {
+  %sums = rlx_gpu.fill %zero : !rlx_gpu.register_tile<16x32xf32, sums>
+  return
+}
+
+// CHECK-LABEL: func.func @multiply_tiles(
+// CHECK: rlx_gpu.multiply_tiles
+func.func @multiply_tiles(%queries: !rlx_gpu.register_tile<16x64xbf16, input>, %keys: !rlx_gpu.register_tile<32x64xbf16, weight>, %zeros: !rlx_gpu.register_tile<16x32xf32, sums>) {
+  %scores = rlx_gpu.multiply_tiles %queries, %keys, %zeros : !rlx_gpu.register_tile<16x64xbf16, input>,
+      !rlx_gpu.register_tile<32x64xbf16, weight>, !rlx_gpu.register_tile<16x32xf32, sums>
+  return
+}
+
+// CHECK-LABEL: func.func @map(
+// CHECK: rlx_gpu.map
+func.func @map(%scores: !rlx_gpu.register_tile<16x32xf32, sums>, %top: !rlx_gpu.row_values<16>) {
+  %weights = rlx_gpu.map %scores, %top : (!rlx_gpu.register_tile<16x32xf32, sums>, !rlx_gpu.row_values<16>)
+      -> !rlx_gpu.register_tile<16x32xf32, sums> {
+  ^bb0(%row: i32, %column: i32, %score: f32, %largest: f32):
+    %gap = arith.subf %score, %largest : f32
+    %weight = math.exp2 %gap : f32
+    rlx_gpu.yield %weight
+  }
+  return
+}
+
+// CHECK-LABEL: func.func @yield(
+// CHECK: rlx_gpu.yield
+func.func @yield() {
+  %rows = rlx_gpu.map : () -> !rlx_gpu.row_values<16> {
+  ^bb0(%row: i32, %column: i32):
+    %number = arith.sitofp %row : i32 to f32
+    rlx_gpu.yield %number
+  }
+  return
+}
+
+// CHECK-LABEL: func.func @reduce_rows(
+// CHECK: rlx_gpu.reduce_rows
+func.func @reduce_rows(%scores: !rlx_gpu.register_tile<16x32xf32, sums>) {
+  %top = rlx_gpu.reduce_rows max %scores : !rlx_gpu.register_tile<16x32xf32, sums> -> !rlx_gpu.row_values<16>
+  return
+}
+
+// CHECK-LABEL: func.func @scale_tile(
+// CHECK: rlx_gpu.scale_tile
+func.func @scale_tile(%sums: !rlx_gpu.register_tile<16x32xf32, sums>, %factors: !rlx_gpu.row_values<16>) {
+  %scaled = rlx_gpu.scale_tile %sums by %factors : !rlx_gpu.register_tile<16x32xf32, sums>, !rlx_gpu.row_values<16>
+  return
+}
+
+// CHECK-LABEL: func.func @convert_tile(
+// CHECK: rlx_gpu.convert_tile
+func.func @convert_tile(%weights: !rlx_gpu.register_tile<16x32xf32, sums>) {
+  %input = rlx_gpu.convert_tile %weights
+      : !rlx_gpu.register_tile<16x32xf32, sums> -> !rlx_gpu.register_tile<16x32xbf16, input>
+  return
+}
+
+// CHECK-LABEL: func.func @buffer(
+// CHECK: rlx_gpu.buffer
+func.func @buffer() {
+  %partials = rlx_gpu.buffer scratch "attn.o@0.partials" [4, 8] of "f32" bytes 128 at 256 : !llvm.ptr<1>
+  return
+}
+
+// CHECK-LABEL: func.func @upload(
+// CHECK: rlx_gpu.upload
+func.func @upload(%x: tensor<4x8xf32>) {
+  %buffer = rlx_gpu.buffer input "arg0" [4, 8] of "f32" bytes 128 : !llvm.ptr<1>
+  rlx_gpu.upload %x to %buffer : tensor<4x8xf32>, !llvm.ptr<1>
+  return
+}
+
+// CHECK-LABEL: func.func @download(
+// CHECK: rlx_gpu.download
+func.func @download(%rows: index) {
+  %buffer = rlx_gpu.buffer output "logits" [4, 8] of "f32" bytes 128 : !llvm.ptr<1>
+  %logits = rlx_gpu.download %buffer[%rows] : !llvm.ptr<1> -> tensor<?x8xf32>
+  return
+}
+
+// CHECK-LABEL: func.func @call(
+// CHECK: rlx_gpu.call
+func.func @call() {
+  %buffer = rlx_gpu.buffer output "logits" [4, 8] of "f32" bytes 128 : !llvm.ptr<1>
+  %part = rlx_gpu.buffer scratch "part" [4, 8] of "f32" bytes 128 at 0 : !llvm.ptr<1>
+  rlx_gpu.call "all_reduce" "all_reduce"(%part, %buffer) [2] : !llvm.ptr<1>, !llvm.ptr<1>
+  return
+}
+
+// CHECK-LABEL: func.func @results(
+// CHECK: rlx_gpu.results
+func.func @results() {
+  %buffer = rlx_gpu.buffer output "logits" [4, 8] of "f32" bytes 128 : !llvm.ptr<1>
+  rlx_gpu.results %buffer : !llvm.ptr<1>
+  return
+}

@@ -4,6 +4,7 @@
 
 import json
 import os
+import random
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -60,6 +61,20 @@ def test_f32_logits_agree(folders, name, device):
     tokens = json.loads((folders[name] / "expected.json").read_text())["tokens"]
     actual = logits(folders[name], [tokens], "--on=emulator", f"--device={device}", "--steps=12,1")
     assert distance(actual, logits(folders[name], [tokens])) <= 1e-4
+
+
+@pytest.mark.parametrize("page", (16, 64))
+@pytest.mark.parametrize("device", DEVICES)
+def test_one_bundle_serves_ragged_steps(folders, device, page):
+    name, options, tolerance = {
+        16: ("gpt_oss", [], 1e-4),
+        64: ("llama", ["--variant=attention_wmma"], 2e-2),
+    }[page]
+    draw = random.Random(page)
+    prompts = [[draw.randrange(90) for _ in range(length)] for length in (page + 7, 3, 20)]
+    options += ["--on=emulator", f"--device={device}", f"--page-tokens={page}", f"--steps={page // 2}", "--ragged=1"]
+    alone = [row for prompt in prompts for row in logits(folders[name], [prompt], "--activations=model")]
+    assert distance(logits(folders[name], prompts, *options), alone) <= tolerance
 
 
 def test_generation_gives_the_tokens_of_the_cpu(folders):

@@ -91,6 +91,7 @@ def test_batching_and_fusion_keep_the_logits(name):
     alone = [row for prompt in prompts for row in logits(folder, [prompt], "--steps=1")]
     # Prompts together, then a batch of single tokens, then steps that verify several.
     assert distance(logits(folder, prompts, "--steps=3,1,4"), alone) < 1e-5
+    assert distance(logits(folder, prompts, "--steps=5", "--ragged=7"), alone) < 1e-5
     rewritten = graph(name, "--canonicalize", "--cse", "--rlx-fuse", "--canonicalize", "--cse")
     assert distance(logits(folder, prompts, "--steps=3,1,4", rewritten), alone) < 1e-5
 

@@ -102,8 +102,12 @@ def test_missing_driver_is_reported(command):
     named(
         {
             "newer-schema": (
-                lambda b: b.update(schema="rlx.bundle/2"),
+                lambda b: b.update(schema="rlx.bundle/3"),
                 'bundle.json:2:2: schema: expected "rlx.bundle/1"',
+            ),
+            "unknown-requirement": (
+                lambda b: b.update(schema="rlx.bundle/2", requires=["clusters"]),
+                "requires[0]: unknown value 'clusters'",
             ),
             "unknown-buffer": (
                 lambda b: b["launches"][0]["arguments"].append(len(b["buffers"])),

@@ -238,6 +238,12 @@ int cuModuleGetFunction(Module **function, Module *module, const char *name) {
   *function = module;
   return module->script.getString("name") == name ? Success : InvalidValue;
 }
+int cuFuncSetAttribute(Module *function, int attribute, int value) {
+  ENTER();
+  function->script["allowed"] = value;
+  // As on an H100.
+  return attribute == 8 && value <= 227 * 1024 ? Success : InvalidValue;
+}
 int cuModuleUnload(Module *module) {
   ENTER();
   return destroy(module);
@@ -275,8 +281,12 @@ int cuLaunchKernel(Module *module, unsigned x, unsigned y, unsigned z,
     if (launch.launch.arguments.emplace_back(find(*argument)).empty())
       return InvalidValue;
   (isCapturing && *isCapturing ? gpu.captured : gpu.pending).push_back(launch);
-  return threadsY == 1 && threadsZ == 1 && dynamicBytes == 0 ? Success
-                                                             : InvalidValue;
+  // Beyond 48 KiB, shared memory must be asked for twice.
+  int64_t wanted = module->get("shared") > 49152 ? module->get("shared") : 0;
+  return threadsY == 1 && threadsZ == 1 && dynamicBytes == wanted &&
+                 wanted <= module->get("allowed")
+             ? Success
+             : InvalidValue;
 }
 
 int cuGraphInstantiateWithFlags(Graph **ready, Graph *graph,

@@ -15,8 +15,8 @@ def thaw():
     return Path(shutil.copytree(FROZEN, Path(tempfile.mkdtemp(dir=SCRATCH.name)) / "samples"))
 
 
-def timings(plan, fast=8):
-    """For rlx-tune: the default takes 10 microseconds on each shape, and FAST takes `fast`."""
+def timings(plan, fast=8, winner=FAST):
+    """For rlx-tune: the default takes 10 microseconds on each shape, and `winner` takes `fast`."""
     shapes = plan["cases"][0]["shapes"]
-    times = [(shape["candidates"][name], us) for shape in shapes for name, us in [(shape["default"], 10), (FAST, fast)]]
+    times = [(it["candidates"][name], us) for it in shapes for name, us in [(it["default"], 10), (winner, fast)]]
     return "bundle,time_us,error\n" + "".join(f"{folder},{us},0\n" * 5 for folder, us in times)

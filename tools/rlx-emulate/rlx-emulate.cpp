@@ -1,14 +1,18 @@
 //===- rlx-emulate.cpp - Checks and profiles kernels ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "EditedKernels.h"
 #include "Execution/Emulator/KernelCheck.h"
 #include "Execution/Setup.h"
+#include "Kernels/RowOps/Elementwise.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Import/ModelInput.h"
 #include "Rlx/Support/Limits.h"
 #include "Rlx/Support/Tool.h"
 #include "Rlx/Transforms/DispatchSetup.h"
 #include "Rlx/Transforms/Fuse.h"
+#include "Runtime/Bundle/BundleJson.h"
+#include "mlir/Tools/Plugins/PassPlugin.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
@@ -44,6 +48,23 @@ struct Options {
       "context",
       cl::desc("The context length of the longest sequence (default: its "
                "tokens in the step)"),
+      cl::cat(category)};
+  cl::opt<unsigned> maxRows{
+      "max-rows",
+      cl::desc("Compile for any step of up to so many tokens, and run --rows "
+               "of them, in sequences of random lengths"),
+      cl::cat(category)};
+  cl::opt<unsigned> pageTokens{
+      "page-tokens", cl::init(rlx::pageTokens),
+      cl::desc("The tokens in a page of the KV cache (default: 16)"),
+      cl::cat(category)};
+  cl::opt<std::string> kernels{"kernels", cl::value_desc("edited.mlir"),
+                               cl::desc("Run the kernels in this file in the "
+                                        "place of those with the same names"),
+                               cl::cat(category)};
+  cl::list<std::string> plugins{
+      "load-pass-plugin", cl::value_desc("plugin.so"),
+      cl::desc("Load a plugin that registers a family of kernels"),
       cl::cat(category)};
   cl::opt<bool> fuse{"fuse", cl::desc("Fuse ops first, as --rlx-compile does"),
                      cl::cat(category)};
@@ -108,6 +129,17 @@ static Expected<Step> parseStep(const Options &options) {
   if (options.context > limits::context)
     return llvm::createStringError("--context: expected at most " +
                                    Twine(limits::context));
+  if (options.pageTokens < 1 || options.pageTokens > mostPageTokens)
+    return llvm::createStringError(
+        "--page-tokens: expected an integer from 1 to " +
+        Twine(mostPageTokens));
+  if (options.maxRows.getNumOccurrences()) {
+    if (options.maxRows < options.rows || options.maxRows > limits::rows)
+      return llvm::createStringError(
+          "--max-rows: expected an integer from --rows to " +
+          Twine(limits::rows));
+    return Step::get(Mode::Verify, options.maxRows, options.context);
+  }
   return Step{options.queries > 1 ? Mode::Prefill
               : options.rows > 1  ? Mode::MultiSeq
                                   : Mode::Decode,
@@ -119,6 +151,12 @@ static Error run(const Options &options) {
   Step step;
   if (Error error = parseStep(options).moveInto(step))
     return error;
+  for (const std::string &path : options.plugins) {
+    Expected<PassPlugin> plugin = PassPlugin::load(path);
+    if (!plugin)
+      return plugin.takeError();
+    plugin->registerPassRegistryCallbacks();
+  }
   Expected<Device> device = loadDevice(options.device);
   if (!device)
     return device.takeError();
@@ -136,20 +174,39 @@ static Error run(const Options &options) {
       *device, {options.cache, *&options.variants, options.libraryCalls}, loc);
   if (!table)
     return table.takeError();
+  for (auto function : model->module->getOps<func::FuncOp>())
+    flattenElementwise(function);
   if (options.fuse)
     fuseAll(*model->module, {*device, step});
   Routes routes{&*table};
   routes.add(*model->module, step);
   warnOfRefusedPins(routes, loc);
 
+  // Edited kernels need the context in which they were parsed.
+  std::optional<EditedKernels> edited;
+  if (!options.kernels.empty()) {
+    DialectRegistry registry;
+    insertKernelDialects(registry);
+    for (StringRef name : registry.getDialectNames())
+      model->context->getOrLoadDialect(name);
+    if (Error error = EditedKernels::read(options.kernels, model->context.get())
+                          .moveInto(edited))
+      return error;
+  }
+
   json::Array functions;
   SmallVector<std::string> wrong;
   auto emulate = [&](func::FuncOp function) -> Error {
-    Expected<Program> program = convertToKernels(function, step, *table);
+    Expected<Program> program = convertToKernels(
+        function, step, *table, {options.pageTokens, options.maxRows != 0},
+        edited ? model->context.get() : nullptr);
     if (!program)
       return program.takeError();
+    if (edited)
+      if (Error error = edited->substitute(*program))
+        return error;
     Expected<KernelCheck> check =
-        checkKernels(function, *program, options.seed);
+        checkKernels(function, *program, options.seed, options.rows);
     if (!check)
       return check.takeError();
     if (!(check->error <= options.tolerance))
@@ -169,6 +226,9 @@ static Error run(const Options &options) {
           << toString(std::move(error)) << '\n';
     }
   }
+  if (edited)
+    if (Error error = edited->checkAllUsed())
+      return error;
   size_t total = failures + functions.size();
   json::OStream(llvm::outs(), 2)
       .value(json::Object{{"schema", "rlx.emulation/1"},

@@ -4,15 +4,18 @@
 #include "Generation.h"
 
 #include <cmath>
+#include <random>
 
 using namespace rlx;
 
-/// The rows of the step that starts at `start` in each prompt.
-static std::vector<Row> takePromptRows(const Request &request, int64_t start,
-                                       int64_t count) {
+/// Takes up to `getCount()` more tokens of each prompt, of which `taken` says
+/// how many earlier steps had.
+static std::vector<Row> takePromptRows(const Request &request,
+                                       MutableArrayRef<int64_t> taken,
+                                       llvm::function_ref<int64_t()> getCount) {
   std::vector<Row> rows;
-  for (auto [sequence, prompt] : llvm::enumerate(request.prompts))
-    for (int64_t at = start; at < std::min(start + count, std::ssize(prompt));
+  for (auto [sequence, prompt, at] : llvm::enumerate(request.prompts, taken))
+    for (int64_t end = std::min(at + getCount(), std::ssize(prompt)); at < end;
          ++at)
       rows.push_back({prompt[at], static_cast<int32_t>(sequence),
                       request.keepsLogits || at + 1 == std::ssize(prompt)});
@@ -23,10 +26,17 @@ Expected<Generation>
 rlx::generate(Runner &model, const Request &request,
               llvm::function_ref<void(const Twine &)> showProgress) {
   int64_t sequences = std::ssize(request.prompts);
-  int64_t longest = 0;
-  for (const Tokens &prompt : request.prompts)
+  int64_t chunk = request.stepSizes.empty()
+                      ? INT32_MAX
+                      : *llvm::max_element(request.stepSizes);
+  int64_t longest = 0, total = 0, mostRows = 0;
+  for (const Tokens &prompt : request.prompts) {
     longest = std::max(longest, std::ssize(prompt));
-  if (Error error = model.reset(sequences, longest + request.newTokens))
+    total += std::ssize(prompt);
+    mostRows += std::min(chunk, std::ssize(prompt));
+  }
+  if (Error error =
+          model.reset(sequences, longest + request.newTokens, mostRows))
     return error;
 
   Generation result{std::vector<Tokens>(sequences)};
@@ -56,15 +66,24 @@ rlx::generate(Runner &model, const Request &request,
   };
 
   ArrayRef<int32_t> sizes = request.stepSizes;
-  for (int64_t start = 0; start < longest;) {
-    showProgress("prompt " + Twine(start) + "/" + Twine(longest));
+  std::vector<int64_t> taken(sequences);
+  std::mt19937 random(request.raggedSeed.value_or(0));
+  for (int64_t done = 0; done < total;) {
+    showProgress("prompt " + Twine(done) + "/" + Twine(total));
     int64_t count = sizes.empty()       ? longest
                     : sizes.size() == 1 ? sizes.front()
                                         : sizes.consume_front();
-    if (Error error =
-            step(takePromptRows(request, start, count), request.keepsLogits))
-      return error;
-    start += count;
+    std::vector<Row> rows = takePromptRows(request, taken, [&]() -> int64_t {
+      if (!request.raggedSeed)
+        return count;
+      // A sequence waits, decodes, or takes a chunk.
+      int64_t kind = random() % 4;
+      return kind < 2 ? kind : 1 + random() % count;
+    });
+    if (!rows.empty())
+      if (Error error = step(rows, request.keepsLogits))
+        return error;
+    done += std::ssize(rows);
   }
   for (const std::vector<float> &own : kept)
     llvm::append_range(result.logits, own);

@@ -14,6 +14,8 @@ struct Request {
   std::vector<Tokens> prompts;
   /// The tokens of each prompt that each step takes. The last size repeats.
   std::vector<int32_t> stepSizes;
+  /// If set, those sizes are upper bounds, and this seeds the real ones.
+  std::optional<unsigned> raggedSeed;
   int64_t newTokens;
   /// A sequence ends with the first of these that it generates.
   Tokens stopTokens;

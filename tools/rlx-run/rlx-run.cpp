@@ -14,6 +14,8 @@
 #include "Rlx/Support/Tool.h"
 #include "Rlx/Target/Emit.h"
 #include "Rlx/Transforms/DispatchSetup.h"
+#include "Runtime/Bundle/BundleJson.h"
+#include "Transforms/Options/Options.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
@@ -55,6 +57,10 @@ struct Options {
       cl::desc("The chunk sizes for prefill; the last size repeats (default: "
                "the whole prompt)"),
       cl::cat(category)};
+  cl::opt<unsigned> ragged{
+      "ragged", cl::value_desc("seed"),
+      cl::desc("Give each prompt its own random chunks, of up to those sizes"),
+      cl::cat(category)};
   cl::opt<std::string> ir{
       "ir", cl::value_desc("model.mlir"),
       cl::desc(
@@ -72,6 +78,10 @@ struct Options {
       "device",
       cl::desc("The device to compile kernels for (default: the installed GPU, "
                "else h100-sxm)"),
+      cl::cat(category)};
+  cl::opt<std::string> pageTokens{
+      "page-tokens", cl::init("16"), cl::value_desc("N"),
+      cl::desc("The tokens in a page of the kernels' KV cache (default: 16)"),
       cl::cat(category)};
   cl::list<std::string> variants{
       "variant", cl::CommaSeparated,
@@ -116,6 +126,8 @@ static Expected<Request> parseRequest(const Options &options) {
     if (Error error = parseNumbers("steps", options.steps, 1, limits::rows)
                           .moveInto(request.stepSizes))
       return error;
+  if (options.ragged.getNumOccurrences())
+    request.raggedSeed = options.ragged;
   if (!options.stop.empty())
     if (Error error = parseNumbers("stop", options.stop, 0, INT32_MAX)
                           .moveInto(request.stopTokens))
@@ -186,6 +198,11 @@ createRunner(const Options &options, func::FuncOp main,
     return reference;
   }
 
+  int64_t page = 0;
+  if (Error error = parseCount("page-tokens", options.pageTokens, pageTokens,
+                               mostPageTokens)
+                        .moveInto(page))
+    return error;
   Expected<Device> device = chooseDevice(options.device, gpu.get());
   if (!device)
     return device.takeError();
@@ -200,13 +217,13 @@ createRunner(const Options &options, func::FuncOp main,
   if (!gpu)
     return CompiledModel::create(main, files, *device, *table,
                                  createEmulatedGpu(table->target),
-                                 emitForEmulator);
+                                 emitForEmulator, page);
   if (table->target.backend != Backend::Cuda)
     return llvm::createStringError("--device: the GPU is an " + gpu->getArch() +
                                    ", and cannot run kernels for " +
                                    device->arch);
   return CompiledModel::create(main, files, *device, *table, std::move(gpu),
-                               emitKernel);
+                               emitKernel, page);
 }
 
 static Expected<Safetensors> openWeights(const ModelInput &checkpoint) {

@@ -12,7 +12,7 @@ namespace rlx {
 /// The global that holds all shared memory of a lowered kernel.
 inline constexpr StringRef sharedMemorySymbol = "shared";
 
-/// Lowers the function of a kernel to the LLVM dialect, with the intrinsics of
+/// Lowers the function of a kernel to the LLVM dialect, with the ops of
 /// NVVM or ROCDL.
 mlir::LogicalResult lowerKernel(mlir::ModuleOp module, int64_t sharedBytes,
                                 const TargetInfo &target);

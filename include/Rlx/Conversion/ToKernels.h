@@ -14,8 +14,8 @@ namespace rlx {
 
 /// One run of a function, as kernels that are not yet compiled.
 struct Program {
-  /// The kernels have their own context, since a running pass may load no
-  /// dialects.
+  /// That of the kernels, unless they were built in a given one. A running pass
+  /// may load no dialects.
   std::unique_ptr<mlir::MLIRContext> context;
   TargetInfo target;
   Bundle bundle;
@@ -44,6 +44,16 @@ struct Program {
 /// pinned.
 Expected<Program> convertToKernels(mlir::FunctionOpInterface function,
                                    Step step, const DispatchTable &table);
+
+/// The same for another form of batch. With a `context`, which must have loaded
+/// the dialects of `insertKernelDialects`, the kernels are built there.
+Expected<Program> convertToKernels(mlir::FunctionOpInterface function,
+                                   Step step, const DispatchTable &table,
+                                   BatchForm batch,
+                                   mlir::MLIRContext *context = nullptr);
+
+/// Those that kernels are written in.
+void insertKernelDialects(mlir::DialectRegistry &registry);
 
 } // namespace rlx
 

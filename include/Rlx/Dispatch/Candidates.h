@@ -13,7 +13,7 @@ namespace rlx {
 /// The plainest variant, against which the others are checked. Always legal.
 Choice getReferenceChoice(const Workload &workload, const TargetInfo &target);
 
-/// Those of a fixed list that are legal for the workload. It leaves out tiles
+/// Those of each family that are legal for the workload. It leaves out tiles
 /// that are much taller than any shape of the bucket.
 std::vector<Choice> listCandidates(const Workload &workload,
                                    const TargetInfo &target,

@@ -62,7 +62,7 @@ struct MmaChoice {
   int64_t warpsM, warpsN, stages;
 };
 
-/// A variant that has no parameters, by its token.
+/// Any other variant, by its token.
 struct NamedChoice {
   StringRef token;
 };
@@ -73,6 +73,8 @@ struct Choice : std::variant<TiledChoice, GemvChoice, MmaChoice, NamedChoice> {
   /// Fails for a token that is unknown, or breaks a rule of all targets.
   static Expected<Choice> parse(StringRef token);
   std::string str() const;
+  /// The numbers in its token.
+  SmallVector<int64_t> getParameters() const;
   Workload::Kind getKind() const;
   bool is(StringRef token) const {
     const auto *named = std::get_if<NamedChoice>(this);

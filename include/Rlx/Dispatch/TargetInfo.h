@@ -25,18 +25,43 @@ struct TargetInfo {
   Backend backend;
   MatrixUnit matrixUnit;
   int64_t warpSize;
+  /// What a block can have without asking for more.
   int64_t sharedBytes;
   int64_t multiprocessors;
   /// For LLVM.
   std::string features;
   /// Which our own kernels do not use.
   int64_t tensorBytes = 0;
+  /// What it can ask for at its launch; 0 if it cannot ask.
+  int64_t dynamicSharedBytes = 0;
 
   /// The side of the square that one matrix instruction takes.
   int64_t getFragmentSize() const {
     return matrixUnit == MatrixUnit::Simdgroup ? 8 : 16;
   }
+  int64_t getSharedLimit() const {
+    return std::max(sharedBytes, dynamicSharedBytes);
+  }
+  /// What the launch of a kernel with so much shared memory must ask for.
+  int64_t getDynamicShare(int64_t bytes) const {
+    return bytes > sharedBytes ? bytes : 0;
+  }
   bool hasAsyncCopy() const { return backend == Backend::Cuda; }
+  /// Whether it is unknown which lane holds which element of a fragment.
+  bool hasOpaqueFragments() const {
+    return matrixUnit == MatrixUnit::Simdgroup;
+  }
+  /// Whether the matrix unit takes f32 without rounding it.
+  bool hasF32MatrixUnit() const { return matrixUnit == MatrixUnit::Simdgroup; }
+  /// Whether kernels leave as source text, and never pass through LLVM.
+  bool takesSource() const { return backend == Backend::Metal; }
+  /// The most buffers that a kernel can take.
+  size_t getArgumentLimit() const { return takesSource() ? 31 : SIZE_MAX; }
+  /// Of a kernel's file.
+  StringRef getExtension() const {
+    constexpr StringRef extensions[] = {".ptx", ".hsaco", ".metal"};
+    return extensions[static_cast<size_t>(backend)];
+  }
 };
 
 } // namespace rlx

@@ -45,14 +45,21 @@ struct Kernel {
 struct KernelSetting {
   const TargetInfo &target;
   const Extents &extents;
-  /// The context in which kernels are built, which is not that of the ops.
+  /// The context in which kernels are built, which need not be that of the ops.
   mlir::MLIRContext *context;
+  BatchForm batch{};
+  /// For a ragged batch, the extents of one prompt of `probeRows` tokens. They
+  /// tell the rows of tokens from those that are wanted.
+  const Extents *probe = nullptr;
+  static constexpr int64_t probeRows = 1009;
 };
 
 /// How kernels hold a value of a tensor, weight or quantized type.
 MatrixLayout getLayout(mlir::Value value, const Extents &extents);
 /// The matrices of any value: two of a cache or a batch, and else one.
 SmallVector<Operand, 2> getOperands(mlir::Value value, const Extents &extents);
+SmallVector<Operand, 2> getOperands(mlir::Value value,
+                                    const KernelSetting &setting);
 /// The one number that a value holds everywhere, if it is known to.
 std::optional<double> findUniformValue(mlir::Value value);
 

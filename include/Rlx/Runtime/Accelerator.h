@@ -33,6 +33,7 @@ public:
     int64_t threads;
     int64_t sharedBytes;
     std::vector<Span> arguments;
+    int64_t dynamicSharedBytes = 0;
   };
   struct Hardware {
     /// As the driver gives it.

@@ -13,8 +13,20 @@
 
 namespace rlx {
 
-/// The tokens in a page of a cache.
+/// The tokens in a page of a cache, unless a bundle says otherwise.
 inline constexpr int64_t pageTokens = 16;
+
+/// How a bundle is told of its sequences.
+struct BatchForm {
+  int64_t tokensPerPage = pageTokens;
+  /// Whether the rows of its step are only a bound, and its buffers say how
+  /// many there are and which sequence each belongs to.
+  bool isRagged = false;
+
+  int64_t countPages(int64_t tokens) const {
+    return (tokens + tokensPerPage - 1) / tokensPerPage;
+  }
+};
 
 /// docs/reference/bundles.md describes each field under its key.
 struct Bundle {
@@ -39,6 +51,8 @@ struct Bundle {
     std::string variant;
     int64_t threads = 0;
     int64_t sharedBytes = 0;
+    /// The part of those that its launch must ask for.
+    int64_t dynamicSharedBytes = 0;
   };
   /// `result = input * weight`, where the weight is k x n or else n x k.
   struct LibraryCall {
@@ -67,6 +81,7 @@ struct Bundle {
   std::vector<Launch> launches;
   /// The buffer of each result of the function.
   std::vector<size_t> results;
+  BatchForm batch{};
 
   /// Sets the offsets of scratch and its size. Buffers share bytes unless some
   /// launch lies between the first and last uses of both.

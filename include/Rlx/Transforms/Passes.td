@@ -196,21 +196,98 @@ def DispatchReportPass : ReportPass<"rlx-dispatch-report", DispatchOptions> {
   }];
 }
 
+defvar KeepIrOption = Option<"keepIr", "keep-ir", "bool", "false",
+  "Also keep each kernel's MLIR and optimised LLVM IR">;
+defvar CandidatesOption = Option<"candidates", "candidates", "bool", "false",
+  "Also write the candidate variants and shapes for rlx-tune to time">;
+
+defvar KernelOptions =
+    TargetOptions # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions # [
+  TextOption<"maxRows", "max-rows",
+    "Serve any step of up to so many tokens (default: exactly one step)">,
+  TextOption<"pageTokens", "page-tokens", "The tokens in a page of the KV cache (default: 16)">,
+];
+
 def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
   let summary = "Compiles one step of a model to a bundle of kernels";
   let description = [{
-    Compiles the first run (a mode and a batch size) that the options select. The
-    pass shards, fuses and dispatches a copy of the function as needed. The IR is
-    not changed.
+    Runs the stages of `rlx-lower` on a copy of the module, and exports the result.
+    Every op must have a kernel. A function that is already launches of kernels is
+    exported as it is. The IR is not changed.
   }];
   let options = [
     TextOption<"output", "output", "The folder to write the bundle to">,
-    Option<"keepIr", "keep-ir", "bool", "false",
-      "Also write each kernel's MLIR and optimised LLVM IR">,
-    Option<"candidates", "candidates", "bool", "false",
-      "Also write the candidate variants and shapes for rlx-tune to time">,
-  ] # TargetOptions # DispatchOptions # WorkloadOptions # ParallelismOptions # FormatOptions;
+    KeepIrOption, CandidatesOption,
+  ] # KernelOptions;
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
+}
+
+def LowerPass : Pass<"rlx-lower", "::mlir::ModuleOp"> {
+  let summary = "Lowers a function to launches of compiled kernels";
+  let description = [{
+    Runs `convert-rlx-to-gpu`, `rlx-gpu-lower-tiles`, `rlx-gpu-allocate-shared`,
+    `convert-rlx-gpu-to-llvm`, `rlx-gpu-to-binary` and `rlx-gpu-lower-buffers`. The
+    result has a `gpu.binary` for each kernel, and `gpu.launch_func` in the place of
+    the ops. An op that has no kernel stays, with a remark.
+  }];
+  let options = [
+    TextOption<"stopAfter", "stop-after",
+      "The last stage: kernels for rlx_gpu, or llvm for the llvm dialect (default: all)">,
+    KeepIrOption, CandidatesOption,
+  ] # KernelOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
+def ToGpuPass : Pass<"convert-rlx-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Replaces ops with launches of kernels in the rlx_gpu dialect";
+  let description = [{
+    Shards, fuses and dispatches the function for the first run (a mode and a batch
+    size) that the options select, or for any step up to `max-rows`. Each kernel gets
+    a `gpu.module` of its own. An op that has no kernel stays, with a remark.
+  }];
+  let options = KernelOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
+def LowerTilesPass : Pass<"rlx-gpu-lower-tiles", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lowers a kernel's tiles to the target's fragments";
+  let description = [{
+    Maps, reductions and conversions become the code of each lane. On Metal they pass
+    through shared memory, since the layout of its fragments is not known.
+  }];
+}
+
+def AllocateSharedPass : Pass<"rlx-gpu-allocate-shared", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Places a kernel's buffers in shared memory";
+  let description = [{
+    Two buffers overlap if a barrier lies between their uses. A buffer that has an
+    offset keeps it. The pass fails if the total is more than the target has.
+  }];
+}
+
+def KernelsToLlvmPass : Pass<"convert-rlx-gpu-to-llvm", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lowers a kernel to the llvm dialect, with nvvm or rocdl";
+  let description = [{
+    A kernel for Metal stays as it is, since its source is printed from `rlx_gpu`.
+  }];
+}
+
+def ToBinaryPass : Pass<"rlx-gpu-to-binary", "::mlir::ModuleOp"> {
+  let summary = "Compiles each kernel to a gpu.binary";
+  let description = [{
+    Its object is PTX, a code object or Metal source. A launch is given the dynamic
+    shared memory that its kernel needs.
+  }];
+  let options = [KeepIrOption];
+}
+
+def LowerBuffersPass : Pass<"rlx-gpu-lower-buffers", "::mlir::ModuleOp"> {
+  let summary = "Lowers a function's buffers to gpu.alloc and gpu.memcpy, or to arguments";
+  let description = [{
+    The function allocates its scratch, its constants, and the buffers of tensors that
+    pass to or from the host. Any other buffer becomes a pointer argument, which its
+    attribute `rlx_gpu.buffer` describes.
+  }];
 }
 
 def DiagramPass : Pass<"rlx-kernel-diagram", "::mlir::ModuleOp"> {

@@ -14,12 +14,27 @@ class Intrinsics {
 public:
   virtual ~Intrinsics() = default;
   static const Intrinsics &get(const TargetInfo &target);
+  static const Intrinsics &getNvvm();
+  static const Intrinsics &getRocdl();
+
+  /// With its translation to LLVM IR.
+  virtual void insertDialect(mlir::DialectRegistry &registry) const = 0;
+  /// For a `gpu.binary`.
+  virtual mlir::Attribute getTargetAttr(mlir::MLIRContext *context,
+                                        const TargetInfo &target) const = 0;
+  virtual StringRef getTriple() const = 0;
 
   virtual mlir::Value getThread(KernelBuilder &b) const = 0;
-  virtual mlir::Value getBlock(KernelBuilder &b, char axis) const = 0;
+  virtual mlir::Value getBlock(KernelBuilder &b, unsigned axis) const = 0;
   virtual void barrier(KernelBuilder &b) const = 0;
   virtual mlir::Value shuffle(KernelBuilder &b, Scalar bits,
                               int64_t mask) const = 0;
+
+  // Only for a target that has asynchronous copies.
+  virtual void copy(KernelBuilder &b, mlir::Value target, mlir::Value source,
+                    Scalar bytes) const {}
+  virtual void commit(KernelBuilder &b) const {}
+  virtual void wait(KernelBuilder &b, unsigned pending) const {}
 
   /// The words that a lane holds of a fragment.
   virtual int64_t countWords(const TargetInfo &target, bool isSum) const = 0;
@@ -42,9 +57,11 @@ public:
                              int64_t rowBytes) const = 0;
 };
 
-/// Null for an intrinsic with no `result`.
-mlir::Value callIntrinsic(KernelBuilder &b, const Twine &name,
-                          mlir::Type result, mlir::ValueRange arguments = {});
+/// As `lowerKernel`, for any op that holds one kernel. The vendor's dialect
+/// must be loaded.
+mlir::LogicalResult convertToLlvm(mlir::Operation *module, int64_t sharedBytes,
+                                  const TargetInfo &target);
+
 KernelBuilder::Scalars getElements(KernelBuilder &b, mlir::Value vector);
 mlir::Value makeVector(KernelBuilder &b, ArrayRef<Scalar> elements);
 

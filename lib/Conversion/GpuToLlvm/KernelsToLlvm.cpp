@@ -10,11 +10,12 @@
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Pass/PassManager.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -30,14 +31,14 @@ static unsigned getBytes(Type type) {
                 : type.getIntOrFloatBitWidth() / 8;
 }
 
-// Each returns the op's result, or null if it has none.
+// Each returns the op's results, or null if it has none.
 
 static Value lower(ThreadOp, ValueRange, KernelBuilder &b) {
   return vendor(b).getThread(b);
 }
 
 static Value lower(BlockOp op, ValueRange, KernelBuilder &b) {
-  return vendor(b).getBlock(b, "xyz"[op.getAxis()]);
+  return vendor(b).getBlock(b, op.getAxis());
 }
 
 static Value lower(SharedOp op, ValueRange, KernelBuilder &b) {
@@ -80,18 +81,29 @@ static Value lower(ShuffleOp op, ShuffleOp::Adaptor in, KernelBuilder &b) {
 }
 
 static Value lower(CopyOp, CopyOp::Adaptor in, KernelBuilder &b) {
-  return callIntrinsic(b, "nvvm.cp.async.cg.shared.global.16.s", {},
-                       {in.getTarget(), in.getSource(),
-                        select(b.wrap(in.getValid()), b.integer(16), 0)});
+  vendor(b).copy(b, in.getTarget(), in.getSource(),
+                 select(b.wrap(in.getValid()), b.integer(16), 0));
+  return {};
 }
 
 static Value lower(CommitOp, ValueRange, KernelBuilder &b) {
-  return callIntrinsic(b, "nvvm.cp.async.commit.group", {});
+  vendor(b).commit(b);
+  return {};
 }
 
 static Value lower(WaitOp op, ValueRange, KernelBuilder &b) {
-  return callIntrinsic(b, "nvvm.cp.async.wait.group", {},
-                       Value(b.integer(op.getPending())));
+  vendor(b).wait(b, op.getPending());
+  return {};
+}
+
+static Value lower(PackOp, ValueRange words, KernelBuilder &b) {
+  return makeVector(
+      b, llvm::map_to_vector(words, [&](Value word) { return b.wrap(word); }));
+}
+
+static KernelBuilder::Values lower(UnpackOp, UnpackOp::Adaptor in,
+                                   KernelBuilder &b) {
+  return llvm::to_vector_of<Value>(getElements(b, in.getSums()));
 }
 
 static Value lower(ZerosOp, ValueRange, KernelBuilder &b) {
@@ -147,8 +159,9 @@ struct Lower : OpConversionPattern<Op> {
     KernelBuilder b(op.getLoc(), target);
     b.setListener(rewriter.getListener());
     b.setInsertionPoint(op);
-    if (Value result = lower(op, adaptor.getOperands(), b))
-      rewriter.replaceOp(op, result);
+    auto results = lower(op, adaptor.getOperands(), b);
+    if (op->getNumResults() != 0)
+      rewriter.replaceOp(op, results);
     else
       rewriter.eraseOp(op);
     return success();
@@ -164,26 +177,71 @@ static void addLowerings(RewritePatternSet &patterns,
   patterns.add<Lower<Ops>...>(types, patterns.getContext(), target);
 }
 
-LogicalResult rlx::lowerKernel(ModuleOp module, int64_t sharedBytes,
-                               const TargetInfo &target) {
-  MLIRContext *context = module.getContext();
-  module.walk([](Operation *op) {
-    if (isa<PhaseOp, StepOp>(op))
-      op->erase();
-    else
+/// The verifiers know nothing of the target.
+static LogicalResult checkFitsTarget(Operation *op, const TargetInfo &target) {
+  auto countWords = [&](FragmentType type) {
+    return static_cast<size_t>(
+        Intrinsics::get(target).countWords(target, type.getIsSum()));
+  };
+  StringRef fault =
+      llvm::TypeSwitch<Operation *, StringRef>(op)
+          .Case<CopyOp, CommitOp, WaitOp>([&](auto) {
+            return target.hasAsyncCopy() ? "" : "needs asynchronous copies";
+          })
+          .Case([&](ShuffleOp own) {
+            return own.getMask() < target.warpSize ? "" : "needs a wider warp";
+          })
+          .Case([&](LoadFragmentOp own) {
+            return own.getType().getElement().isF32()
+                       ? "needs fragments that can be loaded as f32"
+                       : "";
+          })
+          .Case([&](PackOp own) {
+            return own.getWords().size() == countWords(own.getType())
+                       ? ""
+                       : "needs fragments of another size";
+          })
+          .Case([&](UnpackOp own) {
+            return own.getValues().size() == countWords(own.getSums().getType())
+                       ? ""
+                       : "needs fragments of another size";
+          })
+          .Default(StringRef());
+  if (fault.empty())
+    return success();
+  return op->emitOpError(fault) << ", which " << target.arch << " lacks";
+}
+
+LogicalResult rlx::convertToLlvm(Operation *module, int64_t sharedBytes,
+                                 const TargetInfo &target) {
+  MLIRContext *context = module->getContext();
+  WalkResult checked = module->walk([&](Operation *op) -> WalkResult {
+    if (!isa<PhaseOp, StepOp>(op)) {
       op->removeAttr(mainloopMark);
+      return checkFitsTarget(op, target);
+    }
+    op->erase();
+    return success();
   });
-  PassManager flatten(context);
-  flatten.addPass(createSCFToControlFlowPass());
-  if (failed(flatten.run(module)))
+  RewritePatternSet flattening(context);
+  populateSCFToControlFlowConversionPatterns(flattening);
+  ConversionTarget flat(*context);
+  flat.addIllegalDialect<scf::SCFDialect>();
+  flat.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  if (checked.wasInterrupted() ||
+      failed(applyPartialConversion(module, flat, std::move(flattening))))
     return failure();
-  auto b = OpBuilder::atBlockEnd(module.getBody());
+
+  // Dynamic shared memory is an external array of no size.
+  auto b = OpBuilder::atBlockEnd(&module->getRegion(0).front());
+  bool isDynamic = target.getDynamicShare(sharedBytes) != 0;
   if (sharedBytes != 0)
-    LLVM::GlobalOp::create(b, module.getLoc(),
-                           LLVM::LLVMArrayType::get(b.getI8Type(), sharedBytes),
-                           /*isConstant=*/false, LLVM::Linkage::Internal,
-                           sharedMemorySymbol, Attribute(),
-                           /*alignment=*/128, sharedSpace);
+    LLVM::GlobalOp::create(
+        b, module->getLoc(),
+        LLVM::LLVMArrayType::get(b.getI8Type(), isDynamic ? 0 : sharedBytes),
+        /*isConstant=*/false,
+        isDynamic ? LLVM::Linkage::External : LLVM::Linkage::Internal,
+        sharedMemorySymbol, Attribute(), /*alignment=*/128, sharedSpace);
 
   LLVMTypeConverter types(context);
   types.addConversion([&](FragmentType type) {
@@ -193,8 +251,8 @@ LogicalResult rlx::lowerKernel(ModuleOp module, int64_t sharedBytes,
   });
   RewritePatternSet patterns(context);
   addLowerings<AdvanceOp, BarrierOp, BlockOp, CommitOp, CopyOp, LoadFragmentOp,
-               LoadOp, MultiplyOp, ScaleRowsOp, SharedOp, ShuffleOp,
-               StoreFragmentOp, StoreOp, ThreadOp, WaitOp, ZerosOp>(
+               LoadOp, MultiplyOp, PackOp, ScaleRowsOp, SharedOp, ShuffleOp,
+               StoreFragmentOp, StoreOp, ThreadOp, UnpackOp, WaitOp, ZerosOp>(
       patterns, types, target);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
@@ -202,10 +260,24 @@ LogicalResult rlx::lowerKernel(ModuleOp module, int64_t sharedBytes,
   populateMathToLLVMConversionPatterns(types, patterns);
   populateVectorToLLVMConversionPatterns(types, patterns);
   LLVMConversionTarget legal(*context);
-  legal.addLegalOp<ModuleOp>();
+  legal.addLegalDialect("nvvm", "rocdl");
+  legal.setOpAction(module->getName(),
+                    ConversionTarget::LegalizationAction::Legal);
   if (failed(applyFullConversion(module, legal, std::move(patterns))))
     return failure();
-  PassManager cleanUp(context);
-  cleanUp.addPass(createReconcileUnrealizedCastsPass());
-  return cleanUp.run(module);
+  SmallVector<UnrealizedConversionCastOp> casts;
+  module->walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
+  reconcileUnrealizedCasts(casts);
+  return success();
+}
+
+LogicalResult rlx::lowerKernel(ModuleOp module, int64_t sharedBytes,
+                               const TargetInfo &target) {
+  DialectRegistry registry;
+  registry.insert<cf::ControlFlowDialect>();
+  Intrinsics::get(target).insertDialect(registry);
+  module.getContext()->appendDialectRegistry(registry);
+  for (StringRef name : registry.getDialectNames())
+    module.getContext()->getOrLoadDialect(name);
+  return convertToLlvm(module, sharedBytes, target);
 }

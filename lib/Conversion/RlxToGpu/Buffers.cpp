@@ -3,6 +3,7 @@
 
 #include "Buffers.h"
 
+#include "Kernels/RowOps/Elementwise.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Dialect/Diagnostics.h"
@@ -16,15 +17,27 @@ using Kind = Bundle::Kind;
 bool Buffers::isAlias(Operation *op) const {
   auto last = dyn_cast<LastTokenOp>(op);
   return isa<PositionsOp>(op) ||
-         (last && extents.getRows(last) == extents.getRows(last.getInput()) &&
+         (last && !setting.batch.isRagged &&
+          extents.getRows(last) == extents.getRows(last.getInput()) &&
           getFormat(last) == getFormat(last.getInput()));
+}
+
+Value Buffers::findMatrix(Value value) const {
+  while (true) {
+    value = skipReshapes(value);
+    auto fused = value.getDefiningOp<FusedOp>();
+    if (!fused)
+      return value;
+    value = getPassedValue(
+        fused.getYielded()[cast<OpResult>(value).getResultNumber()]);
+  }
 }
 
 void Buffers::resolve(Operand &operand) const {
   while (operand.value) {
     operand.value = getPassedValue(operand.value);
     auto result = dyn_cast<OpResult>(operand.value);
-    if (!result)
+    if (!result || isLeft(result.getOwner()))
       return;
     if (auto fused = dyn_cast<FusedOp>(result.getOwner())) {
       operand.value = fused.getYielded()[result.getResultNumber()];
@@ -32,7 +45,7 @@ void Buffers::resolve(Operand &operand) const {
       operand.value = updated->get();
     } else if (auto positions = dyn_cast<PositionsOp>(result.getOwner())) {
       operand = getOperands(positions.getBatch(), extents)[0];
-    } else if (isAlias(result.getOwner())) {
+    } else if (isAlias(result.getOwner()) || isReshape(result.getOwner())) {
       operand.value = result.getOwner()->getOperand(0);
     } else {
       return;
@@ -88,8 +101,9 @@ Expected<Program::Placement> Buffers::place(Operand operand) {
       kind = Kind::Cache;
   } else if (Operation *source =
                  operand.value ? operand.value.getDefiningOp() : nullptr) {
-    if (source->hasTrait<OpTrait::ConstantLike>() ||
-        findUniformValue(operand.value))
+    bool isConstant = source->hasTrait<OpTrait::ConstantLike>() ||
+                      findUniformValue(operand.value);
+    if (isConstant && !hasHost())
       return inputError(
           source->getLoc(),
           "a bundle holds no constants; make this an argument or an rlx.param");
@@ -97,9 +111,14 @@ Expected<Program::Placement> Buffers::place(Operand operand) {
     name = param ? param.getName().str() : nameSite(source);
     if (std::optional<int64_t> layer = getLayer(source); layer && !param)
       name += "@" + std::to_string(*layer);
-    kind = param ? Kind::Weight : Kind::Scratch;
+    kind = param                          ? Kind::Weight
+           : isConstant || isLeft(source) ? Kind::Input
+                                          : Kind::Scratch;
   }
   Program::Placement placement = add(name + operand.role, kind, operand.layout);
   program.placements.try_emplace({operand.value, operand.role}, placement);
+  if (hasHost() && kind == Kind::Input && operand.role.empty() &&
+      isa<RankedTensorType>(operand.value.getType()))
+    plan.taken[placement.buffer] = operand.value;
   return placement;
 }

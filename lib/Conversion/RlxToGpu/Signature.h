@@ -4,8 +4,8 @@
 #ifndef RLX_LIB_CONVERSION_RLXTOGPU_SIGNATURE_H
 #define RLX_LIB_CONVERSION_RLXTOGPU_SIGNATURE_H
 
-#include "Rlx/Dialect/Extents.h"
 #include "Rlx/Dispatch/Choice.h"
+#include "Rlx/Kernels/Region.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace rlx {
@@ -14,7 +14,7 @@ namespace rlx {
 /// depend. Regions with the same key, as in each layer, share their kernels.
 struct Signature {
   Signature(ArrayRef<mlir::Operation *> ops,
-            const std::optional<Choice> &choice, const Extents &extents);
+            const std::optional<Choice> &choice, const KernelSetting &setting);
 
   SmallVector<mlir::Operation *> ops;
   llvm::SetVector<mlir::Value> values;

@@ -4,6 +4,7 @@
 #include "CompiledModel.h"
 
 #include "Layouts.h"
+#include "Rlx/Analysis/Cost.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Kernels/Region.h"
@@ -20,10 +21,11 @@ Expected<Span> CompiledModel::upload(ArrayRef<char> bytes) {
   return memory;
 }
 
-Error CompiledModel::uploadWeights(const Program &program,
-                                   const Weights &weights) {
+Expected<llvm::StringMap<Span>> CompiledModel::placeState() {
+  const Bundle &bundle = program->bundle;
+  llvm::StringMap<Span> given;
   for (ParamOp param : function.getOps<ParamOp>()) {
-    const Program::Placement *placement = program.find(param);
+    const Program::Placement *placement = program->find(param);
     if (!placement)
       continue;
     const Arrays &arrays = weights.at(param);
@@ -35,65 +37,56 @@ Error CompiledModel::uploadWeights(const Program &program,
     SmallVector<ArrayRef<char>> parts{ArrayRef(
         arrays[0].data.get(), placement->layout.getParts()[0].getBytes())};
     llvm::append_range(parts, *scales);
-    for (ArrayRef<char> part : parts)
-      if (Error error =
-              upload(part).moveInto(shared[{param, ""}].emplace_back()))
+    for (auto [index, part] : llvm::enumerate(parts))
+      if (Error error = upload(part).moveInto(
+              given[bundle.buffers[placement->buffer + index].name]))
         return error;
   }
-  return Error::success();
+  // The bundle gives the size of one sequence's pages.
+  for (const Bundle::Buffer &buffer : bundle.buffers)
+    if (buffer.kind == Bundle::Kind::Cache)
+      if (Error error =
+              accelerator->allocate(buffer.bytes * std::ssize(lengths))
+                  .moveInto(given[buffer.name]))
+        return error;
+  return given;
 }
 
 Expected<std::unique_ptr<CompiledModel>>
 CompiledModel::create(func::FuncOp function, const Safetensors &files,
                       const Device &device, DispatchTable table,
-                      std::unique_ptr<Accelerator> accelerator, Emitter emit) {
-  Expected<Weights> weights = loadWeights(function, files);
-  if (!weights)
-    return weights.takeError();
-  fuseAll(function, {device, Step()});
-  Expected<Program> program = convertToKernels(function, Step(), table);
-  if (!program)
-    return program.takeError();
-  if (Error error = checkRunnable(program->bundle))
-    return error;
-
+                      std::unique_ptr<Accelerator> accelerator, Emitter emit,
+                      int64_t tokensPerPage) {
   std::unique_ptr<CompiledModel> model(new CompiledModel(function));
+  if (Error error = loadWeights(function, files).moveInto(model->weights))
+    return error;
+  model->device = device;
   model->table = std::move(table);
   model->accelerator = std::move(accelerator);
   model->emit = emit;
-  if (Error error = model->uploadWeights(*program, *weights))
-    return error;
+  model->batch = {tokensPerPage, /*isRagged=*/true};
   return model;
 }
 
-Error CompiledModel::reset(int64_t sequences, int64_t tokens) {
+Error CompiledModel::reset(int64_t sequences, int64_t tokens,
+                           int64_t mostRows) {
   start(sequences, tokens);
-  bundles.clear();
-  Extents extents(Step{Mode::MultiSeq, sequences, sequences, tokens});
-  for (Value cache : function.getArguments().drop_front(2)) {
-    if (std::string obstacle = findObstacle(cache, extents); !obstacle.empty())
-      return inputError(cache.getLoc(), obstacle);
-    for (const Operand &pool : getOperands(cache, extents)) {
-      SmallVector<Span> &spans = shared[{cache, pool.role}];
-      if (!spans.empty())
-        if (Error error = accelerator->release(spans.pop_back_val()))
-          return error;
-      if (Error error =
-              accelerator->allocate(pool.layout.getParts()[0].getBytes())
-                  .moveInto(spans.emplace_back()))
-        return error;
-    }
-  }
-  return Error::success();
-}
-
-Expected<const CompiledModel::Compiled *> CompiledModel::compile(Step step) {
-  std::tuple key(step.mode, step.rows, step.sequences);
-  if (auto known = bundles.find(key); known != bundles.end())
-    return &known->second;
-  Expected<Program> program = convertToKernels(function, step, table);
-  if (!program)
-    return program.takeError();
+  loaded.reset();
+  // Variants are chosen for prompts, unless there is only a token of each.
+  Step step = Step::get(mostRows > sequences ? Mode::Verify : Mode::MultiSeq,
+                        mostRows, tokens);
+  if (int64_t pool =
+          sequences * batch.countPages(step.context) * batch.tokensPerPage;
+      pool > INT32_MAX)
+    return llvm::createStringError("a KV cache has " + Twine(pool) +
+                                   " tokens; the limit is " + Twine(INT32_MAX));
+  fuseAll(function, {device, step});
+  program.reset();
+  if (Error error =
+          convertToKernels(function, step, table, batch).moveInto(program))
+    return error;
+  if (Error error = checkRunnable(program->bundle))
+    return error;
 
   std::vector<Accelerator::Function> functions;
   for (auto [index, kernel] : llvm::enumerate(program->bundle.kernels)) {
@@ -104,123 +97,87 @@ Expected<const CompiledModel::Compiled *> CompiledModel::compile(Step step) {
                           .moveInto(functions.emplace_back()))
       return error;
   }
-  llvm::StringMap<Span> given;
-  for (const auto &[matrix, spans] : shared)
-    if (const Program::Placement *placement =
-            program->find(matrix.first, matrix.second))
-      for (auto [part, span] : llvm::enumerate(spans))
-        given[program->bundle.buffers[placement->buffer + part].name] = span;
-  auto loaded =
-      LoadedBundle::create(*accelerator, program->bundle, functions, given);
-  if (!loaded)
-    return loaded.takeError();
-  return &bundles.try_emplace(key, std::move(*program), std::move(*loaded))
-              .first->second;
+  Expected<llvm::StringMap<Span>> given = placeState();
+  if (!given)
+    return given.takeError();
+  return LoadedBundle::create(*accelerator, program->bundle, functions, *given)
+      .moveInto(loaded);
 }
 
-Error CompiledModel::uploadRows(const Compiled &compiled, ArrayRef<Row> rows,
-                                ArrayRef<int32_t> positions,
-                                ArrayRef<size_t> order) {
-  const auto &[program, loaded] = compiled;
-  size_t queries = order.size() / program.bundle.step.sequences;
-  std::vector<int32_t> tokens, ownPositions, pages;
-  for (auto [index, row] : llvm::enumerate(order)) {
-    tokens.push_back(rows[row].token);
-    ownPositions.push_back(positions[row]);
-    // The sequences take turns in the pool.
-    for (int64_t page = 0; index % queries == 0 && page * pageTokens < capacity;
-         ++page)
-      pages.push_back(static_cast<int32_t>(page * std::ssize(lengths) +
-                                           rows[row].sequence));
-  }
-  for (auto [argument, role, numbers] : {std::tuple(0, "", &tokens),
-                                         {1, ".positions", &ownPositions},
-                                         {1, ".pages", &pages}})
-    if (const Program::Placement *placement =
-            program.find(function.getArgument(argument), role))
+Error CompiledModel::uploadInputs(const BatchTables &tables,
+                                  ArrayRef<int32_t> tokens) {
+  for (auto [index, buffer] : llvm::enumerate(program->bundle.buffers)) {
+    std::optional<std::vector<int32_t>> numbers =
+        buffer.name == "arg0" ? tokens.vec() : tables.find(buffer);
+    if (numbers && !numbers->empty())
       if (Error error = accelerator->upload(
-              loaded->getBuffer(placement->buffer),
+              loaded->getBuffer(index),
               {reinterpret_cast<const char *>(numbers->data()),
                4 * numbers->size()}))
         return error;
-  return Error::success();
-}
-
-Error CompiledModel::downloadLogits(const Compiled &compiled,
-                                    ArrayRef<size_t> order,
-                                    ArrayRef<float *> logits) {
-  const auto &[program, loaded] = compiled;
-  const Step &step = program.bundle.step;
-  auto [layout, buffer] =
-      *program.find(function.front().getTerminator()->getOperand(0));
-  if (Error error = checkLogitRows(layout.rows, step.getOutputRows()))
-    return error;
-  Bytes bytes(loaded->getBuffer(buffer).bytes);
-  if (Error error = accelerator->download(loaded->getBuffer(buffer), bytes))
-    return error;
-  for (auto [index, row] : llvm::enumerate(order)) {
-    int64_t first =
-        static_cast<int64_t>(index) * layout.rows / step.rows * layout.columns;
-    for (int64_t column = 0; logits[row] && column < layout.columns; ++column)
-      logits[row][column] =
-          readFloat(bytes.data(), layout.format.element, first + column);
   }
   return Error::success();
 }
 
-static Mode chooseMode(ArrayRef<Row> rows, ArrayRef<size_t> order,
-                       int64_t sequences) {
-  size_t queries = order.size() / sequences;
-  if (queries == 1)
-    return sequences == 1 ? Mode::Decode : Mode::MultiSeq;
-  // A prefill gives the logits of each run's last row alone.
-  for (auto [index, row] : llvm::enumerate(order))
-    if ((index + 1) % queries != 0 && rows[row].wantsLogits)
-      return Mode::Verify;
-  return Mode::Prefill;
-}
-
-Error CompiledModel::runEqual(ArrayRef<Row> rows, ArrayRef<int32_t> positions,
-                              ArrayRef<size_t> order, int64_t sequences,
-                              ArrayRef<float *> logits) {
-  Expected<const Compiled *> compiled =
-      compile({chooseMode(rows, order, sequences), std::ssize(order), sequences,
-               capacity});
-  if (!compiled)
-    return compiled.takeError();
-  if (Error error = uploadRows(**compiled, rows, positions, order))
+Expected<Array> CompiledModel::downloadLogits(ArrayRef<int64_t> places) {
+  Value result = function.front().getTerminator()->getOperand(0);
+  auto type = cast<RankedTensorType>(result.getType());
+  Expected<Array> logits = Array::getZeros(
+      type.clone(Float32Type::get(type.getContext())), std::ssize(places));
+  if (!logits || places.empty())
+    return logits;
+  auto [layout, buffer] = *program->find(result);
+  Bytes bytes(std::ssize(places) * layout.getParts()[0].getBytes() /
+              layout.rows);
+  if (Error error = accelerator->download(loaded->getBuffer(buffer), bytes))
     return error;
-  if (Error error = (*compiled)->loaded->run())
-    return error;
-  return downloadLogits(**compiled, order, logits);
+  for (auto [row, place] : llvm::enumerate(places))
+    for (int64_t column = 0; column < layout.columns; ++column)
+      logits->as<float>()[place * layout.columns + column] =
+          readFloat(bytes.data(), layout.format.element,
+                    static_cast<int64_t>(row) * layout.columns + column);
+  return logits;
 }
 
 Expected<Array> CompiledModel::step(ArrayRef<Row> rows) {
+  if (std::ssize(rows) > program->bundle.step.rows)
+    return llvm::createStringError("the step has more rows than the bundle");
   Expected<std::vector<int32_t>> positions = append(rows);
   if (!positions)
     return positions.takeError();
-  auto type = cast<RankedTensorType>(function.getResultTypes()[0]);
-  Expected<Array> result = Array::getZeros(
-      type.clone(Float32Type::get(type.getContext())), countWanted(rows));
-  if (!result)
-    return result;
-
-  std::vector<float *> logits;
-  std::map<int32_t, std::vector<size_t>> bySequence;
-  float *next = result->as<float>().data();
-  for (auto [index, row] : llvm::enumerate(rows)) {
-    logits.push_back(row.wantsLogits
-                         ? std::exchange(next, next + type.getDimSize(1))
-                         : nullptr);
-    bySequence[row.sequence].push_back(index);
-  }
-  // A bundle takes as many rows of each of its sequences.
-  std::map<int64_t, std::vector<size_t>> byLength;
-  for (const auto &[sequence, own] : bySequence)
-    llvm::append_range(byLength[std::ssize(own)], own);
-  for (const auto &[length, order] : byLength)
-    if (Error error = runEqual(rows, *positions, order,
-                               std::ssize(order) / length, logits))
+  // Without rlx.last_token, there are logits for every row.
+  Extents prompt = analyzeExtents(function, Step::get(Mode::Prefill, 2, 2));
+  if (prompt.getRows(function.front().getTerminator()->getOperand(0)) != 1)
+    if (Error error = checkLogitRows(std::ssize(rows), countWanted(rows)))
       return error;
-  return result;
+
+  // The rows of a sequence must be adjacent.
+  std::map<int32_t, std::vector<size_t>> bySequence;
+  std::vector<int64_t> wantedBefore{0};
+  for (auto [index, row] : llvm::enumerate(rows)) {
+    bySequence[row.sequence].push_back(index);
+    wantedBefore.push_back(wantedBefore.back() + row.wantsLogits);
+  }
+  BatchTables tables;
+  std::vector<int32_t> tokens;
+  std::vector<int64_t> places;
+  for (const auto &[sequence, own] : bySequence) {
+    // The sequences take turns in the pool.
+    std::vector<int32_t> pages(batch.countPages(program->bundle.step.context));
+    for (auto [index, page] : llvm::enumerate(pages))
+      page = static_cast<int32_t>(index * lengths.size()) + sequence;
+    tables.addSequence((*positions)[own.front()], std::ssize(own), pages);
+    for (size_t index : own) {
+      if (rows[index].wantsLogits) {
+        tables.wanted.push_back(static_cast<int32_t>(tokens.size()));
+        places.push_back(wantedBefore[index]);
+      }
+      tokens.push_back(rows[index].token);
+    }
+  }
+  if (Error error = uploadInputs(tables, tokens))
+    return error;
+  if (Error error = loaded->run())
+    return error;
+  return downloadLogits(places);
 }

@@ -70,7 +70,7 @@ EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
 
 Expected<std::string> rlx::emitForEmulator(const Program &program,
                                            size_t kernel) {
-  if (program.target.backend == Backend::Metal)
+  if (program.target.takesSource())
     return compileWithShim(program, kernel);
   llvm::LLVMContext context;
   Expected<std::unique_ptr<llvm::Module>> module =

@@ -137,10 +137,11 @@ static Expected<std::vector<Counters>> emulate(const Bundle &bundle,
 }
 
 Expected<KernelCheck> rlx::checkKernels(func::FuncOp function,
-                                        const Program &program, uint64_t seed) {
+                                        const Program &program, uint64_t seed,
+                                        int64_t usedRows) {
   SmallVector<Value> inputs(function.getArguments());
   llvm::append_range(inputs, function.getOps<ParamOp>());
-  TestOperands drawn(program, seed);
+  TestOperands drawn(function, program, seed, usedRows);
   for (Value input : inputs)
     drawn.draw(input);
   Expected<Arrays> expected = runReference(function, inputs, drawn);

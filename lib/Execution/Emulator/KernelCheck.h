@@ -20,9 +20,10 @@ struct KernelCheck {
 };
 
 /// Emulates the program on seeded random data, with threads in both orders, and
-/// compares it with `function` on the CPU.
+/// compares it with `function` on the CPU. A ragged batch has `usedRows` rows.
 Expected<KernelCheck> checkKernels(mlir::func::FuncOp function,
-                                   const Program &program, uint64_t seed);
+                                   const Program &program, uint64_t seed,
+                                   int64_t usedRows);
 
 } // namespace rlx
 

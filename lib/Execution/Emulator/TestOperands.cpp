@@ -15,22 +15,37 @@ using namespace rlx;
 
 static constexpr StringRef poolRoles[] = {".keys", ".values"};
 
-TestOperands::TestOperands(const Program &program, uint64_t seed)
-    : buffers(program.bundle.buffers.size()), program(program), random(seed) {
+void TestOperands::drawBatch(int64_t usedRows) {
   const Step &step = program.bundle.step;
-  int64_t queries = step.rows / step.sequences;
-  for (int64_t sequence = 0; sequence < step.sequences; ++sequence) {
+  bool isRagged = program.bundle.batch.isRagged;
+  for (int64_t left = isRagged ? usedRows : step.rows; left > 0;) {
+    // Half of the sequences decode.
+    int64_t queries =
+        !isRagged ? step.rows / step.sequences
+        : random() % 2
+            ? 1
+            : 1 + static_cast<int64_t>(random() % std::min(left, step.context));
     uint64_t cached = step.context - queries;
-    if (sequence != 0)
+    if (countSequences() != 0)
       cached = random() % (cached + 1);
-    for (int64_t query = 0; query < queries; ++query)
-      positions.push_back(static_cast<int32_t>(cached + query));
+    tables.addSequence(static_cast<int64_t>(cached), queries, {});
+    left -= queries;
   }
-  pages.resize(step.sequences *
-               llvm::divideCeilSigned(step.context, pageTokens));
-  std::iota(pages.begin(), pages.end(), 0);
-  llvm::shuffle(pages.begin(), pages.end(), random);
+  for (int32_t row = 0; row < std::ssize(tables.positions); ++row)
+    if (isRagged ? llvm::is_contained(tables.starts, row + 1)
+                 : (row + 1) % (step.rows / step.getOutputRows()) == 0)
+      tables.wanted.push_back(row);
+  tables.pages.resize(countSequences() *
+                      program.bundle.batch.countPages(step.context));
+  std::iota(tables.pages.begin(), tables.pages.end(), 0);
+  llvm::shuffle(tables.pages.begin(), tables.pages.end(), random);
+}
 
+TestOperands::TestOperands(FunctionOpInterface function, const Program &program,
+                           uint64_t seed, int64_t usedRows)
+    : buffers(program.bundle.buffers.size()), program(program),
+      sizes(function, program.bundle.step, program.bundle.batch), random(seed) {
+  drawBatch(usedRows);
   for (auto [buffer, bytes] :
        llvm::zip_equal(program.bundle.buffers, buffers)) {
     // All ones, which as any float is a NaN.
@@ -38,6 +53,8 @@ TestOperands::TestOperands(const Program &program, uint64_t seed)
     llvm::copy(ArrayRef(reinterpret_cast<const char *>(buffer.values.data()),
                         4 * buffer.values.size()),
                bytes.begin());
+    if (std::optional<std::vector<int32_t>> numbers = tables.find(buffer))
+      std::memcpy(bytes.data(), numbers->data(), 4 * numbers->size());
   }
 }
 
@@ -61,13 +78,14 @@ static int64_t countAlternatives(Value ids) {
 }
 
 void TestOperands::draw(Value input) {
-  put(program.find(input, ".positions"), positions);
-  put(program.find(input, ".pages"), pages);
   for (StringRef role : {StringRef(), poolRoles[0], poolRoles[1]}) {
     const Program::Placement *placement = program.find(input, role);
     if (!placement)
       continue;
-    const MatrixLayout &layout = placement->layout;
+    MatrixLayout layout = placement->layout;
+    if (!role.empty())
+      layout.rows =
+          std::ssize(tables.pages) * program.bundle.batch.tokensPerPage;
     if (layout.format.element != Element::I32) {
       llvm::move(drawMatrix(layout, random), &buffers[placement->buffer]);
       continue;
@@ -80,15 +98,9 @@ void TestOperands::draw(Value input) {
 }
 
 Expected<Arrays> TestOperands::convertBatch(Value batch) const {
-  const Step &step = program.bundle.step;
-  std::vector<int32_t> sequences, wanted;
-  for (int32_t row = 0; row < step.rows; ++row) {
-    sequences.push_back(static_cast<int32_t>(row * step.sequences / step.rows));
-    if ((row + 1) % (step.rows / step.getOutputRows()) == 0)
-      wanted.push_back(row);
-  }
   Arrays arrays;
-  for (const std::vector<int32_t> &numbers : {sequences, positions, wanted})
+  for (const std::vector<int32_t> &numbers :
+       {tables.sequences, tables.positions, tables.wanted})
     if (Error error = Array::get(batch.getContext(), numbers)
                           .moveInto(arrays.emplace_back()))
       return error;
@@ -96,20 +108,21 @@ Expected<Arrays> TestOperands::convertBatch(Value batch) const {
 }
 
 Expected<Arrays> TestOperands::convertCache(Value cache) const {
-  int64_t sequences = program.bundle.step.sequences;
+  int64_t sequences = countSequences();
+  int64_t tokens = program.bundle.batch.tokensPerPage;
+  ArrayRef<int32_t> pages = tables.pages;
   Arrays arrays;
   for (auto [type, role] :
        llvm::zip_equal(getLoweredTypes(cache.getType()), poolRoles)) {
-    if (Error error =
-            Array::getZeros(
-                type, {sequences, std::ssize(pages) / sequences * pageTokens})
-                .moveInto(arrays.emplace_back()))
+    if (Error error = Array::getZeros(type, {sequences, std::ssize(pages) /
+                                                            sequences * tokens})
+                          .moveInto(arrays.emplace_back()))
       return error;
     const Program::Placement *pool = program.find(cache, role);
     if (!pool)
       continue;
     const NumberFormat &format = pool->layout.format;
-    int64_t values = pageTokens * pool->layout.columns;
+    int64_t values = tokens * pool->layout.columns;
     int64_t bytes = values * format.getBits() / 8;
     for (auto [index, page] : llvm::enumerate(pages)) {
       const char *source = &buffers[pool->buffer][page * bytes];
@@ -124,6 +137,19 @@ Expected<Arrays> TestOperands::convertCache(Value cache) const {
 }
 
 Expected<Arrays> TestOperands::convert(Value value) const {
+  Expected<Arrays> arrays = convertWhole(value);
+  if (!arrays || !sizes.probe ||
+      !ShapedType::isDynamicShape(getShape(value.getType())))
+    return arrays;
+  int64_t rows = sizes.probe->getRows(value);
+  arrays->front().shape[0] =
+      rows % KernelSetting::probeRows == 0
+          ? rows / KernelSetting::probeRows * std::ssize(tables.positions)
+          : rows * std::ssize(tables.wanted);
+  return arrays;
+}
+
+Expected<Arrays> TestOperands::convertWhole(Value value) const {
   if (isa<BatchType>(value.getType()))
     return convertBatch(value);
   if (isa<KVCacheType>(value.getType()))
@@ -133,9 +159,17 @@ Expected<Arrays> TestOperands::convert(Value value) const {
       program.find(value))
     return inputError(value.getLoc(),
                       "cannot generate random activations with zero points");
-  if (const Program::Placement *placement = program.find(value))
-    return convertForReference(value.getType(), placement->layout,
+  if (const Program::Placement *placement = program.find(value)) {
+    // A reshape shares the buffer of another shape.
+    MatrixLayout layout = placement->layout;
+    if (ArrayRef<int64_t> shape = getShape(value.getType());
+        isa<RankedTensorType>(value.getType()) &&
+        ShapedType::isDynamicShape(shape))
+      layout.rows =
+          sizes.extents.getRows(value) * (shape.size() == 3 ? shape[1] : 1);
+    return convertForReference(value.getType(), layout,
                                ArrayRef(buffers).drop_front(placement->buffer));
+  }
 
   // No kernel reads it, so any values will do.
   for (Type type : getLoweredTypes(value.getType()))

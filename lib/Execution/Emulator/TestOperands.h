@@ -4,8 +4,9 @@
 #ifndef RLX_LIB_EXECUTION_EMULATOR_TESTOPERANDS_H
 #define RLX_LIB_EXECUTION_EMULATOR_TESTOPERANDS_H
 
+#include "Conversion/RlxToGpu/Planner.h"
 #include "Layouts.h"
-#include "Rlx/Conversion/ToKernels.h"
+#include "Runtime/Bundle/BatchTables.h"
 
 #include <random>
 
@@ -14,7 +15,9 @@ namespace rlx {
 /// The buffers of a program, and the same values as the reference takes them.
 class TestOperands {
 public:
-  TestOperands(const Program &program, uint64_t seed);
+  /// A ragged batch gets `usedRows` rows, in sequences of random lengths.
+  TestOperands(mlir::FunctionOpInterface function, const Program &program,
+               uint64_t seed, int64_t usedRows);
 
   /// Fills the buffers of an argument or a param.
   void draw(mlir::Value input);
@@ -24,14 +27,18 @@ public:
   std::vector<Bytes> buffers;
 
 private:
+  void drawBatch(int64_t usedRows);
+  int64_t countSequences() const { return std::ssize(tables.starts) - 1; }
+  Expected<Arrays> convertWhole(mlir::Value value) const;
   Expected<Arrays> convertBatch(mlir::Value batch) const;
   Expected<Arrays> convertCache(mlir::Value cache) const;
   void put(const Program::Placement *placement, ArrayRef<int32_t> numbers);
 
   const Program &program;
+  PlanExtents sizes;
   std::mt19937_64 random;
   /// The sequences differ in length, and their pages are in no order.
-  std::vector<int32_t> positions, pages;
+  BatchTables tables;
 };
 
 } // namespace rlx

@@ -52,7 +52,7 @@ Reference::create(func::FuncOp function, const Safetensors &files) {
   return model;
 }
 
-Error Reference::reset(int64_t sequences, int64_t capacity) {
+Error Reference::reset(int64_t sequences, int64_t capacity, int64_t) {
   start(sequences, capacity);
 
   for (Value state : function.getArguments().drop_front(2))

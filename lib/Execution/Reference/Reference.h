@@ -18,7 +18,7 @@ public:
   create(mlir::func::FuncOp function, const Safetensors &files);
   ~Reference() override;
 
-  Error reset(int64_t sequences, int64_t capacity) override;
+  Error reset(int64_t sequences, int64_t capacity, int64_t) override;
   Expected<Array> step(ArrayRef<Row> rows) override;
 
   /// If set, it is shown each result that is a tensor.

@@ -34,10 +34,10 @@ struct Attention {
 
   Matrix getQueries() const { return frame.get(op.getQuery()); }
   Matrix getKeys() const {
-    return frame.get(getOperands(op.getCache(), frame.extents)[0]);
+    return frame.get(getOperands(op.getCache(), frame.setting)[0]);
   }
   Matrix getValues() const {
-    return frame.get(getOperands(op.getCache(), frame.extents)[1]);
+    return frame.get(getOperands(op.getCache(), frame.setting)[1]);
   }
 
   /// The first position that a query sees.

@@ -222,5 +222,9 @@ DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
 AttentionLaunch rlx::emitDecode(const Attention &a, int64_t sharers,
                                 int64_t splits,
                                 const std::optional<PartialSoftmax> &partials) {
-  return DecodeKernel(a, sharers, splits).emit(partials);
+  AttentionLaunch launch{};
+  a.frame.ifUsed(a.op, a.b.block(0) / (a.heads / sharers), [&] {
+    launch = DecodeKernel(a, sharers, splits).emit(partials);
+  });
+  return launch;
 }

@@ -1,18 +1,24 @@
-//===- AttentionPrefill.cpp - Many queries, on the matrix unit ------------===//
+//===- AttentionPrefill.cpp - Attention on the matrix unit ----------------===//
 // SPDX-License-Identifier: Apache-2.0
-
-// A warp keeps the queries and sums of a fragment's rows in registers while
-// tiles of keys and values pass through shared memory. So do its scores, for
-// the online softmax, which thus needs to know no layout of a fragment.
+//
+// A warp keeps the queries, scores and sums of a fragment's rows in registers,
+// while tiles of keys and values pass through shared memory. Where there is
+// room for two of each, the next ones are fetched while these are used.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Attention.h"
 #include "Kernels/Builder/NumberCodecs.h"
+#include "Kernels/Tiles/TileBuilder.h"
+#include "Rlx/Dialect/RlxTypes.h"
 
 using namespace mlir;
 using namespace rlx;
 namespace kernel = rlx::gpu;
-using Scalars = KernelBuilder::Scalars;
+using kernel::TileLayout;
 using Values = KernelBuilder::Values;
+
+static constexpr int64_t warps = 4;
 
 /// The columns of a head that leave through shared memory at once.
 static int64_t getChunk(int64_t valueDim) {
@@ -27,292 +33,269 @@ int64_t rlx::countPrefillTiles(AttentionOp op) {
 }
 
 namespace {
-/// Swizzled, with rows of 16-bit values.
-struct Tile {
-  Value address;
-  int64_t rows, columns, rowBytes;
-};
-
-/// The shared memory of the main loop.
-struct Workspace {
-  Tile keys, values, weights;
-  Matrix scores;
-  /// For each warp, a diagonal matrix of the factors of its rows.
-  Matrix diagonal;
-};
-
-/// The online softmax of a lane's row. Each lane has only its part of the
-/// total.
+/// The online softmax of each row, and the sums of each chunk of the head.
 struct RunningSoftmax {
-  Scalar top, total;
+  explicit RunningSoftmax(ValueRange all)
+      : top(all[0]), total(all[1]), sums(all.drop_front(2)) {}
+  Values flatten() const {
+    Values all{top, total};
+    all.append(sums);
+    return all;
+  }
+
+  Value top, total;
+  Values sums;
 };
 
 class PrefillKernel {
 public:
-  explicit PrefillKernel(const Attention &a);
-  AttentionLaunch emit();
+  PrefillKernel(const Attention &a, QueryTile queries)
+      : a(a), b(a.b), element(getFormat(a.op.getQuery()).element),
+        type(getElementType(b.getContext(), element)),
+        side(b.target.getFragmentSize()), height(warps * side),
+        threads(warps * b.target.warpSize), chunk(getChunk(a.valueDim)),
+        tileKeys(std::max(a.dim, a.valueDim) > 128 ? 16 : 32),
+        head(b.block(0) % a.heads), queries(queries) {}
+
+  void emit();
 
 private:
-  Tile reserveTile(StringRef name, int64_t rows, int64_t columns);
-  void stage(const Tile &tile, const Matrix &source, Scalar firstColumn,
-             function_ref<Scalar(Scalar)> findRow);
-  Value loadFragment(const Tile &tile, Scalar row, int64_t column,
-                     bool isWeight = false, bool isByColumns = false) {
-    auto type = b.getType<kernel::FragmentType>(
-        getElementType(b.getContext(), element), /*isSum=*/false);
-    return kernel::LoadFragmentOp::create(b, type, tile.address, row,
-                                          b.integer(column), tile.rowBytes,
-                                          isWeight, isByColumns);
-  }
-  Value getZeros() {
-    return kernel::ZerosOp::create(
-        b, b.getType<kernel::FragmentType>(b.getF32Type(), /*isSum=*/true));
-  }
-  /// A query beyond the sequence's repeats its last.
+  /// A slot beyond the tile's queries repeats the last.
   Scalar getRow(Scalar slot) {
-    return sequenceStart + min(firstQuery + slot, queries - 1);
+    return queries.firstRow + min(slot, queries.count - 1);
   }
-  Values loadQueries();
-  Workspace reserveWorkspace();
-  void findScores(const Workspace &shared, ValueRange queryFragments);
-  Scalar weigh(const Workspace &shared, Scalar firstKey, Scalar position,
-               RunningSoftmax &softmax);
-  void addValues(const Workspace &shared, MutableArrayRef<Value> sums);
-  void scaleRows(StringRef step, const Matrix &diagonal, Scalar factor,
-                 MutableArrayRef<Value> sums);
-  void finish(ValueRange sums);
+  kernel::RegisterTileType getTile(int64_t rows, int64_t columns,
+                                   TileLayout layout) {
+    return b.getType<kernel::RegisterTileType>(
+        rows, columns, layout == TileLayout::Sums ? b.getF32Type() : type,
+        layout);
+  }
+  Value getZeros(int64_t columns) {
+    return kernel::FillOp::create(b, getTile(side, columns, TileLayout::Sums),
+                                  b.real(0));
+  }
+  Value fillRows(double number) {
+    return kernel::FillOp::create(b, b.getType<kernel::RowValuesType>(side),
+                                  b.real(number));
+  }
 
-  static constexpr int64_t warps = 4;
+  void stage(Value tile, const Matrix &source, Scalar firstColumn,
+             function_ref<Scalar(Scalar)> findRow);
+  void commitStages();
+  void waitForStages();
+  Value loadQueries();
+  Value findScores(Value queryTile, Value keys, Scalar firstKey,
+                   Value positions);
+  void addValues(Value scores, Value values, RunningSoftmax &softmax);
+  void finish(RunningSoftmax softmax);
+
   const Attention &a;
   KernelBuilder &b;
   Element element;
-  int64_t side, height, threads, queries, tilesPerSequence;
-  Scalar head, sequenceStart, firstQuery;
-  /// In the softmax, a few adjacent lanes share a row.
-  int64_t lanesPerRow;
-  Scalar ownSlot, ownPart;
+  Type type;
+  int64_t side, height, threads, chunk;
   /// The keys of one turn of the main loop.
   int64_t tileKeys;
+  Scalar head;
+  QueryTile queries;
 };
 } // namespace
 
-PrefillKernel::PrefillKernel(const Attention &a)
-    : a(a), b(a.b), element(getFormat(a.op.getQuery()).element),
-      side(b.target.getFragmentSize()), height(warps * side),
-      threads(warps * b.target.warpSize), queries(a.batch.countQueries()),
-      tilesPerSequence(llvm::divideCeilSigned(queries, height)),
-      head(b.block(0) % a.heads),
-      sequenceStart(b.block(0) / a.heads / tilesPerSequence * queries),
-      // Those with the most keys start first.
-      firstQuery(
-          (tilesPerSequence - 1 - b.block(0) / a.heads % tilesPerSequence) *
-          height),
-      lanesPerRow(b.target.warpSize / side), ownSlot(b.thread() / lanesPerRow),
-      ownPart(b.thread() % lanesPerRow),
-      tileKeys(std::max(a.dim, a.valueDim) > 128 ? 16 : 32) {}
-
-Tile PrefillKernel::reserveTile(StringRef name, int64_t rows, int64_t columns) {
-  auto rowBytes = static_cast<int64_t>(llvm::bit_ceil<uint64_t>(2 * columns));
-  return {b.reserve(name, rows * rowBytes), rows, columns, rowBytes};
-}
-
-void PrefillKernel::stage(const Tile &tile, const Matrix &source,
-                          Scalar firstColumn,
+void PrefillKernel::stage(Value tile, const Matrix &source, Scalar firstColumn,
                           function_ref<Scalar(Scalar)> findRow) {
-  int64_t pieces = tile.columns / 8;
-  b.distribute(tile.rows * pieces, threads, [&](Scalar index) {
-    Matrix::Piece piece = source.load(findRow(index / pieces),
-                                      firstColumn + index % pieces * 8, 8);
-    b.store(b.locateInTile(tile.address, index / pieces, index % pieces * 16,
-                           tile.rowBytes),
-            source.format.element == element
-                ? piece.words
-                : encode(b, source.decode(piece), element),
+  auto shape = cast<kernel::SharedTileType>(tile.getType());
+  int64_t pieces = shape.getColumns() / 8;
+  bool isAsStaged = source.format.element == element;
+  b.distribute(shape.getRows() * pieces, threads, [&](Scalar index) {
+    Scalar row = findRow(index / pieces), column = index % pieces * 8;
+    Value target = kernel::LocateOp::create(
+        b, LLVM::LLVMPointerType::get(b.getContext(), kernel::sharedSpace),
+        tile, index / pieces, column);
+    if (isAsStaged && b.target.hasAsyncCopy()) {
+      kernel::CopyOp::create(b, target,
+                             source.locate(row, firstColumn + column),
+                             b.integer(0) == 0);
+      return;
+    }
+    Matrix::Piece piece = source.load(row, firstColumn + column, 8);
+    b.store(target,
+            isAsStaged ? piece.words : encode(b, source.decode(piece), element),
             16);
   });
 }
 
-/// A barrier must have passed since the last call.
-void PrefillKernel::scaleRows(StringRef step, const Matrix &diagonal,
-                              Scalar factor, MutableArrayRef<Value> sums) {
-  b.when(ownPart == 0,
-         [&] { diagonal.write(ownSlot, ownSlot % side, factor); });
-  b.barrier();
-  b.step(step);
-  for (Value &sum : sums)
-    sum = kernel::ScaleRowsOp::create(
-        b, diagonal.locate(b.warp() * side, b.integer(0)), sum);
+void PrefillKernel::commitStages() {
+  if (b.target.hasAsyncCopy())
+    kernel::CommitOp::create(b);
 }
 
-void PrefillKernel::finish(ValueRange sums) {
-  int64_t chunk = getChunk(a.valueDim);
-  for (int64_t start = 0; start < a.valueDim; start += chunk) {
-    b.barrier();
-    b.reservedBytes = 0;
+void PrefillKernel::waitForStages() {
+  if (b.target.hasAsyncCopy())
+    kernel::WaitOp::create(b, 0);
+  b.barrier();
+}
+
+Value PrefillKernel::loadQueries() {
+  b.step("Stage Q");
+  Value tile =
+      TileRing::reserve(b, "Q", height, a.dim, type).getStage(b, b.integer(0));
+  stage(tile, a.getQueries(), head * a.dim,
+        [&](Scalar slot) { return getRow(slot); });
+  commitStages();
+  waitForStages();
+  b.step("Q to registers");
+  Value loaded =
+      kernel::LoadTileOp::create(b, getTile(side, a.dim, TileLayout::Input),
+                                 tile, b.warp() * side, b.integer(0));
+  // So that the keys can take its place.
+  b.barrier();
+  return loaded;
+}
+
+Value PrefillKernel::findScores(Value queryTile, Value keys, Scalar firstKey,
+                                Value positions) {
+  b.step("S = Q K^T");
+  Value keyTile = kernel::LoadTileOp::create(
+      b, getTile(tileKeys, a.dim, TileLayout::Weight), keys, b.integer(0),
+      b.integer(0));
+  Value products = kernel::MultiplyTilesOp::create(b, queryTile, keyTile,
+                                                   getZeros(tileKeys));
+  b.step("Online softmax");
+  return mapTiles(b, {products, positions},
+                  [&](Scalar, Scalar column, ArrayRef<Scalar> x) {
+                    Scalar key = firstKey + column, position = x[1].toBits();
+                    return select((key < position + 1) &
+                                      (a.getFirstKey(position) < key + 1),
+                                  a.getScore(x[0]), -HUGE_VAL);
+                  });
+}
+
+void PrefillKernel::addValues(Value scores, Value values,
+                              RunningSoftmax &softmax) {
+  auto larger = [](Scalar, Scalar, ArrayRef<Scalar> x) {
+    return max(x[0], x[1]);
+  };
+  auto weigh = [](Scalar, Scalar, ArrayRef<Scalar> x) {
+    return exp(x[0] - x[1]);
+  };
+  Value top =
+      mapTiles(b, {softmax.top, reduceRows(b, Reduction::Max, scores)}, larger);
+  Value kept = mapTiles(b, {softmax.top, top}, weigh);
+  Value weights = mapTiles(b, {scores, top}, weigh);
+  softmax.top = top;
+  softmax.total = mapTiles(
+      b, {softmax.total, kept, reduceRows(b, Reduction::Sum, weights)},
+      [](Scalar, Scalar, ArrayRef<Scalar> x) { return fma(x[0], x[1], x[2]); });
+  Value input = kernel::ConvertTileOp::create(
+      b, getTile(side, tileKeys, TileLayout::Input), weights);
+
+  b.step("Rescale, O += P V");
+  for (auto [index, sums] : llvm::enumerate(softmax.sums)) {
+    sums = kernel::ScaleTileOp::create(b, sums, kept);
+    Value valueTile = kernel::LoadTileOp::create(
+        b, getTile(chunk, tileKeys, TileLayout::Weight), values, b.integer(0),
+        b.integer(static_cast<int64_t>(index) * chunk), /*transposed=*/true);
+    sums = kernel::MultiplyTilesOp::create(b, input, valueTile, sums);
+  }
+}
+
+void PrefillKernel::finish(RunningSoftmax softmax) {
+  b.step("Normalise");
+  Value factors = mapTiles(b, {softmax.total, softmax.top},
+                           [&](Scalar, Scalar, ArrayRef<Scalar> x) {
+                             return 1 / a.addSink(x[0], x[1], head);
+                           });
+  for (Value &sums : softmax.sums)
+    sums = kernel::ScaleTileOp::create(b, sums, factors);
+
+  for (auto [index, sums] : llvm::enumerate(softmax.sums)) {
+    waitForStages();
     b.step("Stage O");
     // Eight more, so that the rows of a fragment fall in different banks.
     Matrix window =
         Matrix::reserve(b, "O", {{Element::F32}, height, chunk + 8});
-    for (int64_t at = 0; at < chunk; at += side)
-      kernel::StoreFragmentOp::create(
-          b, window.locate(b.warp() * side, b.integer(at)),
-          sums[(start + at) / side], 4 * window.columns);
+    kernel::StoreTileOp::create(b, sums,
+                                window.locate(b.warp() * side, b.integer(0)),
+                                4 * window.columns);
     b.barrier();
-    a.finish(
-        {.threads = threads,
-         .slots = height,
-         .getRow =
-             [&](Scalar slot) {
-               return select(firstQuery + slot < queries, getRow(slot), -1);
-             },
-         .tile = (head * a.valueDim + start) / chunk,
-         .tiles = countPrefillTiles(a.op),
-         .isRagged = true},
-        [&](RowSlice whole) {
-          return readInPieces(whole, 8, [&](RowSlice place) {
-            return window.read(place.slot, place.column % chunk, place.length);
-          });
-        });
+    a.finish({.threads = threads,
+              .slots = height,
+              .getRow =
+                  [&](Scalar slot) {
+                    return select(slot < queries.count, getRow(slot), -1);
+                  },
+              .tile = head * (a.valueDim / chunk) + index,
+              .tiles = countPrefillTiles(a.op),
+              .isRagged = true},
+             [&](RowSlice whole) {
+               return readInPieces(whole, 8, [&](RowSlice place) {
+                 return window.read(place.slot, place.column % chunk,
+                                    place.length);
+               });
+             });
   }
 }
 
-Values PrefillKernel::loadQueries() {
-  b.step("Stage Q");
-  Tile tile = reserveTile("Q", height, a.dim);
-  stage(tile, a.getQueries(), head * a.dim,
-        [&](Scalar slot) { return getRow(slot); });
-  b.barrier();
-  b.step("Q to registers");
-  Values fragments;
-  for (int64_t at = 0; at < a.dim; at += side)
-    fragments.push_back(loadFragment(tile, b.warp() * side, at));
-  b.barrier();
-  b.reservedBytes = 0;
-  return fragments;
-}
+void PrefillKernel::emit() {
+  Value queryTile = loadQueries();
+  // Opaque fragments need the room for their way through shared memory.
+  int64_t stages = b.target.hasOpaqueFragments() ? 1 : 2;
+  TileRing keys = TileRing::reserve(b, "K", tileKeys, a.dim, type, stages);
+  TileRing values =
+      TileRing::reserve(b, "V", tileKeys, a.valueDim, type, stages);
 
-Workspace PrefillKernel::reserveWorkspace() {
-  Tile keys = reserveTile("K", tileKeys, a.dim),
-       values = reserveTile("V", tileKeys, a.valueDim),
-       weights = reserveTile("P", height, tileKeys);
-  Matrix scores =
-      Matrix::reserve(b, "S", {{Element::F32}, height, tileKeys + 4});
-  b.step("Initialise");
-  Matrix diagonal =
-      Matrix::reserve(b, "row scales", {{Element::F32}, height, side});
-  b.distribute(height * side, threads, [&](Scalar index) {
-    diagonal.write(index / side, index % side, b.real(0));
-  });
-  return {keys, values, weights, scores, diagonal};
-}
-
-void PrefillKernel::findScores(const Workspace &shared,
-                               ValueRange queryFragments) {
-  b.step("S = Q K^T");
-  for (int64_t key = 0; key < tileKeys; key += side) {
-    Value products = getZeros();
-    for (auto [index, query] : llvm::enumerate(queryFragments))
-      products = kernel::MultiplyOp::create(
-          b, query,
-          loadFragment(shared.keys, b.integer(key),
-                       static_cast<int64_t>(index) * side,
-                       /*isWeight=*/true),
-          products);
-    kernel::StoreFragmentOp::create(
-        b, shared.scores.locate(b.warp() * side, b.integer(key)), products,
-        4 * shared.scores.columns);
-  }
-}
-
-/// Turns the scores into weights. Returns what the sums so far are to be
-/// multiplied by.
-Scalar PrefillKernel::weigh(const Workspace &shared, Scalar firstKey,
-                            Scalar position, RunningSoftmax &softmax) {
-  b.step("Online softmax");
-  int64_t share = tileKeys / lanesPerRow;
-  Scalars own = shared.scores.read(ownSlot, ownPart * share, share);
-  Scalar top = softmax.top;
-  for (auto [index, score] : llvm::enumerate(own)) {
-    Scalar key = firstKey + ownPart * share + index;
-    score = select((key < position + 1) & (a.getFirstKey(position) < key + 1),
-                   a.getScore(score), -HUGE_VAL);
-    top = max(top, score);
-  }
-  top = b.reduceLanes(Reduction::Max, top, lanesPerRow);
-  Scalar kept = exp(softmax.top - top);
-  softmax = {top, softmax.total * kept};
-  for (Scalar &score : own) {
-    score = exp(score - top);
-    softmax.total = softmax.total + score;
-  }
-  for (int64_t at = 0, length = std::min<int64_t>(share, 8); at < share;
-       at += length)
-    b.store(b.locateInTile(shared.weights.address, ownSlot,
-                           (ownPart * share + at) * 2, shared.weights.rowBytes),
-            encode(b, ArrayRef(own).slice(at, length), element), 2 * length);
-  return kept;
-}
-
-void PrefillKernel::addValues(const Workspace &shared,
-                              MutableArrayRef<Value> sums) {
-  for (int64_t key = 0; key < tileKeys; key += side) {
-    Value left = loadFragment(shared.weights, b.warp() * side, key);
-    for (auto [index, sum] : llvm::enumerate(sums))
-      sum = kernel::MultiplyOp::create(
-          b, left,
-          loadFragment(shared.values, b.integer(key),
-                       static_cast<int64_t>(index) * side,
-                       /*isWeight=*/true, /*isByColumns=*/true),
-          sum);
-  }
-}
-
-AttentionLaunch PrefillKernel::emit() {
-  Values queryFragments = loadQueries();
-  Workspace shared = reserveWorkspace();
-
-  Scalar position = a.batch.getPosition(getRow(ownSlot));
+  Scalar begin = a.getFirstKey(a.batch.getPosition(queries.firstRow));
   Scalar end = a.batch.getPosition(getRow(b.integer(height - 1))) + 1;
-  // The loop carries the fragments of the sums, and then a top and a total.
-  Values start(a.valueDim / side, getZeros());
-  start.append({b.real(lowestScore), b.real(0)});
-  auto takeKeys = [&](Scalar first, ValueRange carried) {
-    Values sums(carried.drop_back(2));
-    RunningSoftmax softmax{b.wrap(carried[sums.size()]),
-                           b.wrap(carried.back())};
-    auto findToken = [&](Scalar key) {
-      return a.batch.findToken(sequenceStart, min(first + key, end - 1));
-    };
-    b.barrier();
+  Scalar turns = (end - begin + (tileKeys - 1)) / tileKeys;
+  auto fetch = [&](Scalar turn) {
     b.step("Stage K, V");
-    stage(shared.keys, a.getKeys(), head / a.group * a.dim, findToken);
-    stage(shared.values, a.getValues(), head / a.group * a.valueDim, findToken);
-    b.barrier();
-    findScores(shared, queryFragments);
-    b.barrier();
-    Scalar kept = weigh(shared, first, position, softmax);
-    scaleRows("Rescale, O += P V", shared.diagonal, kept, sums);
-    addValues(shared, sums);
-    sums.append({softmax.top, softmax.total});
-    return sums;
+    auto findToken = [&](Scalar key) {
+      return a.batch.findToken(queries.firstRow,
+                               min(begin + turn * tileKeys + key, end - 1));
+    };
+    stage(keys.getStage(b, turn), a.getKeys(), head / a.group * a.dim,
+          findToken);
+    stage(values.getStage(b, turn), a.getValues(), head / a.group * a.valueDim,
+          findToken);
+    commitStages();
   };
-  b.enterMainloop("tiles of keys");
-  Values state =
-      b.loop(a.getFirstKey(a.batch.getPosition(getRow(b.integer(0)))), end,
-             tileKeys, start, takeKeys);
+  if (stages > 1)
+    fetch(b.integer(0));
 
+  // The bits of an i32 each.
+  Value positions =
+      mapTiles(b, fillRows(0), [&](Scalar row, Scalar, ArrayRef<Scalar>) {
+        return a.batch.getPosition(getRow(b.warp() * side + row)).fromBits();
+      });
+  Values start{fillRows(lowestScore), fillRows(0)};
+  start.append(a.valueDim / chunk, getZeros(chunk));
+
+  b.enterMainloop("tiles of keys");
+  RunningSoftmax softmax(b.loop(
+      b.integer(0), turns, 1, start, [&](Scalar turn, ValueRange carried) {
+        waitForStages();
+        if (stages > 1) {
+          b.when(turn + 1 < turns, [&] { fetch(turn + 1); });
+        } else {
+          fetch(turn);
+          waitForStages();
+        }
+        RunningSoftmax running(carried);
+        Value scores = findScores(queryTile, keys.getStage(b, turn),
+                                  begin + turn * tileKeys, positions);
+        addValues(scores, values.getStage(b, turn), running);
+        return running.flatten();
+      }));
   b.enterEpilogue();
-  b.barrier();
-  b.step("Invert softmax sums");
-  Scalar total =
-      b.reduceLanes(Reduction::Sum, b.wrap(state.pop_back_val()), lanesPerRow);
-  Scalar top = b.wrap(state.pop_back_val());
-  scaleRows("Normalise", shared.diagonal, 1 / a.addSink(total, top, head),
-            state);
-  finish(state);
-  return {{a.rows / queries * tilesPerSequence * a.heads, 1, 1}, threads};
+  finish(softmax);
 }
 
 AttentionLaunch rlx::emitPrefill(const Attention &a) {
-  return PrefillKernel(a).emit();
+  KernelBuilder &b = a.b;
+  int64_t height = warps * b.target.getFragmentSize();
+  // Those with the most keys start first.
+  int64_t tiles = a.batch.countQueryTiles(height);
+  a.batch.withQueryTile(tiles - 1 - b.block(0) / a.heads, height,
+                        [&](QueryTile tile) { PrefillKernel(a, tile).emit(); });
+  return {{tiles * a.heads, 1, 1}, warps * b.target.warpSize};
 }

@@ -18,7 +18,7 @@ AttentionLaunch rlx::emitScalar(const Attention &a) {
   int64_t blocksPerRow = divideCeilSigned(places, threads);
   Scalar row = b.block(0) / blocksPerRow;
   Scalar place = b.block(0) % blocksPerRow * threads + b.thread();
-  b.ifBelow(place, places, blocksPerRow * threads, [&] {
+  auto attend = [&] {
     Scalar column = place * length;
     Scalar head = column / a.valueDim;
     b.step("Find the keys");
@@ -60,6 +60,9 @@ AttentionLaunch rlx::emitScalar(const Attention &a) {
                llvm::map_to_vector(llvm::drop_begin(state, 2), [&](Value sum) {
                  return b.wrap(sum) / total;
                }));
+  };
+  a.frame.ifUsed(a.op, row, [&] {
+    b.ifBelow(place, places, blocksPerRow * threads, attend);
   });
   return {{a.rows * blocksPerRow, 1, 1}, threads};
 }

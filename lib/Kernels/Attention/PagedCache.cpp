@@ -8,21 +8,31 @@
 using namespace mlir;
 using namespace rlx;
 
-static int64_t countPages(const Step &step) {
-  return llvm::divideCeilSigned(step.context, pageTokens);
+SmallVector<Operand, 2> rlx::getBatchOperands(Value batch, const Step &step,
+                                              BatchForm form) {
+  auto getTable = [&](StringRef role, int64_t rows, int64_t columns = 1) {
+    return Operand{batch, role, {{Element::I32}, rows, columns}};
+  };
+  SmallVector<Operand, 2> parts{
+      getTable(".positions", step.rows),
+      getTable(".pages", form.isRagged ? step.rows : step.sequences,
+               form.countPages(step.context))};
+  if (form.isRagged)
+    parts.append({getTable(".sequences", step.rows),
+                  getTable(".starts", step.rows + 1),
+                  getTable(".wanted", step.rows)});
+  return parts;
 }
 
-SmallVector<Operand, 2> rlx::getBatchOperands(Value batch, const Step &step) {
-  return {
-      {batch, ".positions", {{Element::I32}, step.rows, 1}},
-      {batch, ".pages", {{Element::I32}, step.sequences, countPages(step)}}};
-}
-
-SmallVector<Operand, 2> rlx::getCacheOperands(Value cache, const Step &step) {
+SmallVector<Operand, 2> rlx::getCacheOperands(Value cache, const Step &step,
+                                              BatchForm form) {
   auto type = cast<KVCacheType>(cache.getType());
+  // The engine sizes the pool of a ragged batch.
+  int64_t pages =
+      (form.isRagged ? 1 : step.sequences) * form.countPages(step.context);
   auto getPool = [&](int64_t dim) {
     return MatrixLayout{.format = {type.getFormat().element},
-                        .rows = step.sequences * countPages(step) * pageTokens,
+                        .rows = pages * form.tokensPerPage,
                         .columns = type.getHeads() * dim,
                         .isUnscaled = true};
   };
@@ -30,16 +40,38 @@ SmallVector<Operand, 2> rlx::getCacheOperands(Value cache, const Step &step) {
           {cache, ".values", getPool(type.getValueDim())}};
 }
 
-Scalar PagedBatch::getPosition(Scalar row) const {
-  return frame.get(parts[0]).readOne(row, frame.b.integer(0));
-}
-
 Scalar PagedBatch::getLength(Scalar row) const {
-  return getPosition((row / countQueries() + 1) * countQueries() - 1) + 1;
+  return getPosition(getStart(getSequence(row) + 1) - 1) + 1;
 }
 
 Scalar PagedBatch::findToken(Scalar row, Scalar position) const {
+  int64_t tokens = frame.setting.batch.tokensPerPage;
   Scalar page =
-      frame.get(parts[1]).readOne(row / countQueries(), position / pageTokens);
-  return page * pageTokens + position % pageTokens;
+      frame.get(parts[Pages]).readOne(getSequence(row), position / tokens);
+  return page * tokens + position % tokens;
+}
+
+int64_t PagedBatch::countQueryTiles(int64_t height) const {
+  const Step &step = frame.extents.getStep();
+  return isRagged()
+             ? step.rows
+             : step.sequences * llvm::divideCeilSigned(countQueries(), height);
+}
+
+void PagedBatch::withQueryTile(Scalar index, int64_t height,
+                               function_ref<void(QueryTile)> body) const {
+  if (!isRagged()) {
+    int64_t tiles = llvm::divideCeilSigned(countQueries(), height);
+    Scalar skipped = index % tiles * height;
+    return body({getStart(index / tiles) + skipped,
+                 min(countQueries() - skipped, height)});
+  }
+  // Any row may start a tile, since any may start a sequence.
+  frame.b.step("Find the queries");
+  frame.b.when(index < frame.getCount(RowCount::Tokens), [&] {
+    Scalar sequence = getSequence(index);
+    frame.b.when((index - getStart(sequence)) % height == 0, [&] {
+      body({index, min(getStart(sequence + 1) - index, height)});
+    });
+  });
 }

@@ -1,4 +1,4 @@
-//===- PagedCache.h - Where a row's sequence keeps its tokens -------------===//
+//===- PagedCache.h - Sequences and their pages ---------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #ifndef RLX_LIB_KERNELS_ATTENTION_PAGEDCACHE_H
@@ -8,30 +8,58 @@
 
 namespace rlx {
 
-/// The rows of a step are equal runs, one for each sequence.
+/// Consecutive rows of one sequence.
+struct QueryTile {
+  Scalar firstRow, count;
+};
+
+/// The rows of a step are runs, one for each sequence. Unless the batch is
+/// ragged, they are equal.
 class PagedBatch {
 public:
   PagedBatch(KernelFrame &frame, mlir::Value batch)
-      : frame(frame), parts(getOperands(batch, frame.extents)) {}
+      : frame(frame), parts(getOperands(batch, frame.setting)) {}
 
-  int64_t countQueries() const {
-    const Step &step = frame.extents.getStep();
-    return step.rows / step.sequences;
-  }
-  Scalar getPosition(Scalar row) const;
+  Scalar getPosition(Scalar row) const { return read(Positions, row); }
   /// Of the row's sequence, once this step is done.
   Scalar getLength(Scalar row) const;
   /// The row of a cache that holds this position of the row's sequence.
   Scalar findToken(Scalar row, Scalar position) const;
+  /// In a ragged batch, the row that a row of the logits belongs to.
+  Scalar getWantedRow(Scalar index) const { return read(Wanted, index); }
+
+  /// At most so many tiles of `height` rows cover the sequences.
+  int64_t countQueryTiles(int64_t height) const;
+  /// Runs `body`, unless this step has no tile with that index.
+  void withQueryTile(Scalar index, int64_t height,
+                     llvm::function_ref<void(QueryTile)> body) const;
 
 private:
+  enum Part : uint8_t { Positions, Pages, Sequences, Starts, Wanted };
+  Scalar read(Part part, Scalar index) const {
+    return frame.get(parts[part]).readOne(index, frame.b.integer(0));
+  }
+  bool isRagged() const { return frame.setting.batch.isRagged; }
+  int64_t countQueries() const {
+    const Step &step = frame.extents.getStep();
+    return step.rows / step.sequences;
+  }
+  Scalar getSequence(Scalar row) const {
+    return isRagged() ? read(Sequences, row) : row / countQueries();
+  }
+  Scalar getStart(Scalar sequence) const {
+    return isRagged() ? read(Starts, sequence) : sequence * countQueries();
+  }
+
   KernelFrame &frame;
   SmallVector<Operand, 2> parts;
 };
 
-SmallVector<Operand, 2> getBatchOperands(mlir::Value batch, const Step &step);
+SmallVector<Operand, 2> getBatchOperands(mlir::Value batch, const Step &step,
+                                         BatchForm form);
 /// Keys, and then values.
-SmallVector<Operand, 2> getCacheOperands(mlir::Value cache, const Step &step);
+SmallVector<Operand, 2> getCacheOperands(mlir::Value cache, const Step &step,
+                                         BatchForm form);
 
 } // namespace rlx
 

@@ -124,7 +124,7 @@ void KernelBuilder::storeFloat(Value address, Scalar value) {
 Value KernelBuilder::locateInTile(Value tile, Scalar row, Scalar byte,
                                   int64_t rowBytes) {
   // Metal's matrix loads take only plain rows.
-  if (target.backend != Backend::Metal)
+  if (!target.hasOpaqueFragments())
     byte = byte ^ (row / std::max<int64_t>(128 / rowBytes, 1) %
                    std::min<int64_t>(rowBytes / 16, 8) * 16);
   return advance(advance(tile, row, rowBytes), byte);

@@ -3,6 +3,7 @@
 
 #include "KernelFrame.h"
 
+#include "Kernels/KernelStages.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxTypes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -13,7 +14,7 @@ using namespace rlx;
 
 KernelFrame::KernelFrame(const KernelSetting &setting,
                          SmallVector<Operation *> ops)
-    : b(UnknownLoc::get(setting.context), setting.target),
+    : b(UnknownLoc::get(setting.context), setting.target), setting(setting),
       extents(setting.extents),
       kernel{.module = ModuleOp::create(b.getLoc()), .ops = std::move(ops)} {
   b.setInsertionPointToStart(kernel.module->getBody());
@@ -51,6 +52,36 @@ Scalar KernelFrame::getRank(StringRef kind) {
       .readOne(b.integer(0), b.integer(0));
 }
 
+Scalar KernelFrame::getCount(RowCount which) {
+  return get({{}, "counts", {{Element::I32}, 1, 2}})
+      .readOne(b.integer(0), b.integer(static_cast<int64_t>(which)));
+}
+
+std::optional<Scalar> KernelFrame::countRows(Value value) {
+  if (!setting.probe || !ShapedType::isDynamicShape(getShape(value.getType())))
+    return std::nullopt;
+  int64_t rows = rlx::getLayout(value, *setting.probe).rows;
+  return rows % KernelSetting::probeRows == 0
+             ? getCount(RowCount::Tokens) * (rows / KernelSetting::probeRows)
+             : getCount(RowCount::Wanted) * rows;
+}
+
+void KernelFrame::ifUsed(Value value, Scalar row, function_ref<void()> body) {
+  std::optional<Scalar> used = countRows(value);
+  used ? b.when(row < *used, body) : body();
+}
+
+/// Once its tiles are lowered, which may need some of their own.
+static int64_t findSharedBytes(func::FuncOp function,
+                               const TargetInfo &target) {
+  if (!hasTiles(function))
+    return measureShared(function);
+  OwningOpRef<func::FuncOp> copy = function.clone();
+  if (failed(lowerTiles(*copy, target)))
+    llvm::reportFatalInternalError("the tiles of a kernel cannot be lowered");
+  return measureShared(*copy);
+}
+
 bool KernelFrame::leaves(Value value) const {
   return !llvm::is_contained(skipped, value) &&
          leavesRegion(cast<OpResult>(value), [&](Operation *user) {
@@ -61,8 +92,11 @@ bool KernelFrame::leaves(Value value) const {
 Kernel KernelFrame::finish(StringRef family, const Twine &detail,
                            std::array<int64_t, 3> grid, int64_t threads) {
   func::ReturnOp::create(b);
-  cast<func::FuncOp>(body->getParentOp())
-      .setType(b.getFunctionType(body->getArgumentTypes(), {}));
+  auto function = cast<func::FuncOp>(body->getParentOp());
+  function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
+  function->setAttr(rlx::gpu::threadsMark, b.getI64IntegerAttr(threads));
+  // The builder only counts up, where allocation can reuse.
+  function.walk([](rlx::gpu::SharedOp buffer) { buffer.removeOffsetAttr(); });
   expandMath(*kernel.module);
 
   llvm::SetVector<StringRef> others;
@@ -77,6 +111,6 @@ Kernel KernelFrame::finish(StringRef family, const Twine &detail,
   kernel.family = family;
   kernel.grid = grid;
   kernel.threads = threads;
-  kernel.sharedBytes = b.sharedBytes;
+  kernel.sharedBytes = findSharedBytes(function, setting.target);
   return std::move(kernel);
 }

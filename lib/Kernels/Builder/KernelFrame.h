@@ -4,7 +4,7 @@
 #ifndef RLX_LIB_KERNELS_BUILDER_KERNELFRAME_H
 #define RLX_LIB_KERNELS_BUILDER_KERNELFRAME_H
 
-#include "Kernels/Gemm/Matrix.h"
+#include "Rlx/Kernels/Matrix.h"
 #include "Rlx/Kernels/Region.h"
 
 namespace rlx {
@@ -13,6 +13,9 @@ using Ops = ArrayRef<mlir::Operation *>;
 
 /// The rows that each token has of a value: one, or one for each chosen expert.
 int64_t countChoices(mlir::Value value);
+
+/// The entries of the buffer `counts`, in a ragged batch.
+enum class RowCount : uint8_t { Tokens, Wanted };
 
 /// Adds an argument to the function whenever its code needs another matrix.
 class KernelFrame {
@@ -27,6 +30,12 @@ public:
   }
   /// Which share of the vocabulary or of the experts this rank has.
   Scalar getRank(StringRef kind);
+  Scalar getCount(RowCount which);
+  /// The rows of the value's matrix that this step uses; unset if it uses all.
+  std::optional<Scalar> countRows(mlir::Value value);
+  /// Runs `body`, unless the step does not use that row of the matrix.
+  void ifUsed(mlir::Value value, Scalar row, llvm::function_ref<void()> body);
+
   /// Whether a result is needed after this launch.
   bool leaves(mlir::Value value) const;
 
@@ -35,6 +44,7 @@ public:
                 std::array<int64_t, 3> grid, int64_t threads);
 
   KernelBuilder b;
+  const KernelSetting &setting;
   const Extents &extents;
   /// Results that another launch of the same ops stores.
   SmallVector<mlir::Value> skipped;

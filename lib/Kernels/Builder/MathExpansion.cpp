@@ -27,8 +27,8 @@ void rlx::expandMath(ModuleOp module) {
     ImplicitLocOpBuilder b(op->getLoc(), op);
     if (isa<math::SinOp, math::CosOp>(op))
       op->setOperand(0, reduceAngle({b, op->getOperand(0)}));
-    if (isa<math::SinOp, math::CosOp, math::TanhOp, math::ErfOp, math::Log1pOp>(
-            op))
+    if (isa<math::SinOp, math::CosOp, math::TanhOp, math::ErfOp, math::LogOp,
+            math::Log1pOp>(op))
       left.push_back(op);
     if (auto exp = dyn_cast<math::ExpOp>(op)) {
       Scalar power = Scalar(b, exp.getOperand()) * std::numbers::log2e;

@@ -55,10 +55,20 @@ MatrixLayout rlx::getLayout(Value value, const Extents &extents) {
   return {format, shape[1], shape[2], shape[0]};
 }
 
-SmallVector<Operand, 2> rlx::getOperands(Value value, const Extents &extents) {
+static SmallVector<Operand, 2> listOperands(Value value, const Extents &extents,
+                                            BatchForm form) {
   if (isa<BatchType>(value.getType()))
-    return getBatchOperands(value, extents.getStep());
+    return getBatchOperands(value, extents.getStep(), form);
   if (isa<KVCacheType>(value.getType()))
-    return getCacheOperands(value, extents.getStep());
+    return getCacheOperands(value, extents.getStep(), form);
   return {{value, "", getLayout(value, extents)}};
+}
+
+SmallVector<Operand, 2> rlx::getOperands(Value value, const Extents &extents) {
+  return listOperands(value, extents, {});
+}
+
+SmallVector<Operand, 2> rlx::getOperands(Value value,
+                                         const KernelSetting &setting) {
+  return listOperands(value, setting.extents, setting.batch);
 }

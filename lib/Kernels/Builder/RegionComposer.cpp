@@ -275,14 +275,16 @@ Kernel rlx::buildRowKernel(const KernelSetting &setting, Ops ops,
 
   KernelFrame frame(setting, all);
   Scalar block = frame.b.block(0);
-  RegionComposer composer(frame,
-                          {threads, 1, [&](Scalar) { return block / tiles; },
-                           block % tiles, tiles});
-  if (provide)
-    provide(composer);
-  composer.add(ops);
-  frame.b.enterMainloop("chunks of the vector");
-  composer.storeResults();
+  frame.ifUsed(first, block / tiles * countChoices(first), [&] {
+    RegionComposer composer(frame,
+                            {threads, 1, [&](Scalar) { return block / tiles; },
+                             block % tiles, tiles});
+    if (provide)
+      provide(composer);
+    composer.add(ops);
+    frame.b.enterMainloop("chunks of the vector");
+    composer.storeResults();
+  });
   return frame.finish(
       family,
       llvm::formatv("{0}_{1}x{2}", getFormat(first).str(), rows, widest),

@@ -45,9 +45,11 @@ Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
   KernelBuilder &b = frame.b;
   Scalar expert = b.block(0);
   Scalar zero = b.integer(0);
-  int64_t share = llvm::divideCeilSigned(rows, threads);
+  std::optional<Scalar> used = frame.countRows(op);
+  Scalar all = used.value_or(b.integer(rows));
+  Scalar share = (all + (threads - 1)) / threads;
   Scalar begin = b.thread() * share;
-  Scalar end = min(begin + share, rows);
+  Scalar end = min(begin + share, all);
   auto count = [&](Value total, Scalar condition) {
     return b.wrap(total) + select(condition, b.integer(1), 0);
   };
@@ -89,6 +91,9 @@ Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
   b.enterEpilogue();
   b.step("Pad the last tile");
   Scalar next = ((earlier + chosen) / tileRows + expert + 1) * tileRows;
+  // The last expert also empties the tiles that unused rows would fill.
+  if (used)
+    next = select(expert < experts - 1, next, countTiles() * tileRows);
   b.loop(start + chosen + b.thread(), next, threads, {},
          [&](Scalar slot, ValueRange) {
            put(slot, b.integer(-1));

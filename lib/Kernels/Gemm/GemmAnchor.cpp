@@ -4,7 +4,6 @@
 #include "GemmAnchor.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
@@ -14,20 +13,6 @@ using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 using llvm::divideCeilSigned;
 
-/// The variants that have only a name are settings of the same few families.
-static Choice expand(const Choice &choice) {
-  const auto *named = std::get_if<NamedChoice>(&choice);
-  if (!named)
-    return choice;
-  return llvm::StringSwitch<Choice>(named->token)
-      .Case("matmul_wmma", MmaChoice{{64, 64, 32}, 2, 2, 2})
-      .Case("metal_sgemm:simd4x4", MmaChoice{{32, 32, 32}, 4, 4, 2})
-      .StartsWith("metal_sgemm:simd64", MmaChoice{{64, 64, 8}, 8, 1, 2})
-      .StartsWith("metal_sgemm:simd", MmaChoice{{8, 8, 8}, 1, 1, 2})
-      .Case("metal_sgemm:tiled", TiledChoice{{16, 16, 16}, 1, 1, 16, 16})
-      .Default(choice);
-}
-
 static Matmul getMatmul(Operation *op) {
   if (auto experts = dyn_cast<ExpertLinearOp>(op))
     return {experts.getInput(), experts.getWeight(), experts.getBias()};
@@ -36,8 +21,8 @@ static Matmul getMatmul(Operation *op) {
 
 GemmAnchor::GemmAnchor(Ops ops, const Choice &choice,
                        const KernelSetting &setting)
-    : ops(ops), setting(setting), choice(choice), family(expand(choice)),
-      matmul(getMatmul(ops[0])),
+    : ops(ops), setting(setting), choice(choice), settings(expandSgemm(choice)),
+      family(*findFamily(settings)), matmul(getMatmul(ops[0])),
       workload(
           isa<ExpertLinearOp>(ops[0])
               ? getExpertWorkload(ops[0], setting.extents)
@@ -46,9 +31,12 @@ GemmAnchor::GemmAnchor(Ops ops, const Choice &choice,
                           getWidth(matmul.input), getOffset(ops.size(), 1)},
                          getFormat(matmul.input),
                          getFormat(matmul.weight)}),
-      m(workload.shape[0]), k(workload.shape[1]), n(getOffset(ops.size(), 1)) {
+      m(workload.shape[0]), k(workload.shape[1]), n(getOffset(ops.size(), 1)),
+      block(family.getBlock(settings,
+                            {m, getLayout(matmul.weight, setting.extents),
+                             matmul.isWeightByColumns, setting.target})) {
   if (auto op = dyn_cast<ExpertLinearOp>(ops[0])) {
-    experts.emplace(op, getBlock().rows, setting.extents);
+    experts.emplace(op, block.rows, setting.extents);
     return;
   }
   splits = countSplits();
@@ -64,35 +52,19 @@ int64_t GemmAnchor::getOffset(size_t sibling, int64_t tiles) const {
   return offset;
 }
 
-GemmAnchor::BlockSize GemmAnchor::getBlock() const {
-  if (const auto *gemv = std::get_if<GemvChoice>(&family))
-    return {m, getGemvWidth(getLayout(matmul.weight, setting.extents),
-                            matmul.isWeightByColumns, *gemv)};
-  if (const auto *mma = std::get_if<MmaChoice>(&family))
-    return {mma->block.m, mma->block.n};
-  if (const auto *tiled = std::get_if<TiledChoice>(&family))
-    return {tiled->block.m, tiled->block.n};
-  return {naiveSide, naiveSide};
-}
-
 /// Enough to give each multiprocessor a block, while each has much left to do.
 int64_t GemmAnchor::countSplits() const {
   if (choice.is("metal_sgemm:simd64_splitk"))
     return std::max<int64_t>(countMetalSplits(workload), 1);
-  int64_t grain = 0;
-  if (std::holds_alternative<GemvChoice>(family))
-    grain = getGemvGrain(getLayout(matmul.weight, setting.extents),
-                         matmul.isWeightByColumns, setting.target);
-  else if (const auto *mma = std::get_if<MmaChoice>(&family))
-    grain = mma->block.k;
-  else
+  if (block.splitGrain == 0)
     return 1;
   constexpr int64_t shortestSplit = 512;
-  int64_t blocks = divideCeilSigned(m, getBlock().rows) *
-                   divideCeilSigned(n, getBlock().columns);
+  int64_t blocks =
+      divideCeilSigned(m, block.rows) * divideCeilSigned(n, block.columns);
   int64_t count = 1;
   while (2 * count * blocks <= setting.target.multiprocessors &&
-         k % (2 * count * grain) == 0 && k >= 2 * count * shortestSplit)
+         k % (2 * count * block.splitGrain) == 0 &&
+         k >= 2 * count * shortestSplit)
     count *= 2;
   return count;
 }
@@ -102,11 +74,10 @@ int64_t GemmAnchor::countSplits() const {
 /// cost more than another launch.
 std::optional<Columns> GemmAnchor::cutColumns(const Tiling &tiling,
                                               int64_t passes) const {
-  bool isGemv = std::holds_alternative<GemvChoice>(family);
-  if (matmul.isWeightByColumns ||
-      (!isGemv && !std::holds_alternative<MmaChoice>(family)))
+  bool isGemv = hasAllRows();
+  if (matmul.isWeightByColumns || block.exit == GemmBlock::Exit::Sums)
     return std::nullopt;
-  auto [height, step] = getBlock();
+  int64_t height = block.rows, step = block.columns;
   int64_t blocksDown =
       experts ? experts->countTiles() : divideCeilSigned(m, height);
   bool isSmall = n * k <= 1 << 16;
@@ -184,7 +155,7 @@ Matrix GemmAnchor::getInput(KernelFrame &frame) const {
     return input;
   int64_t sharers =
       countChoices(ops[0]->getResult(0)) / countChoices(matmul.input);
-  return input.gather(experts->countTiles() * getBlock().rows,
+  return input.gather(experts->countTiles() * block.rows,
                       [=, &rows = *experts, &frame](Scalar slot) {
                         return input.find(max(rows.getRow(frame, slot), 0) /
                                           sharers);
@@ -225,28 +196,6 @@ Matrix GemmAnchor::getWeight(KernelFrame &frame, const Columns &columns) const {
   });
 }
 
-Geometry GemmAnchor::emitFamily(KernelBuilder &b, const Gemm &product) const {
-  if (const auto *tiled = std::get_if<TiledChoice>(&family))
-    return emitTiled(b, product, *tiled);
-  if (const auto *gemv = std::get_if<GemvChoice>(&family))
-    return emitGemv(b, product, *gemv);
-  if (const auto *mma = std::get_if<MmaChoice>(&family))
-    return emitMatrixUnit(
-        b, product, *mma,
-        workload.getHalfType().value_or(
-            choice.is("matmul_wmma") ? Element::F16 : Element::F32));
-  return emitNaive(b, product);
-}
-
-StringRef GemmAnchor::nameFamily() const {
-  return std::visit(
-      llvm::makeVisitor([](TiledChoice) -> StringRef { return "tiled"; },
-                        [](GemvChoice) -> StringRef { return "gemv"; },
-                        [](MmaChoice) -> StringRef { return "mma"; },
-                        [](NamedChoice) -> StringRef { return "naive"; }),
-      family);
-}
-
 std::string GemmAnchor::describe() const {
   return llvm::formatv("{0}_{1}_{2}x{3}x{4}", workload.activation.str(),
                        workload.weight.str(), m, k, n);
@@ -275,10 +224,10 @@ std::optional<Kernel> GemmAnchor::build(Ops before, Ops after) {
   // rows of a GEMV, and the better the more columns a block has.
   int64_t passes = 1;
   if (!before.empty()) {
-    if (!std::holds_alternative<GemvChoice>(family) || matmul.isWeightByColumns)
+    if (!hasAllRows() || matmul.isWeightByColumns)
       return std::nullopt;
     int64_t blocks =
-        n / getBlock().columns * splits * (experts ? experts->countTiles() : 1);
+        n / block.columns * splits * (experts ? experts->countTiles() : 1);
     passes = std::clamp<int64_t>(blocks / (4 * setting.target.multiprocessors),
                                  1, 8);
   }
@@ -289,7 +238,7 @@ std::optional<Kernel> GemmAnchor::build(Ops before, Ops after) {
   if (!columns)
     return std::nullopt;
   if (!tiling.isColumnwise)
-    passes = columns->width / getBlock().columns;
+    passes = columns->width / block.columns;
   return write(before, after, *columns, passes, tiling.isColumnwise);
 }
 
@@ -301,6 +250,8 @@ std::unique_ptr<Anchor> rlx::createProducts(Ops ops, const Choice &choice,
                                routed.getRanks().has_value())
                   : std::tuple(Value(), int64_t{0}, false);
   };
+  if (!findFamily(choice))
+    return nullptr;
   for (Operation *op : ops.drop_front())
     if (choice.is("metal_sgemm:mps") || getMatmul(op).isWeightByColumns ||
         getMatmul(ops[0]).isWeightByColumns ||

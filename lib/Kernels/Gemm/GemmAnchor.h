@@ -8,8 +8,8 @@
 // after the other, or such that each block gets a tile of every one.
 
 #include "Experts.h"
-#include "GemmFamilies.h"
 #include "Kernels/Builder/Anchor.h"
+#include "Kernels/Gemm/BuiltinFamilies.h"
 
 namespace rlx {
 
@@ -34,11 +34,7 @@ public:
   void finish(RegionComposer &composer) override;
 
 private:
-  /// The part of the result that a block computes.
-  struct BlockSize {
-    int64_t rows, columns;
-  };
-  BlockSize getBlock() const;
+  bool hasAllRows() const { return block.exit == GemmBlock::Exit::AllRows; }
   int64_t countSplits() const;
   std::optional<Columns> cutColumns(const Tiling &tiling, int64_t passes) const;
   /// The columns that the siblings before this one have in a tile.
@@ -56,9 +52,6 @@ private:
                                     KernelBuilder::Scalars sums) const;
   Matrix getInput(KernelFrame &frame) const;
   Matrix getWeight(KernelFrame &frame, const Columns &columns) const;
-  Geometry emitFamily(KernelBuilder &b, const Gemm &product) const;
-  StringRef nameFamily() const;
-
   /// Writes one attempt at the main kernel.
   class Writer;
   Kernel write(Ops before, Ops after, Columns columns, int64_t passes,
@@ -68,12 +61,14 @@ private:
   const KernelSetting &setting;
   Choice choice;
   /// The same, with a name replaced by the settings that it stands for.
-  Choice family;
+  Choice settings;
+  const GemmFamily &family;
   /// Of the first sibling.
   Matmul matmul;
   Workload workload;
   /// With experts, m is the rows of one.
   int64_t m, k, n;
+  GemmBlock block;
   std::optional<ExpertRows> experts;
   int64_t splits = 1;
   bool hasPartials = false;

@@ -3,8 +3,6 @@
 
 #include "GemmAnchor.h"
 
-#include "llvm/Support/SaveAndRestore.h"
-
 using namespace mlir;
 using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
@@ -17,12 +15,15 @@ public:
         passes(passes), isColumnwise(isColumnwise),
         frame(p.setting, llvm::to_vector(llvm::concat<Operation *const>(
                              before, p.ops, after))),
-        b(frame.b) {}
+        b(frame.b), usedRows(frame.countRows(p.ops[0]->getResult(0))) {}
   Kernel build();
 
 private:
+  /// -1 for one that is not in use.
   Scalar getRow(Scalar row) {
-    return p.experts ? p.experts->getRow(frame, row) : row;
+    if (p.experts)
+      return p.experts->getRow(frame, row);
+    return usedRows ? select(row < *usedRows, row, -1) : row;
   }
   OutputPatch getPatch(int64_t threads, int64_t slots,
                        std::function<Scalar(Scalar)> getOwnRow);
@@ -39,6 +40,7 @@ private:
   bool isColumnwise;
   KernelFrame frame;
   KernelBuilder &b;
+  std::optional<Scalar> usedRows;
   /// What the ops before the anchor leave in shared memory.
   llvm::MapVector<Value, Matrix> kept;
 };
@@ -51,8 +53,8 @@ GemmAnchor::Writer::getPatch(int64_t threads, int64_t slots,
           .getRow = [this, getOwnRow = std::move(getOwnRow)](
                         Scalar slot) { return getRow(getOwnRow(slot)); },
           .tile = b.integer(0),
-          .isRagged =
-              p.experts ? p.experts->isSorted() : p.m % p.getBlock().rows != 0,
+          .isRagged = p.experts ? p.experts->isSorted()
+                                : usedRows || p.m % p.block.rows != 0,
           .choices = countChoices(p.ops[0]->getResult(0))};
 }
 
@@ -92,7 +94,7 @@ void GemmAnchor::Writer::finishSum(Scalar slot, Scalar column, Scalar sum) {
       });
       runAfter(composer);
     };
-    if (p.ops.size() == 1 && !p.experts)
+    if (p.ops.size() == 1 && !p.experts && !usedRows)
       run();
     else
       b.when((-1 < row) & (offset - 1 < column) &
@@ -107,7 +109,6 @@ void GemmAnchor::Writer::finishWindow(const AccumulatorRows &window,
   patch.tile = b.block(0);
   patch.tiles = columns.tiles;
   patch.folds = columns.folds;
-  llvm::SaveAndRestore reserved(b.reservedBytes);
   RegionComposer composer(frame, patch);
   for (auto [index, op] : llvm::enumerate(p.ops)) {
     composer.provide(op, [&, op, offset = p.getOffset(index, columns.tiles)](
@@ -129,11 +130,8 @@ void GemmAnchor::Writer::finishWindow(const AccumulatorRows &window,
 }
 
 Geometry GemmAnchor::Writer::emit() {
-  const auto *gemv = std::get_if<GemvChoice>(&p.family);
-  const auto *mma = std::get_if<MmaChoice>(&p.family);
-  int64_t threads = b.target.warpSize * (gemv  ? gemv->warps
-                                         : mma ? mma->warpsM * mma->warpsN
-                                               : 0);
+  bool gemv = p.hasAllRows();
+  int64_t threads = p.block.threads;
   if (!before.empty())
     runBefore(threads);
 
@@ -160,10 +158,12 @@ Geometry GemmAnchor::Writer::emit() {
                p.splits,
                onSum,
                {},
-               passes};
+               passes,
+               p.workload.getHalfType().value_or(
+                   p.choice.is("matmul_wmma") ? Element::F16 : Element::F32)};
   if (!isColumnwise)
     product.finishWindow = onWindow;
-  Geometry geometry = p.emitFamily(b, product);
+  Geometry geometry = p.family.emit(b, product, p.settings);
   if (tile) {
     b.barrier();
     onWindow({p.m, [](Scalar slot) { return slot; },
@@ -177,12 +177,14 @@ Geometry GemmAnchor::Writer::emit() {
 Kernel GemmAnchor::Writer::build() {
   Geometry geometry{};
   b.step("Find the expert");
+  auto emitAll = [&] { geometry = emit(); };
+  // A block without rows ends before it reads any weight.
   if (p.experts && p.experts->isSorted())
-    b.when(-1 < getRow(b.integer(0)), [&] { geometry = emit(); });
+    b.when(-1 < getRow(b.integer(0)), emitAll);
   else
-    geometry = emit();
+    frame.ifUsed(p.ops[0]->getResult(0), b.block(1) * p.block.rows, emitAll);
   return frame.finish(
-      p.nameFamily(), (p.experts ? "experts_" : "") + p.describe(),
+      p.family.getName(), (p.experts ? "experts_" : "") + p.describe(),
       {geometry.blocksX, p.experts ? p.experts->countTiles() : geometry.blocksY,
        p.splits},
       geometry.threads);

@@ -1,7 +1,7 @@
 //===- Gemv.cpp - A few rows, at the speed of memory ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "GemmFamilies.h"
+#include "BuiltinFamilies.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -12,14 +12,9 @@ using llvm::divideCeilSigned;
 /// line.
 static constexpr int64_t threadsAcross = 8;
 
-int64_t rlx::getGemvGrain(const MatrixLayout &weight, bool isWeightByColumns,
-                          const TargetInfo &target) {
-  return target.warpSize *
-         (isWeightByColumns ? 1 : 128 / weight.format.getBits());
-}
-
-int64_t rlx::getGemvWidth(const MatrixLayout &weight, bool isWeightByColumns,
-                          GemvChoice choice) {
+/// The columns of the result that a block computes.
+static int64_t getGemvWidth(const MatrixLayout &weight, bool isWeightByColumns,
+                            GemvChoice choice) {
   return isWeightByColumns ? threadsAcross * weight.getPieceLength()
                            : choice.rows * choice.warps;
 }
@@ -172,7 +167,7 @@ static void emitByColumns(KernelBuilder &b, const Gemm &product,
   }
 }
 
-Geometry rlx::emitGemv(KernelBuilder &b, Gemm product, GemvChoice choice) {
+static Geometry emitGemv(KernelBuilder &b, Gemm product, GemvChoice choice) {
   Geometry geometry{
       divideCeilSigned(product.n,
                        product.passes * getGemvWidth(product.weight,
@@ -184,4 +179,29 @@ Geometry rlx::emitGemv(KernelBuilder &b, Gemm product, GemvChoice choice) {
   else
     emitByRows(b, std::move(product), choice, geometry);
   return geometry;
+}
+
+namespace {
+struct GemvFamily : GemmFamily {
+  StringRef getName() const override { return "gemv"; }
+  GemmBlock getBlock(const Choice &choice,
+                     const GemmOperands &shape) const override {
+    auto gemv = std::get<GemvChoice>(choice);
+    int64_t lanes = shape.target.warpSize;
+    return {shape.m, getGemvWidth(shape.weight, shape.isWeightByColumns, gemv),
+            GemmBlock::Exit::AllRows, gemv.warps * lanes,
+            lanes * (shape.isWeightByColumns
+                         ? 1
+                         : 128 / shape.weight.format.getBits())};
+  }
+  Geometry emit(KernelBuilder &b, const Gemm &product,
+                const Choice &choice) const override {
+    return emitGemv(b, product, std::get<GemvChoice>(choice));
+  }
+};
+} // namespace
+
+const GemmFamily &rlx::getGemvFamily() {
+  static const GemvFamily family;
+  return family;
 }

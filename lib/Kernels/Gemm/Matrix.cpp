@@ -1,7 +1,7 @@
 //===- Matrix.cpp - A matrix of any format in a kernel --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "Matrix.h"
+#include "Rlx/Kernels/Matrix.h"
 
 #include "Kernels/Builder/NumberCodecs.h"
 #include "Rlx/Support/Codes.h"

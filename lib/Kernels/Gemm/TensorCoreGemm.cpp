@@ -5,7 +5,7 @@
 // step starts to fill the stage that the last one used, multiplies another, and
 // only then waits for its loads.
 
-#include "GemmFamilies.h"
+#include "BuiltinFamilies.h"
 #include "Kernels/Builder/NumberCodecs.h"
 #include "Rlx/Dialect/RlxTypes.h"
 
@@ -120,7 +120,7 @@ public:
 
 private:
   int64_t getStageBytes() const {
-    return (choice.block.m + choice.block.n) * inputs.getRowBytes();
+    return countStageBytes(choice.block, inputs.getElementBytes());
   }
   Value getInputTile(Scalar step);
   Value getWeightTile(Scalar step);
@@ -269,7 +269,6 @@ void MatrixUnitKernel::finish(ValueRange sums) {
 
 Geometry MatrixUnitKernel::emit() {
   int64_t ahead = choice.stages - 1;
-  int64_t reserved = b.reservedBytes;
   ring = b.reserve("operand tiles", choice.stages * getStageBytes(),
                    choice.stages);
   auto waitForAllBut = [&](int64_t groups) {
@@ -291,12 +290,29 @@ Geometry MatrixUnitKernel::emit() {
                          });
   b.enterEpilogue();
   waitForAllBut(0);
-  b.reservedBytes = reserved;
   finish(sums);
   return geometry;
 }
 
-Geometry rlx::emitMatrixUnit(KernelBuilder &b, const Gemm &product,
-                             MmaChoice choice, Element element) {
-  return MatrixUnitKernel(b, product, choice, element).emit();
+namespace {
+struct TensorCoreGemmFamily : GemmFamily {
+  StringRef getName() const override { return "mma"; }
+  GemmBlock getBlock(const Choice &choice,
+                     const GemmOperands &shape) const override {
+    auto mma = std::get<MmaChoice>(choice);
+    return {mma.block.m, mma.block.n, GemmBlock::Exit::Windows,
+            mma.warpsM * mma.warpsN * shape.target.warpSize, mma.block.k};
+  }
+  Geometry emit(KernelBuilder &b, const Gemm &product,
+                const Choice &choice) const override {
+    return MatrixUnitKernel(b, product, std::get<MmaChoice>(choice),
+                            product.unitElement)
+        .emit();
+  }
+};
+} // namespace
+
+const GemmFamily &rlx::getTensorCoreGemmFamily() {
+  static const TensorCoreGemmFamily family;
+  return family;
 }

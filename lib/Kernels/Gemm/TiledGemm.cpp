@@ -1,7 +1,7 @@
 //===- TiledGemm.cpp - Products in f32, without a matrix unit -------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#include "GemmFamilies.h"
+#include "BuiltinFamilies.h"
 
 #include <numeric>
 
@@ -53,15 +53,17 @@ static Scalars loadRun(KernelBuilder &b, Value tile, Scalar first,
   return values;
 }
 
-Geometry rlx::emitTiled(KernelBuilder &b, const Gemm &product,
-                        TiledChoice choice) {
+static Geometry emitTiled(KernelBuilder &b, const Gemm &product,
+                          TiledChoice choice) {
   BlockTile block = choice.block;
   Geometry geometry{divideCeilSigned(product.n, block.n),
                     divideCeilSigned(product.m, block.m),
                     choice.threadsX * choice.threadsY};
   // Both have k as their rows.
-  Value inputs = b.reserve("input tile", 4 * block.k * block.m);
-  Value weights = b.reserve("weight tile", 4 * block.k * block.n);
+  Value inputs =
+      b.reserve("input tile", countStageBytes({block.m, 0, block.k}, 4));
+  Value weights =
+      b.reserve("weight tile", countStageBytes({0, block.n, block.k}, 4));
   Scalar firstRow = b.block(1) * block.m;
   Scalar firstColumn = b.block(0) * block.n;
   Scalar ownRow = b.thread() / choice.threadsX * choice.threadM;
@@ -116,27 +118,22 @@ Geometry rlx::emitTiled(KernelBuilder &b, const Gemm &product,
   return geometry;
 }
 
-Geometry rlx::emitNaive(KernelBuilder &b, const Gemm &product) {
-  int64_t width = std::min(product.n, naiveSide);
-  int64_t height = std::min(product.m, naiveSide);
-  Geometry geometry{divideCeilSigned(product.n, width),
-                    divideCeilSigned(product.m, height), width * height};
-  Scalar row = b.block(1) * height + b.thread() / width;
-  Scalar column = b.block(0) * width + b.thread() % width;
-  auto addProduct = [&](Scalar at, ValueRange sum) -> Values {
-    Scalar weight = product.isWeightByColumns
-                        ? product.weight.readOne(at, column)
-                        : product.weight.readOne(column, at);
-    return {fma(product.input.readOne(row, at), weight, b.wrap(sum[0]))};
-  };
-  b.ifBelow(row, product.m, geometry.blocksY * height, [&] {
-    b.ifBelow(column, product.n, geometry.blocksX * width, [&] {
-      b.enterMainloop("k");
-      b.step("Load and multiply");
-      Values sum = b.repeat(product.k, Value(b.real(0)), addProduct);
-      b.enterEpilogue();
-      product.finish(row, column, b.wrap(sum[0]));
-    });
-  });
-  return geometry;
+namespace {
+struct TiledGemmFamily : GemmFamily {
+  StringRef getName() const override { return "tiled"; }
+  GemmBlock getBlock(const Choice &choice,
+                     const GemmOperands &) const override {
+    BlockTile block = std::get<TiledChoice>(choice).block;
+    return {block.m, block.n};
+  }
+  Geometry emit(KernelBuilder &b, const Gemm &product,
+                const Choice &choice) const override {
+    return emitTiled(b, product, std::get<TiledChoice>(choice));
+  }
+};
+} // namespace
+
+const GemmFamily &rlx::getTiledGemmFamily() {
+  static const TiledGemmFamily family;
+  return family;
 }

@@ -40,14 +40,22 @@ Kernel rlx::buildMaxima(Operation *op, const KernelSetting &setting) {
                            .getRow = [&](Scalar) { return b.block(0); },
                            .tile = b.integer(0),
                            .choices = countChoices(input)});
-  RegionComposer::Statistic top =
-      findLargestMagnitude(c, input, getWidth(input));
-  b.enterEpilogue();
-  b.step("Store the maximum");
+  // The arguments are in the order of their first use.
+  frame.get(input);
   Matrix maxima = frame.get(getMaximaOperand(op, setting.extents));
-  b.when(b.thread() == 0, [&] {
-    maxima.write(b.integer(0), b.block(0),
-                 top(c.getPlace(input, b.integer(0), b.integer(0))));
+  auto store = [&](function_ref<Scalar()> find) {
+    b.when(b.thread() == 0,
+           [&] { maxima.write(b.integer(0), b.block(0), find()); });
+  };
+  // An unused row must not count.
+  if (frame.countRows(input))
+    store([&] { return b.real(0); });
+  frame.ifUsed(input, b.block(0), [&] {
+    RegionComposer::Statistic top =
+        findLargestMagnitude(c, input, getWidth(input));
+    b.enterEpilogue();
+    b.step("Store the maximum");
+    store([&] { return top(c.getPlace(input, b.integer(0), b.integer(0))); });
   });
   return frame.finish("maxima",
                       Twine(maxima.columns) + "x" + Twine(getWidth(input)),

@@ -3,6 +3,7 @@
 
 #include "RowOp.h"
 
+#include "Elementwise.h"
 #include "Kernels/Builder/RegionComposer.h"
 
 #include <numeric>
@@ -42,7 +43,7 @@ std::unique_ptr<RowOp> RowOp::create(Operation *op) {
   for (const RowOpKind &kind : getAllKinds())
     if (kind.name == op->getName().getStringRef())
       return kind.create(op);
-  return nullptr;
+  return isElementwise(op) ? createElementwise(op) : nullptr;
 }
 
 std::vector<StringRef> RowOp::getOpNames() {

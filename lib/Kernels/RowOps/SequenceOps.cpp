@@ -23,7 +23,7 @@ struct CacheWrite : RowOpOf<CacheWriteOp> {
   void store(RegionComposer &c, OpResult, const Matrix *) override {
     PagedBatch batch(c.frame, op.getBatch());
     for (auto [rows, pool] : llvm::zip_equal(
-             getStored(), getOperands(op.getCache(), c.frame.extents))) {
+             getStored(), getOperands(op.getCache(), c.frame.setting))) {
       c.forEachPlace(rows, [&](RowSlice place) {
         Scalars values = c.read(rows, place);
         if (pool.layout.format.isQuantized())
@@ -39,9 +39,11 @@ struct CacheWrite : RowOpOf<CacheWriteOp> {
 struct LastToken : RowOpOf<LastTokenOp> {
   using RowOpOf::RowOpOf;
   Scalars compute(RegionComposer &c, OpResult result, RowSlice place) override {
-    place.row = (place.row + 1) * (c.frame.getLayout(op.getInput()).rows /
-                                   c.frame.getLayout(result).rows) -
-                1;
+    int64_t run =
+        c.frame.getLayout(op.getInput()).rows / c.frame.getLayout(result).rows;
+    place.row = c.frame.setting.batch.isRagged
+                    ? PagedBatch(c.frame, op.getBatch()).getWantedRow(place.row)
+                    : (place.row + 1) * run - 1;
     return c.read(op.getInput(), place);
   }
 };

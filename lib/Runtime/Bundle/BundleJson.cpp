@@ -29,6 +29,23 @@ static void writeKernel(JsonWriter &json, const Bundle::Kernel &kernel) {
   json.field("family", kernel.family);
   json.field("variant", orNull(kernel.variant));
   json.field("shared_bytes", kernel.sharedBytes);
+  if (kernel.dynamicSharedBytes != 0)
+    json.field("dynamic_shared_bytes", kernel.dynamicSharedBytes);
+}
+
+/// What an engine for version 1 would get wrong.
+static std::vector<StringRef> listRequirements(const Bundle &bundle) {
+  bool hasDynamicShared = llvm::any_of(bundle.kernels, [](const auto &kernel) {
+    return kernel.dynamicSharedBytes != 0;
+  });
+  bool areNeeded[] = {hasDynamicShared,
+                      bundle.batch.tokensPerPage != pageTokens,
+                      bundle.batch.isRagged};
+  std::vector<StringRef> names;
+  for (auto [name, isNeeded] : llvm::zip_equal(bundleFeatures, areNeeded))
+    if (isNeeded)
+      names.push_back(name);
+  return names;
 }
 
 void rlx::writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
@@ -50,21 +67,25 @@ void rlx::writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
       json.field("transposes_weight", launch.call->transposesWeight);
     }
   };
-  writeDocument(os, "rlx.bundle/1", [&](JsonWriter &json) {
-    json.field("arch", bundle.arch);
-    json.field("mode", stringify(bundle.step.mode));
-    json.field("rows", bundle.step.rows);
-    json.field("sequences", bundle.step.sequences);
-    json.field("context", bundle.step.context);
-    json.field("page_tokens", pageTokens);
-    json.field("scratch_bytes", bundle.scratchBytes);
-    json.objects("buffers", bundle.buffers, writeBuffer);
-    json.objects("kernels", bundle.kernels, writeKernel);
-    json.objects("launches", bundle.launches, writeLaunch);
-    json.field("results", toList(bundle.results));
-    if (!irFiles.empty())
-      json.list("ir_files", irFiles);
-  });
+  std::vector<StringRef> requirements = listRequirements(bundle);
+  writeDocument(os, requirements.empty() ? "rlx.bundle/1" : "rlx.bundle/2",
+                [&](JsonWriter &json) {
+                  if (!requirements.empty())
+                    json.list("requires", requirements);
+                  json.field("arch", bundle.arch);
+                  json.field("mode", stringify(bundle.step.mode));
+                  json.field("rows", bundle.step.rows);
+                  json.field("sequences", bundle.step.sequences);
+                  json.field("context", bundle.step.context);
+                  json.field("page_tokens", bundle.batch.tokensPerPage);
+                  json.field("scratch_bytes", bundle.scratchBytes);
+                  json.objects("buffers", bundle.buffers, writeBuffer);
+                  json.objects("kernels", bundle.kernels, writeKernel);
+                  json.objects("launches", bundle.launches, writeLaunch);
+                  json.field("results", toList(bundle.results));
+                  if (!irFiles.empty())
+                    json.list("ir_files", irFiles);
+                });
 }
 
 void rlx::writeJson(const Bundle &bundle, llvm::raw_ostream &os) {

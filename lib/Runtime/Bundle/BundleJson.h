@@ -8,6 +8,13 @@
 
 namespace rlx {
 
+/// Those that a bundle may require, and that this build has.
+inline constexpr StringRef bundleFeatures[] = {"dynamic_shared", "page_tokens",
+                                               "ragged_batch"};
+
+/// The most tokens in a page.
+inline constexpr int64_t mostPageTokens = 65536;
+
 /// As `writeJson`, and lists the files of IR that lie beside the kernels.
 void writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
                      llvm::raw_ostream &os);

@@ -3,8 +3,10 @@
 
 #include "Rlx/Runtime/BundleReader.h"
 
+#include "BundleJson.h"
 #include "Rlx/Runtime/LoadedBundle.h"
 #include "Runtime/Fields.h"
+#include "llvm/ADT/DenseSet.h"
 
 using namespace rlx;
 
@@ -45,7 +47,11 @@ static Bundle::Kernel readKernel(const Field &field) {
           .file = field["file"] ? readRelativePath(field["file"]) : "",
           .family = field["family"].text().str(),
           .variant = field["variant"].textOr("").str(),
-          .sharedBytes = field["shared_bytes"].integer(0, INT32_MAX)};
+          .sharedBytes = field["shared_bytes"].integer(0, INT32_MAX),
+          .dynamicSharedBytes =
+              field["dynamic_shared_bytes"]
+                  ? field["dynamic_shared_bytes"].integer(0, INT32_MAX)
+                  : 0};
 }
 
 static std::vector<size_t> readBufferIndices(const Field &field,
@@ -95,7 +101,13 @@ static Bundle readRoot(const Field &root) {
                 root["scratch_bytes"].integer(0, limits::bufferBytes)};
   if (bundle.step.rows % bundle.step.sequences != 0)
     root["sequences"].expected("a divisor of 'rows'");
-  root["page_tokens"].integer(pageTokens, pageTokens);
+  llvm::SmallDenseSet<StringRef> required;
+  for (const Field &feature : root["requires"].items())
+    required.insert(bundleFeatures[feature.choice(bundleFeatures)]);
+  bundle.batch = {required.contains("page_tokens")
+                      ? root["page_tokens"].integer(1, mostPageTokens)
+                      : root["page_tokens"].integer(pageTokens, pageTokens),
+                  required.contains("ragged_batch")};
   for (const Field &buffer : readList(root["buffers"]))
     bundle.buffers.push_back(readBuffer(buffer, bundle.scratchBytes));
   for (const Field &kernel : readList(root["kernels"]))
@@ -107,8 +119,8 @@ static Bundle readRoot(const Field &root) {
 }
 
 Expected<Bundle> rlx::readBundle(StringRef folder) {
-  return readVersioned((folder + "/bundle.json").str(), "rlx.bundle/1",
-                       readRoot);
+  return readVersioned((folder + "/bundle.json").str(),
+                       {"rlx.bundle/1", "rlx.bundle/2"}, readRoot);
 }
 
 Expected<std::vector<Accelerator::Function>>

@@ -27,8 +27,12 @@ rlx::bindLaunches(const Bundle &bundle,
   std::vector<Accelerator::Call> calls;
   for (const Bundle::Launch &launch : bundle.launches) {
     const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
-    calls.push_back({functions[launch.kernel], launch.grid, kernel.threads,
-                     kernel.sharedBytes});
+    calls.push_back({functions[launch.kernel],
+                     launch.grid,
+                     kernel.threads,
+                     kernel.sharedBytes,
+                     {},
+                     kernel.dynamicSharedBytes});
     for (size_t buffer : launch.arguments)
       calls.back().arguments.push_back(buffers[buffer]);
   }

@@ -198,10 +198,15 @@ Error CudaGpu::launch(const Call &call) {
     addresses.push_back(argument.address);
   auto pointers =
       llvm::to_vector_of<void *>(llvm::make_pointer_range(addresses));
-  // Shared memory is static in our PTX.
+  if (call.dynamicSharedBytes != 0)
+    if (Error error = driver.cuFuncSetAttribute(
+            entry.function, cuda::FunctionAttribute::MaxDynamicSharedSizeBytes,
+            static_cast<int>(call.dynamicSharedBytes)))
+      return within("cannot give " + entry.name + " its shared memory",
+                    std::move(error));
   if (Error error = driver.cuLaunchKernel(
           entry.function, call.grid[0], call.grid[1], call.grid[2],
-          call.threads, 1, 1, /*sharedMemBytes=*/0, stream, pointers.data(),
+          call.threads, 1, 1, call.dynamicSharedBytes, stream, pointers.data(),
           nullptr))
     return within("cannot launch " + entry.name, std::move(error));
   return Error::success();

@@ -28,6 +28,7 @@ enum class Attribute : int {
   Minor = 76,
 };
 enum class JitOption : int { ErrorLog = 5, ErrorLogBytes = 6 };
+enum class FunctionAttribute : int { MaxDynamicSharedSizeBytes = 8 };
 enum class CaptureMode : int { ThreadLocal = 1 };
 // NOLINTEND(performance-enum-size)
 
@@ -47,6 +48,7 @@ enum class CaptureMode : int { ThreadLocal = 1 };
   X(cuModuleLoadDataEx, "", Module *, const void *, unsigned, JitOption *,     \
     void **)                                                                   \
   X(cuModuleGetFunction, "", Function *, Module, const char *)                 \
+  X(cuFuncSetAttribute, "", Function, FunctionAttribute, int)                  \
   X(cuModuleUnload, "", Module)                                                \
   X(cuStreamCreate, "", Stream *, unsigned)                                    \
   X(cuStreamDestroy, "_v2", Stream)                                            \

@@ -3,6 +3,7 @@
 
 #include "Rlx/Runtime/TuningPlan.h"
 
+#include "Dispatch/BuiltinRules.h"
 #include "MeasuredOpJson.h"
 #include "Runtime/Fields.h"
 #include "llvm/Support/FileSystem.h"
@@ -75,6 +76,8 @@ Expected<TuningPlan> TuningPlan::read(StringRef folder) {
                     static_cast<Backend>(root["backend"].choice(backendNames))};
     if (root["multiprocessors"])
       plan.multiprocessors = root["multiprocessors"].integer(1, INT32_MAX);
+    for (const Field &pattern : root["patterns"].items())
+      registerPattern(readWord(pattern));
     for (const Field &field : readList(root["cases"]))
       plan.cases.push_back(readCase(field));
     return plan;
@@ -115,6 +118,8 @@ std::string TuningPlan::str() const {
     json.attribute("chip", chip);
     json.attribute("backend", stringify(backend));
     json.attribute("multiprocessors", multiprocessors);
+    if (std::vector<StringRef> patterns = getAddedPatterns(); !patterns.empty())
+      json.attribute("patterns", json::Array(patterns));
     json.attributeArray("cases", [&] {
       for (const Case &tuned : cases)
         json.object([&] { writeCase(json, tuned); });

@@ -3,9 +3,6 @@
 
 #include "BundleFiles.h"
 
-#include "Rlx/Dialect/Diagnostics.h"
-#include "Rlx/Report/DispatchReport.h"
-#include "Rlx/Report/ProfileReport.h"
 #include "Rlx/Support/Files.h"
 #include "Rlx/Target/Emit.h"
 #include "Runtime/Bundle/BundleJson.h"
@@ -22,7 +19,7 @@ static Error addIr(const Program &program, size_t kernel, Files &files) {
   const std::string &name = program.bundle.kernels[kernel].name;
   llvm::raw_string_ostream(files.emplace_back(name + ".mlir", "").second)
       << program.modules[kernel].get();
-  if (program.target.backend == Backend::Metal)
+  if (program.target.takesSource())
     return Error::success();
   llvm::LLVMContext context;
   Expected<std::unique_ptr<llvm::Module>> module =
@@ -45,34 +42,17 @@ Expected<Files> rlx::emitBundle(const Program &program, bool keepsIr) {
       if (Error error = addIr(program, index, files))
         return error;
   }
+  addListing(program.bundle, files);
+  return files;
+}
+
+void rlx::addListing(const Bundle &bundle, Files &files) {
   std::vector<std::string> irFiles;
   for (const std::string &name : llvm::make_first_range(files))
     if (name.ends_with(".mlir") || name.ends_with(".ll"))
       irFiles.push_back(name);
   llvm::raw_string_ostream os(files.emplace_back("bundle.json", "").second);
-  writeBundleJson(program.bundle, irFiles, os);
-  return files;
-}
-
-std::string rlx::printMetadata(const Program &program,
-                               mlir::FunctionOpInterface function) {
-  const Bundle &bundle = program.bundle;
-  TraceMetadata metadata{.step = bundle.step};
-  if (auto model = llvm::expectedToOptional(analyzeModel(function)))
-    metadata.fingerprint = getFingerprint(model->main);
-  for (auto [launch, origin] :
-       llvm::zip_equal(bundle.launches, program.origins)) {
-    const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
-    SiteKey site{nameSite(origin)};
-    metadata.launches.push_back(
-        {{launch.sites.empty() ? std::vector{site.name} : launch.sites,
-          launch.layer, site.getBlock().str(), spellPlace(origin->getLoc())},
-         kernel.file.empty() ? "" : kernel.name});
-  }
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  writeJson(metadata, os);
-  return text;
+  writeBundleJson(bundle, irFiles, os);
 }
 
 Error rlx::writeFiles(StringRef folder, const Files &files) {

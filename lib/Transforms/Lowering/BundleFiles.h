@@ -14,9 +14,18 @@ using Files = std::vector<std::pair<std::string, std::string>>;
 /// Compiles the kernels. `bundle.json` comes last.
 Expected<Files> emitBundle(const Program &program, bool keepsIr);
 
-/// What ties a trace of the bundle to the sites of `function`.
-std::string printMetadata(const Program &program,
-                          mlir::FunctionOpInterface function);
+/// Adds `bundle.json`, which also lists the files of IR among the others.
+void addListing(const Bundle &bundle, Files &files);
+
+struct ExportedBundle {
+  Bundle bundle;
+  Files files;
+};
+
+/// Translates a function whose kernels are binaries, and whose buffers are not
+/// yet lowered. The files include `kernelIr`.
+Expected<ExportedBundle> exportBundle(mlir::FunctionOpInterface function,
+                                      Files kernelIr);
 
 /// All or none, making folders as needed.
 Error writeFiles(StringRef folder, const Files &files);

@@ -1,12 +1,14 @@
 //===- CompilePass.cpp - rlx-compile --------------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "LoweringPass.h"
 #include "Rlx/Dialect/RlxDialect.h"
-#include "Transforms/DispatchingPass.h"
 
+#include "Rlx/Dialect/RlxGpu.h"
 #include "Rlx/Transforms/Passes.h"
 #include "TuningBundle.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace rlx {
 #define GEN_PASS_DEF_COMPILEPASS
@@ -16,36 +18,79 @@ namespace rlx {
 using namespace mlir;
 using namespace rlx;
 
+/// Each module of a kernel, as `rlx-lower` can take it again.
+static Files printKernels(ModuleOp module) {
+  Files files;
+  for (Operation &op : *module.getBody()) {
+    if (!op.hasAttr(rlx::gpu::archMark))
+      continue;
+    std::string name = SymbolTable::getSymbolName(&op).str() + ".mlir";
+    llvm::raw_string_ostream os(files.emplace_back(name, "").second);
+    op.print(os, OpPrintingFlags().useLocalScope());
+    os << '\n';
+  }
+  return files;
+}
+
 namespace {
-struct CompilePass : DispatchingPass<rlx::impl::CompilePassBase<CompilePass>> {
-  using DispatchingPass::DispatchingPass;
+struct CompilePass : LoweringPass<rlx::impl::CompilePassBase<CompilePass>> {
+  using LoweringPass::LoweringPass;
 
   Error dispatch(const Device &gpu, Routes &routes, Step step) override {
     markAllAnalysesPreserved();
     if (output.empty())
       return optionError("output", "give the folder to write the bundle to");
-    Expected<Compiled> compiled = compileTarget(gpu, routes, step);
-    if (!compiled)
-      return compiled.takeError();
-    auto &[module, function, program] = *compiled;
+    OwningOpRef<ModuleOp> module = getOperation().clone();
+    Expected<Prepared> prepared = prepareTarget(*module, gpu, routes, step);
+    if (!prepared)
+      return prepared.takeError();
+    FunctionOpInterface function = prepared->function;
+    if (!function && candidates)
+      return optionError("candidates",
+                         "they need the model's ops, and not launches");
+
+    // The candidates are made from the ops that the conversion replaces.
+    OwningOpRef<ModuleOp> withOps = candidates ? module->clone() : nullptr;
+    if (!function)
+      function = findLowered(*module, target, step.mode);
+    else if (Error error = convertToGpu(function, prepared->step, *routes.table,
+                                        prepared->batch, /*left=*/nullptr))
+      return error;
+    Files kernelIr = keepIr ? printKernels(*module) : Files();
+    if (failed(compileKernels(*module))) {
+      signalPassFailure();
+      return Error::success();
+    }
+    Expected<ExportedBundle> exported =
+        exportBundle(function, std::move(kernelIr));
+    if (!exported)
+      return exported.takeError();
+    auto &[bundle, files] = *exported;
     addStatistic("kernels", "Distinct kernels in the bundle",
-                 std::ssize(program.bundle.kernels));
+                 std::ssize(bundle.kernels));
     addStatistic("launches", "Kernel launches in one step",
-                 std::ssize(program.bundle.launches));
+                 std::ssize(bundle.launches));
+
     // Nothing is written until all has compiled.
-    Expected<Files> files = emitBundle(program, keepIr);
-    if (!files)
-      return files.takeError();
-    files->emplace(files->begin(), "metadata.json",
-                   printMetadata(program, function));
     if (candidates) {
-      Expected<Files> more =
-          emitCandidates(function, step, *routes.table, gpu, keepIr);
+      Expected<Files> more = emitCandidates(
+          withOps->lookupSymbol<FunctionOpInterface>(function.getName()),
+          prepared->step, *routes.table, gpu, keepIr);
       if (!more)
         return more.takeError();
-      llvm::move(*more, std::back_inserter(*files));
+      llvm::move(*more, std::back_inserter(files));
     }
-    return replaceBundle(output, *files);
+    return replaceBundle(output, files);
+  }
+
+  LogicalResult compileKernels(ModuleOp copy) {
+    OpPassManager stages(ModuleOp::getOperationName());
+    addKernelStages(stages);
+    stages.addPass(createToBinaryPass({keepIr}));
+    // A pipeline runs only within the pass's own op.
+    getOperation().push_back(copy);
+    llvm::scope_exit detach([&] { copy->remove(); });
+    return runPipeline(stages, copy);
   }
 };
 } // namespace

@@ -3,6 +3,7 @@
 
 #include "PreparedModel.h"
 
+#include "Kernels/RowOps/Elementwise.h"
 #include "Options.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
@@ -119,8 +120,10 @@ rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
       findTarget(module, preparation->target);
   if (function && prices.step.mode == Mode::Draft)
     function = findDraft(module, *function);
-  if (function)
-    fuseAll(*function, prices);
+  if (!function)
+    return function;
+  flattenElementwise(*function);
+  fuseAll(*function, prices);
   return function;
 }
 

@@ -35,7 +35,7 @@ static Expected<std::vector<KernelSpec>> extractSpecs(const Program &program) {
       continue;
     specs.push_back(extractSpec(module.get(), kernel, program.target));
     for (const SpecFault &fault :
-         validate(specs.back(), {program.target.sharedBytes, 0}))
+         validate(specs.back(), {program.target.getSharedLimit(), 0}))
       return llvm::createStringError("internal error in RLX, in " +
                                      kernel.name + ": " + fault.path + ": " +
                                      describe(fault));

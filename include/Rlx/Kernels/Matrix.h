@@ -1,8 +1,8 @@
 //===- Matrix.h - A matrix of any format in a kernel ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_KERNELS_GEMM_MATRIX_H
-#define RLX_LIB_KERNELS_GEMM_MATRIX_H
+#ifndef RLX_KERNELS_MATRIX_H
+#define RLX_KERNELS_MATRIX_H
 
 #include "Rlx/Kernels/KernelBuilder.h"
 #include "Rlx/Kernels/MatrixLayout.h"
@@ -87,4 +87,4 @@ private:
 
 } // namespace rlx
 
-#endif // RLX_LIB_KERNELS_GEMM_MATRIX_H
+#endif // RLX_KERNELS_MATRIX_H
