@@ -18,10 +18,11 @@ static std::optional<ActivationKind> findActivation(StringRef name) {
       .Default(symbolizeActivationKind(name));
 }
 
-ActivationSpec rlx::readActivation(Config &config, StringRef key) {
+static ActivationSpec readActivation(Config &config, StringRef key,
+                                     bool mayBeXielu) {
   // Only a type that has it can say where its scalars are.
   auto isXielu = [&](StringRef name) {
-    return name == "xielu" &&
+    return mayBeXielu && name == "xielu" &&
            config.getArchitecture().lookUp("modules", "ffn.act_positive");
   };
   Field name = config.choice(key, [&](StringRef name) {
@@ -45,8 +46,15 @@ ActivationSpec rlx::readActivation(Config &config, StringRef key) {
   return spec;
 }
 
+ActivationSpec rlx::readActivation(Config &config, StringRef key) {
+  return ::readActivation(config, key, /*mayBeXielu=*/false);
+}
+
 static MlpSpec readMlpOfWidth(Config &config, StringRef key, int64_t width) {
-  ActivationSpec activation = readActivation(config, "hidden_act");
+  // rlx.xielu has no operand for a gate.
+  ActivationSpec activation =
+      ::readActivation(config, "hidden_act",
+                       /*mayBeXielu=*/!config["mlp_gated"].booleanOr(true));
   bool isGated = config["mlp_gated"].booleanOr(
       !config.isGeneric() || activation.kind != ActivationKind::Relu2);
   if (!isGated && !config["mlp_gated"])

@@ -93,3 +93,12 @@ def test_a_mamba_is_known_by_its_fields():
     mamba |= {"tie_word_embeddings": True}
     guessed, stated = (sizes(checkpoint(mamba | {"model_type": kind})) for kind in ("x", "mamba"))
     assert guessed["parameters"] == stated["parameters"] and "f32 is assumed" in " ".join(guessed["assumptions"])
+
+
+@pytest.mark.parametrize("packed", ("false", "true"))
+def test_xielu_with_a_gate_is_opaque(tmp_path, monkeypatch, packed):
+    fixed = f"[fixed]\nmlp_gated = true\nmlp_packed = {packed}\n"
+    (tmp_path / "gated.toml").write_text(f'schema = "rlx.architecture/1"\nextends = "apertus"\n{fixed}')
+    monkeypatch.setenv("RLX_ARCHITECTURE_PATH", str(tmp_path))
+    found = sites(venn(checkpoint(TINY | {"model_type": "gated", "hidden_act": "xielu"}))["runs"][0])
+    assert found["ffn.act"]["op"] == "rlx.opaque"
