@@ -23,7 +23,7 @@ ALL = {
     **{
         f"{model} {options}": (EXAMPLES / model, options)
         for model in ("llama-3.1-8b", "qwen3-235b-a22b-fp8")
-        for options in ("rows=1", "rows=16 kv-dtype=fp8", "modes=prefill")
+        for options in ("rows=1", "rows=16 kv-dtype=fp8", "modes=prefill", "max-rows=512")
     },
 }
 CASES = [(arch, name) for arch in NVIDIA for name in [*COMMON, *(ALL if arch == "sm_90" else list(ALL)[5::8])]]

@@ -37,7 +37,8 @@ LeftOps rlx::findLeftOps(FunctionOpInterface function, Step step,
   LeftOps left = findUnsupported(function, step, batch);
   Block &body = function.front();
   auto leave = [&](Operation *op) {
-    if (op && (op = body.findAncestorOpInBlock(*op)) && op != &body.back())
+    op = op ? body.findAncestorOpInBlock(*op) : nullptr;
+    if (op && op != &body.back())
       left.try_emplace(op, "it shares a cache or quantized values with an op "
                            "that has no kernel");
   };

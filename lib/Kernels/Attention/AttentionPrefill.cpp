@@ -244,6 +244,7 @@ void PrefillKernel::emit() {
   TileRing values =
       TileRing::reserve(b, "V", tileKeys, a.valueDim, type, stages);
 
+  b.step("Find the keys");
   Scalar begin = a.getFirstKey(a.batch.getPosition(queries.firstRow));
   Scalar end = a.batch.getPosition(getRow(b.integer(height - 1))) + 1;
   Scalar turns = (end - begin + (tileKeys - 1)) / tileKeys;
