@@ -400,6 +400,11 @@ def test_bytes_of_a_buffer(bound):
     refused(f"from 0 to {bound}", ["rlx-test-bundle", edited("bundle/bundle.json", "8192", bound + 1).parent])
 
 
+@limit("Tokens in a page")
+def test_tokens_in_a_page(bound):
+    edge(f"to {bound}", lambda tokens: opt(MODEL, f"--rlx-lower=stop-after=kernels page-tokens={tokens}"), bound)
+
+
 @limit("Tiles of a kernel")
 def test_tiles_of_a_kernel(bound):
     option = f"--rlx-compile=variant=matmul_tiled:32x32x16_t4x4_b8x8 output={saved('').parent}"

@@ -56,7 +56,7 @@ Error rlx::printHelp(StringRef topic) {
   if (topic.empty()) {
     llvm::outs() << usage;
     for (auto [flag, pass] : passes)
-      llvm::outs() << "  --" << llvm::left_justify(flag, 24)
+      llvm::outs() << "  --" << llvm::left_justify(flag, 25)
                    << pass->getPassDescription() << '\n';
     llvm::outs() << more;
     return Error::success();
