@@ -113,7 +113,8 @@ def test_values_lead_from_the_embedding_to_the_logits():
     ops = json.loads(header["__metadata__"]["ops"])
     assert (ops[0]["site"], ops[0]["weights"]) == ("embed.lookup", ["model.embed_tokens.weight"])
     assert (ops[1]["site"], ops[1]["layer"], ops[1]["operands"][0]) == ("attn.norm", 0, "0.0")
-    last = header[f"{len(ops) - 1}.0"]
+    [head] = [index for index, op in enumerate(ops) if op["site"] == "head.lm_head"]
+    last = header[f"{head}.0"]
     assert (last["dtype"], last["shape"]) == ("F32", [14, 96])
     assert data[start:][slice(*last["data_offsets"])] == pack("f", [value for row in rows for value in row])
     assert "needs --on=cpu" in rlx_run(FOLDERS["llama"], "--tokens=1", f"--values={path}", "--on=emulator").stderr
