@@ -81,6 +81,9 @@ Error CompiledModel::reset(int64_t sequences, int64_t tokens,
     return llvm::createStringError("a KV cache has " + Twine(pool) +
                                    " tokens; the limit is " + Twine(INT32_MAX));
   fuseAll(function, {device, step});
+  Extents prompt = analyzeExtents(function, Step::get(Mode::Prefill, 2, 2));
+  givesEveryRow =
+      prompt.getRows(function.front().getTerminator()->getOperand(0)) != 1;
   program.reset();
   if (Error error =
           convertToKernels(function, step, table, batch).moveInto(program))
@@ -145,9 +148,7 @@ Expected<Array> CompiledModel::step(ArrayRef<Row> rows) {
   Expected<std::vector<int32_t>> positions = append(rows);
   if (!positions)
     return positions.takeError();
-  // Without rlx.last_token, there are logits for every row.
-  Extents prompt = analyzeExtents(function, Step::get(Mode::Prefill, 2, 2));
-  if (prompt.getRows(function.front().getTerminator()->getOperand(0)) != 1)
+  if (givesEveryRow)
     if (Error error = checkLogitRows(std::ssize(rows), countWanted(rows)))
       return error;
 

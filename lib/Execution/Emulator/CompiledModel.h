@@ -20,7 +20,7 @@ public:
   /// Gives the code of a kernel as the accelerator loads it.
   using Emitter = Expected<std::string> (*)(const Program &, size_t kernel);
 
-  /// Fuses `function`, and fails if one of its ops has no kernel.
+  /// Loads the weights. `reset` fuses and compiles `function`.
   static Expected<std::unique_ptr<CompiledModel>>
   create(mlir::func::FuncOp function, const Safetensors &files,
          const Device &device, DispatchTable table,
@@ -44,6 +44,8 @@ private:
   std::unique_ptr<Accelerator> accelerator;
   Emitter emit = nullptr;
   BatchForm batch;
+  /// Without rlx.last_token, there are logits for every row.
+  bool givesEveryRow = false;
   Weights weights;
   std::optional<Program> program;
   std::unique_ptr<LoadedBundle> loaded;
