@@ -14,6 +14,7 @@
 
 #include <map>
 #include <set>
+#include <unistd.h>
 
 using namespace rlx;
 namespace json = llvm::json;
@@ -36,10 +37,12 @@ struct Module {
   json::Object script;
   std::unique_ptr<EmulatedKernel> emulated;
   size_t timings = 0;
+  int64_t replays = 0;
 
   int64_t get(StringRef key) const {
     return script.getInteger(key).value_or(0);
   }
+  bool isDue(StringRef key) const { return script.getInteger(key) == replays; }
 };
 struct Launch {
   Module *module;
@@ -63,6 +66,8 @@ struct Gpu {
   /// Launches run only when a copy needs their results, and timed ones never.
   Graph pending;
   double clockUs = 0;
+  /// As on a GPU, only a new process recovers from either.
+  bool hasFaulted = false, isHung = false;
 };
 } // namespace
 
@@ -86,7 +91,16 @@ static MutableArrayRef<char> find(const char *address) {
       std::min<size_t>(address - bytes.data(), bytes.size()));
 }
 
+static Result synchronize() {
+  while (gpu.isHung) {
+    gpu.log.flush();
+    pause();
+  }
+  return Success;
+}
+
 static Result drain() {
+  synchronize();
   for (auto &[module, launch] : std::exchange(gpu.pending, {})) {
     if (!module->emulated) {
       llvm::fill(launch.arguments[module->get("result")].take_front(
@@ -143,13 +157,15 @@ static void logTiming(const Graph &graph) {
 }
 
 #define ENTER()                                                                \
-  if (failsNow(__func__))                                                      \
-  return Unknown
+  if (failsNow(__func__) || gpu.hasFaulted)                                    \
+  return gpu.hasFaulted ? IllegalAddress : Unknown
 
 // NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage)
 extern "C" {
 int cuGetErrorName(int code, const char **text) {
-  *text = code == InvalidPtx ? "CUDA_ERROR_INVALID_PTX" : "CUDA_ERROR_UNKNOWN";
+  *text = code == InvalidPtx       ? "CUDA_ERROR_INVALID_PTX"
+          : code == IllegalAddress ? "CUDA_ERROR_ILLEGAL_ADDRESS"
+                                   : "CUDA_ERROR_UNKNOWN";
   return Success;
 }
 int cuGetErrorString(int, const char **text) {
@@ -259,7 +275,7 @@ int cuStreamDestroy_v2(bool *isCapturing) {
 }
 int cuStreamSynchronize(bool *) {
   ENTER();
-  return Success;
+  return synchronize();
 }
 int cuStreamBeginCapture_v2(bool *isCapturing, int) {
   ENTER();
@@ -309,6 +325,12 @@ int cuGraphLaunch(Graph *graph, bool *) {
     if (const json::Array *times = launch.module->script.getArray("us"))
       gpu.clockUs +=
           *(*times)[launch.module->timings % times->size()].getAsNumber();
+  if (!graph->empty()) {
+    Module &first = *graph->front().module;
+    gpu.hasFaulted |= first.isDue("fault");
+    gpu.isHung |= first.isDue("hang");
+    ++first.replays;
+  }
   return Success;
 }
 
@@ -327,7 +349,7 @@ int cuEventRecord(double *event, bool *) {
 }
 int cuEventSynchronize(double *) {
   ENTER();
-  return Success;
+  return synchronize();
 }
 int cuEventElapsedTime(float *milliseconds, double *start, double *stop) {
   ENTER();

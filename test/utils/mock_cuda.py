@@ -5,6 +5,7 @@ A kernel's script has its `name` and number of `arguments`, and may have:
   tag           what the log calls it
   ir, shared    an LLVM module to emulate, and its shared bytes
   result, bytes, fill   or else the argument to fill, how far, and with which byte
+  fault, hang   how many of the graphs that start with it succeed, before one faults or never ends
 MOCK_CUDA_FAIL is the name or the number of a call that fails, and MOCK_CUDA_NAME names the GPU.
 With MOCK_CUDA_UNIFIED, a kernel may take any address of the host.
 """
@@ -20,15 +21,18 @@ from harness import saved
 DRIVER = Path(shutil.which("rlx-opt")).parents[1] / "test/mock"
 
 
-def script(folder, emulated=False, us=(1,), fill=0x3C, tag="-"):
-    """Has the bundle in `folder` take `us` in all, and compute its result or else fill it."""
+def script(folder, emulated=False, us=(1,), fill=0x3C, tag="-", **more):
+    """Has the bundle in `folder` take `us` in all, and compute its result or else fill it.
+
+    `more` goes into the script of its first kernel.
+    """
     bundle = json.loads((folder / "bundle.json").read_text())
     for kernel in bundle["kernels"]:
         launch = next(launch for launch in bundle["launches"] if launch["kernel"] == kernel["name"])
         arguments, path = launch["arguments"], folder / kernel["file"]
         lines = {"name": kernel["name"], "arguments": len(arguments), "tag": tag}
         if launch is bundle["launches"][0]:
-            lines["us"] = list(us)
+            lines |= {"us": list(us)} | more
         if emulated:
             lines |= {"ir": str(path.with_suffix(".ll")), "shared": kernel["shared_bytes"]}
         elif fill is not None and (result := bundle["results"][0]) in arguments:
