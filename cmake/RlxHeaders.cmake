@@ -117,6 +117,7 @@ set(RLX_TABLEGEN_FILES
   Rlx/Dialect/RlxExpertOps.td
   Rlx/Dialect/RlxGpu.td
   Rlx/Dialect/RlxGpuBuffers.td
+  Rlx/Dialect/RlxGpuHopper.td
   Rlx/Dialect/RlxGpuTiles.td
   Rlx/Dialect/RlxGraphOps.td
   Rlx/Dialect/RlxInterfaces.td

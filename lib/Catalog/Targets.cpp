@@ -42,17 +42,23 @@ Expected<TargetInfo> rlx::getTargetInfo(const Device &device) {
     auto readKiB = [&](StringRef key) {
       return target[key] ? 1024 * target[key].integer(1, 1024) : 0;
     };
-    return TargetInfo{device.arch,
-                      getChipKey(device, backend),
-                      backend,
-                      static_cast<MatrixUnit>(target["matrix_unit"].choice(
-                          {"mma", "mfma", "wmma", "simdgroup"})),
-                      target["warp"].integer(32, 64),
-                      readKiB("shared_kib"),
-                      device.multiprocessors.value_or(usualMultiprocessors),
-                      target["features"].textOr("").str(),
-                      readKiB("tensor_kib"),
-                      readKiB("dynamic_shared_kib")};
+    return TargetInfo{
+        device.arch,
+        getChipKey(device, backend),
+        backend,
+        static_cast<MatrixUnit>(
+            target["matrix_unit"].choice({"mma", "mfma", "wmma", "simdgroup"})),
+        target["warp"].integer(32, 64),
+        readKiB("shared_kib"),
+        device.multiprocessors.value_or(usualMultiprocessors),
+        target["features"].textOr("").str(),
+        readKiB("tensor_kib"),
+        readKiB("dynamic_shared_kib"),
+        static_cast<Fp8Unit>(
+            target["fp8"] ? target["fp8"].choice({"none", "ocp", "fnuz"}) : 0),
+        target["fp8_features"].textOr("").str(),
+        target["dependent_launch"] && target["dependent_launch"].boolean(),
+        target["warpgroups"] && target["warpgroups"].boolean()};
   }
   return llvm::createStringError(
       unknownName("arch", device.arch, listTargetArchs()));

@@ -1,9 +1,11 @@
 add_rlx_layer(Conversion
+  GpuToLlvm/Hopper.cpp
   GpuToLlvm/Intrinsics.cpp
   GpuToLlvm/KernelsToLlvm.cpp
   GpuToLlvm/Nvvm.cpp
   GpuToLlvm/Rocdl.cpp
   RlxToGpu/Buffers.cpp
+  RlxToGpu/HostTensorMaps.cpp
   RlxToGpu/LeftOps.cpp
   RlxToGpu/LowerBuffers.cpp
   RlxToGpu/Planner.cpp

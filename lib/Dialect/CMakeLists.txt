@@ -32,5 +32,6 @@ add_rlx_layer(Dialect
   Rlx/Rewrites/Precision.cpp
   Rlx/Rewrites/Sharder.cpp
   RlxGpu/BufferOps.cpp
+  RlxGpu/HopperOps.cpp
   RlxGpu/RlxGpu.cpp
   RlxGpu/TileOps.cpp)

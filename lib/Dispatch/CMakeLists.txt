@@ -3,6 +3,7 @@ add_rlx_layer(Dispatch NO_MLIR
   Candidates.cpp
   Cascade.cpp
   Choice.cpp
+  OperandRules.cpp
   Table.cpp
   TuningCache.cpp
   VariantRules.cpp)

@@ -3,6 +3,7 @@
 
 #include "Rlx/Dispatch/Candidates.h"
 
+#include "BuiltinRules.h"
 #include "Rlx/Dispatch/VariantRules.h"
 
 using namespace rlx;
@@ -19,6 +20,10 @@ Choice rlx::getReferenceChoice(const Workload &workload,
 static int64_t getTileRows(const Choice &choice) {
   if (const auto *mma = std::get_if<MmaChoice>(&choice))
     return mma->block.m;
+  // Their tokens start with the tile's rows.
+  if (llvm::is_contained({&getWgmmaGemmRules(), &getFp8GemmRules()},
+                         &getRules(choice)))
+    return choice.getParameters().front();
   const auto *tiled = std::get_if<TiledChoice>(&choice);
   return tiled ? tiled->block.m : 1;
 }

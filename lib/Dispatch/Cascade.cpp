@@ -1,7 +1,9 @@
 //===- Cascade.cpp - The variant that nobody has measured -----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "BuiltinRules.h"
 #include "Rlx/Dispatch/Table.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace rlx;
@@ -48,18 +50,64 @@ static MmaChoice chooseMma(const Workload &workload, const TargetInfo &target) {
       {128, 128, 32}, 2, 128 / target.warpSize, std::min<int64_t>(stages, 3)};
 }
 
+static std::optional<Choice> findFirstLegal(ArrayRef<std::string> tokens,
+                                            const Workload &workload,
+                                            const TargetInfo &target) {
+  for (StringRef token : tokens)
+    if (Choice choice = llvm::cantFail(Choice::parse(token));
+        findObstacle(choice, workload, target, /*allowsLibraryCalls=*/false)
+            .empty())
+      return choice;
+  return std::nullopt;
+}
+
 static Choice chooseAttention(const Workload &workload,
                               const TargetInfo &target) {
-  constexpr int64_t fewestQueriesForWmma = 12288;
-  auto isLegal = [&](NamedChoice choice) {
-    return findObstacle(choice, workload, target, /*allowsLibraryCalls=*/false)
-        .empty();
+  constexpr int64_t fewestQueriesForTiles = 12288, fewestInSequence = 16;
+  auto [heads, queries, unused] = workload.shape;
+  SmallVector<std::string> cascade;
+  // Tiles of queries would be nearly empty in a large batch that decodes.
+  if (queries < fewestInSequence)
+    cascade.push_back("attention_mma");
+  if (heads * queries >= fewestQueriesForTiles)
+    cascade.append({"attention_wgmma", "attention_wmma"});
+  cascade.append({"attention_mma", "attention_warp", "attention_scalar"});
+  return *findFirstLegal(cascade, workload, target);
+}
+
+/// Two tiles share each load of the input, where that is much of the work.
+static std::string describeStream(const Workload &workload,
+                                  const TargetInfo &target) {
+  bool sharesInput = workload.shape[0] > 8 || workload.weight.isQuantized();
+  return llvm::formatv("matmul_stream:t{0}_d4_w{1}", sharesInput ? 2 : 1,
+                       256 / target.warpSize);
+}
+
+static SmallVector<std::string> listWgmmas(const Workload &workload,
+                                           const TargetInfo &target) {
+  auto [m, k, n] = workload.shape;
+  // Small stages leave room for the next kernel, which starts early.
+  if (m <= 64)
+    return {m <= 16   ? "matmul_wgmma:16x128_s5_c1"
+            : m <= 32 ? "matmul_wgmma:32x128_s4_c1"
+                      : "matmul_wgmma:64x128_s4_c1"};
+  int64_t largeTiles =
+      llvm::divideCeilSigned(m, 256) * llvm::divideCeilSigned(n, 128);
+  if (m <= 128 || 4 * largeTiles < 3 * target.multiprocessors)
+    return {"matmul_wgmma:128x128_s5_c1"};
+  return {"matmul_wgmma:256x128_s4_c2", "matmul_wgmma:128x128_s5_c2"};
+}
+
+/// The portable kernel's tile, with as many bytes of FP8, or twice as many if
+/// each stage's sums are to be scaled.
+static SmallVector<std::string> listFp8Mmas(const Workload &workload,
+                                            const TargetInfo &target) {
+  MmaChoice mma = chooseMma(workload, target);
+  auto describe = [&](int64_t k) -> std::string {
+    return llvm::formatv("matmul_mma8:{0}x{1}x{2}_w{3}x{4}_s{5}", mma.block.m,
+                         mma.block.n, k, mma.warpsM, mma.warpsN, mma.stages);
   };
-  NamedChoice wmma{"attention_wmma"}, warp{"attention_warp"};
-  if (workload.shape[0] * workload.shape[1] >= fewestQueriesForWmma &&
-      isLegal(wmma))
-    return wmma;
-  return isLegal(warp) ? warp : NamedChoice{"attention_scalar"};
+  return {describe(hasGroups(workload) ? 128 : 64), describe(64)};
 }
 
 Choice rlx::getDefaultChoice(const Workload &workload, const TargetInfo &target,
@@ -68,6 +116,13 @@ Choice rlx::getDefaultChoice(const Workload &workload, const TargetInfo &target,
     return chooseAttention(workload, target);
   if (workload.isF32() && target.hasF32MatrixUnit())
     return chooseSgemm(workload, target, options);
+  SmallVector<std::string> cascade{describeStream(workload, target)};
+  if (workload.shape[0] > 8) {
+    cascade.append(listWgmmas(workload, target));
+    cascade.append(listFp8Mmas(workload, target));
+  }
+  if (std::optional<Choice> fast = findFirstLegal(cascade, workload, target))
+    return *fast;
   // The more input there is for each byte of the weight, the more rows share
   // it.
   if (workload.shape[0] <= 8)

@@ -7,11 +7,14 @@ add_rlx_layer(Kernels
   Attention/AttentionPrefill.cpp
   Attention/AttentionScalar.cpp
   Attention/PagedCache.cpp
+  Attention/StreamedDecode.cpp
+  Attention/WarpgroupPrefill.cpp
   Builder/KernelBuilder.cpp
   Builder/KernelFrame.cpp
   Builder/MathExpansion.cpp
   Builder/NumberCodecs.cpp
   Builder/Operands.cpp
+  Builder/PairDecoder.cpp
   Builder/RegionComposer.cpp
   Gemm/Experts.cpp
   Gemm/Families.cpp
@@ -21,13 +24,19 @@ add_rlx_layer(Kernels
   Gemm/Matrix.cpp
   Gemm/MatrixLayout.cpp
   Gemm/Sgemm.cpp
+  Gemm/StreamGemm.cpp
   Gemm/TensorCoreGemm.cpp
   Gemm/TiledGemm.cpp
+  Hopper/Pipeline.cpp
+  Hopper/WgmmaEpilogue.cpp
+  Hopper/WgmmaGemm.cpp
+  Hopper/WgmmaProducer.cpp
   RowOps/Elementwise.cpp
   RowOps/PointwiseOps.cpp
   RowOps/ReducingOps.cpp
   RowOps/RowOp.cpp
   RowOps/SequenceOps.cpp
+  Tiles/LaneProduct.cpp
   Tiles/LowerTiles.cpp
   Tiles/TileBuilder.cpp
   Tiles/TileMover.cpp)

@@ -5,6 +5,7 @@
 #define RLX_LIB_KERNELS_KERNELSTAGES_H
 
 #include "Rlx/Dispatch/TargetInfo.h"
+#include "Rlx/Runtime/Bundle.h"
 #include "mlir/IR/Operation.h"
 
 namespace rlx {
@@ -13,6 +14,10 @@ namespace rlx {
 
 /// The number in an attribute of a kernel; 0 if it has none.
 int64_t getMark(mlir::Operation *kernel, StringRef name);
+
+/// The tensor maps in an array such as `rlx_gpu.tensor_maps`, which may be
+/// null.
+std::vector<TensorMap> getTensorMaps(mlir::Attribute maps);
 
 bool hasTiles(mlir::Operation *kernel);
 /// Replaces tiles with fragments, and maps with the code of each lane.

@@ -22,7 +22,7 @@ static bool fits(const Kernel &kernel, const TargetInfo &target, int64_t limit,
   }
   size_t buffers = 0;
   for (const Operand &operand : kernel.operands)
-    buffers += operand.layout.getParts().size();
+    buffers += operand.countArguments();
   return buffers <= target.getArgumentLimit();
 }
 

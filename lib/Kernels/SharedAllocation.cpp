@@ -56,7 +56,9 @@ void SharedPlan::addUses(Lifetime &lifetime, Value address) const {
       continue;
     }
     // An address that gets away may be used anywhere.
-    bool isAccess = isa<RlxGpuDialect>(user->getDialect());
+    // So may one of hardware that works on it behind the threads' backs.
+    bool isAccess = isa<RlxGpuDialect>(user->getDialect()) &&
+                    !isa<MbarrierInitOp, TmaLoadOp, TmaStoreOp, WgmmaOp>(user);
     Operation *scope = isAccess ? user : kernel;
     for (Operation *outer = scope; outer != kernel;
          outer = outer->getParentOp())
@@ -98,7 +100,9 @@ void SharedPlan::place(Lifetime &lifetime, MutableArrayRef<Lifetime> placed) {
   llvm::sort(taken);
   for (auto [start, end] : taken)
     if (lifetime.offset + lifetime.getBytes() > start)
-      lifetime.offset = std::max(lifetime.offset, end);
+      lifetime.offset =
+          std::max(lifetime.offset, static_cast<int64_t>(llvm::alignTo(
+                                        end, lifetime.buffer.getAlignment())));
 }
 
 SharedPlan::SharedPlan(Operation *kernel) : kernel(kernel) {
@@ -136,6 +140,17 @@ SharedPlan::SharedPlan(Operation *kernel) : kernel(kernel) {
 int64_t rlx::getMark(Operation *kernel, StringRef name) {
   auto mark = kernel->getAttrOfType<IntegerAttr>(name);
   return mark ? mark.getValue().getSExtValue() : 0;
+}
+
+std::vector<TensorMap> rlx::getTensorMaps(Attribute maps) {
+  std::vector<TensorMap> found;
+  if (auto array = dyn_cast_if_present<ArrayAttr>(maps))
+    for (Attribute entry : array)
+      if (auto map = dyn_cast<TensorMapAttr>(entry))
+        found.push_back({map.getArgument(), map.getElementBytes(),
+                         map.getColumns(), map.getBoxRows(),
+                         map.getBoxColumns()});
+  return found;
 }
 
 int64_t rlx::measureShared(Operation *kernel) {

@@ -2,5 +2,6 @@ add_rlx_layer(Target
   Emit.cpp
   Msl.cpp
   Serialize.cpp
-  Tools.cpp)
+  Tools.cpp
+  WgmmaAssembly.cpp)
 target_compile_definitions(RlxTarget PRIVATE RLX_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")

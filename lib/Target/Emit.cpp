@@ -4,11 +4,13 @@
 #include "Rlx/Target/Emit.h"
 
 #include "Conversion/GpuToLlvm/Intrinsics.h"
+#include "Kernels/KernelStages.h"
 #include "Msl.h"
 #include "Rlx/Conversion/KernelsToLlvm.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Target/Tools.h"
 #include "Serialize.h"
+#include "WgmmaAssembly.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -16,14 +18,25 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace rlx;
 
+/// Marks an argument for the emulator, and until code generation.
+static constexpr StringRef tensorMapAttribute = "rlx.tensor_map";
+
+static bool calls(const llvm::Module &module, StringRef prefix) {
+  return llvm::any_of(module, [&](const llvm::Function &function) {
+    return function.getName().starts_with(prefix);
+  });
+}
+
+/// A kernel asks for no newer a chip or driver than it needs.
 static Expected<std::unique_ptr<llvm::TargetMachine>>
-createMachine(const TargetInfo &target) {
+createMachine(const llvm::Module &module, const TargetInfo &target) {
   [[maybe_unused]] static const bool isInitialized = [] {
     llvm::InitializeAllTargetInfos();
     llvm::InitializeAllTargets();
@@ -38,9 +51,14 @@ createMachine(const TargetInfo &target) {
   if (!backend)
     return llvm::createStringError("this LLVM cannot compile for " +
                                    target.arch + ": " + fault);
+  bool isSpecific =
+      calls(module, "llvm.nvvm.wgmma") || calls(module, "llvm.nvvm.setmaxnreg");
+  bool usesFp8 =
+      !target.fp8Features.empty() && calls(module, "llvm.nvvm.mma.m16n8k32");
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, target.arch, target.features, {}, llvm::Reloc::PIC_, std::nullopt,
-      llvm::CodeGenOptLevel::Aggressive));
+      triple, target.arch + (isSpecific ? "a" : ""),
+      usesFp8 ? target.fp8Features : target.features, {}, llvm::Reloc::PIC_,
+      std::nullopt, llvm::CodeGenOptLevel::Aggressive));
 }
 
 void rlx::markCollectives(llvm::Module &module) {
@@ -57,7 +75,7 @@ void rlx::markCollectives(llvm::Module &module) {
 
 Error rlx::optimize(llvm::Module &module, const TargetInfo &target) {
   Expected<std::unique_ptr<llvm::TargetMachine>> machine =
-      createMachine(target);
+      createMachine(module, target);
   if (!machine)
     return machine.takeError();
   module.setTargetTriple((*machine)->getTargetTriple());
@@ -78,8 +96,8 @@ Error rlx::optimize(llvm::Module &module, const TargetInfo &target) {
   return Error::success();
 }
 
-static void makeEntryPoint(llvm::Function &function, int64_t threads,
-                           const TargetInfo &target) {
+static void makeEntryPoint(llvm::Function &function, mlir::Operation *kernel,
+                           int64_t threads, const TargetInfo &target) {
   std::string count = std::to_string(threads);
   if (target.backend == Backend::Cuda) {
     function.setCallingConv(llvm::CallingConv::PTX_Kernel);
@@ -89,14 +107,52 @@ static void makeEntryPoint(llvm::Function &function, int64_t threads,
   } else {
     function.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
     function.addFnAttr("amdgpu-flat-work-group-size", count + "," + count);
+    function.addFnAttr("target-cpu", target.arch);
   }
-  for (llvm::Argument &argument : function.args())
-    argument.addAttr(llvm::Attribute::NoAlias);
+  if (int64_t blocks = getMark(kernel, gpu::clusterMark); blocks > 1)
+    function.addFnAttr("nvvm.cluster_dim", std::to_string(blocks) + ",1,1");
+  for (const TensorMap &map :
+       getTensorMaps(kernel->getAttr(gpu::tensorMapsMark)))
+    function.addParamAttr(
+        map.argument,
+        llvm::Attribute::get(
+            function.getContext(), tensorMapAttribute,
+            llvm::formatv("{0},{1},{2},{3},{4}", map.elementBytes, map.columns,
+                          map.boxRows, map.boxColumns, map.getSwizzleBytes())
+                .str()));
+  // A kernel that starts early shares its buffers with the one before. With
+  // `noalias`, LLVM and ptxas would both move its loads across the wait.
+  if (!waitsForEarlierKernels(*function.getParent()))
+    for (llvm::Argument &argument : function.args())
+      argument.addAttr(llvm::Attribute::NoAlias);
 }
 
-Error rlx::prepareKernel(llvm::Module &module, StringRef name, int64_t threads,
-                         const TargetInfo &target) {
-  makeEntryPoint(*module.getFunction(name), threads, target);
+/// The optimiser sees a tensor map as a pointer, and so cannot copy it.
+static void passTensorMapsByValue(llvm::Function &function) {
+  constexpr uint64_t bytes = 128, alignment = 64;
+  llvm::LLVMContext &context = function.getContext();
+  llvm::AttrBuilder byValue(context);
+  byValue
+      .addByValAttr(llvm::ArrayType::get(llvm::Type::getInt8Ty(context), bytes))
+      .addAlignmentAttr(alignment)
+      .addAttribute(llvm::Attribute::ReadOnly)
+      .addAttribute("nvvm.grid_constant");
+  for (llvm::Argument &argument : function.args()) {
+    if (!argument.hasAttribute(tensorMapAttribute))
+      continue;
+    argument.removeAttr(llvm::Attribute::ReadNone);
+    argument.addAttrs(byValue);
+  }
+}
+
+bool rlx::waitsForEarlierKernels(const llvm::Module &module) {
+  return calls(module, "llvm.nvvm.griddepcontrol.wait");
+}
+
+Error rlx::prepareKernel(llvm::Module &module, mlir::Operation *kernel,
+                         int64_t threads, const TargetInfo &target) {
+  makeEntryPoint(*module.getFunction(mlir::SymbolTable::getSymbolName(kernel)),
+                 kernel, threads, target);
   // LLVM's default, version 6, would need ROCm 6.3.
   if (target.backend == Backend::Rocm)
     module.setModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
@@ -115,8 +171,10 @@ Error rlx::prepareKernel(llvm::Module &module, StringRef name, int64_t threads,
 Expected<std::string> rlx::generateCode(llvm::Module &module,
                                         const TargetInfo &target) {
   std::unique_ptr<llvm::TargetMachine> machine =
-      llvm::cantFail(createMachine(target));
+      llvm::cantFail(createMachine(module, target));
   bool isPtx = target.backend == Backend::Cuda;
+  inlineWgmma(module);
+  llvm::for_each(module, passTensorMapsByValue);
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream os(code);
   llvm::legacy::PassManager passes;
@@ -147,8 +205,8 @@ rlx::buildLlvmModule(const Program &program, size_t index,
               mlir::translateModuleToLLVMIR(*lowered, context, kernel.name);
       }))
     return error;
-  if (Error error =
-          prepareKernel(*module, kernel.name, kernel.threads, program.target))
+  if (Error error = prepareKernel(*module, lowered->lookupSymbol(kernel.name),
+                                  kernel.threads, program.target))
     return error;
   return module;
 }

@@ -15,6 +15,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/ScopedPrinter.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -52,8 +53,8 @@ void rlx::insertTargetDialects(DialectRegistry &registry) {
 
 static Expected<std::string> compile(ModuleOp module,
                                      const Bundle::Kernel &kernel,
-                                     const TargetInfo &target,
-                                     std::string *ir) {
+                                     const TargetInfo &target, bool keepsIr,
+                                     NamedAttrList &facts) {
   if (target.takesSource())
     return printMsl(module, kernel);
   llvm::LLVMContext context;
@@ -62,10 +63,14 @@ static Expected<std::string> compile(ModuleOp module,
   if (!code)
     return llvm::createStringError(kernel.name +
                                    " cannot be translated to LLVM IR");
-  if (Error error = prepareKernel(*code, kernel.name, kernel.threads, target))
+  if (Error error = prepareKernel(*code, module.lookupSymbol(kernel.name),
+                                  kernel.threads, target))
     return error;
-  if (ir)
-    llvm::raw_string_ostream(*ir) << *code;
+  Builder b(module);
+  if (waitsForEarlierKernels(*code))
+    facts.set("starts_early", b.getUnitAttr());
+  if (keepsIr)
+    facts.set("llvm_ir", b.getStringAttr(llvm::to_string(*code)));
   return generateCode(*code, target);
 }
 
@@ -87,17 +92,15 @@ Expected<Attribute> rlx::serializeKernel(Operation *module,
   Bundle::Kernel kernel{.name = function.getName().str(),
                         .threads = getMark(function, threadsMark),
                         .sharedBytes = getMark(function, sharedBytesMark)};
-  std::string ir;
-  Expected<std::string> code =
-      compile(*copy, kernel, target, keepsIr ? &ir : nullptr);
+  NamedAttrList facts(function->getAttrOfType<DictionaryAttr>(kernelMark));
+  Expected<std::string> code = compile(*copy, kernel, target, keepsIr, facts);
   if (!code)
     return code.takeError();
 
   Builder b(module);
-  NamedAttrList facts(function->getAttrOfType<DictionaryAttr>(kernelMark));
   facts.set("shared_bytes", b.getI64IntegerAttr(kernel.sharedBytes));
-  if (!ir.empty())
-    facts.set("llvm_ir", b.getStringAttr(ir));
+  if (Attribute maps = function->getAttr(tensorMapsMark))
+    facts.set("tensor_maps", maps);
   // Upstream's launcher hands this to the driver, with PTX.
   facts.set("O", b.getI32IntegerAttr(3));
   Attribute where =

@@ -14,9 +14,11 @@ class Module;
 namespace rlx {
 
 /// Makes the function an entry point, and optimises the module.
-Error prepareKernel(llvm::Module &module, StringRef name, int64_t threads,
-                    const TargetInfo &target);
+Error prepareKernel(llvm::Module &module, mlir::Operation *kernel,
+                    int64_t threads, const TargetInfo &target);
 /// PTX, or a linked code object.
+/// Whether the kernel may be launched before the one before it has ended.
+bool waitsForEarlierKernels(const llvm::Module &module);
 Expected<std::string> generateCode(llvm::Module &module,
                                    const TargetInfo &target);
 

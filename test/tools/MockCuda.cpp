@@ -50,6 +50,23 @@ struct Launch {
 };
 using Graph = std::vector<Launch>;
 
+/// What the mock keeps in a `CUtensorMap`.
+struct MockMap {
+  char *address;
+  size_t bytes;
+  /// The bytes of an element, the columns, the box, and the swizzle's bytes.
+  std::array<int64_t, 5> shape;
+};
+
+/// As `CUlaunchConfig`, with attributes of an id and a union of 64 bytes.
+struct MockConfig {
+  std::array<unsigned, 3> grid, block;
+  unsigned dynamicBytes;
+  bool *stream;
+  std::array<int, 18> *attributes;
+  unsigned attributeCount;
+};
+
 struct Gpu {
   Gpu()
       : log(getVariable("LOG", "/dev/null"), logError,
@@ -293,9 +310,20 @@ int cuLaunchKernel(Module *module, unsigned x, unsigned y, unsigned z,
                    void **) {
   ENTER();
   Launch launch{module, {{x, y, z}, threads}};
-  for (char **argument : ArrayRef(arguments, module->get("arguments")))
-    if (launch.launch.arguments.emplace_back(find(*argument)).empty())
+  const json::Object *maps = module->script.getObject("maps");
+  for (int64_t index = 0; index < module->get("arguments"); ++index) {
+    MutableArrayRef<char> &buffer =
+        launch.launch.arguments.emplace_back(find(*arguments[index]));
+    if (const json::Array *shape =
+            maps ? maps->getArray(std::to_string(index)) : nullptr) {
+      MockMap map;
+      std::memcpy(&map, static_cast<void *>(arguments[index]), sizeof(map));
+      buffer = json::Array(map.shape) == *shape ? buffer.take_front(map.bytes)
+                                                : MutableArrayRef<char>();
+    }
+    if (buffer.empty())
       return InvalidValue;
+  }
   (isCapturing && *isCapturing ? gpu.captured : gpu.pending).push_back(launch);
   // Beyond 48 KiB, shared memory must be asked for twice.
   int64_t wanted = module->get("shared") > 49152 ? module->get("shared") : 0;
@@ -305,6 +333,38 @@ int cuLaunchKernel(Module *module, unsigned x, unsigned y, unsigned z,
              : InvalidValue;
 }
 
+int cuLaunchKernelEx(const MockConfig *config, Module *module,
+                     char ***arguments, void **) {
+  ENTER();
+  // The one attribute that it knows is programmatic stream serialization.
+  for (const auto &attribute :
+       ArrayRef(config->attributes, config->attributeCount))
+    if (attribute[0] != 6 || attribute[2] != 1)
+      return InvalidValue;
+  return cuLaunchKernel(module, config->grid[0], config->grid[1],
+                        config->grid[2], config->block[0], config->block[1],
+                        config->block[2], config->dynamicBytes, config->stream,
+                        arguments, nullptr);
+}
+int cuTensorMapEncodeTiled(MockMap *map, int type, unsigned rank, char *address,
+                           const int64_t *sizes, const int64_t *strides,
+                           const int *box, const int *steps, int interleave,
+                           int swizzle, int, int fill) {
+  ENTER();
+  // UINT8 is 0, and UINT16 1.
+  int64_t elementBytes = type + 1;
+  if (reinterpret_cast<uintptr_t>(map) % 64 ||
+      reinterpret_cast<uintptr_t>(address) % 16 || type > 1 || rank != 2 ||
+      strides[0] != sizes[0] * elementBytes || steps[0] != 1 || steps[1] != 1 ||
+      interleave || fill ||
+      std::cmp_less(find(address).size(), sizes[1] * strides[0]))
+    return InvalidValue;
+  *map = {
+      address,
+      static_cast<size_t>(sizes[1] * strides[0]),
+      {elementBytes, sizes[0], box[1], box[0], swizzle ? 16 << swizzle : 0}};
+  return Success;
+}
 int cuGraphInstantiateWithFlags(Graph **ready, Graph *graph,
                                 unsigned long long) {
   ENTER();

@@ -4,6 +4,7 @@ A kernel's script has its `name` and number of `arguments`, and may have:
   us            the microseconds of a launch, for one timing after another
   tag           what the log calls it
   ir, shared    an LLVM module to emulate, and its shared bytes
+  maps          by the index of an argument, the tensor map that it must be
   result, bytes, fill   or else the argument to fill, how far, and with which byte
   fault, hang   how many of the graphs that start with it succeed, before one faults or never ends
 MOCK_CUDA_FAIL is the name or the number of a call that fails, and MOCK_CUDA_NAME names the GPU.
@@ -19,6 +20,7 @@ from pathlib import Path
 from harness import saved
 
 DRIVER = Path(shutil.which("rlx-opt")).parents[1] / "test/mock"
+MAP_KEYS = ("element_bytes", "columns", "box_rows", "box_columns", "swizzle_bytes")
 
 
 def script(folder, emulated=False, us=(1,), fill=0x3C, tag="-", **more):
@@ -31,6 +33,7 @@ def script(folder, emulated=False, us=(1,), fill=0x3C, tag="-", **more):
         launch = next(launch for launch in bundle["launches"] if launch["kernel"] == kernel["name"])
         arguments, path = launch["arguments"], folder / kernel["file"]
         lines = {"name": kernel["name"], "arguments": len(arguments), "tag": tag}
+        lines["maps"] = {own["argument"]: [own[key] for key in MAP_KEYS] for own in kernel.get("tensor_maps", [])}
         if launch is bundle["launches"][0]:
             lines |= {"us": list(us)} | more
         if emulated:

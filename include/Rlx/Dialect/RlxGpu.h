@@ -49,6 +49,10 @@ inline constexpr llvm::StringLiteral archMark = "rlx_gpu.arch";
 inline constexpr llvm::StringLiteral threadsMark = "rlx_gpu.threads";
 inline constexpr llvm::StringLiteral sharedBytesMark = "rlx_gpu.shared_bytes";
 
+// Of a kernel: the blocks of a cluster, and the arguments that are tensor maps.
+inline constexpr llvm::StringLiteral clusterMark = "rlx_gpu.cluster";
+inline constexpr llvm::StringLiteral tensorMapsMark = "rlx_gpu.tensor_maps";
+
 inline bool isShared(mlir::Value pointer) {
   return mlir::cast<mlir::LLVM::LLVMPointerType>(pointer.getType())
              .getAddressSpace() == sharedSpace;

@@ -42,7 +42,7 @@ def RlxGpu_FragmentType : TypeDef<RlxGpu_Dialect, "Fragment"> {
   let description = [{
     A fragment is a square matrix that the threads of a warp hold together in
     registers. The target decides its size and layout. It is an accumulator if `sum`
-    is true, and otherwise an operand.
+    is true, and otherwise an operand. An operand of FP8 is twice as long in K.
   }];
   let parameters = (ins "::mlir::Type":$element, "bool":$isSum);
   let assemblyFormat = "`<` $element `,` `sum` `=` $isSum `>`";
@@ -70,7 +70,7 @@ class RlxGpu_Fragment<string test, string summary> : Type<
          CPred<"::rlx::gpu::" # test # "(::llvm::cast<::rlx::gpu::FragmentType>($_self))">]>,
     summary, "::rlx::gpu::FragmentType">;
 def RlxGpu_Sums : RlxGpu_Fragment<"isAccumulator", "accumulator fragment of f32">;
-def RlxGpu_Factor : RlxGpu_Fragment<"isOperand", "operand fragment of f16, bf16 or f32">;
+def RlxGpu_Factor : RlxGpu_Fragment<"isOperand", "operand fragment of f16, bf16, f32 or FP8">;
 def RlxGpu_AnyFragment
     : AnyTypeOf<[RlxGpu_Sums, RlxGpu_Factor], "", "::rlx::gpu::FragmentType">;
 
@@ -99,7 +99,8 @@ def RlxGpu_SharedOp : RlxGpu_Op<"shared"> {
     `--rlx-gpu-allocate-shared`.
   }];
   let arguments = (ins StrAttr:$name, DefaultValuedOptionalAttr<I64Attr, "0">:$offset,
-                       Positive:$bytes, Positive:$stages);
+                       Positive:$bytes, Positive:$stages,
+                       DefaultValuedOptionalAttr<I64Attr, "16">:$alignment);
   let results = (outs Res<RlxGpu_Shared, "", [MemAlloc]>:$result);
   let hasVerifier = 1;
 }
@@ -152,6 +153,21 @@ def RlxGpu_ShuffleOp : RlxGpu_Op<"shuffle", [WarpWide]> {
   let results = (outs F32:$result);
 }
 
+def RlxGpu_PermuteOp : RlxGpu_Op<"permute", [Pure]> {
+  let summary = "Picks four of the eight bytes of two words, on NVIDIA (`prmt`)";
+  let description = [{
+    Each of the four lowest hexadecimal digits of `selector` is the index of a byte.
+  }];
+  let arguments = (ins I32:$low, I32:$high, I32:$selector);
+  let results = (outs I32:$result);
+}
+
+def RlxGpu_FastExp2Op : RlxGpu_Op<"fast_exp2", [Pure]> {
+  let summary = "A power of two, which may be zero where it would be subnormal";
+  let arguments = (ins F32:$exponent);
+  let results = (outs F32:$result);
+}
+
 def RlxGpu_CopyOp : RlxGpu_Op<"copy", [Ordering]> {
   let summary = "Starts an asynchronous copy of 16 bytes to shared memory";
   let description = [{
@@ -192,6 +208,9 @@ def RlxGpu_LoadFragmentOp : RlxGpu_Op<"load_fragment",
 def RlxGpu_MultiplyOp : RlxGpu_Op<"multiply", [WarpWide, AllTypesMatch<["sums", "result"]>,
                                                AllTypesMatch<["input", "weight"]>]> {
   let summary = "Tensor-core multiply and accumulate: `sums + input * transpose(weight)`";
+  let description = [{
+    `gfx942` reads each FP8 operand as half of its value, so its products are a quarter.
+  }];
   let arguments = (ins RlxGpu_Factor:$input, RlxGpu_Factor:$weight, RlxGpu_Sums:$sums);
   let results = (outs RlxGpu_Sums:$result);
 }
@@ -236,5 +255,6 @@ def RlxGpu_PackOp : RlxGpu_Op<"pack", [Pure, SameTypeOperands]> {
 
 include "Rlx/Dialect/RlxGpuTiles.td"
 include "Rlx/Dialect/RlxGpuBuffers.td"
+include "Rlx/Dialect/RlxGpuHopper.td"
 
 #endif // RLX_DIALECT_RLXGPU_TD

@@ -26,6 +26,8 @@ struct Workload {
   NumberFormat activation, weight;
   /// The head sizes of keys and values. The tuning cache is not keyed by them.
   std::array<int64_t, 2> headDims{};
+  /// Whether the weight is k x n. The tuning cache is not keyed by this either.
+  bool isWeightByColumns = false;
 
   /// `matmul` for f32, and otherwise such as `matmul_bf16_int4/g128`.
   std::string getOpToken() const;

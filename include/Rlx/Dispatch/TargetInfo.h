@@ -13,6 +13,11 @@ namespace rlx {
 enum class Backend : uint8_t { Cuda, Rocm, Metal };
 enum class MatrixUnit : uint8_t { Mma, Mfma, Wmma, Simdgroup };
 
+/// How the matrix unit reads FP8. FNUZ has no negative zero, and each other
+/// code stands for half of what it does in OCP's encoding, which checkpoints
+/// use.
+enum class Fp8Unit : uint8_t { None, Ocp, Fnuz };
+
 inline constexpr StringRef backendNames[] = {"cuda", "rocm", "metal"};
 inline StringRef stringify(Backend backend) {
   return backendNames[static_cast<size_t>(backend)];
@@ -34,6 +39,13 @@ struct TargetInfo {
   int64_t tensorBytes = 0;
   /// What it can ask for at its launch; 0 if it cannot ask.
   int64_t dynamicSharedBytes = 0;
+  Fp8Unit fp8Unit = Fp8Unit::None;
+  /// Takes the place of `features` in a kernel that uses that unit, if set.
+  std::string fp8Features{};
+  /// Whether a kernel can start before the one before it has ended.
+  bool hasDependentLaunch = false;
+  /// Whether it has `wgmma`, and with it TMA and clusters.
+  bool hasWarpgroups = false;
 
   /// The side of the square that one matrix instruction takes.
   int64_t getFragmentSize() const {
@@ -46,6 +58,8 @@ struct TargetInfo {
   int64_t getDynamicShare(int64_t bytes) const {
     return bytes > sharedBytes ? bytes : 0;
   }
+  /// What the matrix unit's product of two FP8 values must be multiplied by.
+  double getFp8Factor() const { return fp8Unit == Fp8Unit::Fnuz ? 4 : 1; }
   bool hasAsyncCopy() const { return backend == Backend::Cuda; }
   /// Whether it is unknown which lane holds which element of a fragment.
   bool hasOpaqueFragments() const {

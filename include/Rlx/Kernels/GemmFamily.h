@@ -19,7 +19,13 @@ struct AccumulatorRows {
   /// The row of the result, which may be past its end.
   std::function<Scalar(Scalar slot)> getRow;
   std::function<Scalar(Scalar slot, Scalar column)> read;
+  /// If set, it gives up to eight at once, from a multiple of their number.
+  std::function<KernelBuilder::Scalars(Scalar slot, Scalar column,
+                                       int64_t count)>
+      readRun{};
 };
+
+class GemmTiles;
 
 /// What every family computes. A block sums the part of k that its third index
 /// names, of `splits` equal ones.
@@ -36,6 +42,16 @@ struct Gemm {
   int64_t passes = 1;
   /// The type in which a matrix unit takes both operands.
   Element unitElement = Element::F32;
+  /// As `finish`, for `runLength` adjacent sums from a multiple of that, so
+  /// that stores are wide.
+  llvm::function_ref<void(Scalar row, Scalar column, ArrayRef<Scalar> sums)>
+      finishRun{};
+  int64_t runLength = 1;
+  /// For a family that starts early. It waits for the earlier kernels, runs the
+  /// ops before the product in all threads, and gives the input.
+  llvm::function_ref<Matrix()> awaitInput{};
+  /// Only for RLX's own persistent families.
+  GemmTiles *tiles = nullptr;
 };
 
 /// The first two dimensions of the grid, and the threads of a block.
@@ -69,6 +85,10 @@ struct GemmBlock {
   int64_t threads = 0;
   /// What a split of k must be a multiple of; 0 if the family cannot split.
   int64_t splitGrain = 0;
+  /// Whether it loads weights before it calls `Gemm::awaitInput`.
+  bool startsEarly = false;
+  /// Whether a block goes from tile to tile by itself.
+  bool isPersistent = false;
 };
 
 /// The half of a family that writes kernels. RLX stacks sibling weights,

@@ -30,6 +30,13 @@ public:
   Scalar real(double number);
   Scalar wrap(mlir::Value value) { return {*this, value}; }
 
+  Scalars wrapAll(mlir::ValueRange values) {
+    return llvm::to_vector_of<Scalar>(
+        llvm::map_range(values, [&](mlir::Value own) { return wrap(own); }));
+  }
+  Scalars getElements(mlir::Value vector);
+  mlir::Value makeVector(ArrayRef<Scalar> elements);
+
   Scalar thread();
   Scalar lane() { return thread() % target.warpSize; }
   Scalar warp() { return thread() / target.warpSize; }
@@ -49,6 +56,10 @@ public:
   void enterEpilogue();
 
   void barrier();
+  /// Lets the kernel start early, where the target can: before this, it may
+  /// read only what no kernel of the step writes. A kernel that never calls
+  /// this waits at its start.
+  void waitForEarlierKernels();
   /// Over every `stride`th lane of each run of `lanes`, in all of them.
   Scalar reduceLanes(Reduction reduction, Scalar value, int64_t lanes,
                      int64_t stride = 1);
@@ -93,6 +104,11 @@ public:
   /// The most shared memory that was ever reserved, and how much is now.
   int64_t sharedBytes = 0;
   int64_t reservedBytes = 0;
+  /// If not 0, `barrier` is only for the block's first so many threads.
+  int64_t barrierThreads = 0;
+  /// If set, `block` gives these: the indices of the tile that a persistent
+  /// block is at.
+  Values tileIndices;
 
 private:
   bool awaitsMainloop = false;

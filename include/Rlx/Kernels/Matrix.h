@@ -58,6 +58,20 @@ public:
     return read(row, column, 1)[0];
   }
 
+  /// The words that hold the scales, and then the zero points, of `length`
+  /// values that lie in one group or fill several. Empty if there are none.
+  Scalars loadScales(Scalar row, Scalar column, int64_t length) const;
+  /// From those words, for value `index`. A global scale is left out.
+  Scalar decodeScale(ArrayRef<Scalar> words, int64_t length,
+                     int64_t index) const;
+  Scalar decodeZero(ArrayRef<Scalar> words, int64_t length,
+                    int64_t index) const;
+  Scalar readScale(Scalar row, Scalar column) const {
+    return decodeScale(loadScales(row, column, 1), 1, 0);
+  }
+  /// Only NVFP4 has one.
+  Scalar readGlobalScale(Scalar row) const;
+
   /// Values of a quantized format must be rounded and divided by their scale
   /// already, and fill whole bytes.
   void write(Scalar row, Scalar column, ArrayRef<Scalar> values) const;
@@ -72,6 +86,9 @@ public:
 
 private:
   mlir::Value locateEntry(size_t part, Scalar row, Scalar group) const;
+  Scalar decodeEntry(size_t part, ArrayRef<Scalar> words, int64_t index) const;
+  /// The groups that `length` values lie in.
+  int64_t countGroups(int64_t length) const;
   Scalar loadEntry(size_t part, Scalar row, Scalar group) const;
 
   KernelBuilder *b;

@@ -39,6 +39,10 @@ struct MatrixLayout {
   };
   /// The values, and then any scales, zero points and global scale.
   std::vector<Part> getParts() const;
+  /// Whether a row has several scales.
+  bool hasGroups() const {
+    return hasScales() && format.getGroupWidth(columns) < columns;
+  }
   /// The rows under one scale.
   int64_t getTileRows() const {
     return format.scaling == Scaling::Tensor ? rows : format.tileRows;

@@ -20,6 +20,12 @@ struct Operand {
   StringRef role;
   MatrixLayout layout;
   std::vector<float> constants;
+  /// Whether the kernel takes only a tensor map of its values.
+  bool isMapped = false;
+
+  size_t countArguments() const {
+    return isMapped ? 1 : layout.getParts().size();
+  }
 };
 
 /// A module with one function, `@kernel`, and how to launch it.

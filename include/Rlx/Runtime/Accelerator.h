@@ -4,6 +4,7 @@
 #ifndef RLX_RUNTIME_ACCELERATOR_H
 #define RLX_RUNTIME_ACCELERATOR_H
 
+#include "Rlx/Runtime/Bundle.h"
 #include "Rlx/Support/LLVM.h"
 
 #include <array>
@@ -34,6 +35,8 @@ public:
     int64_t sharedBytes;
     std::vector<Span> arguments;
     int64_t dynamicSharedBytes = 0;
+    std::vector<TensorMap> tensorMaps{};
+    bool isDependent = false;
   };
   struct Hardware {
     /// As the driver gives it.
@@ -59,7 +62,7 @@ public:
 
   /// `code` is what the kernel's file holds.
   virtual Expected<Function> load(StringRef name, StringRef code) = 0;
-  /// The calls run one after the other.
+  /// The calls run one after the other, but a dependent one may start early.
   virtual Expected<Graph> record(ArrayRef<Call> calls) = 0;
   virtual Error release(Graph graph) = 0;
   virtual Error replay(Graph graph) = 0;

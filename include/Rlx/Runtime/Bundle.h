@@ -28,6 +28,17 @@ struct BatchForm {
   }
 };
 
+/// An argument that a kernel takes as a `CUtensorMap` of its buffer, which is a
+/// row-major matrix with as many rows as fit.
+struct TensorMap {
+  int64_t argument, elementBytes, columns, boxRows, boxColumns;
+
+  /// A row of a box is swizzled as a whole, unless it is a single piece.
+  int64_t getSwizzleBytes() const {
+    return boxColumns * elementBytes > 16 ? boxColumns * elementBytes : 0;
+  }
+};
+
 /// docs/reference/bundles.md describes each field under its key.
 struct Bundle {
   enum class Kind : uint8_t { Input, Weight, Cache, Constant, Scratch, Output };
@@ -53,6 +64,7 @@ struct Bundle {
     int64_t sharedBytes = 0;
     /// The part of those that its launch must ask for.
     int64_t dynamicSharedBytes = 0;
+    std::vector<TensorMap> tensorMaps{};
   };
   /// `result = input * weight`, where the weight is k x n or else n x k.
   struct LibraryCall {
@@ -71,6 +83,8 @@ struct Bundle {
     std::optional<LibraryCall> call;
     /// Set only for a collective.
     std::optional<int64_t> ranks;
+    /// Whether it may start before the launch before it has ended.
+    bool isDependent = false;
   };
 
   std::string arch;
@@ -86,6 +100,10 @@ struct Bundle {
   /// Sets the offsets of scratch and its size. Buffers share bytes unless some
   /// launch lies between the first and last uses of both.
   void planScratch();
+  /// Whether the last launch so far is a kernel, and not the engine's work.
+  bool endsWithKernel() const {
+    return !launches.empty() && !kernels[launches.back().kernel].file.empty();
+  }
 };
 
 inline constexpr StringRef bufferKindNames[] = {

@@ -28,7 +28,9 @@ std::optional<Workload> rlx::getWorkload(Operation *op,
                   {getLaunchRows(op, extents), getWidth(matmul->input),
                    getWidth(op->getResult(0))},
                   getFormat(matmul->input),
-                  getFormat(matmul->weight)};
+                  getFormat(matmul->weight),
+                  /*headDims=*/{},
+                  matmul->isWeightByColumns};
 }
 
 void Routes::add(Operation *root, Step step,

@@ -51,7 +51,7 @@ public:
   virtual Scalar getRow(KernelBuilder &b, int64_t word) const = 0;
   virtual mlir::Value multiply(KernelBuilder &b, mlir::Value input,
                                mlir::Value weight, mlir::Value sums,
-                               bool isBF16) const = 0;
+                               mlir::Type element) const = 0;
   virtual void storeFragment(KernelBuilder &b, mlir::Value address,
                              ArrayRef<Scalar> words,
                              int64_t rowBytes) const = 0;
@@ -62,8 +62,9 @@ public:
 mlir::LogicalResult convertToLlvm(mlir::Operation *module, int64_t sharedBytes,
                                   const TargetInfo &target);
 
-KernelBuilder::Scalars getElements(KernelBuilder &b, mlir::Value vector);
-mlir::Value makeVector(KernelBuilder &b, ArrayRef<Scalar> elements);
+/// Calls `llvm.nvvm.NAME`. Returns null if it has no result.
+mlir::Value callNvvm(KernelBuilder &b, StringRef name,
+                     mlir::ValueRange operands = {}, mlir::Type result = {});
 
 } // namespace rlx
 

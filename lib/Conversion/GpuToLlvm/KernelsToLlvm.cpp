@@ -3,6 +3,7 @@
 
 #include "Rlx/Conversion/KernelsToLlvm.h"
 
+#include "Hopper.h"
 #include "Intrinsics.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -80,6 +81,16 @@ static Value lower(ShuffleOp op, ShuffleOp::Adaptor in, KernelBuilder &b) {
   return b.wrap(vendor(b).shuffle(b, bits, op.getMask())).fromBits();
 }
 
+static Value lower(PermuteOp op, ValueRange operands, KernelBuilder &b) {
+  return callNvvm(b, "prmt", operands, op.getType());
+}
+
+static Value lower(FastExp2Op op, ValueRange operands, KernelBuilder &b) {
+  if (b.target.backend == Backend::Cuda)
+    return callNvvm(b, "ex2.approx.ftz", operands, op.getType());
+  return LLVM::Exp2Op::create(b, operands[0]);
+}
+
 static Value lower(CopyOp, CopyOp::Adaptor in, KernelBuilder &b) {
   vendor(b).copy(b, in.getTarget(), in.getSource(),
                  select(b.wrap(in.getValid()), b.integer(16), 0));
@@ -97,49 +108,49 @@ static Value lower(WaitOp op, ValueRange, KernelBuilder &b) {
 }
 
 static Value lower(PackOp, ValueRange words, KernelBuilder &b) {
-  return makeVector(
-      b, llvm::map_to_vector(words, [&](Value word) { return b.wrap(word); }));
+  return b.makeVector(
+      llvm::map_to_vector(words, [&](Value word) { return b.wrap(word); }));
 }
 
 static KernelBuilder::Values lower(UnpackOp, UnpackOp::Adaptor in,
                                    KernelBuilder &b) {
-  return llvm::to_vector_of<Value>(getElements(b, in.getSums()));
+  return llvm::to_vector_of<Value>(b.getElements(in.getSums()));
 }
 
 static Value lower(ZerosOp, ValueRange, KernelBuilder &b) {
-  return makeVector(
-      b, KernelBuilder::Scalars(vendor(b).countWords(b.target, /*isSum=*/true),
-                                b.real(0)));
+  return b.makeVector(KernelBuilder::Scalars(
+      vendor(b).countWords(b.target, /*isSum=*/true), b.real(0)));
 }
 
 static Value lower(LoadFragmentOp op, LoadFragmentOp::Adaptor in,
                    KernelBuilder &b) {
   auto load = op.getIsByColumns() ? &Intrinsics::loadTransposed
                                   : &Intrinsics::loadFragment;
-  return makeVector(b, (vendor(b).*load)(b, in.getTile(), b.wrap(in.getRow()),
-                                         b.wrap(in.getColumn()) * 2,
-                                         op.getRowBytes()));
+  return b.makeVector((vendor(b).*load)(b, in.getTile(), b.wrap(in.getRow()),
+                                        b.wrap(in.getColumn()) *
+                                            getBytes(op.getType().getElement()),
+                                        op.getRowBytes()));
 }
 
 static Value lower(MultiplyOp op, MultiplyOp::Adaptor in, KernelBuilder &b) {
   return vendor(b).multiply(b, in.getInput(), in.getWeight(), in.getSums(),
-                            op.getInput().getType().getElement().isBF16());
+                            op.getInput().getType().getElement());
 }
 
 static Value lower(ScaleRowsOp, ScaleRowsOp::Adaptor in, KernelBuilder &b) {
-  KernelBuilder::Scalars sums = getElements(b, in.getSums());
+  KernelBuilder::Scalars sums = b.getElements(in.getSums());
   int64_t stride = 4 * (b.target.getFragmentSize() + 1);
   for (int64_t word = 0; word < std::ssize(sums); ++word) {
     Value address =
         b.advance(in.getDiagonal(), vendor(b).getRow(b, word), stride);
     sums[word] = sums[word] * b.loadFloats(address, 1)[0];
   }
-  return makeVector(b, sums);
+  return b.makeVector(sums);
 }
 
 static Value lower(StoreFragmentOp op, StoreFragmentOp::Adaptor in,
                    KernelBuilder &b) {
-  KernelBuilder::Scalars words = getElements(b, in.getSums());
+  KernelBuilder::Scalars words = b.getElements(in.getSums());
   for (Scalar &word : words)
     word = word.toBits();
   vendor(b).storeFragment(b, in.getAddress(), words, op.getRowBytes());
@@ -188,6 +199,15 @@ static LogicalResult checkFitsTarget(Operation *op, const TargetInfo &target) {
           .Case<CopyOp, CommitOp, WaitOp>([&](auto) {
             return target.hasAsyncCopy() ? "" : "needs asynchronous copies";
           })
+          .Case([&](PermuteOp) {
+            return target.backend == Backend::Cuda ? "" : "needs NVIDIA's prmt";
+          })
+          .Case([&](MultiplyOp own) {
+            return own.getInput().getType().getElement().isFloat(8) &&
+                           target.fp8Unit == Fp8Unit::None
+                       ? "needs a matrix unit for FP8"
+                       : "";
+          })
           .Case([&](ShuffleOp own) {
             return own.getMask() < target.warpSize ? "" : "needs a wider warp";
           })
@@ -216,7 +236,7 @@ LogicalResult rlx::convertToLlvm(Operation *module, int64_t sharedBytes,
                                  const TargetInfo &target) {
   MLIRContext *context = module->getContext();
   WalkResult checked = module->walk([&](Operation *op) -> WalkResult {
-    if (!isa<PhaseOp, StepOp>(op)) {
+    if (!isa<PhaseOp, RoleOp, StepOp>(op)) {
       op->removeAttr(mainloopMark);
       return checkFitsTarget(op, target);
     }
@@ -228,20 +248,24 @@ LogicalResult rlx::convertToLlvm(Operation *module, int64_t sharedBytes,
   ConversionTarget flat(*context);
   flat.addIllegalDialect<scf::SCFDialect>();
   flat.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-  if (checked.wasInterrupted() ||
+  if (checked.wasInterrupted() || failed(lowerHopperOps(module, target)) ||
       failed(applyPartialConversion(module, flat, std::move(flattening))))
     return failure();
 
   // Dynamic shared memory is an external array of no size.
   auto b = OpBuilder::atBlockEnd(&module->getRegion(0).front());
   bool isDynamic = target.getDynamicShare(sharedBytes) != 0;
+  uint64_t alignment = 128;
+  module->walk([&](SharedOp buffer) {
+    alignment = std::max(alignment, buffer.getAlignment());
+  });
   if (sharedBytes != 0)
     LLVM::GlobalOp::create(
         b, module->getLoc(),
         LLVM::LLVMArrayType::get(b.getI8Type(), isDynamic ? 0 : sharedBytes),
         /*isConstant=*/false,
         isDynamic ? LLVM::Linkage::External : LLVM::Linkage::Internal,
-        sharedMemorySymbol, Attribute(), /*alignment=*/128, sharedSpace);
+        sharedMemorySymbol, Attribute(), alignment, sharedSpace);
 
   LLVMTypeConverter types(context);
   types.addConversion([&](FragmentType type) {
@@ -250,10 +274,10 @@ LogicalResult rlx::convertToLlvm(Operation *module, int64_t sharedBytes,
         type.getIsSum() ? Type(b.getF32Type()) : b.getI32Type());
   });
   RewritePatternSet patterns(context);
-  addLowerings<AdvanceOp, BarrierOp, BlockOp, CommitOp, CopyOp, LoadFragmentOp,
-               LoadOp, MultiplyOp, PackOp, ScaleRowsOp, SharedOp, ShuffleOp,
-               StoreFragmentOp, StoreOp, ThreadOp, UnpackOp, WaitOp, ZerosOp>(
-      patterns, types, target);
+  addLowerings<AdvanceOp, BarrierOp, BlockOp, CommitOp, CopyOp, FastExp2Op,
+               PermuteOp, LoadFragmentOp, LoadOp, MultiplyOp, PackOp,
+               ScaleRowsOp, SharedOp, ShuffleOp, StoreFragmentOp, StoreOp,
+               ThreadOp, UnpackOp, WaitOp, ZerosOp>(patterns, types, target);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   populateFuncToLLVMConversionPatterns(types, patterns);

@@ -13,6 +13,14 @@ using namespace mlir;
 using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 
+Value rlx::callNvvm(KernelBuilder &b, StringRef name, ValueRange operands,
+                    Type result) {
+  StringAttr whole = b.getStringAttr("llvm.nvvm." + name);
+  return (result ? LLVM::CallIntrinsicOp::create(b, result, whole, operands)
+                 : LLVM::CallIntrinsicOp::create(b, whole, operands))
+      .getResults();
+}
+
 static Type getFour(Type type) {
   return LLVM::LLVMStructType::getLiteral(type.getContext(),
                                           SmallVector<Type>(4, type));
@@ -97,30 +105,30 @@ struct Nvvm : Intrinsics {
   }
   /// One instruction for each eight rows of the weight.
   Value multiply(KernelBuilder &b, Value input, Value weight, Value sums,
-                 bool isBF16) const override {
-    auto getPairs = [&](Value fragment) {
+                 Type element) const override {
+    auto getWords = [&](Value fragment) {
       return llvm::map_to_vector(
-          getElements(b, fragment), [&](Value word) -> Value {
-            return isBF16 ? word
-                          : LLVM::BitcastOp::create(
-                                b, VectorType::get(2, b.getF16Type()), word);
+          b.getElements(fragment), [&](Value word) -> Value {
+            return element.isF16() ? LLVM::BitcastOp::create(
+                                         b, VectorType::get(2, element), word)
+                                   : word;
           });
     };
-    SmallVector<Value> weights = getPairs(weight);
-    Scalars before = getElements(b, sums);
+    StringRef name = element.isBF16() ? "mma.m16n8k16.row.col.bf16"
+                     : element.isF16()
+                         ? "mma.m16n8k16.row.col.f32.f32"
+                         : "mma.m16n8k32.row.col.f32.e4m3.e4m3.f32";
+    SmallVector<Value> weights = getWords(weight);
+    Scalars before = b.getElements(sums);
     Scalars after;
-    NVVM::MMATypes type = isBF16 ? NVVM::MMATypes::bf16 : NVVM::MMATypes::f16;
     for (int64_t half = 0; half < 2; ++half) {
-      after.append(takeFour(
-          b, NVVM::MmaOp::create(
-                 b, getFour(b.getF32Type()), getPairs(input),
-                 ValueRange{weights[half], weights[half + 2]},
-                 llvm::to_vector_of<Value>(ArrayRef(before).slice(4 * half, 4)),
-                 {16, 8, 16}, /*b1Op=*/std::nullopt,
-                 /*intOverflow=*/std::nullopt, std::array{type, type},
-                 std::array{NVVM::MMALayout::row, NVVM::MMALayout::col})));
+      SmallVector<Value> operands = getWords(input);
+      llvm::append_values(operands, weights[half], weights[half + 2]);
+      llvm::append_range(operands, ArrayRef(before).slice(4 * half, 4));
+      after.append(
+          takeFour(b, callNvvm(b, name, operands, getFour(b.getF32Type()))));
     }
-    return makeVector(b, after);
+    return b.makeVector(after);
   }
 
   void storeFragment(KernelBuilder &b, Value address, ArrayRef<Scalar> words,

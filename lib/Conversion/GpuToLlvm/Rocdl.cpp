@@ -13,6 +13,17 @@ using namespace mlir;
 using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 
+static Value getFp8Operand(KernelBuilder &b, Value fragment) {
+  Scalars words = b.getElements(fragment);
+  // FNUZ would read a negative zero as NaN. A magnitude that is not zero
+  // carries into the sign's place, and so keeps it.
+  constexpr int64_t magnitudes = 0x7F7F7F7F;
+  if (b.target.fp8Unit == Fp8Unit::Fnuz)
+    for (Scalar &word : words)
+      word = word & (((word & magnitudes) + magnitudes) | magnitudes);
+  return LLVM::BitcastOp::create(b, b.getI64Type(), b.makeVector(words));
+}
+
 namespace {
 struct Rocdl : Intrinsics {
   static bool hasWmma(const TargetInfo &target) {
@@ -89,7 +100,13 @@ struct Rocdl : Intrinsics {
   }
 
   Value multiply(KernelBuilder &b, Value input, Value weight, Value sums,
-                 bool isBF16) const override {
+                 Type element) const override {
+    if (element.isFloat(8))
+      return ROCDL::mfma_f32_16x16x32_fp8_fp8::create(
+          b, sums.getType(),
+          ValueRange{getFp8Operand(b, input), getFp8Operand(b, weight), sums,
+                     b.integer(0), b.integer(0), b.integer(0)});
+    bool isBF16 = element.isBF16();
     auto halves =
         VectorType::get(2 * countWords(b.target, /*isSum=*/false),
                         isBF16 ? Type(b.getI16Type()) : b.getF16Type());

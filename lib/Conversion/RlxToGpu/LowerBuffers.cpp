@@ -1,6 +1,7 @@
 //===- LowerBuffers.cpp - Buffers as upstream's ops -----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "HostTensorMaps.h"
 #include "Rlx/Dialect/RlxGpu.h"
 #include "ToGpu.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -162,6 +163,8 @@ LogicalResult rlx::lowerBuffers(FunctionOpInterface function) {
   if (!function.getFunctionBody().hasOneBlock())
     return function.emitError(
         "cannot free the buffers of a function that has several blocks");
+  if (failed(encodeTensorMaps(function)))
+    return failure();
   Arena arena(function);
   ImplicitLocOpBuilder &b = arena.b;
   function.walk([&](Operation *op) {

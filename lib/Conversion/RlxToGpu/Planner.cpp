@@ -4,6 +4,7 @@
 #include "Planner.h"
 
 #include "Buffers.h"
+#include "Kernels/KernelStages.h"
 #include "Kernels/RowOps/Elementwise.h"
 #include "Kernels/SharedMemory.h"
 #include "Rlx/Analysis/Cost.h"
@@ -155,13 +156,17 @@ size_t Planner::addKernel(Kernel &kernel) {
   if (unsigned count = ++namesakes[name]; count > 1)
     name += "_" + std::to_string(count);
   std::string file;
+  std::vector<TensorMap> maps;
   if (kernel.module) {
     SymbolTable::setSymbolName(&kernel.module->front(), name);
     file = name + table.target.getExtension().str();
+    maps =
+        getTensorMaps(kernel.module->front().getAttr(rlx::gpu::tensorMapsMark));
   }
   program.bundle.kernels.push_back(
       {name, file, kernel.family, kernel.variant, kernel.threads,
-       kernel.sharedBytes, table.target.getDynamicShare(kernel.sharedBytes)});
+       kernel.sharedBytes, table.target.getDynamicShare(kernel.sharedBytes),
+       maps});
   program.modules.push_back(std::move(kernel.module));
   return entry->second;
 }
@@ -220,7 +225,10 @@ Error Planner::addLaunch(const Built &built, size_t index,
                         .grid = kernel.grid,
                         .bytes = countBytes(kernel),
                         .call = kernel.call,
-                        .ranks = kernel.ranks};
+                        .ranks = kernel.ranks,
+                        .isDependent = table.target.hasDependentLaunch &&
+                                       kernel.threads != 0 &&
+                                       program.bundle.endsWithKernel()};
   if (kernel.grid[0] > INT32_MAX || kernel.grid[1] > UINT16_MAX)
     return failAt(
         own.ops[0],
@@ -251,7 +259,7 @@ Error Planner::addLaunch(const Built &built, size_t index,
     Expected<Program::Placement> placement = buffers.place(operand);
     if (!placement)
       return placement.takeError();
-    for (size_t part : llvm::seq(operand.layout.getParts().size()))
+    for (size_t part : llvm::seq(operand.countArguments()))
       launch.arguments.push_back(placement->buffer + part);
   }
   program.bundle.launches.push_back(std::move(launch));

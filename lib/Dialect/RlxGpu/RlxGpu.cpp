@@ -42,7 +42,7 @@ static void printTileShape(AsmPrinter &printer, int64_t rows, int64_t columns,
 #include "Rlx/Dialect/RlxGpu.cpp.inc"
 
 void RlxGpuDialect::initialize() {
-  addAttributes<MetalTargetAttr>();
+  addAttributes<MetalTargetAttr, TensorMapAttr>();
   addTypes<FragmentType, RegisterTileType, RowValuesType, SharedTileType>();
   addOperations<
 #define GET_OP_LIST
@@ -56,13 +56,18 @@ bool rlx::gpu::isAccumulator(FragmentType type) {
 
 bool rlx::gpu::isOperand(FragmentType type) {
   return !type.getIsSum() &&
-         isa<Float16Type, BFloat16Type, Float32Type>(type.getElement());
+         isa<Float16Type, BFloat16Type, Float32Type, Float8E4M3FNType>(
+             type.getElement());
 }
 
 LogicalResult SharedOp::verify() {
   constexpr uint64_t mostBytes = uint64_t{1} << 48;
   if (getOffset() > mostBytes || getOffset() % 16 != 0)
     return emitOpError("needs an offset that is a multiple of 16, from 0");
+  if (!llvm::isPowerOf2_64(getAlignment()) || getAlignment() < 16 ||
+      getAlignment() > 1024 || getOffset() % getAlignment() != 0)
+    return emitOpError("needs an alignment that divides its offset, and is a "
+                       "power of two from 16 to 1024");
   if (getBytes() > mostBytes || getBytes() % getStages() != 0)
     return emitOpError("needs bytes that its stages divide, up to 2^48");
   return success();
@@ -77,6 +82,8 @@ LogicalResult PhaseOp::verify() {
 LogicalResult LoadFragmentOp::verify() {
   if (getRowBytes() < 16 || !llvm::isPowerOf2_64(getRowBytes()))
     return emitOpError("needs rows of a power of two of bytes, from 16");
+  if (getIsByColumns() && getType().getElement().isFloat(8))
+    return emitOpError("cannot load FP8 by columns");
   if (getIsByColumns() && !getIsWeight())
     return emitOpError("can load only a weight by columns");
   return success();

@@ -7,6 +7,7 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace rlx;
@@ -31,10 +32,19 @@ Scalar Attention::getFirstKey(Scalar position) const {
   return b.integer(0);
 }
 
+static double getScale(const Attention &a) {
+  return a.op.getScaleAttr() ? a.op.getScaleAttr().getValueAsDouble()
+                             : 1 / std::sqrt(a.dim);
+}
+
+std::optional<double> Attention::findPlainScale() const {
+  return getScale(*this) > 0 && !op.getSoftcapAttr()
+             ? std::optional(getScale(*this))
+             : std::nullopt;
+}
+
 Scalar Attention::getScore(Scalar product) const {
-  Scalar score =
-      product * (op.getScaleAttr() ? op.getScaleAttr().getValueAsDouble()
-                                   : 1 / std::sqrt(dim));
+  Scalar score = product * getScale(*this);
   FloatAttr cap = op.getSoftcapAttr();
   return cap ? softcap(score, cap.getValueAsDouble()) : score;
 }
@@ -65,18 +75,26 @@ PartialSoftmax::Merged PartialSoftmax::merge(KernelBuilder &b, Scalar first,
                                              int64_t count, Scalar column,
                                              int64_t length) const {
   Scalar pair = column / (2 * sums.columns / statistics.columns) * 2;
+  // A part that is not used repeats the last, so that no load waits for a test.
+  Scalar used =
+      counts ? counts->readOne(first / count, b.integer(0)) : b.integer(count);
+  auto getRow = [&](Scalar part) {
+    return first + (counts ? min(part, used - 1) : part);
+  };
   Scalar top =
       b.wrap(b.unroll(count, 8, Value(b.real(lowestScore)),
                       [&](Scalar part, ValueRange carried) -> Values {
                         return {max(b.wrap(carried[0]),
-                                    statistics.readOne(first + part, pair))};
+                                    statistics.readOne(getRow(part), pair))};
                       })[0]);
   Values totals = b.unroll(
       count, std::max<int64_t>(8 / length, 1), Values(length + 1, b.real(0)),
       [&](Scalar part, ValueRange carried) {
-        Scalars own = statistics.read(first + part, pair, 2);
+        Scalars own = statistics.read(getRow(part), pair, 2);
         Scalar factor = exp(own[0] - top);
-        Scalars terms = sums.read(first + part, column, length);
+        if (counts)
+          factor = select(part < used, factor, 0);
+        Scalars terms = sums.read(getRow(part), column, length);
         terms.push_back(own[1]);
         Values next;
         for (auto [term, sum] : llvm::zip_equal(terms, carried))
@@ -88,26 +106,38 @@ PartialSoftmax::Merged PartialSoftmax::merge(KernelBuilder &b, Scalar first,
           top, total};
 }
 
+/// As many as a fragment has rows.
+static int64_t countStreamSharers(AttentionOp op) {
+  int64_t group = op.getHeads() / op.getCache().getType().getHeads();
+  int64_t sharers = std::min<int64_t>(group, 16);
+  while (group % sharers != 0)
+    --sharers;
+  return sharers;
+}
+
 namespace {
 class AttentionAnchor : public Anchor {
 public:
   AttentionAnchor(AttentionOp op, const Choice &choice,
                   const KernelSetting &setting)
       : op(op), choice(choice), setting(setting) {
-    if (!choice.is("attention_warp"))
+    if (!choice.is("attention_warp") && !isStreamed())
       return;
-    // Two blocks for each multiprocessor, while each has keys enough.
-    constexpr int64_t fewestKeys = 128;
-    sharers = countSharers(op, setting.target);
+    sharers = isStreamed() ? countStreamSharers(op)
+                           : countSharers(op, setting.target);
     const Step &step = setting.extents.getStep();
     int64_t keys = std::min(
         step.context,
         cast<CostOpInterface>(*op).getCacheReach().value_or(step.context));
-    splits =
-        std::max<int64_t>(std::min(2 * setting.target.multiprocessors /
-                                       (step.rows * op.getHeads() / sharers),
-                                   keys / fewestKeys),
-                          1);
+    // Two blocks for each multiprocessor, while each has keys enough. Where
+    // rows can differ, a long one may take four times its share.
+    constexpr int64_t mostParts = 64;
+    int64_t blocks = (isStreamed() && step.rows > 1 ? 8 : 2) *
+                     setting.target.multiprocessors;
+    splits = std::clamp<int64_t>(
+        std::min(blocks / (step.rows * op.getHeads() / sharers),
+                 keys / fewestKeys),
+        1, isStreamed() ? mostParts : INT64_MAX);
   }
 
   std::optional<Kernel> build(Ops before, Ops after) override {
@@ -121,13 +151,7 @@ public:
         choice.is("attention_wmma") ? countPrefillTiles(op) : a.heads / sharers;
     if (!after.empty() && Tiling::find(after, ops[0]).tiles % tiles != 0)
       return std::nullopt;
-    AttentionLaunch launch =
-        choice.is("attention_scalar") ? emitScalar(a)
-        : choice.is("attention_wmma")
-            ? emitPrefill(a)
-            : emitDecode(a, sharers, splits,
-                         isSplit() ? std::optional(getPartials(frame))
-                                   : std::nullopt);
+    AttentionLaunch launch = emit(a);
     return frame.finish(
         choice.str(),
         llvm::formatv("{0}_{1}_{2}x{3}x{4}", getFormat(op.getQuery()).str(),
@@ -149,6 +173,20 @@ public:
   }
 
 private:
+  bool isStreamed() const { return choice.is("attention_mma"); }
+
+  AttentionLaunch emit(const Attention &a) {
+    if (choice.is("attention_scalar"))
+      return emitScalar(a);
+    if (choice.is("attention_wmma"))
+      return emitPrefill(a);
+    if (choice.is("attention_wgmma"))
+      return emitWarpgroupPrefill(a);
+    return (isStreamed() ? emitStreamedDecode : emitDecode)(
+        a, sharers, splits,
+        isSplit() ? std::optional(getPartials(a.frame)) : std::nullopt);
+  }
+
   PartialSoftmax getPartials(KernelFrame &frame) {
     auto get = [&](StringRef role, int64_t columns) {
       return frame.get(
@@ -156,8 +194,14 @@ private:
            role,
            {{Element::F32}, frame.extents.getStep().rows * splits, columns}});
     };
-    return {get(".partials", getWidth(op)),
-            get(".statistics", 2 * op.getHeads())};
+    PartialSoftmax partials{get(".partials", getWidth(op)),
+                            get(".statistics", 2 * op.getHeads())};
+    if (isStreamed())
+      partials.counts =
+          frame.get({op.getResult(),
+                     ".parts",
+                     {{Element::I32}, frame.extents.getStep().rows, 1}});
+    return partials;
   }
 
   AttentionOp op;
@@ -172,4 +216,39 @@ std::unique_ptr<Anchor> rlx::createAttention(Operation *op,
                                              const KernelSetting &setting) {
   return std::make_unique<AttentionAnchor>(cast<AttentionOp>(op), choice,
                                            setting);
+}
+
+void rlx::finishDecode(const Attention &a, const PartialSoftmax &shared,
+                       int64_t splits,
+                       const std::optional<PartialSoftmax> &partials) {
+  KernelBuilder &b = a.b;
+  int64_t warps = shared.sums.rows, sharers = shared.statistics.columns / 2,
+          tiles = a.heads / sharers;
+  Scalar row = b.block(0) / tiles, firstHead = b.block(0) % tiles * sharers;
+  int64_t threads = warps * b.target.warpSize;
+  int64_t width = sharers * a.valueDim;
+  if (partials) {
+    b.step("Merge the warps");
+    int64_t piece = std::gcd<int64_t>(a.valueDim, 4);
+    b.distribute(width / piece, threads, [&](Scalar index) {
+      auto [sums, top, total] =
+          shared.merge(b, b.integer(0), warps, index * piece, piece);
+      Scalar own = row * splits + b.block(1);
+      Scalar column = firstHead * a.valueDim + index * piece;
+      partials->sums.write(own, column, sums);
+      b.when(column % a.valueDim == 0, [&] {
+        partials->statistics.write(own, column / a.valueDim * 2, {top, total});
+      });
+    });
+  } else {
+    a.finish(
+        {threads, 1, [&](Scalar) { return row; }, b.block(0) % tiles, tiles},
+        [&](RowSlice whole) {
+          return readInPieces(whole, a.valueDim, [&](RowSlice place) {
+            return a.normalize(shared.merge(b, b.integer(0), warps,
+                                            place.column % width, place.length),
+                               place.column);
+          });
+        });
+  }
 }

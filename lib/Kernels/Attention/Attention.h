@@ -7,6 +7,7 @@
 #include "Kernels/Builder/RegionComposer.h"
 #include "PagedCache.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include <numbers>
 
 namespace rlx {
 
@@ -18,6 +19,17 @@ inline constexpr double lowestScore = -1e30;
 /// weights.
 struct PartialSoftmax {
   Matrix sums, statistics;
+  /// If rows differ in how many of their parts they use, that of each row.
+  std::optional<Matrix> counts{};
+
+  /// In shared memory, with a row for each warp.
+  static PartialSoftmax reserve(KernelBuilder &b, int64_t warps, int64_t heads,
+                                int64_t valueDim) {
+    return {Matrix::reserve(b, "accumulators",
+                            {{Element::F32}, warps, heads * valueDim}),
+            Matrix::reserve(b, "softmax max and sum",
+                            {{Element::F32}, warps, 2 * heads})};
+  }
 
   struct Merged {
     KernelBuilder::Scalars sums;
@@ -44,6 +56,8 @@ struct Attention {
   Scalar getFirstKey(Scalar position) const;
   /// From the product of a query and a key.
   Scalar getScore(Scalar product) const;
+  /// If `getScore` only multiplies by a positive number, that number.
+  std::optional<double> findPlainScale() const;
   /// The sum of `exp(score - top)`, with the head's sink.
   Scalar addSink(Scalar total, Scalar top, Scalar head) const;
 
@@ -65,6 +79,28 @@ struct Attention {
   int64_t dim, valueDim;
 };
 
+/// The fast kernels keep `top * log2(e)`, so that a weight takes one fma and
+/// one `fast_exp2`. They take scores that are still to be multiplied by
+/// `scale`.
+struct BinarySoftmax {
+  explicit BinarySoftmax(const Attention &a)
+      : a(a), scale(a.findPlainScale().value_or(1) * std::numbers::log2e) {}
+
+  Scalar getScore(Scalar product) const {
+    return a.findPlainScale() ? product : a.getScore(product);
+  }
+  Scalar exp2(Scalar exponent) const {
+    return a.b.wrap(gpu::FastExp2Op::create(a.b, exponent));
+  }
+  Scalar weigh(Scalar score, Scalar top) const {
+    return exp2(fma(score, score.like(scale), top * -1));
+  }
+  static Scalar getNaturalTop(Scalar top) { return top * std::numbers::ln2; }
+
+  const Attention &a;
+  double scale;
+};
+
 struct AttentionLaunch {
   std::array<int64_t, 3> grid;
   int64_t threads;
@@ -76,10 +112,25 @@ int64_t countSharers(AttentionOp op, const TargetInfo &target);
 /// keys. With several, it writes row `row * splits + split` of `partials`.
 AttentionLaunch emitDecode(const Attention &a, int64_t sharers, int64_t splits,
                            const std::optional<PartialSoftmax> &partials);
+/// The same on the matrix unit. A row uses as many of its `splits` parts as its
+/// share of the step's keys calls for.
+AttentionLaunch
+emitStreamedDecode(const Attention &a, int64_t sharers, int64_t splits,
+                   const std::optional<PartialSoftmax> &partials);
+/// Ends either, from a part for each warp in `shared`.
+void finishDecode(const Attention &a, const PartialSoftmax &shared,
+                  int64_t splits,
+                  const std::optional<PartialSoftmax> &partials);
+/// The fewest keys that are worth a block.
+inline constexpr int64_t fewestKeys = 128;
+
 /// Into how many equal tiles `emitPrefill` cuts a row of the result.
 int64_t countPrefillTiles(AttentionOp op);
 /// A block takes one head of many rows, on the matrix unit.
 AttentionLaunch emitPrefill(const Attention &a);
+/// The same on the warpgroups of sm_90, for whole heads.
+AttentionLaunch emitWarpgroupPrefill(const Attention &a);
+
 /// Each thread works alone on a few columns of a head.
 AttentionLaunch emitScalar(const Attention &a);
 

@@ -136,11 +136,8 @@ Values DecodeKernel::takeKeys(Scalar first, Scalar end,
 PartialSoftmax DecodeKernel::mergeTeams(ValueRange state) {
   b.enterEpilogue();
   b.step("Merge within each warp");
-  PartialSoftmax shared{
-      Matrix::reserve(b, "accumulators",
-                      {{Element::F32}, warps, sharers * a.valueDim}),
-      Matrix::reserve(b, "softmax max and sum",
-                      {{Element::F32}, warps, 2 * sharers})};
+  PartialSoftmax shared =
+      PartialSoftmax::reserve(b, warps, sharers, a.valueDim);
   for (int64_t head = 0; head < sharers; ++head) {
     ValueRange own = state.slice(head * getStateSize(), getStateSize());
     Scalar top =
@@ -190,33 +187,8 @@ DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
         return takeKeys(first, end, queries, carried);
       }));
 
-  int64_t threads = warps * b.target.warpSize;
-  int64_t width = sharers * a.valueDim;
-  if (partials) {
-    b.step("Merge the warps");
-    int64_t piece = std::gcd<int64_t>(a.valueDim, 4);
-    b.distribute(width / piece, threads, [&](Scalar index) {
-      auto [sums, top, total] =
-          shared.merge(b, b.integer(0), warps, index * piece, piece);
-      Scalar own = row * splits + b.block(1);
-      Scalar column = firstHead * a.valueDim + index * piece;
-      partials->sums.write(own, column, sums);
-      b.when(column % a.valueDim == 0, [&] {
-        partials->statistics.write(own, column / a.valueDim * 2, {top, total});
-      });
-    });
-  } else {
-    a.finish(
-        {threads, 1, [&](Scalar) { return row; }, b.block(0) % tiles, tiles},
-        [&](RowSlice whole) {
-          return readInPieces(whole, a.valueDim, [&](RowSlice place) {
-            return a.normalize(shared.merge(b, b.integer(0), warps,
-                                            place.column % width, place.length),
-                               place.column);
-          });
-        });
-  }
-  return {{a.rows * tiles, splits, 1}, threads};
+  finishDecode(a, shared, splits, partials);
+  return {{a.rows * tiles, splits, 1}, warps * b.target.warpSize};
 }
 
 AttentionLaunch rlx::emitDecode(const Attention &a, int64_t sharers,

@@ -12,17 +12,35 @@ int64_t rlx::getShortestPiece(int64_t headDim, const TargetInfo &target) {
       llvm::divideCeilSigned(headDim, target.warpSize)));
 }
 
+/// Of `attention_mma` and `attention_wgmma`, which take the cache as it lies.
+static std::string findOperandObstacle(const Workload &workload) {
+  if (workload.activation.getBits() != 16 || !workload.getHalfType())
+    return "needs 16-bit queries, and a cache of their type or of FP8";
+  for (int64_t dim : workload.headDims)
+    if (dim != 64 && dim != 128)
+      return formatv("needs a head size of 64 or 128, but it is {0}", dim);
+  return {};
+}
+
 namespace {
 struct AttentionRules : VariantRules {
   std::vector<StringRef> getPatterns() const override {
     return {"attention_scalar", "attention_row", "attention_warp",
-            "attention_wmma"};
+            "attention_wmma",   "attention_mma", "attention_wgmma"};
   }
 
   std::string findObstacle(const Choice &choice, const Workload &workload,
                            const TargetInfo &target) const override {
     if (choice.is("attention_scalar"))
       return {};
+    if (choice.is("attention_mma"))
+      return llvm::is_contained({MatrixUnit::Mma, MatrixUnit::Mfma},
+                                target.matrixUnit)
+                 ? findOperandObstacle(workload)
+                 : "needs mma.sync or MFMA";
+    if (choice.is("attention_wgmma"))
+      return target.hasWarpgroups ? findOperandObstacle(workload)
+                                  : "needs wgmma, which only sm_90 has";
     bool isWmma = choice.is("attention_wmma");
     if (isWmma && workload.activation.getBits() != 16)
       return formatv("needs 16-bit queries, but these have {0} bits",
@@ -47,7 +65,8 @@ struct AttentionRules : VariantRules {
   }
 
   std::vector<StringRef> getCandidates() const override {
-    return {"attention_row", "attention_warp", "attention_wmma"};
+    return {"attention_row", "attention_warp", "attention_wmma",
+            "attention_mma", "attention_wgmma"};
   }
 
   std::vector<StringRef> getExamples() const override {

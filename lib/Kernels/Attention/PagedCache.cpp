@@ -75,3 +75,46 @@ void PagedBatch::withQueryTile(Scalar index, int64_t height,
     });
   });
 }
+
+int64_t PagedBatch::countBlocks(int64_t heads, int64_t height) const {
+  if (!isRagged())
+    return heads * countQueryTiles(height);
+  // One long prompt has a block for each tile, and many short ones share them.
+  return std::max(
+      heads * llvm::divideCeilSigned(frame.extents.getStep().rows, height),
+      frame.setting.target.multiprocessors);
+}
+
+void PagedBatch::forEachQueryTile(int64_t heads, int64_t height,
+                                  ValueRange carried, TileBody body) const {
+  using Values = KernelBuilder::Values;
+  KernelBuilder &b = frame.b;
+  b.step("Find the queries");
+  if (!isRagged())
+    return withQueryTile(
+        countQueryTiles(height) - 1 - b.block(0) / heads, height,
+        [&](QueryTile tile) { body(b.block(0) % heads, tile, carried); });
+  int64_t blocks = countBlocks(heads, height);
+  Scalar tokens = frame.getCount(RowCount::Tokens);
+  Scalar sequences = select(0 < tokens, getSequence(max(tokens - 1, 0)) + 1, 0);
+  // The last value is this block's first piece of work in the next sequence.
+  Values state(carried);
+  state.push_back(b.block(0));
+  b.loop(b.integer(0), sequences, 1, state,
+         [&](Scalar sequence, ValueRange own) {
+           Scalar start = getStart(sequence),
+                  queries = getStart(sequence + 1) - start;
+           Scalar tiles = (queries + (height - 1)) / height,
+                  first = b.wrap(own.back());
+           Values next = b.loop(
+               first, tiles * heads, blocks, own.drop_back(),
+               [&](Scalar work, ValueRange current) {
+                 Scalar skipped = (tiles - 1 - work / heads) * height;
+                 return body(work % heads,
+                             {start + skipped, min(queries - skipped, height)},
+                             current);
+               });
+           next.push_back((first + blocks - tiles * heads % blocks) % blocks);
+           return next;
+         });
+}

@@ -23,6 +23,10 @@ public:
   Scalar getPosition(Scalar row) const { return read(Positions, row); }
   /// Of the row's sequence, once this step is done.
   Scalar getLength(Scalar row) const;
+  /// The tokens that the row's sequence had before this step.
+  Scalar countCached(Scalar row) const {
+    return getPosition(getStart(getSequence(row)));
+  }
   /// The row of a cache that holds this position of the row's sequence.
   Scalar findToken(Scalar row, Scalar position) const;
   /// In a ragged batch, the row that a row of the logits belongs to.
@@ -33,6 +37,14 @@ public:
   /// Runs `body`, unless this step has no tile with that index.
   void withQueryTile(Scalar index, int64_t height,
                      llvm::function_ref<void(QueryTile)> body) const;
+  /// The blocks among which `forEachQueryTile` shares the tiles of all heads.
+  int64_t countBlocks(int64_t heads, int64_t height) const;
+  /// Threads `carried` through `body`, for each head and tile that this block
+  /// has. Those with the most keys come first.
+  using TileBody = llvm::function_ref<KernelBuilder::Values(
+      Scalar head, QueryTile, mlir::ValueRange carried)>;
+  void forEachQueryTile(int64_t heads, int64_t height, mlir::ValueRange carried,
+                        TileBody body) const;
 
 private:
   enum Part : uint8_t { Positions, Pages, Sequences, Starts, Wanted };

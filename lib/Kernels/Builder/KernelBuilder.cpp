@@ -22,10 +22,25 @@ Scalar KernelBuilder::real(double number) {
   return Scalar::constant(*this, getF32Type(), number);
 }
 
+Scalars KernelBuilder::getElements(Value vector) {
+  Scalars elements;
+  for (int64_t index :
+       llvm::seq(cast<VectorType>(vector.getType()).getNumElements()))
+    elements.push_back(wrap(vector::ExtractOp::create(*this, vector, index)));
+  return elements;
+}
+
+Value KernelBuilder::makeVector(ArrayRef<Scalar> elements) {
+  auto values = llvm::to_vector_of<Value>(elements);
+  return vector::FromElementsOp::create(
+      *this, VectorType::get(std::ssize(values), values[0].getType()), values);
+}
+
 Scalar KernelBuilder::thread() { return wrap(kernel::ThreadOp::create(*this)); }
 
 Scalar KernelBuilder::block(unsigned axis) {
-  return wrap(kernel::BlockOp::create(*this, axis));
+  return wrap(tileIndices.empty() ? kernel::BlockOp::create(*this, axis)
+                                  : tileIndices[axis]);
 }
 
 static Location locate(MLIRContext *context, std::source_location here) {
@@ -62,7 +77,17 @@ void KernelBuilder::enterEpilogue() {
   kernel::PhaseOp::create(*this, "epilogue", "");
 }
 
-void KernelBuilder::barrier() { kernel::BarrierOp::create(*this); }
+void KernelBuilder::barrier() {
+  if (barrierThreads == 0)
+    kernel::BarrierOp::create(*this);
+  else
+    kernel::NamedBarrierOp::create(*this, integer(1), barrierThreads);
+}
+
+void KernelBuilder::waitForEarlierKernels() {
+  if (target.hasDependentLaunch)
+    kernel::GridWaitOp::create(*this);
+}
 
 Scalar KernelBuilder::reduceLanes(Reduction reduction, Scalar value,
                                   int64_t lanes, int64_t stride) {

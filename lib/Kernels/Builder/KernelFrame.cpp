@@ -35,7 +35,7 @@ static StringRef nameOperand(const Operand &operand) {
 Matrix KernelFrame::get(const Operand &operand) {
   for (auto [known, matrix] : llvm::zip_equal(kernel.operands, matrices))
     if (known.value == operand.value && known.role == operand.role &&
-        known.constants == operand.constants)
+        known.constants == operand.constants && !known.isMapped)
       return matrix;
   Type pointer =
       LLVM::LLVMPointerType::get(b.getContext(), rlx::gpu::globalSpace);
@@ -45,6 +45,22 @@ Matrix KernelFrame::get(const Operand &operand) {
         pointer, NameLoc::get(b.getStringAttr(nameOperand(operand))));
   kernel.operands.push_back(operand);
   return matrices.emplace_back(b, operand.layout, buffers);
+}
+
+Value KernelFrame::getTensorMap(Value value, int64_t boxRows,
+                                int64_t boxBytes) {
+  Operand operand{.value = value, .layout = getLayout(value), .isMapped = true};
+  MatrixLayout::Part values = operand.layout.getParts().front();
+  int64_t bytes = values.getEntryBytes();
+  tensorMaps.push_back(b.getAttr<rlx::gpu::TensorMapAttr>(
+      body->getNumArguments(), bytes, values.columns, boxRows,
+      boxBytes / bytes));
+  Value map =
+      body->addArgument(LLVM::LLVMPointerType::get(b.getContext()),
+                        NameLoc::get(b.getStringAttr(nameOperand(operand))));
+  kernel.operands.push_back(operand);
+  matrices.emplace_back(b, operand.layout, map);
+  return map;
 }
 
 Scalar KernelFrame::getRank(StringRef kind) {
@@ -89,12 +105,29 @@ bool KernelFrame::leaves(Value value) const {
          });
 }
 
+/// Each kernel lets the next start at once. That one waits for this one alone,
+/// so this one must not end before the earlier ones, even if it does nothing.
+void KernelFrame::addDependentLaunch() {
+  OpBuilder::InsertionGuard guard(b);
+  auto find = [](rlx::gpu::GridWaitOp) { return WalkResult::interrupt(); };
+  if (!body->walk(find).wasInterrupted())
+    b.setInsertionPointToStart(body);
+  if (body->getOps<rlx::gpu::GridWaitOp>().empty())
+    b.waitForEarlierKernels();
+  b.setInsertionPointToStart(body);
+  rlx::gpu::LaunchDependentsOp::create(b);
+}
+
 Kernel KernelFrame::finish(StringRef family, const Twine &detail,
                            std::array<int64_t, 3> grid, int64_t threads) {
+  if (setting.target.hasDependentLaunch)
+    addDependentLaunch();
   func::ReturnOp::create(b);
   auto function = cast<func::FuncOp>(body->getParentOp());
   function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
   function->setAttr(rlx::gpu::threadsMark, b.getI64IntegerAttr(threads));
+  if (!tensorMaps.empty())
+    function->setAttr(rlx::gpu::tensorMapsMark, b.getArrayAttr(tensorMaps));
   // The builder only counts up, where allocation can reuse.
   function.walk([](rlx::gpu::SharedOp buffer) { buffer.removeOffsetAttr(); });
   expandMath(*kernel.module);

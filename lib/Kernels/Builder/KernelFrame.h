@@ -25,6 +25,9 @@ public:
 
   Matrix get(const Operand &operand);
   Matrix get(mlir::Value value) { return get({value, "", getLayout(value)}); }
+  /// A tensor map of the matrix's values, with boxes of so many rows and bytes.
+  mlir::Value getTensorMap(mlir::Value value, int64_t boxRows,
+                           int64_t boxBytes);
   MatrixLayout getLayout(mlir::Value value) const {
     return rlx::getLayout(value, extents);
   }
@@ -50,9 +53,12 @@ public:
   SmallVector<mlir::Value> skipped;
 
 private:
+  void addDependentLaunch();
+
   Kernel kernel;
   mlir::Block *body;
   std::vector<Matrix> matrices;
+  SmallVector<mlir::Attribute> tensorMaps;
 };
 
 /// Replaces the math ops that some GPU lacks.

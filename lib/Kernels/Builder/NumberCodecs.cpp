@@ -6,6 +6,7 @@
 #include "Rlx/Dialect/Formulas.h"
 #include "Rlx/Support/Codes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -110,10 +111,38 @@ static Scalar encodeOne(KernelBuilder &b, Scalar value, Element element) {
          (16 - bits);
 }
 
+static VectorType getHalvesType(Builder b, Element element) {
+  return VectorType::get(2, element == Element::F16 ? Type(b.getF16Type())
+                                                    : b.getBF16Type());
+}
+
+Value rlx::toHalves(KernelBuilder &b, Scalar word, Element element) {
+  return vector::BitCastOp::create(b, getHalvesType(b, element),
+                                   b.makeVector(word));
+}
+
+Scalar rlx::fromHalves(KernelBuilder &b, Value halves) {
+  return b.getElements(vector::BitCastOp::create(
+      b, VectorType::get(1, b.getI32Type()), halves))[0];
+}
+
+Scalar rlx::encodePair(KernelBuilder &b, Scalar low, Scalar high,
+                       Element element) {
+  if (b.target.backend != Backend::Cuda) {
+    Scalar first = encodeOne(b, low, element);
+    return first | (encodeOne(b, high, element) << 16);
+  }
+  // NVIDIA has one instruction for this.
+  return fromHalves(b, arith::TruncFOp::create(b, getHalvesType(b, element),
+                                               b.makeVector({low, high})));
+}
+
 KernelBuilder::Scalars rlx::encode(KernelBuilder &b, ArrayRef<Scalar> values,
                                    Element element) {
   unsigned bits = NumberFormat{element}.getBits();
   KernelBuilder::Scalars words;
+  for (; bits == 16 && values.size() >= 2; values = values.drop_front(2))
+    words.push_back(encodePair(b, values[0], values[1], element));
   for (auto [index, value] : llvm::enumerate(values)) {
     Scalar code = encodeOne(b, value, element);
     if (size_t place = index * bits % 32)
@@ -129,5 +158,8 @@ Scalar rlx::roundTo(KernelBuilder &b, Scalar value, Element element) {
     return value;
   if (NumberFormat{element}.getBits() <= 8 && element != Element::E8M0)
     return roundElement(value, element);
+  // The upper half of a word of bf16 is that value's f32.
+  if (element == Element::BF16 && b.target.backend == Backend::Cuda)
+    return encodePair(b, b.real(0), value, element).fromBits();
   return decodeFloat(b, encode(b, value, element), 0, element);
 }

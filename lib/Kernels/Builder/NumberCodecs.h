@@ -27,6 +27,12 @@ struct BiasedFloat {
 BiasedFloat decodeInteger(ArrayRef<Scalar> words, int64_t index, unsigned bits,
                           bool isSigned);
 
+/// A word as a vector of two 16-bit floats, and back.
+mlir::Value toHalves(KernelBuilder &b, Scalar word, Element element);
+Scalar fromHalves(KernelBuilder &b, mlir::Value halves);
+/// Two 16-bit floats in a word, rounded to nearest.
+Scalar encodePair(KernelBuilder &b, Scalar low, Scalar high, Element element);
+
 /// What is left of `value` once it has been stored as `element`.
 Scalar roundTo(KernelBuilder &b, Scalar value, Element element);
 /// The words that hold `values`, rounded to nearest. Those of 8 bits or fewer

@@ -13,6 +13,14 @@ namespace rlx {
 #define RLX_GEMM_FAMILY(NAME) const GemmFamily &get##NAME##Family();
 #include "Dispatch/Families.def"
 
+/// For the questions that a family's kernel shares with its rules.
+inline Workload getWorkload(const Gemm &product) {
+  return {Workload::Kind::Matmul,
+          {product.m, product.k, product.n},
+          product.input.format,
+          product.weight.format};
+}
+
 /// Null if the variant has only rules.
 const GemmFamily *findFamily(const Choice &choice);
 

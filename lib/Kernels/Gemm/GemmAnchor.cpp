@@ -13,7 +13,7 @@ using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 using llvm::divideCeilSigned;
 
-static Matmul getMatmul(Operation *op) {
+Matmul GemmAnchor::getMatmul(Operation *op) {
   if (auto experts = dyn_cast<ExpertLinearOp>(op))
     return {experts.getInput(), experts.getWeight(), experts.getBias()};
   return findMatmul(op).value_or(Matmul());
@@ -167,14 +167,28 @@ Matrix GemmAnchor::getWeight(KernelFrame &frame, const Columns &columns) const {
   for (Operation *op : ops) {
     weights.push_back(frame.get(getMatmul(op).weight));
     if (experts)
-      weights.back() = weights.back().getExpert(experts->getExpert(
-          frame, experts->getRow(frame, frame.b.integer(0))));
+      weights.back() = weights.back().getExpert(getExpert(frame));
   }
+  return stack(weights, columns);
+}
+
+int64_t GemmAnchor::getWeightRun(const Columns &columns) const {
+  int64_t run = block.columns;
+  // The last run may overshoot, into rows that are only padding.
+  for (Operation *op : Ops(ops).drop_back(columns.tiles == 1 ? 1 : 0))
+    run = std::gcd(run, getWidth(op->getResult(0)) / columns.tiles);
+  return run;
+}
+
+Matrix GemmAnchor::stack(ArrayRef<Matrix> weights,
+                         const Columns &columns) const {
   if (ops.size() == 1 && columns.folds.empty() &&
       columns.tiles * columns.width == n)
     return weights[0];
-  return weights[0].gather(columns.tiles * columns.width, [=,
-                                                           this](Scalar row) {
+  return weights[0].gather(columns.tiles * columns.width, [this, columns,
+                                                           weights =
+                                                               weights.vec()](
+                                                              Scalar row) {
     Scalar within = min(row % columns.width, n / columns.tiles - 1);
     auto find = [&](size_t sibling) {
       Value result = ops[sibling]->getResult(0);
@@ -232,10 +246,11 @@ std::optional<Kernel> GemmAnchor::build(Ops before, Ops after) {
                                  1, 8);
   }
 
-  Tiling tiling = Tiling::find(after, ops, /*mayFold=*/true);
+  Tiling tiling = Tiling::find(after, ops, /*mayFold=*/!block.isPersistent);
   std::optional<Columns> columns =
       tiling.isColumnwise ? Columns{1, n} : cutColumns(tiling, passes);
-  if (!columns)
+  // TMA moves rows in boxes, whose swizzle repeats every eight rows.
+  if (!columns || (block.isPersistent && getWeightRun(*columns) < 8))
     return std::nullopt;
   if (!tiling.isColumnwise)
     passes = columns->width / block.columns;
@@ -250,6 +265,7 @@ std::unique_ptr<Anchor> rlx::createProducts(Ops ops, const Choice &choice,
                                routed.getRanks().has_value())
                   : std::tuple(Value(), int64_t{0}, false);
   };
+  auto getMatmul = &GemmAnchor::getMatmul;
   if (!findFamily(choice))
     return nullptr;
   for (Operation *op : ops.drop_front())

@@ -33,6 +33,9 @@ public:
   bool isSplit() const override { return hasPartials; }
   void finish(RegionComposer &composer) override;
 
+  /// Also of an `rlx.expert_linear`.
+  static Matmul getMatmul(mlir::Operation *op);
+
 private:
   bool hasAllRows() const { return block.exit == GemmBlock::Exit::AllRows; }
   int64_t countSplits() const;
@@ -51,7 +54,17 @@ private:
                                     RowSlice place,
                                     KernelBuilder::Scalars sums) const;
   Matrix getInput(KernelFrame &frame) const;
+  /// That of the block's tile.
+  Scalar getExpert(KernelFrame &frame) const {
+    return experts->getExpert(frame,
+                              experts->getRow(frame, frame.b.integer(0)));
+  }
+  /// The one weight, from a matrix for each sibling.
+  Matrix stack(ArrayRef<Matrix> weights, const Columns &columns) const;
   Matrix getWeight(KernelFrame &frame, const Columns &columns) const;
+  /// See `GemmTiles::getWeightRun`.
+  int64_t getWeightRun(const Columns &columns) const;
+
   /// Writes one attempt at the main kernel.
   class Writer;
   Kernel write(Ops before, Ops after, Columns columns, int64_t passes,

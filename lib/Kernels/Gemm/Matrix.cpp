@@ -67,12 +67,59 @@ Scalar Matrix::loadEntry(size_t part, Scalar row, Scalar group) const {
                                               stagedScales->groups * bytes),
                                    group - stagedScales->firstGroup, bytes)
                       : locateEntry(part, row, group);
-  Scalars words = b->load(address, bytes);
-  if (layout.element != Element::Int8)
-    return decodeFloat(*b, words, 0, layout.element) *
-           getDecodeFactor(layout.element);
-  auto [value, bias] = decodeInteger(words, 0, 8, /*isSigned=*/false);
+  return decodeEntry(part, b->load(address, bytes), 0);
+}
+
+Scalar Matrix::decodeEntry(size_t part, ArrayRef<Scalar> words,
+                           int64_t index) const {
+  Element element = getParts()[part].element;
+  if (element != Element::Int8)
+    return decodeFloat(*b, words, index, element) * getDecodeFactor(element);
+  auto [value, bias] = decodeInteger(words, index, 8, /*isSigned=*/false);
   return value - bias;
+}
+
+int64_t Matrix::countGroups(int64_t length) const {
+  return hasGroups()
+             ? llvm::divideCeilSigned(length, format.getGroupWidth(columns))
+             : 1;
+}
+
+Matrix::Scalars Matrix::loadScales(Scalar row, Scalar column,
+                                   int64_t length) const {
+  if (!hasScales())
+    return {};
+  Scalar group =
+      hasGroups() ? column / format.getGroupWidth(columns) : b->integer(0);
+  auto loadPart = [&](size_t part) {
+    return b->load(locateEntry(part, row, group),
+                   countGroups(length) * getParts()[part].getEntryBytes());
+  };
+  Scalars words = loadPart(scalesPart);
+  if (format.zeroPoint != ZeroPoint::None)
+    words.append(loadPart(zerosPart));
+  return words;
+}
+
+Scalar Matrix::decodeScale(ArrayRef<Scalar> words, int64_t length,
+                           int64_t index) const {
+  return decodeEntry(scalesPart, words, index * countGroups(length) / length);
+}
+
+Scalar Matrix::decodeZero(ArrayRef<Scalar> words, int64_t length,
+                          int64_t index) const {
+  int64_t scaleBytes =
+      countGroups(length) * getParts()[scalesPart].getEntryBytes();
+  return decodeEntry(zerosPart,
+                     words.drop_front(llvm::divideCeilSigned(scaleBytes, 4)),
+                     index * countGroups(length) / length);
+}
+
+Scalar Matrix::readGlobalScale(Scalar row) const {
+  Source source = find(row);
+  return b->loadFloats(b->advance(source.buffers.back(),
+                                  experts ? source.row : b->integer(0), 4),
+                       1)[0];
 }
 
 Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
@@ -90,13 +137,8 @@ Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
   for (int64_t at = 0; at < length; at += std::gcd(length, width)) {
     Scalar group = width >= columns ? b->integer(0) : (column + at) / width;
     Scalar scale = loadEntry(scalesPart, row, group);
-    if (format.element == Element::NVFP4) {
-      Source source = find(row);
-      scale = scale *
-              b->loadFloats(b->advance(source.buffers.back(),
-                                       experts ? source.row : b->integer(0), 4),
-                            1)[0];
-    }
+    if (format.element == Element::NVFP4)
+      scale = scale * readGlobalScale(row);
     piece.scales.push_back(scale * getDecodeFactor(format.element));
     if (format.zeroPoint != ZeroPoint::None)
       piece.zeros.push_back(loadEntry(zerosPart, row, group));

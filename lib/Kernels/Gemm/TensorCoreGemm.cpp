@@ -7,7 +7,8 @@
 
 #include "BuiltinFamilies.h"
 #include "Kernels/Builder/NumberCodecs.h"
-#include "Rlx/Dialect/RlxTypes.h"
+#include "Kernels/Tiles/LaneLayout.h"
+#include "Kernels/Tiles/TileBuilder.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -47,7 +48,8 @@ struct Stager {
   }
   int64_t countPieces() const { return side * depth / getLength(); }
   int64_t getK() const { return isByColumns ? matrix.rows : matrix.columns; }
-  bool isAsStaged() const { return matrix.format == NumberFormat{element}; }
+  /// The scales of FP8 are applied to the sums.
+  bool isAsStaged() const { return matrix.format.element == element; }
   Value locate(Value tile, Scalar row, Scalar column) const {
     return b.locateInTile(tile, row, column * getElementBytes(), getRowBytes());
   }
@@ -122,10 +124,13 @@ private:
   int64_t getStageBytes() const {
     return countStageBytes(choice.block, inputs.getElementBytes());
   }
+  bool isFp8() const { return inputs.element == Element::FP8; }
   Value getInputTile(Scalar step);
   Value getWeightTile(Scalar step);
   Values fillDuring(Scalar step, function_ref<Values()> work);
   Values multiply(Scalar step, ValueRange carried);
+  Values addScaled(Scalar step, ValueRange partial, ValueRange sums);
+  void finishStrip(Value strip, int64_t rowBytes, Scalar firstRow);
   void finish(ValueRange sums);
 
   KernelBuilder &b;
@@ -192,12 +197,10 @@ Values MatrixUnitKernel::fillDuring(Scalar step, function_ref<Values()> work) {
 }
 
 Values MatrixUnitKernel::multiply(Scalar step, ValueRange carried) {
-  auto type = b.getType<kernel::FragmentType>(
-      getElementType(b.getContext(), inputs.element),
-      /*isSum=*/false);
+  kernel::FragmentType type = getOperandType(b, inputs.element);
   b.step("Multiply");
   Values sums(carried);
-  for (int64_t at = 0; at < choice.block.k; at += side) {
+  for (int64_t at = 0; at < choice.block.k; at += isFp8() ? 2 * side : side) {
     auto load = [&](Value tile, Scalar row, bool isWeight) -> Value {
       return kernel::LoadFragmentOp::create(b, type, tile, row, b.integer(at),
                                             inputs.getRowBytes(), isWeight);
@@ -215,6 +218,59 @@ Values MatrixUnitKernel::multiply(Scalar step, ValueRange carried) {
     }
   }
   return sums;
+}
+
+/// Adds products of FP8 to `sums`, times the scales that they have in `step`.
+Values MatrixUnitKernel::addScaled(Scalar step, ValueRange partial,
+                                   ValueRange sums) {
+  b.step("Apply the scales");
+  LaneLayout layout(b.target);
+  Scalar at = (b.block(2) * steps + step) * choice.block.k;
+  auto getScale = [&](const Stager &operand, Scalar row) {
+    return operand.matrix.readScale(
+        min(operand.first + row, operand.matrix.rows - 1), at);
+  };
+  Values next;
+  for (auto [index, fragment] : llvm::enumerate(partial)) {
+    auto [down, across] = std::div(static_cast<int64_t>(index), warpN / side);
+    Scalars values = unpackSums(b, sums[index]);
+    for (auto [word, term] : llvm::enumerate(unpackSums(b, fragment))) {
+      Scalar row = layout.getRow(b, layout.getSlot(word)),
+             column = layout.getColumn(b, word);
+      if (layout.isTransposed)
+        std::swap(row, column);
+      Scalar scale = getScale(inputs, warpRow + down * side + row) *
+                     b.target.getFp8Factor();
+      values[word] = fma(
+          term, scale * getScale(weights, warpColumn + across * side + column),
+          values[word]);
+    }
+    next.push_back(packSums(b, values));
+  }
+  return next;
+}
+
+/// Has a warp finish its own strip, in runs that make wide stores.
+void MatrixUnitKernel::finishStrip(Value strip, int64_t rowBytes,
+                                   Scalar firstRow) {
+  // Metal's strips are too small for longer runs.
+  int64_t length =
+      std::min(product.runLength, side * warpN / b.target.warpSize);
+  b.repeat(
+      side * warpN / length / b.target.warpSize, {},
+      [&](Scalar round, ValueRange) {
+        Scalar index = (round * b.target.warpSize + b.lane()) * length;
+        Scalar row = firstRow + index / warpN;
+        Scalar column = weights.first + warpColumn + index % warpN;
+        Value address = b.advance(b.advance(strip, index / warpN, rowBytes),
+                                  index % warpN, 4);
+        b.ifBelow(row, product.m, geometry.blocksY * choice.block.m, [&] {
+          b.ifBelow(column, product.n, geometry.blocksX * choice.block.n, [&] {
+            product.finishRun(row, column, b.loadFloats(address, length));
+          });
+        });
+        return Values();
+      });
 }
 
 /// A strip at a time, through shared memory: no layout of a fragment need be
@@ -247,23 +303,9 @@ void MatrixUnitKernel::finish(ValueRange sums) {
             1)[0];
       };
       product.finishWindow({choice.warpsM * side, getRow, read});
-      continue;
+    } else {
+      finishStrip(strip, rowBytes, inputs.first + warpRow + down);
     }
-    b.repeat(
-        side * warpN / b.target.warpSize, {}, [&](Scalar round, ValueRange) {
-          Scalar index = round * b.target.warpSize + b.lane();
-          Scalar row = inputs.first + warpRow + down + index / warpN;
-          Scalar column = weights.first + warpColumn + index % warpN;
-          Value address = b.advance(b.advance(strip, index / warpN, rowBytes),
-                                    index % warpN, 4);
-          b.ifBelow(row, product.m, geometry.blocksY * choice.block.m, [&] {
-            b.ifBelow(
-                column, product.n, geometry.blocksX * choice.block.n, [&] {
-                  product.finish(row, column, b.loadFloats(address, 1)[0]);
-                });
-          });
-          return Values();
-        });
   }
 }
 
@@ -279,40 +321,59 @@ Geometry MatrixUnitKernel::emit() {
     fillDuring(b.integer(step), [] { return Values(); });
   Value zeros = kernel::ZerosOp::create(
       b, b.getType<kernel::FragmentType>(b.getF32Type(), /*isSum=*/true));
+  Values start(warpM / side * (warpN / side), zeros);
+  bool scalesSteps = isFp8() && hasGroups(getWorkload(product));
   b.enterMainloop("tiles of k");
-  Values sums = b.repeat(steps, Values(warpM / side * (warpN / side), zeros),
-                         [&](Scalar step, ValueRange carried) {
-                           waitForAllBut(ahead - 1);
-                           b.barrier();
-                           return fillDuring(step + ahead, [&] {
-                             return multiply(step, carried);
-                           });
-                         });
+  Values sums = b.repeat(steps, start, [&](Scalar step, ValueRange carried) {
+    waitForAllBut(ahead - 1);
+    b.barrier();
+    return fillDuring(step + ahead, [&] {
+      return scalesSteps ? addScaled(step, multiply(step, start), carried)
+                         : multiply(step, carried);
+    });
+  });
   b.enterEpilogue();
   waitForAllBut(0);
+  if (isFp8() && !scalesSteps)
+    sums = addScaled(b.integer(0), sums, start);
   finish(sums);
   return geometry;
 }
 
 namespace {
 struct TensorCoreGemmFamily : GemmFamily {
-  StringRef getName() const override { return "mma"; }
+  explicit TensorCoreGemmFamily(bool isFp8) : isFp8(isFp8) {}
+
+  StringRef getName() const override { return isFp8 ? "mma8" : "mma"; }
+
   GemmBlock getBlock(const Choice &choice,
                      const GemmOperands &shape) const override {
-    auto mma = std::get<MmaChoice>(choice);
+    MmaChoice mma = getTiles(choice);
     return {mma.block.m, mma.block.n, GemmBlock::Exit::Windows,
             mma.warpsM * mma.warpsN * shape.target.warpSize, mma.block.k};
   }
+
   Geometry emit(KernelBuilder &b, const Gemm &product,
                 const Choice &choice) const override {
-    return MatrixUnitKernel(b, product, std::get<MmaChoice>(choice),
-                            product.unitElement)
+    return MatrixUnitKernel(b, product, getTiles(choice),
+                            isFp8 ? Element::FP8 : product.unitElement)
         .emit();
   }
+
+  MmaChoice getTiles(const Choice &choice) const {
+    return isFp8 ? getFp8Tiles(choice) : std::get<MmaChoice>(choice);
+  }
+
+  bool isFp8;
 };
 } // namespace
 
 const GemmFamily &rlx::getTensorCoreGemmFamily() {
-  static const TensorCoreGemmFamily family;
+  static const TensorCoreGemmFamily family(/*isFp8=*/false);
+  return family;
+}
+
+const GemmFamily &rlx::getFp8GemmFamily() {
+  static const TensorCoreGemmFamily family(/*isFp8=*/true);
   return family;
 }

@@ -2,6 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "TileBuilder.h"
+#include "LaneLayout.h"
+#include "Rlx/Dialect/RlxTypes.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -47,4 +49,24 @@ Value rlx::reduceRows(KernelBuilder &b, Reduction reduction, Value tile) {
   int64_t rows = cast<RegisterTileType>(tile.getType()).getRows();
   return ReduceRowsOp::create(b, b.getType<RowValuesType>(rows), tile,
                               reduction == Reduction::Max);
+}
+
+Type rlx::getUnitType(KernelBuilder &b, Element element) {
+  return element == Element::FP8 ? b.getType<Float8E4M3FNType>()
+                                 : getElementType(b.getContext(), element);
+}
+
+gpu::FragmentType rlx::getOperandType(KernelBuilder &b, Element element) {
+  return b.getType<gpu::FragmentType>(getUnitType(b, element), /*isSum=*/false);
+}
+
+Value rlx::packSums(KernelBuilder &b, ArrayRef<Scalar> sums) {
+  return gpu::PackOp::create(
+      b, b.getType<gpu::FragmentType>(b.getF32Type(), /*isSum=*/true),
+      llvm::to_vector_of<Value>(sums));
+}
+
+KernelBuilder::Scalars rlx::unpackSums(KernelBuilder &b, Value fragment) {
+  SmallVector<Type> types(LaneLayout(b.target).words, b.getF32Type());
+  return b.wrapAll(gpu::UnpackOp::create(b, types, fragment).getResults());
 }

@@ -5,6 +5,7 @@
 #define RLX_LIB_KERNELS_TILES_TILEBUILDER_H
 
 #include "Rlx/Kernels/KernelBuilder.h"
+#include "Rlx/Support/NumberFormat.h"
 
 namespace rlx {
 
@@ -34,6 +35,13 @@ using TileFormula =
 mlir::Value mapTiles(KernelBuilder &b, mlir::ValueRange inputs,
                      TileFormula formula);
 mlir::Value reduceRows(KernelBuilder &b, Reduction reduction, mlir::Value tile);
+
+/// Of an operand of the matrix unit, which may be FP8.
+mlir::Type getUnitType(KernelBuilder &b, Element element);
+gpu::FragmentType getOperandType(KernelBuilder &b, Element element);
+/// An accumulator fragment, from and to the values that a lane has of it.
+mlir::Value packSums(KernelBuilder &b, ArrayRef<Scalar> sums);
+KernelBuilder::Scalars unpackSums(KernelBuilder &b, mlir::Value fragment);
 
 } // namespace rlx
 

@@ -23,6 +23,15 @@ static void writeBuffer(JsonWriter &json, const Bundle::Buffer &buffer) {
     json.attribute("values", llvm::json::Array(buffer.values));
 }
 
+static void writeTensorMap(JsonWriter &json, const TensorMap &map) {
+  json.field("argument", map.argument);
+  json.field("element_bytes", map.elementBytes);
+  json.field("columns", map.columns);
+  json.field("box_rows", map.boxRows);
+  json.field("box_columns", map.boxColumns);
+  json.field("swizzle_bytes", map.getSwizzleBytes());
+}
+
 static void writeKernel(JsonWriter &json, const Bundle::Kernel &kernel) {
   json.field("name", kernel.name);
   json.field("file", orNull(kernel.file));
@@ -31,6 +40,8 @@ static void writeKernel(JsonWriter &json, const Bundle::Kernel &kernel) {
   json.field("shared_bytes", kernel.sharedBytes);
   if (kernel.dynamicSharedBytes != 0)
     json.field("dynamic_shared_bytes", kernel.dynamicSharedBytes);
+  if (!kernel.tensorMaps.empty())
+    json.objects("tensor_maps", kernel.tensorMaps, writeTensorMap);
 }
 
 /// What an engine for version 1 would get wrong.
@@ -38,9 +49,12 @@ static std::vector<StringRef> listRequirements(const Bundle &bundle) {
   bool hasDynamicShared = llvm::any_of(bundle.kernels, [](const auto &kernel) {
     return kernel.dynamicSharedBytes != 0;
   });
+  bool hasTensorMaps = llvm::any_of(bundle.kernels, [](const auto &kernel) {
+    return !kernel.tensorMaps.empty();
+  });
   bool areNeeded[] = {hasDynamicShared,
                       bundle.batch.tokensPerPage != pageTokens,
-                      bundle.batch.isRagged};
+                      bundle.batch.isRagged, hasTensorMaps};
   std::vector<StringRef> names;
   for (auto [name, isNeeded] : llvm::zip_equal(bundleFeatures, areNeeded))
     if (isNeeded)
@@ -60,6 +74,8 @@ void rlx::writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
     json.field("arguments", toList(launch.arguments));
     json.field("bytes", launch.bytes);
     json.field("flops", launch.flops);
+    if (launch.isDependent)
+      json.field("dependent", true);
     if (launch.ranks)
       json.field("ranks", launch.ranks);
     if (launch.call) {

@@ -10,7 +10,7 @@ namespace rlx {
 
 /// Those that a bundle may require, and that this build has.
 inline constexpr StringRef bundleFeatures[] = {"dynamic_shared", "page_tokens",
-                                               "ragged_batch"};
+                                               "ragged_batch", "tensor_maps"};
 
 /// The most tokens in a page.
 inline constexpr int64_t mostPageTokens = 65536;

@@ -42,7 +42,22 @@ static Bundle::Buffer readBuffer(const Field &field, int64_t scratchBytes) {
   return buffer;
 }
 
+static TensorMap readTensorMap(const Field &field) {
+  TensorMap map{field["argument"].integer(0, INT32_MAX),
+                field["element_bytes"].integer(1, 2),
+                field["columns"].integer(1, INT32_MAX),
+                field["box_rows"].integer(1, 256),
+                field["box_columns"].integer(1, 128)};
+  if (field["swizzle_bytes"].integer(0, 128) != map.getSwizzleBytes())
+    field["swizzle_bytes"].expected(
+        "the bytes of a row of the box, or 0 if it has 16");
+  return map;
+}
+
 static Bundle::Kernel readKernel(const Field &field) {
+  std::vector<TensorMap> maps;
+  for (const Field &map : field["tensor_maps"].items())
+    maps.push_back(readTensorMap(map));
   return {.name = field["name"].text().str(),
           .file = field["file"] ? readRelativePath(field["file"]) : "",
           .family = field["family"].text().str(),
@@ -51,7 +66,8 @@ static Bundle::Kernel readKernel(const Field &field) {
           .dynamicSharedBytes =
               field["dynamic_shared_bytes"]
                   ? field["dynamic_shared_bytes"].integer(0, INT32_MAX)
-                  : 0};
+                  : 0,
+          .tensorMaps = std::move(maps)};
 }
 
 static std::vector<size_t> readBufferIndices(const Field &field,
@@ -86,6 +102,10 @@ static Bundle::Launch readLaunch(const Field &field, Bundle &bundle) {
       .bytes = field["bytes"].number(),
       .flops = field["flops"].number()};
   launch.sites = readTexts(readList(field["sites"]));
+  for (const TensorMap &map : kernel->tensorMaps)
+    if (map.argument >= std::ssize(launch.arguments))
+      field["arguments"].expected("a buffer for each tensor map of the kernel");
+  launch.isDependent = field["dependent"] && field["dependent"].boolean();
   if (field["layer"])
     launch.layer = field["layer"].integer(0, INT32_MAX);
   if (field["ranks"])

@@ -32,7 +32,9 @@ rlx::bindLaunches(const Bundle &bundle,
                      kernel.threads,
                      kernel.sharedBytes,
                      {},
-                     kernel.dynamicSharedBytes});
+                     kernel.dynamicSharedBytes,
+                     kernel.tensorMaps,
+                     launch.isDependent});
     for (size_t buffer : launch.arguments)
       calls.back().arguments.push_back(buffers[buffer]);
   }

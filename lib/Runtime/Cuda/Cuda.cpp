@@ -41,6 +41,8 @@ private:
 
   Error describe();
   Error prepareCopy(Span memory, size_t bytes);
+  Error encode(const TensorMap &map, Span buffer, cuda::EncodedMap &encoded);
+  Error enqueue(const Call &call, cuda::Function function, void **arguments);
   Error launch(const Call &call);
 
   cuda::Driver driver;
@@ -157,6 +159,7 @@ Error CudaGpu::download(Span source, MutableArrayRef<char> bytes) {
 static std::string describeOldestDriver(StringRef ptx) {
   static constexpr std::pair<StringRef, StringRef> drivers[] = {
       {"8.0", "525 (CUDA 12.0)"},
+      {"8.4", "550 (CUDA 12.4)"},
       {"8.7", "570 (CUDA 12.8)"},
       {"8.8", "575 (CUDA 12.9)"}};
   StringRef stated = ptx.split(".version ").second.take_until(llvm::isSpace);
@@ -191,6 +194,34 @@ Expected<Accelerator::Function> CudaGpu::load(StringRef name, StringRef code) {
   return Function{entries.size() - 1};
 }
 
+Error CudaGpu::encode(const TensorMap &map, Span buffer,
+                      cuda::EncodedMap &encoded) {
+  cuda::MapArguments own(map, buffer.bytes);
+  return driver.cuTensorMapEncodeTiled(
+      &encoded, own.type, own.sizes.size(), buffer.address, own.sizes.data(),
+      &own.rowBytes, own.box.data(), own.steps.data(),
+      cuda::MapInterleave::None, own.swizzle, cuda::MapPromotion::Bytes128,
+      cuda::MapFill::Zeros);
+}
+
+Error CudaGpu::enqueue(const Call &call, cuda::Function function,
+                       void **arguments) {
+  cuda::LaunchAttribute early{
+      cuda::LaunchAttributeId::ProgrammaticStreamSerialization, {1}};
+  cuda::LaunchConfig config{{},
+                            {static_cast<unsigned>(call.threads), 1, 1},
+                            static_cast<unsigned>(call.dynamicSharedBytes),
+                            stream,
+                            &early,
+                            1};
+  llvm::copy(call.grid, config.grid.begin());
+  if (call.isDependent)
+    return driver.cuLaunchKernelEx(&config, function, arguments, nullptr);
+  return driver.cuLaunchKernel(
+      function, call.grid[0], call.grid[1], call.grid[2], call.threads, 1, 1,
+      call.dynamicSharedBytes, stream, arguments, nullptr);
+}
+
 Error CudaGpu::launch(const Call &call) {
   const Entry &entry = entries[llvm::to_underlying(call.function)];
   SmallVector<cuda::Address> addresses;
@@ -198,16 +229,20 @@ Error CudaGpu::launch(const Call &call) {
     addresses.push_back(argument.address);
   auto pointers =
       llvm::to_vector_of<void *>(llvm::make_pointer_range(addresses));
+  std::vector<cuda::EncodedMap> maps(call.tensorMaps.size());
+  for (auto [map, encoded] : llvm::zip_equal(call.tensorMaps, maps)) {
+    if (Error error = encode(map, call.arguments[map.argument], encoded))
+      return within("cannot give " + entry.name + " its tensor maps",
+                    std::move(error));
+    pointers[map.argument] = &encoded;
+  }
   if (call.dynamicSharedBytes != 0)
     if (Error error = driver.cuFuncSetAttribute(
             entry.function, cuda::FunctionAttribute::MaxDynamicSharedSizeBytes,
             static_cast<int>(call.dynamicSharedBytes)))
       return within("cannot give " + entry.name + " its shared memory",
                     std::move(error));
-  if (Error error = driver.cuLaunchKernel(
-          entry.function, call.grid[0], call.grid[1], call.grid[2],
-          call.threads, 1, 1, call.dynamicSharedBytes, stream, pointers.data(),
-          nullptr))
+  if (Error error = enqueue(call, entry.function, pointers.data()))
     return within("cannot launch " + entry.name, std::move(error));
   return Error::success();
 }

@@ -19,6 +19,17 @@ Error cuda::check(StringRef call, Result result, NameResult getName,
                                  ")");
 }
 
+cuda::MapArguments::MapArguments(const TensorMap &map, int64_t bufferBytes)
+    : type(map.elementBytes == 1 ? MapType::UInt8 : MapType::UInt16),
+      sizes{static_cast<uint64_t>(map.columns),
+            static_cast<uint64_t>(bufferBytes /
+                                  (map.columns * map.elementBytes))},
+      rowBytes(map.columns * map.elementBytes),
+      box{static_cast<uint32_t>(map.boxColumns),
+          static_cast<uint32_t>(map.boxRows)},
+      swizzle(static_cast<MapSwizzle>(
+          llvm::bit_width<uint64_t>(map.getSwizzleBytes() / 32))) {}
+
 Expected<Driver> Driver::load() {
   // LLVM's DynamicLibrary would make the symbols global, and so offer them to
   // the JIT.
@@ -41,9 +52,10 @@ Expected<Driver> Driver::load() {
   driver.name = {#name, nullptr, getName, getText};                            \
   find(#name version, driver.name.function);
   RLX_CUDA_ENTRY_POINTS(RLX_FIND)
-#undef RLX_FIND
   if (!missing.empty())
     return llvm::createStringError(
         "the NVIDIA driver is too old: libcuda.so.1 has no " + missing);
+  RLX_CUDA_12_ENTRY_POINTS(RLX_FIND)
+#undef RLX_FIND
   return driver;
 }

@@ -4,6 +4,7 @@
 #ifndef RLX_LIB_RUNTIME_CUDA_CUDADRIVER_H
 #define RLX_LIB_RUNTIME_CUDA_CUDADRIVER_H
 
+#include "Rlx/Runtime/Bundle.h"
 #include "Rlx/Support/LLVM.h"
 
 /// What we use of cuda.h, so that the build needs no CUDA.
@@ -30,7 +31,43 @@ enum class Attribute : int {
 enum class JitOption : int { ErrorLog = 5, ErrorLogBytes = 6 };
 enum class FunctionAttribute : int { MaxDynamicSharedSizeBytes = 8 };
 enum class CaptureMode : int { ThreadLocal = 1 };
+enum class LaunchAttributeId : int { ProgrammaticStreamSerialization = 6 };
+enum class MapType : int { UInt8 = 0, UInt16 = 1 };
+enum class MapInterleave : int { None = 0 };
+enum class MapSwizzle : int { None, Bytes32, Bytes64, Bytes128 };
+enum class MapPromotion : int { Bytes128 = 2 };
+enum class MapFill : int { Zeros = 0 };
 // NOLINTEND(performance-enum-size)
+
+struct alignas(128) EncodedMap {
+  std::array<uint64_t, 16> opaque;
+};
+
+struct LaunchAttribute {
+  LaunchAttributeId id;
+  /// A union of 64 bytes.
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid, block;
+  unsigned sharedBytes;
+  Stream stream;
+  LaunchAttribute *attributes;
+  unsigned attributeCount;
+};
+
+/// Of a row-major matrix, in the order and the types in which
+/// cuTensorMapEncodeTiled takes them.
+struct MapArguments {
+  MapArguments(const TensorMap &map, int64_t bufferBytes);
+
+  MapType type;
+  std::array<uint64_t, 2> sizes;
+  uint64_t rowBytes;
+  std::array<uint32_t, 2> box, steps{1, 1};
+  MapSwizzle swizzle;
+};
 
 /// Name, version of the symbol, and parameters. All are in CUDA 11.4.
 #define RLX_CUDA_ENTRY_POINTS(X)                                               \
@@ -67,6 +104,14 @@ enum class CaptureMode : int { ThreadLocal = 1 };
   X(cuEventElapsedTime, "", float *, Event, Event)                             \
   X(cuEventDestroy, "_v2", Event)
 
+/// Those of CUDA 12.0, which only the kernels of sm_90 and later need. An older
+/// driver cannot load those.
+#define RLX_CUDA_12_ENTRY_POINTS(X)                                            \
+  X(cuLaunchKernelEx, "", const LaunchConfig *, Function, void **, void **)    \
+  X(cuTensorMapEncodeTiled, "", EncodedMap *, MapType, uint32_t, Address,      \
+    const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *,    \
+    MapInterleave, MapSwizzle, MapPromotion, MapFill)
+
 using NameResult = Result (*)(Result, const char **);
 
 /// Turns the code that a call returns into an error that names both.
@@ -81,6 +126,9 @@ struct EntryPoint {
   NameResult getName, getText;
 
   Error operator()(Parameters... arguments) const {
+    if (!function)
+      return llvm::createStringError(
+          "the NVIDIA driver is too old: libcuda.so.1 has no " + name);
     return check(name, function(arguments...), getName, getText);
   }
 };
@@ -91,6 +139,7 @@ struct Driver {
 
 #define RLX_DECLARE(name, version, ...) EntryPoint<__VA_ARGS__> name;
   RLX_CUDA_ENTRY_POINTS(RLX_DECLARE)
+  RLX_CUDA_12_ENTRY_POINTS(RLX_DECLARE)
 #undef RLX_DECLARE
 };
 

@@ -3,6 +3,7 @@
 
 #include "BundleFiles.h"
 #include "Conversion/RlxToGpu/ToGpu.h"
+#include "Kernels/KernelStages.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dialect/Diagnostics.h"
@@ -146,13 +147,17 @@ Error Exporter::addLaunch(upstream::LaunchFuncOp op) {
     kernel.threads = sizes->back();
     kernel.sharedBytes = facts.getInteger("shared_bytes").value_or(0);
     kernel.dynamicSharedBytes = target.getDynamicShare(kernel.sharedBytes);
+    kernel.tensorMaps = getTensorMaps(facts.get<ArrayAttr>("tensor_maps"));
     files.emplace_back(kernel.file, object.getObject().str());
     if (auto ir = facts.get<StringAttr>("llvm_ir"))
       files.emplace_back(kernel.name + ".ll", ir.str());
   }
-  return finishLaunch(
-      op, {.kernel = index, .grid = {(*sizes)[0], (*sizes)[1], (*sizes)[2]}},
-      op.getKernelOperands());
+  return finishLaunch(op,
+                      {.kernel = index,
+                       .grid = {(*sizes)[0], (*sizes)[1], (*sizes)[2]},
+                       .isDependent = facts.get<UnitAttr>("starts_early") &&
+                                      bundle.endsWithKernel()},
+                      op.getKernelOperands());
 }
 
 void Exporter::addCall(CallOp op) {

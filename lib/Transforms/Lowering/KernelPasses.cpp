@@ -1,6 +1,7 @@
 //===- KernelPasses.cpp - The stages that follow convert-rlx-to-gpu -------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Conversion/GpuToLlvm/Hopper.h"
 #include "Conversion/GpuToLlvm/Intrinsics.h"
 #include "Kernels/KernelStages.h"
 #include "LoweringPass.h"
@@ -33,7 +34,10 @@ static Expected<TargetInfo> findTargetOf(upstream::GPUModuleOp module) {
   Expected<TargetInfo> target = getTargetInfo({.arch = arch ? arch.str() : ""});
   if (!target)
     return inputError(module.getLoc(), toString(target.takeError()));
-  auto functions = module.getOps<FunctionOpInterface>();
+  auto functions = llvm::make_filter_range(
+      module.getOps<FunctionOpInterface>(), [](FunctionOpInterface function) {
+        return !function.getName().starts_with(wgmmaPrefix);
+      });
   if (!llvm::hasSingleElement(functions) || (*functions.begin()).isExternal())
     return inputError(module.getLoc(),
                       "expected one kernel, and no other function");
@@ -42,13 +46,21 @@ static Expected<TargetInfo> findTargetOf(upstream::GPUModuleOp module) {
       threads < 1 || threads > 1024)
     return inputError(kernel.getLoc(),
                       "a kernel needs " + threadsMark + ", from 1 to 1024");
-  Type pointer = LLVM::LLVMPointerType::get(module.getContext(), globalSpace);
+  SmallVector<Type> expected(
+      kernel.getNumArguments(),
+      LLVM::LLVMPointerType::get(module.getContext(), globalSpace));
+  for (const TensorMap &map : getTensorMaps(kernel->getAttr(tensorMapsMark))) {
+    if (map.argument >= std::ssize(expected))
+      return inputError(kernel.getLoc(), "a tensor map names argument " +
+                                             Twine(map.argument) +
+                                             ", which the kernel lacks");
+    expected[map.argument] = LLVM::LLVMPointerType::get(module.getContext());
+  }
   if (kernel.getNumResults() != 0 ||
-      llvm::any_of(kernel.getArgumentTypes(),
-                   [&](Type type) { return type != pointer; }))
-    return inputError(
-        kernel.getLoc(),
-        "a kernel takes only pointers to global memory, and returns nothing");
+      !llvm::equal(kernel.getArgumentTypes(), expected))
+    return inputError(kernel.getLoc(),
+                      "a kernel takes only pointers to global memory and the "
+                      "tensor maps that it lists, and returns nothing");
   return target;
 }
 
