@@ -14,14 +14,23 @@ add_rlx_layer(Execution SEPARATE
   Emulator/EmulatedGpu.cpp
   Emulator/Emulator.cpp
   Emulator/Instrument.cpp
-  Emulator/IntrinsicSemantics.cpp
   Emulator/KernelCheck.cpp
   Emulator/Layouts.cpp
-  Emulator/Machine.cpp
   Emulator/MetalShim.cpp
   Emulator/RandomMatrix.cpp
   Emulator/TestOperands.cpp
-  Emulator/Traffic.cpp
+  Emulator/WgmmaUses.cpp
+  Emulator/WrittenBytes.cpp
+  Emulator/Machine/Barriers.cpp
+  Emulator/Machine/Copies.cpp
+  Emulator/Machine/IntrinsicSemantics.cpp
+  Emulator/Machine/Machine.cpp
+  Emulator/Machine/Numbers.cpp
+  Emulator/Machine/Ordering.cpp
+  Emulator/Machine/Scheduler.cpp
+  Emulator/Machine/SharedMemory.cpp
+  Emulator/Machine/Traffic.cpp
+  Emulator/Machine/Wgmma.cpp
   Reference/HostPipeline.cpp
   Reference/Jit.cpp
   Reference/Reference.cpp)

@@ -3,6 +3,7 @@
 
 #include "Emulator.h"
 #include "Rlx/Dispatch/TargetInfo.h"
+#include "WrittenBytes.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <map>
@@ -61,10 +62,19 @@ public:
     return Error::success();
   }
   Error replay(Graph graph) override {
-    for (const Call &call : graphs[static_cast<size_t>(graph)]) {
+    ArrayRef<Call> calls = graphs[static_cast<size_t>(graph)];
+    WrittenBytes written;
+    bool hasDependents = llvm::any_of(calls, [&](const Call &call) {
+      return functions[static_cast<size_t>(call.function)]
+          .kernel->isDependent();
+    });
+    for (const Call &call : calls) {
       const Loaded &function = functions[static_cast<size_t>(call.function)];
-      EmulatedLaunch launch{
-          .grid = call.grid, .threads = call.threads, .counts = false};
+      EmulatedLaunch launch{.grid = call.grid,
+                            .threads = call.threads,
+                            .counts = false,
+                            .followsKernel = &call != calls.begin(),
+                            .written = hasDependents ? &written : nullptr};
       for (Span argument : call.arguments)
         launch.arguments.push_back(find(argument));
       if (Error error = function.kernel->launch(launch).takeError())

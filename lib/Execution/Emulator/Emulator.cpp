@@ -5,6 +5,7 @@
 
 #include "Execution/Host.h"
 #include "Instrument.h"
+#include "Machine/Scheduler.h"
 #include "MetalShim.h"
 #include "Rlx/Target/Emit.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
@@ -26,21 +27,25 @@ static Expected<orc::ThreadSafeModule> parseModule(StringRef code) {
   return orc::ThreadSafeModule(std::move(module), std::move(context));
 }
 
-EmulatedKernel::EmulatedKernel() = default;
+EmulatedKernel::EmulatedKernel() : code(std::make_unique<KernelCode>()) {}
 EmulatedKernel::~EmulatedKernel() = default;
 
 Expected<std::unique_ptr<EmulatedKernel>>
-EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
-  Expected<orc::ThreadSafeModule> module = parseModule(code);
+EmulatedKernel::create(StringRef text, int64_t warpSize, int64_t sharedBytes) {
+  Expected<orc::ThreadSafeModule> module = parseModule(text);
   if (!module)
     return module.takeError();
   std::unique_ptr<EmulatedKernel> kernel(new EmulatedKernel());
-  kernel->warpSize = warpSize;
-  kernel->sharedBytes = sharedBytes;
+  KernelCode &code = *kernel->code;
+  code.warpSize = warpSize;
+  code.sharedBytes = sharedBytes;
   auto host = findHost();
   if (!host)
     return host.takeError();
   host->setCodeGenOptLevel(llvm::CodeGenOptLevel::None);
+  // These instructions flush subnormal bf16 values, which a GPU keeps.
+  if (host->getTargetTriple().isX86())
+    host->addFeatures({"-avx512bf16", "-avxneconvert"});
   if (Error error = orc::LLJITBuilder()
                         .setJITTargetMachineBuilder(*host)
                         .create()
@@ -50,7 +55,7 @@ EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
   if (Error error = module->withModuleDo([&](llvm::Module &parsed) -> Error {
         parsed.setTargetTriple(kernel->jit->getTargetTriple());
         parsed.setDataLayout(kernel->jit->getDataLayout());
-        if (Error error = instrument(parsed).moveInto(kernel->sites))
+        if (Error error = instrument(parsed, code))
           return error;
         addRuntimeFunctions(parsed);
         // This only splits the coroutine.
@@ -62,9 +67,9 @@ EmulatedKernel::create(StringRef code, int64_t warpSize, int64_t sharedBytes) {
   Expected<orc::ExecutorAddr> start = kernel->jit->lookup("start");
   if (!start)
     return start.takeError();
-  kernel->start = start->toPtr<decltype(kernel->start)>();
-  kernel->resume = llvm::cantFail(kernel->jit->lookup("resume"))
-                       .toPtr<decltype(kernel->resume)>();
+  code.start = start->toPtr<decltype(code.start)>();
+  code.resume = llvm::cantFail(kernel->jit->lookup("resume"))
+                    .toPtr<decltype(code.resume)>();
   return kernel;
 }
 
@@ -82,70 +87,8 @@ Expected<std::string> rlx::emitForEmulator(const Program &program,
   return text;
 }
 
-/// Whether all of `threads` wait at one site, or have all ended.
-static bool checkConverged(Machine &machine, ArrayRef<Thread> threads) {
-  auto describe = [&](const Thread &thread) {
-    return thread.site ? "is at " + machine.sites[*thread.site].name
-                       : std::string("has ended");
-  };
-  for (const Thread &thread : threads)
-    if (thread.site != threads.front().site)
-      machine.trap(thread, "diverges: it " + describe(thread) +
-                               ", while thread " +
-                               Twine(threads.front().index) + " " +
-                               describe(threads.front()));
-  return machine.fault.empty();
-}
+bool EmulatedKernel::isDependent() const { return code->isDependent; }
 
 Expected<Counters> EmulatedKernel::launch(const EmulatedLaunch &launch) const {
-  Machine machine(sites, launch, warpSize, sharedBytes);
-  std::vector<Thread> threads(launch.threads);
-  auto inTurn = [&](int64_t count, llvm::function_ref<void(int64_t)> act) {
-    for (int64_t turn = 0; turn < count && machine.fault.empty(); ++turn)
-      act(launch.isReversed ? count - 1 - turn : turn);
-  };
-
-  // To the next barrier, or to the end.
-  auto runWarp = [&](int64_t index) {
-    Warp warp = MutableArrayRef(threads)
-                    .drop_front(index * warpSize)
-                    .take_front(warpSize);
-    while (true) {
-      inTurn(std::ssize(warp), [&](int64_t lane) {
-        if (Thread &thread = warp[lane]; thread.coroutine)
-          resume(thread.coroutine);
-        else
-          thread.coroutine = start(&thread);
-      });
-      if (!checkConverged(machine, warp) || !warp[0].site ||
-          !sites[*warp[0].site].semantics.together)
-        return;
-      if (std::ssize(warp) != warpSize)
-        return machine.trap(warp[0], "is in a partial warp at " +
-                                         sites[*warp[0].site].name);
-      sites[*warp[0].site].semantics.together(warp);
-    }
-  };
-
-  auto [width, height, depth] = launch.grid;
-  inTurn(width * height * depth, [&](int64_t block) {
-    machine.startBlock({static_cast<uint32_t>(block % width),
-                        static_cast<uint32_t>(block / width % height),
-                        static_cast<uint32_t>(block / width / height)});
-    for (auto [index, thread] : llvm::enumerate(threads)) {
-      thread.machine = &machine;
-      thread.index = index;
-      thread.coroutine = nullptr;
-      thread.visits.assign(2 * sites.size(), 0);
-      thread.copies.assign(1, {});
-    }
-    do {
-      inTurn(llvm::divideCeilSigned(launch.threads, warpSize), runWarp);
-      machine.passBarrier();
-    } while (checkConverged(machine, threads) && threads.front().site);
-    machine.traffic.endBlock();
-  });
-  if (!machine.fault.empty())
-    return llvm::createStringError(machine.fault);
-  return std::move(machine.traffic.counters);
+  return runGrid(*code, launch);
 }

@@ -18,7 +18,8 @@ namespace rlx {
 
 struct Program;
 struct TargetInfo;
-struct EmulatedSite;
+struct KernelCode;
+class WrittenBytes;
 
 /// What the warps of a launch asked of memory. Nothing here is a time.
 struct Counters {
@@ -48,6 +49,11 @@ struct EmulatedLaunch {
   bool isReversed = false;
   /// Counting takes most of the time.
   bool counts = true;
+  /// If so, a kernel with a `griddepcontrol.wait` starts early.
+  bool followsKernel = false;
+  /// What the earlier launches of its graph have written, to which it adds.
+  /// Only a graph with such a kernel needs it.
+  WrittenBytes *written = nullptr;
 };
 
 /// Runs each thread as a coroutine, which stops at every collective op.
@@ -55,22 +61,19 @@ class EmulatedKernel {
 public:
   /// Takes LLVM IR with one function, such as `emitForEmulator` gives.
   static Expected<std::unique_ptr<EmulatedKernel>>
-  create(StringRef code, int64_t warpSize, int64_t sharedBytes);
+  create(StringRef text, int64_t warpSize, int64_t sharedBytes);
   ~EmulatedKernel();
 
-  /// Fails on an access that is out of bounds, misaligned or in a race, and on
-  /// a collective op that only some threads reach.
+  /// Whether it has a `griddepcontrol.wait`.
+  bool isDependent() const;
+  /// Fails on any of the faults that docs/internals/emulator.md lists.
   Expected<Counters> launch(const EmulatedLaunch &launch) const;
 
 private:
   EmulatedKernel();
 
   std::unique_ptr<llvm::orc::LLJIT> jit;
-  std::vector<EmulatedSite> sites;
-  void *(*start)(void *thread) = nullptr;
-  void (*resume)(void *coroutine) = nullptr;
-  int64_t warpSize = 0;
-  int64_t sharedBytes = 0;
+  std::unique_ptr<KernelCode> code;
 };
 
 /// The kernel as the text of an optimised LLVM module. For Metal, this compiles

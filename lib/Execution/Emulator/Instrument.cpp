@@ -3,67 +3,131 @@
 
 #include "Instrument.h"
 
+#include "Machine/Machine.h"
 #include "Rlx/Dialect/RlxGpu.h"
+#include "WgmmaUses.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace llvm;
 using rlx::Access;
 using rlx::EmulatedSite;
+using rlx::Mailbox;
 using rlx::Thread;
 
 // What compiled code calls.
 
-static void *allocateFrame(Thread *thread, uint64_t bytes) {
-  thread->frame.resize(divideCeil(bytes, sizeof(Thread::CacheLine)));
-  return thread->frame.data();
+static void *allocateFrame(Mailbox *mailbox, uint64_t bytes) {
+  auto &thread = static_cast<Thread &>(*mailbox);
+  thread.frame.resize(divideCeil(bytes, sizeof(Thread::CacheLine)));
+  return thread.frame.data();
 }
 
-static void *accessMemory(Thread *thread, uint64_t address, uint32_t site) {
-  thread->site = site;
-  return thread->machine->access(*thread, address,
-                                 thread->machine->sites[site].access);
+static void *accessMemory(Mailbox *mailbox, uint64_t address, uint32_t site) {
+  auto &thread = static_cast<Thread &>(*mailbox);
+  thread.site = site;
+  return thread.machine->access(thread, address, thread.getSite().access);
 }
 
-static void enterIntrinsic(Thread *thread, uint32_t site) {
-  thread->site = site;
-  if (auto *run = thread->machine->sites[site].semantics.own)
-    run(*thread);
+static void enterIntrinsic(Mailbox *mailbox, uint32_t site) {
+  auto &thread = static_cast<Thread &>(*mailbox);
+  thread.site = site;
+  if (auto *run = thread.getSite().semantics.own)
+    run(thread);
 }
 
-static void endThread(Thread *thread) { thread->site.reset(); }
+static void endThread(Mailbox *mailbox) {
+  static_cast<Thread *>(mailbox)->state = Thread::State::Ended;
+}
+
+static bool isSharedSpace(unsigned space) {
+  return space == rlx::gpu::sharedSpace ||
+         space == NVPTXAS::ADDRESS_SPACE_SHARED_CLUSTER;
+}
+
+static std::optional<rlx::Semantics> findSemantics(StringRef name) {
+  name.consume_front("llvm.");
+  for (auto *find : {rlx::findRegisterSemantics, rlx::findBarrierSemantics,
+                     rlx::findCopySemantics, rlx::findWgmmaSemantics})
+    if (std::optional<rlx::Semantics> semantics = find(name))
+      return semantics;
+  return std::nullopt;
+}
+
+/// The host has the arithmetic of any target, and what touches only the stack.
+static bool runsOnHost(const CallInst &call) {
+  Intrinsic::ID id = call.getIntrinsicID();
+  if (id == Intrinsic::fma || id == Intrinsic::fmuladd)
+    return call.getType()->getScalarSizeInBits() != 16;
+  return id != Intrinsic::not_intrinsic && !Intrinsic::isTargetIntrinsic(id) &&
+         none_of(call.args(), [](Value *argument) {
+           return argument->getType()->isPointerTy() &&
+                  argument->getType()->getPointerAddressSpace() != 0;
+         });
+}
+
+static Error readAttributes(const Function &kernel, rlx::KernelCode &code) {
+  for (const Argument &argument : kernel.args()) {
+    Attribute map = kernel.getAttributes().getParamAttr(argument.getArgNo(),
+                                                        "rlx.tensor_map");
+    code.tensorMaps.emplace_back();
+    if (map.isValid())
+      if (Error error = rlx::TensorMap::parse(map.getValueAsString())
+                            .moveInto(code.tensorMaps.back()))
+        return error;
+  }
+  auto get = [&](StringRef name) {
+    return kernel.getFnAttribute(name).getValueAsString();
+  };
+  if (StringRef cluster = get("nvvm.cluster_dim"); !cluster.empty()) {
+    cluster.consume_back(",1,1");
+    if (!to_integer(cluster, code.clusterBlocks) || code.clusterBlocks == 0 ||
+        code.clusterBlocks > 8)
+      return createStringError("expected a cluster of 1 to 8 blocks along x");
+  }
+  to_integer(get("nvvm.maxnreg"), code.maxRegisters);
+  to_integer(get("nvvm.maxntid").split(',').first, code.maxThreads);
+  to_integer(get("nvvm.minctasm"), code.minBlocks);
+  code.hasFnuz = get("target-cpu") == "gfx942";
+  return Error::success();
+}
 
 namespace {
 class Instrumenter {
 public:
-  explicit Instrumenter(Module &module)
-      : module(module), b(module.getContext()) {}
-  Expected<std::vector<EmulatedSite>> run();
+  Instrumenter(Module &module, rlx::KernelCode &code)
+      : module(module), b(module.getContext()), code(code), sites(code.sites) {}
+  Error run();
 
 private:
   template <typename Result, typename... Parameters>
-  Value *callHost(Result (*function)(Thread *, Parameters...),
+  Value *callHost(Result (*function)(Mailbox *, Parameters...),
                   ArrayRef<Value *> others = {});
   Constant *getAddress(uint64_t address, Type *type) {
     return ConstantExpr::getIntToPtr(b.getInt64(address), type);
   }
   void makeCoroutine(Function &kernel);
-  void suspendBefore(Instruction *next, bool isFinal);
+  void suspendBefore(Instruction *next);
   void rewriteAccess(Instruction &instruction);
   Error rewriteCall(CallInst &call);
   Error rewrite(Instruction &instruction);
 
   Module &module;
   IRBuilder<> b;
+  rlx::KernelCode &code;
+  std::vector<EmulatedSite> &sites;
   Function *start = nullptr;
   BasicBlock *suspended = nullptr;
-  std::vector<EmulatedSite> sites;
+  /// Found before the kernel's blocks are split.
+  SmallPtrSet<const Instruction *, 4> unfenced;
 };
 } // namespace
 
 template <typename Result, typename... Parameters>
-Value *Instrumenter::callHost(Result (*function)(Thread *, Parameters...),
+Value *Instrumenter::callHost(Result (*function)(Mailbox *, Parameters...),
                               ArrayRef<Value *> others) {
   SmallVector<Value *> arguments{start->getArg(0)};
   append_range(arguments, others);
@@ -109,28 +173,28 @@ void Instrumenter::makeCoroutine(Function &kernel) {
   b.CreateRetVoid();
 }
 
-void Instrumenter::suspendBefore(Instruction *next, bool isFinal) {
+void Instrumenter::suspendBefore(Instruction *next) {
   BasicBlock *before = next->getParent();
   BasicBlock *after = before->splitBasicBlock(next);
   before->back().eraseFromParent();
   b.SetInsertPoint(before);
   Value *state = b.CreateIntrinsic(
       Intrinsic::coro_suspend,
-      {ConstantTokenNone::get(b.getContext()), b.getInt1(isFinal)});
+      {ConstantTokenNone::get(b.getContext()), /*final=*/b.getFalse()});
   b.CreateSwitch(state, suspended)->addCase(b.getInt8(0), after);
   b.SetInsertPoint(next);
 }
 
 void Instrumenter::rewriteAccess(Instruction &instruction) {
   unsigned space = getLoadStoreAddressSpace(&instruction);
-  if (space != rlx::gpu::globalSpace && space != rlx::gpu::sharedSpace)
+  if (space != rlx::gpu::globalSpace && !isSharedSpace(space))
     return;
   bool isStore = isa<StoreInst>(instruction);
   Access access{
       static_cast<uint32_t>(module.getDataLayout().getTypeStoreSize(
           getLoadStoreType(&instruction))),
       static_cast<uint32_t>(getLoadStoreAlignment(&instruction).value()),
-      space == rlx::gpu::sharedSpace, isStore};
+      isSharedSpace(space), isStore};
   Value *address = b.CreatePtrToInt(getLoadStorePointerOperand(&instruction),
                                     b.getInt64Ty());
   instruction.setOperand(
@@ -142,32 +206,53 @@ void Instrumenter::rewriteAccess(Instruction &instruction) {
 
 Error Instrumenter::rewriteCall(CallInst &call) {
   StringRef name = call.getCalledOperand()->getName();
-  Function *callee = call.getCalledFunction();
-  // The host has the arithmetic of any target, and what touches only the stack.
-  if (callee && callee->getIntrinsicID() != Intrinsic::not_intrinsic &&
-      !callee->isTargetIntrinsic() && none_of(call.args(), [](Value *argument) {
-        return argument->getType()->isPointerTy() &&
-               argument->getType()->getPointerAddressSpace() != 0;
-      }))
+  if (runsOnHost(call))
     return Error::success();
-  std::optional<rlx::Semantics> semantics = rlx::findSemantics(name);
+  std::optional<rlx::Semantics> semantics = findSemantics(name);
   if (!semantics)
     return createStringError("the emulator does not know " +
                              (call.isInlineAsm() ? "inline assembly" : name));
 
-  auto getSlot = [&](size_t index) {
+  // Slot 0 is the result's. Accumulators come and go as the first operand.
+  bool hasAccumulators = name.starts_with("rlx.wgmma.");
+  auto getSlot = [&](size_t slot) {
     return b.CreateConstGEP1_64(b.getInt8Ty(), start->getArg(0),
-                                offsetof(Thread, mailbox) +
-                                    index * Thread::slotBytes);
+                                hasAccumulators && slot < 2
+                                    ? offsetof(Mailbox, accumulators)
+                                    : offsetof(Mailbox, mailbox) +
+                                          slot * Mailbox::slotBytes);
   };
-  for (auto [index, argument] : enumerate(call.args()))
-    b.CreateStore(argument, getSlot(index + 1));
+  auto getBytes = [&](Value *value) -> uint32_t {
+    Type *type = value->getType();
+    return type->isVoidTy()
+               ? 0
+               : module.getDataLayout().getTypeStoreSize(type).getFixedValue();
+  };
+  for (auto [index, argument] : enumerate(call.args())) {
+    if (index + 1 >= Mailbox::slots ||
+        getBytes(argument) > (hasAccumulators && index == 0
+                                  ? sizeof(Mailbox::accumulators)
+                                  : Mailbox::slotBytes))
+      return createStringError("the operands of " + name +
+                               " are too large for the emulator");
+    b.CreateAlignedStore(argument, getSlot(index + 1),
+                         Align(Mailbox::slotBytes));
+  }
   callHost(enterIntrinsic, b.getInt32(sites.size()));
-  sites.push_back({name.str(), {}, *semantics});
-  if (!semantics->own)
-    suspendBefore(&call, /*isFinal=*/false);
+  sites.push_back({name.str(), {}, *semantics, getBytes(&call)});
+  if (std::optional<rlx::WgmmaForm> form = rlx::WgmmaForm::parse(name)) {
+    if (call.arg_size() != 4 || getBytes(&call) != form->columns * 2)
+      return createStringError(name + " has the wrong type");
+    form->lacksFence = unfenced.contains(&call);
+    sites.back().wgmma = *form;
+  }
+  code.isDependent |= name == "llvm.nvvm.griddepcontrol.wait";
+  code.hasClusterBarrier |= name.starts_with("llvm.nvvm.barrier.cluster.");
+  if (semantics->suspends())
+    suspendBefore(&call);
   if (!call.getType()->isVoidTy())
-    call.replaceAllUsesWith(b.CreateLoad(call.getType(), getSlot(0)));
+    call.replaceAllUsesWith(b.CreateAlignedLoad(call.getType(), getSlot(0),
+                                                Align(Mailbox::slotBytes)));
   call.eraseFromParent();
   return Error::success();
 }
@@ -176,6 +261,11 @@ Error Instrumenter::rewrite(Instruction &instruction) {
   b.SetInsertPoint(&instruction);
   if (auto *call = dyn_cast<CallInst>(&instruction))
     return rewriteCall(*call);
+  // A block's own shared memory has the same addresses within its cluster.
+  if (auto *cast = dyn_cast<AddrSpaceCastInst>(&instruction);
+      cast && isSharedSpace(cast->getSrcAddressSpace()) &&
+      isSharedSpace(cast->getDestAddressSpace()))
+    return Error::success();
   if (isa<AtomicRMWInst, AtomicCmpXchgInst, AddrSpaceCastInst>(instruction))
     return createStringError("the emulator does not know " +
                              Twine(instruction.getOpcodeName()));
@@ -183,7 +273,7 @@ Error Instrumenter::rewrite(Instruction &instruction) {
     rewriteAccess(instruction);
   if (isa<ReturnInst>(instruction)) {
     callHost(endThread);
-    suspendBefore(&instruction, /*isFinal=*/true);
+    suspendBefore(&instruction);
     b.CreateUnreachable();
   }
   if (isa<ReturnInst, FenceInst>(instruction))
@@ -191,7 +281,7 @@ Error Instrumenter::rewrite(Instruction &instruction) {
   return Error::success();
 }
 
-Expected<std::vector<EmulatedSite>> Instrumenter::run() {
+Error Instrumenter::run() {
   auto kernels = make_filter_range(
       module, [](Function &function) { return !function.isDeclaration(); });
   if (!hasSingleElement(kernels) ||
@@ -204,6 +294,7 @@ Expected<std::vector<EmulatedSite>> Instrumenter::run() {
   for (GlobalVariable &global : make_early_inc_range(module.globals())) {
     if (global.getAddressSpace() != rlx::gpu::sharedSpace)
       continue;
+    nextShared = alignTo(nextShared, global.getAlign().valueOrOne());
     global.replaceAllUsesWith(getAddress(nextShared, global.getType()));
     nextShared += alignTo(
         module.getDataLayout().getTypeAllocSize(global.getValueType()), 128);
@@ -211,6 +302,10 @@ Expected<std::vector<EmulatedSite>> Instrumenter::run() {
   }
 
   Function &kernel = *kernels.begin();
+  if (Error error = readAttributes(kernel, code))
+    return error;
+  unfenced = rlx::findUnfencedProducts(kernel);
+  rlx::guardAccumulators(kernel);
   auto original = to_vector(make_pointer_range(instructions(kernel)));
   makeCoroutine(kernel);
   for (Instruction *instruction : original)
@@ -219,9 +314,9 @@ Expected<std::vector<EmulatedSite>> Instrumenter::run() {
   for (Function &function : make_early_inc_range(module))
     if (function.isDeclaration() && function.use_empty())
       function.eraseFromParent();
-  return std::move(sites);
+  return Error::success();
 }
 
-Expected<std::vector<EmulatedSite>> rlx::instrument(Module &module) {
-  return Instrumenter(module).run();
+Error rlx::instrument(Module &module, KernelCode &code) {
+  return Instrumenter(module, code).run();
 }

@@ -4,7 +4,7 @@
 #ifndef RLX_LIB_EXECUTION_EMULATOR_INSTRUMENT_H
 #define RLX_LIB_EXECUTION_EMULATOR_INSTRUMENT_H
 
-#include "Machine.h"
+#include "Machine/Kernel.h"
 
 namespace llvm {
 class Module;
@@ -14,7 +14,8 @@ namespace rlx {
 
 /// Replaces the module's one function with `ptr @start(ptr thread)`, which runs
 /// a thread to its first collective op, and `void @resume(ptr)`, which goes on.
-Expected<std::vector<EmulatedSite>> instrument(llvm::Module &module);
+/// Notes the function's sites and attributes in `code`.
+Error instrument(llvm::Module &module, KernelCode &code);
 
 } // namespace rlx
 

@@ -8,6 +8,7 @@
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "TestOperands.h"
+#include "WrittenBytes.h"
 
 #include <cmath>
 
@@ -113,9 +114,21 @@ static Expected<std::vector<Counters>> emulate(const Bundle &bundle,
   // Scratch overlaps as the bundle plans it.
   Bytes scratch(bundle.scratchBytes, -1);
   std::vector<Counters> all(bundle.launches.size());
+  WrittenBytes written;
+  bool hasDependents = llvm::any_of(kernels, [](const auto &kernel) {
+    return kernel && kernel->isDependent();
+  });
+  bool followsKernel = false;
   for (auto [launch, counters] : llvm::zip_equal(bundle.launches, all)) {
     const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
-    EmulatedLaunch emulated{launch.grid, kernel.threads, {}, isReversed};
+    // Both orders would give the same counts.
+    EmulatedLaunch emulated{.grid = launch.grid,
+                            .threads = kernel.threads,
+                            .isReversed = isReversed,
+                            .counts = isReversed,
+                            .followsKernel =
+                                std::exchange(followsKernel, !launch.call),
+                            .written = hasDependents ? &written : nullptr};
     for (size_t index : launch.arguments) {
       const Bundle::Buffer &buffer = bundle.buffers[index];
       emulated.arguments.push_back(
@@ -123,13 +136,16 @@ static Expected<std::vector<Counters>> emulate(const Bundle &bundle,
               ? MutableArrayRef(scratch).slice(buffer.offset, buffer.bytes)
               : MutableArrayRef(trial.buffers[index]));
     }
-    if (launch.call)
+    if (launch.call) {
       callLibrary(*launch.call, emulated.arguments);
-    else if (launch.ranks)
+      written.insert(emulated.arguments[2]);
+      continue;
+    }
+    if (launch.ranks)
       return llvm::createStringError("cannot emulate " + kernel.name +
                                      ", which needs other ranks");
-    else if (Error error =
-                 kernels[launch.kernel]->launch(emulated).moveInto(counters))
+    if (Error error =
+            kernels[launch.kernel]->launch(emulated).moveInto(counters))
       return llvm::createStringError(kernel.name + ": " +
                                      toString(std::move(error)));
   }

@@ -3,7 +3,7 @@
 
 #include "MetalShim.h"
 
-#include "Machine.h"
+#include "Machine/Traffic.h"
 #include "Rlx/Target/Emit.h"
 #include "Rlx/Target/Tools.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

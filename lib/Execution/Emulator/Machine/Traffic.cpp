@@ -7,6 +7,8 @@
 
 using namespace rlx;
 
+static constexpr uint64_t sectorBytes = 32;
+
 void TrafficCounter::add(RequestKey key, Access access, uint64_t address,
                          uint32_t lane) {
   auto [entry, isNew] = requestIndices.try_emplace(key, requests.size());
@@ -15,8 +17,21 @@ void TrafficCounter::add(RequestKey key, Access access, uint64_t address,
   requests[entry->second].addresses.emplace_back(address, lane);
 }
 
+void TrafficCounter::addBulk(uint64_t address, uint64_t bytes, bool isStore) {
+  Counters::Traffic &traffic = counters.global[findArgument(address)];
+  traffic.sectors += static_cast<int64_t>(
+      llvm::divideCeil(address + bytes, sectorBytes) - address / sectorBytes);
+  auto count = static_cast<int64_t>(bytes);
+  if (isStore) {
+    traffic.storedBytes += count;
+    return;
+  }
+  traffic.loadedBytes += count;
+  traffic.bytesByWidth.back() += count;
+  traffic.coalescedBytes += count;
+}
+
 void TrafficCounter::countGlobal(Request &request) {
-  constexpr uint64_t sectorBytes = 32;
   llvm::sort(request.addresses);
   int64_t bytes = 0, sectors = 0;
   uint64_t end = 0;
@@ -64,7 +79,7 @@ void TrafficCounter::countShared(const Request &request) {
   }
 }
 
-void TrafficCounter::endBlock() {
+void TrafficCounter::endCluster() {
   for (Request &request : requests)
     request.access.isShared ? countShared(request) : countGlobal(request);
   requests.clear();

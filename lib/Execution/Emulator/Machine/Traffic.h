@@ -1,10 +1,10 @@
 //===- Traffic.h - What warps ask of memory -------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
-#ifndef RLX_LIB_EXECUTION_EMULATOR_TRAFFIC_H
-#define RLX_LIB_EXECUTION_EMULATOR_TRAFFIC_H
+#ifndef RLX_LIB_EXECUTION_EMULATOR_MACHINE_TRAFFIC_H
+#define RLX_LIB_EXECUTION_EMULATOR_MACHINE_TRAFFIC_H
 
-#include "Emulator.h"
+#include "Execution/Emulator/Emulator.h"
 #include "llvm/ADT/DenseMap.h"
 
 namespace rlx {
@@ -17,6 +17,17 @@ inline constexpr uint64_t getBufferBase(uint64_t argument) {
 }
 inline constexpr uint64_t findArgument(uint64_t address) {
   return (address >> bufferShift) - 1;
+}
+/// An address of shared memory may name a block of the cluster in its top byte.
+inline constexpr unsigned rankShift = 24;
+inline constexpr uint64_t getRankBase(uint64_t rank) {
+  return (rank + 1) << rankShift;
+}
+inline constexpr uint64_t findRank(uint64_t address) {
+  return (address >> rankShift) - 1;
+}
+inline constexpr uint64_t moveToRank(uint64_t address, uint64_t rank) {
+  return getRankBase(rank) + address % (1 << rankShift);
 }
 
 struct Access {
@@ -36,8 +47,10 @@ public:
   /// The site and space, the warp, and how often its lanes were there before.
   using RequestKey = std::tuple<uint32_t, uint32_t, uint32_t>;
   void add(RequestKey key, Access access, uint64_t address, uint32_t lane);
-  /// Adds the block's requests to the counters.
-  void endBlock();
+  /// Counts a row of a TMA copy.
+  void addBulk(uint64_t address, uint64_t bytes, bool isStore);
+  /// Adds the cluster's requests to the counters.
+  void endCluster();
 
   Counters counters;
 
@@ -56,4 +69,4 @@ private:
 
 } // namespace rlx
 
-#endif // RLX_LIB_EXECUTION_EMULATOR_TRAFFIC_H
+#endif // RLX_LIB_EXECUTION_EMULATOR_MACHINE_TRAFFIC_H
