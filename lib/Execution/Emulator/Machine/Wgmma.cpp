@@ -280,20 +280,22 @@ static void issue(Warp threads) {
 /// Four rows of eight sums fit in the vector registers of any host.
 static void multiply(MutableArrayRef<float> sums, const WideOperand &a,
                      const WideOperand &b, size_t depth) {
-  using Floats = float __attribute__((vector_size(16), aligned(4), may_alias));
+  using Floats = float __attribute__((vector_size(32)));
   size_t columns = sums.size() / rowsOfA;
   for (size_t row = 0; row < rowsOfA; row += 4) {
     for (size_t column = 0; column < columns; column += 8) {
-      Floats tile[4][2] = {};
+      Floats tile[4], right;
+      for (size_t i = 0; i < 4; ++i)
+        std::memcpy(&tile[i], &sums[(row + i) * columns + column],
+                    sizeof(Floats));
       for (size_t k = 0; k < depth; ++k) {
-        auto *right = reinterpret_cast<const Floats *>(&b.values[k][column]);
-        for (size_t i = 0; i < 8; ++i)
-          tile[i / 2][i % 2] += a.values[k][row + i / 2] * right[i % 2];
+        std::memcpy(&right, &b.values[k][column], sizeof(Floats));
+        for (size_t i = 0; i < 4; ++i)
+          tile[i] += a.values[k][row + i] * right;
       }
-      for (size_t i = 0; i < 8; ++i)
-        reinterpret_cast<Floats *>(
-            &sums[(row + i / 2) * columns + column])[i % 2] +=
-            tile[i / 2][i % 2];
+      for (size_t i = 0; i < 4; ++i)
+        std::memcpy(&sums[(row + i) * columns + column], &tile[i],
+                    sizeof(Floats));
     }
   }
 }
