@@ -79,6 +79,9 @@ def find_tools():
     for feature, program in {"browser": "chromium", "ptxas": "ptxas", "iverilog": "iverilog"}.items():
         if shutil.which(program):
             config.available_features.add(feature)
+    if cute := os.environ.get("RLX_CUTE"):
+        config.available_features.add("cute")
+        config.environment["RLX_CUTE"] = cute
 
 
 # Other people's data, which is not part of this repository.
