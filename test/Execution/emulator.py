@@ -8,18 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import saved
+from launching import launch
 from products import compile_bundle, linear
 from running import pack
-
-
-def launch(text, *buffers, device="sm_90", optimisation="none", threads=32):
-    """What it printed, and the buffers."""
-    paths = [saved(data, "buffer") for data in buffers]
-    command = ["rlx-test-launch", saved(text, "kernel.ll"), device, optimisation, str(threads), *paths]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode in (0, 1), done.stderr
-    return done.stdout.strip() + done.stderr, [path.read_bytes() for path in paths]
 
 
 def spoil(device, pattern, replacement=""):
