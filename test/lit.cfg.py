@@ -92,6 +92,10 @@ else:
 if not is_quick:
     find_tools()
 
+# The tests also read what ptxas writes, so its feature stands for both tools.
+if not shutil.which("nvdisasm"):
+    config.available_features.discard("ptxas")
+
 if config.sanitizers:
     config.available_features.add("sanitizers")
     config.environment["RLX_SANITIZED"] = "1"
