@@ -38,7 +38,7 @@ def check_wait(kernel: Kernel) -> list[str]:
 
 def check_prefetch(kernel: Kernel) -> list[str]:
     """Experts are exempt, since the kernel before chooses their weights."""
-    if not kernel.is_dependent or kernel.family not in PREFETCHING_FAMILIES or "_experts_" in kernel.name:
+    if not kernel.is_dependent or kernel.family not in PREFETCHING_FAMILIES or kernel.is_for_experts:
         return []
     if any(origins and origins <= kernel.streamed for origins in list_early_accesses(kernel).values()):
         return []

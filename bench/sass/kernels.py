@@ -49,6 +49,10 @@ class Kernel:
         return self.family.startswith("attention")
 
     @property
+    def is_for_experts(self) -> bool:
+        return self.name.startswith(f"{self.family}_experts_")
+
+    @property
     def streamed(self) -> frozenset[int]:
         """The arguments whose bytes the main loop is there to read. Only a GEMM or an attention has any."""
         if not self.variant or self.family == "finish":

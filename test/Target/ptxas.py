@@ -1,14 +1,16 @@
 # REQUIRES: ptxas
 # RUN: %pytest %s
-"""NVIDIA's assembler takes every kernel, and spills nothing."""
+"""NVIDIA's assembler takes every kernel, spills nothing, and warns of nothing."""
 
-import os
 import re
-import subprocess
+import sys
 
 import pytest
-from harness import EXAMPLES
+from harness import EXAMPLES, ROOT
 from products import NVIDIA, QUANTIZED, TILES, compile_bundle, linear, matmul
+
+sys.path.insert(0, str(ROOT / "bench"))
+from sass.assembler import run_ptxas
 
 COMMON = {"gemv": (linear(1, 4096, 1024), ""), "gemm": (linear(4096, 4096, 4096, result="bf16"), "")}
 ALL = {
@@ -34,10 +36,9 @@ def test_kernels_assemble_without_spills(arch, name):
     folder, bundle = compile_bundle(arch, *(COMMON | ALL)[name])
     assert bundle["kernels"]
     for kernel in bundle["kernels"]:
-        path = folder / kernel["file"]
-        assert not re.search(r"\.extern|inline asm", path.read_text()) and f".target {arch}\n" in path.read_text()
-        done = subprocess.run(["ptxas", "-v", f"-arch={arch}", path, "-o", os.devnull], capture_output=True, text=True)
-        assert done.returncode == 0 and " 0 bytes spill stores, 0 bytes spill loads" in done.stderr, (
-            kernel,
-            done.stderr,
-        )
+        ptx = (folder / kernel["file"]).read_text()
+        assert not re.search(r"\.extern|inline asm", ptx)
+        # Only wgmma ties a kernel to one chip.
+        assert f".target {arch}{'a' * ('wgmma.' in ptx)}\n" in ptx
+        [code] = run_ptxas(ptx)
+        assert (code.spill_bytes, code.notes) == (0, []), kernel
