@@ -1,92 +1,85 @@
 """Loads a bundle as an engine would, with a tensor of bytes for each buffer."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from .driver import Driver
+from .cuda_types import TensorMap
+from .driver import BenchError, Driver, Launch
+from .formats import apply_scales, read_values
+from .jobs import Json
 
-Json = dict[str, Any]
-TYPES = {
-    "f32": torch.float32,
-    "f16": torch.float16,
-    "bf16": torch.bfloat16,
-    "i32": torch.int32,
-    "fp8": torch.float8_e4m3fn,
-}
+SUPPORTED = {"dynamic_shared", "tensor_maps"}
+# The arena goes by a name that no buffer has.
+SCRATCH = ""
 
 
 class Bundle:
     def __init__(self, folder: Path, driver: Driver) -> None:
         self.json: Json = json.loads((folder / "bundle.json").read_text())
-        self.buffers: list[Json] = self.json["buffers"]
+        if unknown := set(self.json.get("requires", ())) - SUPPORTED:
+            raise BenchError(f"the bundle requires {', '.join(sorted(unknown))}, which this program lacks")
+        self.buffers: dict[str, Json] = {own["name"]: own for own in self.json["buffers"]}
+        self.results: list[str] = [self.json["buffers"][index]["name"] for index in self.json["results"]]
+        self.kernels: dict[str, Json] = {own["name"]: own for own in self.json["kernels"]}
         self.driver = driver
-        self.functions = {own["name"]: driver.load(folder / own["file"], own["name"]) for own in self.json["kernels"]}
+        self.functions = {
+            name: driver.load(folder / own["file"], name, own.get("dynamic_shared_bytes", 0))
+            for name, own in self.kernels.items()
+        }
 
-    def draw_values(self, buffer: Json, device: str, below: int, spread: float) -> Tensor:
-        name, shape, element = buffer["name"], buffer["shape"], buffer["type"].split("/")[0]
-        count = buffer["bytes"] // 4
-        if buffer["kind"] == "constant":
-            return torch.tensor(buffer["values"], dtype=torch.float32)
-        if buffer["kind"] in ("output", "scratch"):
-            # NaNs, in every format.
-            return torch.full([buffer["bytes"] * (buffer["kind"] == "output")], 255, dtype=torch.uint8)
-        if name.endswith(".positions"):
-            run = self.json["rows"] // self.json["sequences"]
-            return (torch.arange(count) % run + self.json["context"] - run).int()
-        if name.endswith(".pages"):
-            return torch.randperm(count).int()
-        if element == "i32":
-            return ((torch.arange(count) + torch.randint(below, [1])) % below).int()
-        if element not in TYPES:
-            return torch.randint(256, [buffer["bytes"]], dtype=torch.uint8)
-        if name.endswith(".scales"):
-            return (0.5 + torch.rand(shape, device=device)).to(TYPES[element])
-        return (spread * torch.randn(shape, device=device)).to(TYPES[element])
+    def count(self, key: str) -> float:
+        """The `bytes` or `flops` that the launches need."""
+        return float(sum(launch[key] for launch in self.json["launches"]))
 
-    def draw(self, device: str = "cpu", below: int = 1, spread: float = 1) -> list[Tensor]:
-        """The bytes of each buffer, and last those of the scratch."""
-        values = [self.draw_values(buffer, device, below, spread) for buffer in self.buffers]
-        scratch = torch.full([self.json["scratch_bytes"]], 255, dtype=torch.uint8)
-        return [own.to(device).flatten().view(torch.uint8) for own in [*values, scratch]]
+    def bind(self, addresses: Mapping[str, int]) -> list[Launch]:
+        """`addresses` are those of the tensors of a `Data`."""
+        return [self.bind_launch(launch, addresses) for launch in self.json["launches"]]
 
-    def launch(self, addresses: Sequence[int], stream: int = 0) -> None:
-        """`addresses` are those of what `draw` gives."""
+    def bind_launch(self, launch: Json, addresses: Mapping[str, int]) -> Launch:
+        kernel, buffers = self.kernels[launch["kernel"]], [self.json["buffers"][i] for i in launch["arguments"]]
         placed = [
-            addresses[-1] + buffer["offset"] if buffer["kind"] == "scratch" else address
-            for buffer, address in zip(self.buffers, addresses, strict=False)
+            addresses[SCRATCH] + own["offset"] if own["kind"] == "scratch" else addresses[own["name"]]
+            for own in buffers
         ]
-        for launch in self.json["launches"]:
-            arguments = [placed[index] for index in launch["arguments"]]
-            self.driver.launch(self.functions[launch["kernel"]], launch["grid"], launch["block"][0], arguments, stream)
+        arguments: list[int | TensorMap] = [*placed]
+        for tiling in kernel.get("tensor_maps", ()):
+            index = tiling["argument"]
+            arguments[index] = self.driver.encode_tensor_map(tiling, placed[index], buffers[index]["bytes"])
+        return Launch(
+            self.functions[launch["kernel"]],
+            launch["grid"],
+            launch["block"][0],
+            arguments,
+            kernel.get("dynamic_shared_bytes", 0),
+            launch.get("dependent", False),
+        )
 
-    def view(self, data: Sequence[Tensor], index: int) -> Tensor:
+
+@dataclass(frozen=True)
+class Data:
+    """The contents of a bundle's buffers."""
+
+    bundle: Bundle
+    tensors: dict[str, Tensor]
+
+    def clone(self) -> "Data":
+        return Data(self.bundle, {name: own.clone() for name, own in self.tensors.items()})
+
+    def view(self, name: str) -> Tensor:
         """The values of a buffer, before any scales."""
-        buffer = self.buffers[index]
-        element = buffer["type"].split("/")[0]
-        if element == "int4":
-            nibbles = torch.stack([data[index] & 15, data[index] >> 4], -1).int()
-            return ((nibbles ^ 8) - 8).view(buffer["shape"])
-        return data[index].view(TYPES[element]).view(buffer["shape"])
+        buffer = self.bundle.buffers[name]
+        return read_values(self.tensors[name], buffer["type"], buffer["shape"])
 
-    def decode(self, data: Sequence[Tensor], index: int) -> Tensor:
-        """The numbers that a buffer stands for, in float64. Groups and blocks are of 128."""
-        values, format = self.view(data, index).double(), self.buffers[index]["type"]
-        if "/" not in format:
-            return values
-        scales = self.view(data, index + 1).double().repeat_interleave(128, 1)
-        scales = scales.repeat_interleave(128 if "block" in format else 1, 0)
-        return values * scales[: values.shape[0], : values.shape[1]]
-
-    def find(self, name: str) -> int:
-        return [buffer["name"] for buffer in self.buffers].index(name)
-
-
-def measure_error(actual: Tensor, expected: Tensor) -> float:
-    """The largest difference over the largest value; NaN if there is any."""
-    actual, expected = actual.double().reshape(expected.shape), expected.double()
-    return float((actual - expected).abs().max() / expected.abs().max())
+    def decode(self, name: str, dtype: torch.dtype = torch.float64) -> Tensor:
+        """The numbers that a buffer stands for."""
+        values = self.view(name).to(dtype)
+        if f"{name}.scales" in self.tensors:
+            values = apply_scales(values, self.view(f"{name}.scales").to(dtype), self.bundle.buffers[name]["type"])
+        if f"{name}.global_scale" in self.tensors:
+            values = values * self.view(f"{name}.global_scale").to(dtype)
+        return values

@@ -4,13 +4,18 @@ import json
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+from .checked_workloads import list_checks
+from .contents import SCHEMA
 from .driver import BenchError
+from .jobs import Json
 from .probes import PROBES
-from .workloads import Workload, list_checks, list_timings
+from .timed_workloads import list_timings
+from .workloads import Workload
 
-SCHEMA = "rlx.kit/1"
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE.parents[1]
 
@@ -18,21 +23,39 @@ ROOT = PACKAGE.parents[1]
 def call(names: list[str], *arguments: object, text: str = "") -> str:
     path = os.pathsep.join([os.environ.get("PATH", ""), str(ROOT / "build/bin")])
     if not (tool := next(filter(None, (shutil.which(name, path=path) for name in names)), None)):
-        raise BenchError(f"a kit is prepared with {names[0]}, which is not on the PATH; see docs/guides/tuning.md")
+        page = "docs/guides/benchmarking-kernels.md"
+        raise BenchError(f"a kit is prepared with {names[0]}, which is not on the PATH; see {page}")
     done = subprocess.run([tool, *map(str, arguments)], input=text, capture_output=True, text=True)
     if done.returncode:
         raise BenchError(done.stderr.strip())
     return done.stdout
 
 
-def compile_bundle(source: object, folder: Path, options: str, text: str = "") -> None:
-    call(["rlx-opt"], source, "-o", os.devnull, f'--rlx-compile=output="{folder}" keep-ir=true {options}', text=text)
+def read_bundle(folder: Path) -> Json:
+    bundle: Json = json.loads((folder / "bundle.json").read_text())
+    return bundle
 
 
-def compile_all(workloads: list[Workload], folder: Path, device: str) -> list[dict[str, object]]:
-    for own in workloads:
-        compile_bundle("-", folder / own.name, f'device="{device}" {own.options}', own.function)
-    return [{"name": own.name, "kind": own.kind, **own.settings} for own in workloads]
+def compile_bundle(folder: Path, options: str, workload: Workload) -> None:
+    source, text = (workload.source, "") if isinstance(workload.source, Path) else ("-", workload.source)
+    options = f'--rlx-compile=output="{folder / workload.name}" {options} {workload.options}'
+    call(["rlx-opt"], source, "-o", os.devnull, options, text=text)
+
+
+def describe(folder: Path, workload: Workload) -> Json:
+    kernels = read_bundle(folder / workload.settings.get("bundle", workload.name))["kernels"]
+    anchors = [own for own in kernels if own["variant"] and own["family"] != "finish"]
+    found = {
+        key: sorted({own[field] for own in anchors}) for key, field in [("families", "family"), ("variants", "variant")]
+    }
+    return {"name": workload.name, "kind": workload.kind, **workload.settings, **found}
+
+
+def compile_all(workloads: list[Workload], folder: Path, options: str) -> list[Json]:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        distinct = [own for own in workloads if "bundle" not in own.settings]
+        list(pool.map(partial(compile_bundle, folder, options), distinct))
+    return [describe(folder, own) for own in workloads]
 
 
 def compile_probes(folder: Path, arch: str) -> None:
@@ -42,15 +65,12 @@ def compile_probes(folder: Path, arch: str) -> None:
         (folder / f"{probe.name}.ptx").write_text(call(["llc-22", "llc"], f"-mcpu={arch}", text=probe.module()))
 
 
-def prepare(
-    folder: Path, device: str, timings: list[Workload] | None = None, model: Path = ROOT / "examples/llama-3.1-8b"
-) -> None:
-    run = f'device="{device}" modes=decode rows=1'
-    venn = f"--venn-report=output=- format=json library=vllm-cuda cost=bound {run}"
-    [step] = json.loads(call(["rlx-opt"], model, "-o", os.devnull, venn))["runs"]
+def prepare(folder: Path, device: str, timings: list[Workload] | None = None, keeps_ir: bool = False) -> None:
+    """The IR of the kernels is only for a driver that emulates them."""
+    options, [first, *others] = f'device="{device}" keep-ir={str(keeps_ir).lower()}', list_checks()
     (folder / "kit.json").unlink(missing_ok=True)
-    compile_bundle(model, folder / "timings/step", run)
-    arch = json.loads((folder / "timings/step/bundle.json").read_text())["arch"]
+    checks = compile_all([first], folder / "checks", options)
+    arch = read_bundle(folder / "checks" / first.name)["arch"]
     if not arch.startswith("sm_"):
         raise BenchError(f"{device} is not an NVIDIA GPU")
     compile_probes(folder / "probes", arch)
@@ -58,9 +78,8 @@ def prepare(
         "schema": SCHEMA,
         "device": Path(device).stem,
         "arch": arch,
-        "checks": compile_all(list_checks(), folder / "checks", device),
-        "timings": compile_all(timings or list_timings(), folder / "timings", device),
-        "step": {"model": model.name, "bound_us": step["total_us"]},
+        "checks": checks + compile_all(others, folder / "checks", options),
+        "timings": compile_all(timings or list_timings(ROOT / "examples/llama-3.1-8b"), folder / "timings", options),
     }
     shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     shutil.copy(PACKAGE.parent / "gpu", folder)

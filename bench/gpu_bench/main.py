@@ -2,49 +2,58 @@
 
 import argparse
 import importlib.util
-import json
+import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from . import kit, probes
+from . import contents, kit
 from .driver import BenchError, Driver
+from .report import Report, say
+from .supervisor import Supervisor
+
+BUDGET_SECONDS = 465
+WORKER = (sys.executable, "-P", "-m", f"{__package__}.worker")
 
 
-def run(folder: Path, driver: Driver) -> int:
-    contents = json.loads((folder / "kit.json").read_text())
-    if contents.get("schema") != kit.SCHEMA:
-        raise BenchError(f"{folder} is not a kit of version {kit.SCHEMA}; remove it, and prepare it again")
-    if contents["arch"] != driver.arch:
-        raise BenchError(f"the kit is for {contents['arch']}, but {driver.name} is {driver.arch}; see --device")
+def run(options: argparse.Namespace, driver: Driver, worker: Sequence[str]) -> int:
+    listed = contents.read(options.kit)
+    if listed["arch"] != driver.arch:
+        raise BenchError(f"the kit is for {listed['arch']}, but {driver.name} is {driver.arch}; see --device")
     if not importlib.util.find_spec("torch"):
         raise BenchError(f"{sys.executable} has no PyTorch")
-    # Only now, so that a kit can be prepared without PyTorch.
-    from . import checks, timings
-
-    print(f"{driver.name} ({driver.arch}), with a kit for {contents['device']}")
-    print("\nIntrinsics, against the PTX ISA")
-    passed = [probes.run(probe, folder / "probes", driver) for probe in probes.PROBES]
-    print("\nKernels, against float64")
-    passed += [checks.run(check, folder / "checks" / check["name"], driver) for check in contents["checks"]]
-    print(f"\n{sum(passed)} of {len(passed)} passed")
-    if not all(passed):
-        print("Nothing is timed, since something is wrong.")
-        return 1
-    if not (clock := timings.find_clock()):
-        print("Nothing is timed, since PyTorch finds no GPU.")
-        return 1
-    print("\nTimes, with the aims for an H100")
-    timings.run(contents, folder / "timings", driver, clock)
-    return 0
+    jobs, path = contents.list_jobs(options.kit, listed, options.only), options.results or options.kit / "results.jsonl"
+    say(f"{driver.name} ({driver.arch}), with a kit for {listed['device']}. Results go to {path} too.")
+    supervisor = Supervisor([*worker, str(options.kit)], options.budget)
+    # A worker must not outlive this process, since its kernel may hang.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    with path.open("w") as file:
+        report = Report(driver.name, file)
+        try:
+            for job, result in supervisor.run(jobs):
+                report.add(job, result)
+        finally:
+            supervisor.stop()
+    return int(not report.finish())
 
 
-def main() -> int:
+def parse_options() -> argparse.Namespace:
     home = Path(__file__).resolve().parents[1]
     usual = home if (home / "kit.json").exists() else home.parent / "build/gpu-kit"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kit", nargs="?", type=Path, default=usual, help="the folder of the kit")
     parser.add_argument("--device", help="prepare the kit anew, for this device (default: h100-sxm)")
-    options = parser.parse_args()
+    parser.add_argument("--only", action="append", default=[], metavar="WORD", help="run what has this in its name")
+    parser.add_argument(
+        "--budget", type=float, default=BUDGET_SECONDS, metavar="SECONDS", help="end by then (default: %(default)s)"
+    )
+    parser.add_argument("--results", type=Path, metavar="FILE", help="(default: results.jsonl in the kit)")
+    return parser.parse_args()
+
+
+def main(worker: Sequence[str] = WORKER) -> int:
+    options = parse_options()
     try:
         if prepares := bool(options.device) or not (options.kit / "kit.json").exists():
             kit.prepare(options.kit, options.device or "h100-sxm")
@@ -56,7 +65,7 @@ def main() -> int:
                 raise
             print(f"Nothing has run here: {error}.")
             return 0
-        return run(options.kit, driver)
+        return run(options, driver, worker)
     except (BenchError, OSError) as error:
         print(f"gpu: error: {error}", file=sys.stderr)
         return 1

@@ -4,7 +4,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from .driver import Driver
+from .driver import Driver, Launch
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,5 @@ PROBES = [
 def run(probe: Probe, folder: Path, driver: Driver) -> bool:
     result = driver.upload(b"\xff" * len(probe.expected))
     function = driver.load(folder / f"{probe.name}.ptx", "probe")
-    driver.launch(function, probe.grid, probe.threads, [driver.upload(probe.given), result])
-    passed = driver.download(result, len(probe.expected)) == probe.expected
-    print(f"  {probe.name:32} {'ok' if passed else 'WRONG'}")
-    return passed
+    driver.launch(Launch(function, probe.grid, probe.threads, [driver.upload(probe.given), result]))
+    return driver.download(result, len(probe.expected)) == probe.expected

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .bundle import Json
+from .bundle import Data
+from .jobs import Json
 
 Buffers = dict[str, Tensor]
 PAGE_TOKENS = 16
@@ -23,12 +24,17 @@ def attention(b: Buffers, s: Json) -> list[Tensor]:
     slots = list_slots(b["arg2.pages"], sequences)
     keys, values = (b[name][slots].unflatten(-1, (-1, dim)) for name in ("arg1.keys", "arg1.values"))
     query = b["arg0"].view(sequences, s["rows"] // sequences, keys.shape[2], -1, dim)
-    scores = torch.einsum("sqhgd,skhd->shgqk", query, keys) / dim**0.5
-    if cap := s.get("softcap"):
-        scores = cap * torch.tanh(scores / cap)
-    age = b["arg2.positions"].view(sequences, 1, 1, -1, 1) - torch.arange(slots.shape[1])
-    scores = scores.masked_fill((age < 0) | (age >= s.get("window", s["context"])), -torch.inf)
-    return [torch.einsum("shgqk,skhd->sqhgd", scores.softmax(-1), values)]
+    age = b["arg2.positions"].view(sequences, 1, -1, 1) - torch.arange(slots.shape[1], device=slots.device)
+    is_hidden = (age < 0) | (age >= s.get("window", s["context"]))
+    heads = []
+    # The scores of all heads at once would take tens of gigabytes for a long prompt.
+    for head in range(keys.shape[2]):
+        scores = torch.einsum("sqgd,skd->sgqk", query[:, :, head], keys[:, :, head]) / dim**0.5
+        if cap := s.get("softcap"):
+            scores = cap * torch.tanh(scores / cap)
+        weights = scores.masked_fill(is_hidden, -torch.inf).softmax(-1)
+        heads.append(torch.einsum("sgqk,skd->sqgd", weights, values[:, :, head]))
+    return [torch.stack(heads, 2)]
 
 
 def cache_write(b: Buffers, s: Json) -> list[Tensor]:
@@ -51,7 +57,12 @@ def top_k(b: Buffers, s: Json) -> list[Tensor]:
 
 def experts(b: Buffers, s: Json) -> list[Tensor]:
     weights = b["w"].view(s["below"], -1, b["arg0"].shape[-1])
-    return [torch.einsum("rk,rcnk->rcn", b["arg0"], weights[b["arg1"].long().view(s["rows"], -1)])]
+    ids = b["arg1"].view(s["rows"], -1)
+    result = weights.new_zeros(*ids.shape, weights.shape[1])
+    for expert, weight in enumerate(weights):
+        rows, choices = torch.where(ids == expert)
+        result[rows, choices] = b["arg0"][rows] @ weight.T
+    return [result]
 
 
 def layer_norm(b: Buffers, s: Json) -> list[Tensor]:
@@ -76,3 +87,15 @@ REFERENCES: dict[str, Callable[[Buffers, Json], list[Tensor]]] = {
     "blend": lambda b, s: [(b["arg0"].view(*b["arg1"].shape, -1) * b["arg1"][..., None]).sum(1)],
     "argmax": lambda b, s: [b["arg0"].argmax(-1)],
 }
+
+
+def compute_expected(data: Data, job: Json) -> list[Tensor]:
+    kinds = ("input", "weight", "cache")
+    given = {name: data.decode(name) for name, buffer in data.bundle.buffers.items() if buffer["kind"] in kinds}
+    return REFERENCES[job["kind"]](given, data.bundle.json | job)
+
+
+def measure_error(actual: Tensor, expected: Tensor) -> float:
+    """The largest difference over the largest value; NaN if there is any."""
+    actual, expected = actual.double().reshape(expected.shape), expected.double()
+    return float((actual - expected).abs().max() / expected.abs().max())

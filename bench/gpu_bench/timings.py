@@ -1,132 +1,126 @@
-"""Times kernels beside PyTorch's on the same data, and holds them to their aims."""
+"""Times a bundle beside its rivals on the same data. Whatever gives a wrong result is not timed."""
 
+import gc
 import math
-import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from .bundle import Bundle, Json, measure_error
-from .driver import BenchError, Driver
-from .references import list_slots
+from . import llama, rivals
+from .bundle import Bundle, Data
+from .clock import Call, Clock
+from .drawing import POISON, Drawing
+from .jobs import Json, Result, Status, summarize
+from .references import compute_expected, measure_error
 
-Job = Callable[[], object]
-WARM_UPS, SAMPLES = 4, 20
-
-
-class Clock:
-    """Device events around CUDA graphs."""
-
-    device = "cuda"
-
-    def __init__(self) -> None:
-        self.cache_bytes: int = torch.cuda.get_device_properties(0).L2_cache_size
-
-    def get_stream(self) -> int:
-        return int(torch.cuda.current_stream().cuda_stream)
-
-    def time(self, *rivals: Sequence[Job]) -> list[float]:
-        """For each rival, the median microseconds of one of its jobs. The rivals take turns, in alternating order."""
-        graphs = [torch.cuda.CUDAGraph() for _ in rivals]
-        for graph, jobs in zip(graphs, rivals, strict=True):
-            # Libraries set themselves up at their first call, which a capture forbids.
-            jobs[0]()
-            with torch.cuda.graph(graph):
-                for job in jobs:
-                    job()
-        start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        samples: list[list[float]] = [[] for _ in rivals]
-        for turn in range(WARM_UPS + SAMPLES):
-            for index in sorted(range(len(rivals)), reverse=turn % 2 == 1):
-                # With the device busy, the host's launch of the graph is not in the time.
-                graphs[index].replay()
-                start.record()
-                graphs[index].replay()
-                stop.record()
-                stop.synchronize()
-                samples[index].append(1e3 * start.elapsed_time(stop) / len(rivals[index]))
-        return [statistics.median(own[WARM_UPS:]) for own in samples]
+OP_TOLERANCE = 2e-2
+# Each op rounds to bf16, which over 32 layers costs PyTorch's own step about 0.04.
+STEP_TOLERANCE = 0.1
+# The calls of one graph go round so many times the size of L2, but through no more than so many copies.
+CACHE_MULTIPLE, MOST_COPIES = 4, 64
+# A graph has enough calls to hide its own launch: this many, or fewer if they make up this much work.
+USUAL_CALLS, ENOUGH_BYTES, ENOUGH_FLOPS = 32, 4e9, 1e12
 
 
-def find_clock() -> Clock | None:
-    return Clock() if torch.cuda.is_available() else None
+@dataclass(frozen=True)
+class Contest:
+    copies: list[Data]
+    rivals: Mapping[str, rivals.Rival]
+    measure: Callable[[Tensor], float]
+    """The error of a result."""
+    tolerance: float
 
 
-def judge(what: str, share: float, aim: float) -> None:
-    print(f"    {100 * share:6.1f}% of {what}; the aim of {100 * aim:.0f}% is {'met' if share >= aim else 'MISSED'}")
+def count_copies(bundle: Bundle, clock: Clock) -> int:
+    return min(math.ceil(CACHE_MULTIPLE * clock.cache_bytes / bundle.count("bytes")), MOST_COPIES)
 
 
-def bind(bundle: Bundle, data: list[Tensor], clock: Clock) -> Job:
-    return lambda: bundle.launch([own.data_ptr() for own in data], clock.get_stream())
+def count_laps(bundle: Bundle, copies: int) -> int:
+    calls = min(USUAL_CALLS, ENOUGH_BYTES / bundle.count("bytes"), ENOUGH_FLOPS / max(bundle.count("flops"), 1))
+    return math.ceil(calls / copies)
 
 
-def bind_linear(bundle: Bundle, data: list[Tensor], timing: Json) -> Job:
-    return partial(functional.linear, *(bundle.view(data, bundle.find(name)) for name in ("arg0", "w")))
+def prepare(timing: Json, bundle: Bundle, clock: Clock) -> Contest:
+    is_step = timing["kind"] in ("step", "any_step")
+    if is_step:
+        # A step takes tens of gigabytes, so those of the one before must be gone.
+        gc.collect()
+    data = Drawing(bundle, clock.device, timing.get("below", 1), is_model=is_step).draw()
+    if timing["kind"] == "any_step":
+        # A kit of version 1 does not describe its model, so its numbers need only be finite.
+        return Contest([data], {}, lambda actual: 0 if actual.isfinite().all() else math.nan, 0)
+    if is_step:
+        measure = partial(measure_error, expected=llama.compute_logits(data, timing))
+        return Contest([data], llama.list_rivals(data, timing), measure, STEP_TOLERANCE)
+    [expected] = compute_expected(data, timing)
+    copies = [data, *(data.clone() for _ in range(count_copies(bundle, clock) - 1))]
+    return Contest(copies, rivals.list_rivals(bundle, timing), partial(measure_error, expected=expected), OP_TOLERANCE)
 
 
-def bind_attention(bundle: Bundle, data: list[Tensor], timing: Json) -> Job:
-    """PyTorch gets the same keys and values, but without pages."""
-    query, pages, *caches = (
-        bundle.view(data, bundle.find(name)) for name in ("arg0", "arg2.pages", "arg1.keys", "arg1.values")
-    )
-    sequences, dim = bundle.json["sequences"], timing["dim"]
-    slots = list_slots(pages, sequences)[:, : bundle.json["context"]]
-    keys, values = (own[slots].unflatten(-1, (-1, dim)).transpose(1, 2).contiguous() for own in caches)
-    query = query.view(sequences, -1, 1, dim)
-    return partial(functional.scaled_dot_product_attention, query, keys, values, enable_gqa=True)
+def bind(data: Data, clock: Clock) -> Call:
+    launches = data.bundle.bind({name: own.data_ptr() for name, own in data.tensors.items()})
+
+    def call() -> None:
+        for launch in launches:
+            data.bundle.driver.launch(launch, clock.stream)
+
+    return call
 
 
-def measure_bandwidth(clock: Clock) -> float:
-    """In bytes per microsecond, read and written."""
-    source = torch.rand(4 * clock.cache_bytes, device=clock.device)
-    [time] = clock.time([partial(torch.empty_like(source).copy_, source)])
-    return float(2 * source.nbytes / time)
+def admit(contest: Contest, result: Result) -> dict[str, list[Call]]:
+    """The calls of the rivals that run and are right. The others are noted in `result`."""
+    admitted = {}
+    for name, rival in contest.rivals.items():
+        try:
+            calls = [rival(data) for data in contest.copies]
+            error = contest.measure(calls[0]())
+        # Which shapes and formats a library takes depends on its version, and so does what it raises.
+        except Exception as refusal:
+            result.absent[name] = summarize(refusal)
+            continue
+        if error <= contest.tolerance:
+            admitted[name] = calls
+        else:
+            result.absent[name] = f"its error is {error:.1e}"
+    return admitted
 
 
-def time_op(timing: Json, bundle: Bundle, clock: Clock, bandwidth: float) -> None:
-    size = sum(buffer["bytes"] for buffer in bundle.buffers if buffer["kind"] != "scratch")
-    copies = [bundle.draw(clock.device) for _ in range(math.ceil(4 * clock.cache_bytes / size))]
-    is_attention = timing["kind"] == "attention"
-    ours = [bind(bundle, data, clock) for data in copies]
-    theirs = [(bind_attention if is_attention else bind_linear)(bundle, data, timing) for data in copies]
-    rival = "PyTorch's attention" if is_attention else "cuBLAS"
-
+def run(timing: Json, bundle: Bundle, clock: Clock) -> Result:
+    contest = prepare(timing, bundle, clock)
+    ours = [bind(data, clock) for data in contest.copies]
+    # A dependent launch reads its weights without waiting for the work before it.
+    bundle.driver.synchronize()
     ours[0]()
     bundle.driver.synchronize()
-    error = measure_error(bundle.view(copies[0], bundle.json["results"][0]), theirs[0]())
-    if not error <= 2e-2:
-        raise BenchError(f"{timing['name']} differs from {rival} by {error:.1e}")
-    laps = math.ceil(32 / len(copies))
-    our_us, their_us = clock.time(ours * laps, theirs * laps)
-    print(f"  {timing['name']}: {our_us:.2f} us with {bundle.json['kernels'][0]['variant']}; {rival} {their_us:.2f} us")
-    judge(f"the speed of {rival}", their_us / our_us, 0.6 if timing["kind"] == "matmul" else 1)
-    if timing["kind"] == "gemv":
-        judge("the bandwidth of a copy", size / our_us / bandwidth, 0.9)
+    error = contest.measure(contest.copies[0].view(bundle.results[0]))
+    if not error <= contest.tolerance:
+        return Result(Status.WRONG, f"{error:.1e}")
+
+    result = Result(Status.OK, f"{error:.1e}", bytes=bundle.count("bytes"), flops=bundle.count("flops"))
+    laps = count_laps(bundle, len(ours))
+    our_graph, graphs = clock.record(ours * laps), {}
+    for name, calls in admit(contest, result).items():
+        try:
+            graphs[name] = clock.record(calls * laps)
+        except RuntimeError as refusal:
+            result.absent[name], result.spoils_worker = summarize(refusal), True
+    bundle.driver.synchronize()
+    contest.copies[0].tensors[bundle.results[0]].fill_(POISON)
+    result.us, *times = clock.time([our_graph, *graphs.values()])
+    bundle.driver.synchronize()
+    result.rivals = dict(zip(graphs, times, strict=True))
+
+    # Only in a graph do the launches follow each other closely enough to overlap, which may bring out a race.
+    error = contest.measure(contest.copies[0].view(bundle.results[0]))
+    return result if error <= contest.tolerance else Result(Status.WRONG, f"{error:.1e}, but only in a graph")
 
 
-def time_step(contents: Json, bundle: Bundle, clock: Clock) -> None:
-    step, device, name = contents["step"], contents["device"], bundle.driver.name
-    data = bundle.draw(clock.device, spread=0.02)
-    [time] = clock.time([bind(bundle, data, clock)])
-    outputs = [index for index, buffer in enumerate(bundle.buffers) if buffer["kind"] == "output"]
-    if not all(bundle.view(data, index).isfinite().all() for index in outputs):
-        raise BenchError(f"a decode step of {step['model']} gives numbers that are not finite")
-    print(f"  decode step of {step['model']}, with random weights: {time:.0f} us")
-    # An H100 and an H200 have one arch, but not one bound.
-    if all(word in name.lower() for word in device.split("-") if any(map(str.isdigit, word))):
-        judge(f"its bound on {device}, {step['bound_us']:.0f} us", step["bound_us"] / time, 0.8)
-    else:
-        print(f"    not judged: the bound is that of {device}, but this is {name}")
-
-
-def run(contents: Json, folder: Path, driver: Driver, clock: Clock) -> None:
-    torch.manual_seed(0)
-    bandwidth = measure_bandwidth(clock)
-    print(f"  copy: {bandwidth / 1e3:.0f} GB/s")
-    for timing in contents["timings"]:
-        time_op(timing, Bundle(folder / timing["name"], driver), clock, bandwidth)
-    time_step(contents, Bundle(folder / "step", driver), clock)
+def time_copy(clock: Clock) -> Result:
+    source = torch.rand(CACHE_MULTIPLE * clock.cache_bytes, device=clock.device)
+    call = partial(torch.empty_like(source).copy_, source)
+    call()
+    [time] = clock.time([clock.record([call] * 4)])
+    return Result(Status.OK, us=time, bytes=2 * source.nbytes)

@@ -13,13 +13,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, SCRATCH, TINY, checkpoint
+from harness import EXAMPLES, ROOT, SCRATCH, TINY, checkpoint
 from mock_cuda import drive, script
 
 sys.path.insert(0, str(ROOT / "bench"))
-from gpu_bench import kit, probes, workloads
+from gpu_bench import kit, probes
+from gpu_bench import timed_workloads as timed
 
 ORACLE = ["env", "CUDA_VISIBLE_DEVICES=", os.environ["RLX_ORACLE"]]
+CONFIG = TINY | {"num_hidden_layers": 1, "vocab_size": 64, "head_dim": 64, "rms_norm_eps": 1e-5}
 
 
 def test_every_modelled_intrinsic_has_a_probe():
@@ -30,10 +32,36 @@ def test_every_modelled_intrinsic_has_a_probe():
     assert modelled == probed
 
 
+def test_each_aim_is_set_where_it_belongs():
+    listed = timed.list_timings(EXAMPLES / "llama-3.1-8b")
+    aims = {own.name: [(aim["share"], *aim["peers"]) for aim in own.settings.get("aims", [])] for own in listed}
+    assert len(aims) == len(listed)
+    assert aims["step_bf16_1"] == aims["step_bf16_16"] == [(0.9, "a copy"), (1, "PyTorch's libraries")]
+    assert aims["step_int4_1"] == [(2.3, "step_bf16_1")]
+    assert aims["gemm_bf16_1x4096x4096"] == aims["gemm_nvfp4_128x14336x4096"] == [(1, "cuBLAS")]
+    assert aims["gemm_bf16_4096x4096x6144"] == [(0.95, "cuBLAS")]
+    assert aims["gemm_fp8xfp8_block_4096x4096x28672"] == [(0.95, "torch._scaled_mm")]
+    assert aims["attention_decode_16x4096"] == [(1, "cuDNN", "FlashAttention-2")]
+    assert aims["attention_prefill_4096"] == [(0.9, "cuDNN")]
+
+
+def list_timings():
+    """One of each kind, and of each rival."""
+    steps = [timed.time_step(checkpoint(CONFIG), name, 1, context=32) for name in ("bf16", "int4")]
+    return [
+        *steps,
+        timed.time_decode(CONFIG, 2, 32),
+        timed.time_prefill(CONFIG, 32),
+        *[timed.time_linear(name, 2, 256, 128) for name in ("bf16", "int4", "fp8xfp8_tensor")],
+        timed.time_experts("bf16", 3, (4, 2, 128, 64)),
+        timed.add_compiler(steps[0]),
+    ]
+
+
 @pytest.fixture(scope="module")
 def prepared():
     folder = Path(SCRATCH.name) / "a kit"
-    kit.prepare(folder, "h100-sxm", workloads.list_timings(width=512, context=32), checkpoint(TINY))
+    kit.prepare(folder, "h100-sxm", list_timings(), keeps_ir=True)
     for bundle in folder.rglob("bundle.json"):
         script(bundle.parent, emulated=True)
     for ptx in folder.glob("probes/*.ptx"):
@@ -48,65 +76,85 @@ def read_contents(folder):
     return json.loads((folder / "kit.json").read_text())
 
 
-def run_kit(folder, **variables):
-    # PyTorch comes first, since it may need a newer C++ library than the mock would load.
-    program = f"import runpy, sys, torch; sys.path[0] = '{folder}'; runpy.run_path('{folder}/gpu')"
-    return drive(*ORACLE, "-c", program, **variables)
+def read_results(folder):
+    return {own["name"]: own for own in map(json.loads, (folder / "results.jsonl").read_text().splitlines())}
 
 
 def test_every_check_passes_and_nothing_is_timed_without_a_gpu(prepared):
-    count = len(probes.PROBES) + len(read_contents(prepared)["checks"])
-    done = run_kit(prepared)
+    contents = read_contents(prepared)
+    count, timings = len(probes.PROBES) + len(contents["checks"]), len(contents["timings"]) + 1
+    done = drive(*ORACLE, prepared / "gpu")
     assert f"{count} of {count} passed" in done.stdout, (done.stdout, done.stderr)
-    assert done.returncode == 1 and done.stdout.endswith("Nothing is timed, since PyTorch finds no GPU.\n")
+    assert done.returncode == 1 and done.stdout.endswith(f"{timings} did not run, since PyTorch finds no GPU.\n")
     assert " us" not in done.stdout
 
 
-# The aims, by a clock that runs each rival once and then says 8 us for the first and 6 for the second.
-TIMED = """
-import json, pathlib, sys
-sys.path.insert(0, sys.argv[1])
-from gpu_bench import driver, timings
-gpu, kit = driver.Driver(), pathlib.Path(sys.path[0])
-class Scripted:
-    device, cache_bytes, get_stream = "cpu", 100000, lambda self: 0
-    def time(self, *rivals):
-        for jobs in rivals:
-            jobs[-1]()
-        gpu.synchronize()
-        return [8, 6][: len(rivals)]
-timings.run(json.loads((kit / "kit.json").read_text()), kit / "timings", gpu, Scripted())
-"""
-
-
-def test_timings_are_held_against_their_aims(prepared):
-    contents = read_contents(prepared)
-    done = drive(*ORACLE, "-c", TIMED, prepared, unified=1, name="NVIDIA H100")
-    assert done.returncode == 0, done.stderr
-    for words in [
-        "copy: 400 GB/s",
-        "75.0% of the speed of cuBLAS; the aim of 100% is MISSED",
-        "75.0% of the speed of cuBLAS; the aim of 60% is met",
-        "75.0% of the speed of PyTorch's attention; the aim of 100% is MISSED",
-        f"{100 * 2 * (512 * 512 + 2 * 512) / 8 / 400e3:.1f}% of the bandwidth of a copy; the aim of 90% is MISSED",
-        f"{100 * contents['step']['bound_us'] / 8:.1f}% of its bound on h100-sxm",
-    ]:
-        assert words in done.stdout, (words, done.stdout)
-
-
-def test_wrong_intrinsic_and_wrong_kernel_are_found(prepared, tmp_path):
-    folder, contents = shutil.copytree(prepared, tmp_path / "a kit"), read_contents(prepared)
+@pytest.fixture(scope="module")
+def spoiled(prepared):
+    """A run of all timings, in a kit with a wrong probe, two wrong kernels and one that does not load."""
+    folder = shutil.copytree(prepared, Path(SCRATCH.name) / "spoiled")
     shuffle = folder / "probes/shuffle.ll"
     shuffle.write_text(shuffle.read_text().replace("i32 21", "i32 20"))
     # The script of the probe names its module by an absolute path.
     ptx = shuffle.with_suffix(".ptx")
     ptx.write_text(ptx.read_text().replace(str(prepared), str(folder)))
     script(folder / "checks/gemv_bf16")
-    (folder / "kit.json").write_text(json.dumps(contents | {"checks": contents["checks"][:2]}))
-    done = run_kit(folder)
-    assert re.findall(r"(\w+) +WRONG", done.stdout) == ["shuffle", "gemv_bf16"] and done.returncode == 1, done.stdout
+    script(shutil.copytree(folder / "timings/gemm_bf16_2x256x128", folder / "timings/gemm_wrong"))
+    next(shutil.copytree(folder / "checks/silu", folder / "timings/gemm_broken").glob("*.ptx")).write_text("")
+    contents = read_contents(prepared)
+    contents["timings"].insert(0, {"name": "gemm_wrong", "kind": "linear"})
+    contents["timings"].append({"name": "gemm_broken", "kind": "linear"})
+    (folder / "kit.json").write_text(json.dumps(contents))
+    only = [f"--only={name}" for name in ["shuffle", "gemv_bf16", *(own["name"] for own in contents["timings"])]]
+    done = drive(*ORACLE, ROOT / "test/utils/scripted_kit.py", folder, *only, unified=1)
+    return done, read_results(folder)
+
+
+def test_what_is_wrong_is_found_and_costs_no_other_result(spoiled):
+    done, results = spoiled
+    assert done.returncode == 1, (done.stdout, done.stderr)
+    assert done.stdout.endswith("WRONG: shuffle, gemv_bf16, gemm_wrong\nFAILED: gemm_broken\n"), done.stdout
+    assert "CUDA_ERROR_INVALID_PTX ptxas fatal" in results["gemm_broken"]["detail"]
+    assert [name for name, own in results.items() if own["us"]] == ["copy", *(own.name for own in list_timings())]
+
+
+def test_every_rival_that_a_cpu_has_gives_the_right_result(spoiled):
+    flash, scaled = "FlashAttention-2", "torch._scaled_mm"
+    assert {name: list(own["rivals"]) for name, own in spoiled[1].items() if own["rivals"]} == {
+        "step_bf16_1": [f"PyTorch's libraries with {flash}"],
+        "step_int4_1": [f"PyTorch's libraries with {flash}"],
+        "attention_decode_2x32": [flash],
+        "attention_prefill_32": [flash],
+        "gemm_bf16_2x256x128": ["cuBLAS"],
+        "gemm_int4_2x256x128": ["cuBLAS in bf16", "tinygemm"],
+        "gemm_fp8xfp8_tensor_2x256x128": ["cuBLAS in bf16", scaled, f"{scaled} with fast accumulation"],
+        "experts_bf16_3x128x64": ["torch._grouped_mm in bf16"],
+        "step_bf16_1_compiled": ["torch.compile"],
+    }, spoiled[0].stdout
+    assert "cuDNN is not timed: " in spoiled[0].stdout
+
+
+def test_timings_are_held_against_their_aims(spoiled):
+    done, results = spoiled
+    # Once each, the step reads the 64 rows of its head and a layer's matrices, and little else.
+    weights = 2 * 256 * (64 + 2 * 256 + 2 * 128 + 3 * 512)
+    assert weights < results["step_bf16_1"]["bytes"] < 1.1 * weights
+    for words in [
+        "copy: 8.00 us (400 GB/s)",
+        f"{results['step_bf16_1']['bytes'] / 8 / 400e3:.1%} of the bandwidth of a copy; the aim of 90% is MISSED",
+        "75.0% of the speed of PyTorch's libraries with FlashAttention-2; the aim of 100% is MISSED",
+        "100.0% of the speed of step_bf16_1; the aim of 230% is MISSED",
+        "75.0% of the speed of cuBLAS in bf16; the aim of 100% is MISSED",
+        "Of 7 aims, 0 are met, 7 missed and 0 not judged.",
+    ]:
+        assert words in done.stdout, (words, done.stdout)
 
 
 def test_failure_of_the_driver_is_one_line(prepared):
-    done = run_kit(prepared, fail="cuInit")
+    done = drive(*ORACLE, prepared / "gpu", fail="cuInit")
     assert (done.returncode, done.stderr) == (1, "gpu: error: cuInit failed with CUDA_ERROR_UNKNOWN\n")
+
+
+def test_name_that_selects_nothing_is_one_line(prepared):
+    done = drive(*ORACLE, prepared / "gpu", "--only=gmem")
+    assert (done.returncode, done.stderr) == (1, "gpu: error: nothing in the kit has a name that holds gmem\n")
