@@ -75,7 +75,7 @@ static Error readAttributes(const Function &kernel, rlx::KernelCode &code) {
                                                         "rlx.tensor_map");
     code.tensorMaps.emplace_back();
     if (map.isValid())
-      if (Error error = rlx::TensorMap::parse(map.getValueAsString())
+      if (Error error = rlx::EmulatedMap::parse(map.getValueAsString())
                             .moveInto(code.tensorMaps.back()))
         return error;
   }

@@ -300,6 +300,7 @@ Values WarpgroupKernel::takeTile(const Work &work, Scalar tile,
   Scalars scores = takeScores(work, tile, products, positions);
   Scalars kept = weigh(scores, rows);
   scores = b.getElements(pinAll(b, scores));
+  kept = b.getElements(pinAll(b, kept));
   // This returns at once. Without its loop here, ptxas would lift the next wait
   // above the softmax.
   values.pipeline.await(turn - 1);

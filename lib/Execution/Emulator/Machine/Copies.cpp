@@ -85,13 +85,13 @@ static void arriveAfterCopies(Thread &thread) {
 // TMA
 //===----------------------------------------------------------------------===//
 
-Expected<TensorMap> TensorMap::parse(StringRef attribute) {
+Expected<EmulatedMap> EmulatedMap::parse(StringRef attribute) {
   auto refuse = [&](const Twine &cause) {
     return llvm::createStringError("tensor map \"" + attribute +
                                    "\": " + cause);
   };
   auto fields = llvm::to_vector(llvm::split(attribute, ','));
-  TensorMap map;
+  EmulatedMap map;
   if (fields.size() != 5 || !llvm::to_integer(fields[0], map.elementBytes) ||
       !llvm::to_integer(fields[1], map.columns) ||
       !llvm::to_integer(fields[2], map.boxRows) ||
@@ -116,7 +116,7 @@ Expected<TensorMap> TensorMap::parse(StringRef attribute) {
   return map;
 }
 
-static const TensorMap &getMap(const Machine &machine, const Box &box) {
+static const EmulatedMap &getMap(const Machine &machine, const Box &box) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `startBox` checks it.
   return *machine.code.tensorMaps[box.argument];
 }
@@ -124,7 +124,7 @@ static const TensorMap &getMap(const Machine &machine, const Box &box) {
 /// Visits the part of each row that is in bounds, with its offset in the box.
 template <typename Visit>
 static void forEachRow(const Machine &machine, const Box &box, Visit visit) {
-  const TensorMap &map = getMap(machine, box);
+  const EmulatedMap &map = getMap(machine, box);
   MutableArrayRef<char> matrix = machine.launch.arguments[box.argument];
   auto pitch = static_cast<int64_t>(map.getRowBytes());
   int64_t left = box.column * map.elementBytes;
@@ -176,7 +176,7 @@ static SharedPlace findBox(Thread &thread, uint64_t address, const Box &box,
 
 static void landLoad(const Machine &machine, const Box &box,
                      SharedMemory &shared, Mbarrier &barrier) {
-  const TensorMap &map = getMap(machine, box);
+  const EmulatedMap &map = getMap(machine, box);
   std::memset(shared.at(box.sharedOffset), 0, map.getBoxBytes());
   forEachRow(machine, box, [&](ArrayRef<char> row, int64_t offset) {
     for (size_t at = 0; at < row.size(); at += chunkBytes)
@@ -246,7 +246,7 @@ static void startStore(Thread &thread) {
 }
 
 static void readStore(const Thread &thread, CopyQueues::BulkStore &store) {
-  const TensorMap &map = getMap(*thread.machine, store.box);
+  const EmulatedMap &map = getMap(*thread.machine, store.box);
   SharedMemory &shared = thread.block->shared;
   uint32_t offset = store.box.sharedOffset;
   store.bytes.resize(map.getBoxBytes());

@@ -62,9 +62,9 @@ struct EmulatedSite {
 };
 
 /// A row-major matrix, and the box of it that one TMA instruction copies.
-struct TensorMap {
+struct EmulatedMap {
   /// Reads an `rlx.tensor_map` attribute, within the driver's limits.
-  static Expected<TensorMap> parse(StringRef attribute);
+  static Expected<EmulatedMap> parse(StringRef attribute);
   uint64_t getRowBytes() const { return columns * elementBytes; }
   uint32_t getBoxRowBytes() const { return boxColumns * elementBytes; }
   uint32_t getBoxBytes() const { return boxRows * getBoxRowBytes(); }
@@ -81,7 +81,7 @@ struct KernelCode {
   void (*resume)(void *coroutine) = nullptr;
   std::vector<EmulatedSite> sites;
   /// For each argument.
-  std::vector<std::optional<TensorMap>> tensorMaps;
+  std::vector<std::optional<EmulatedMap>> tensorMaps;
   uint32_t warpSize = 0;
   uint32_t sharedBytes = 0;
   uint32_t clusterBlocks = 1;
