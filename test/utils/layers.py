@@ -2,6 +2,8 @@
 
 import re
 
+FEATURES = "window = 21, softcap = 1.5, scale = 0.5"
+
 
 def function(arguments, *lines):
     """`arguments` maps names to types. A line is `results = op operands {attributes} -> types`, to which this adds
@@ -65,14 +67,16 @@ def experts(count, top_k, k, n, element="f32", weight=None, activation=None):
     )
 
 
-def projections(k, heads, kv_heads, dim, element="f32", normed=False, rope=""):
+def projections(k, heads, kv_heads, dim, element="f32", normed=False, rope="", parameters=False):
     """From the residual to the cache."""
     q, kv = rows(heads * dim, element), rows(kv_heads * dim, element)
     weights = {name: f"tensor<{n * dim}x{k}x{element}>" for name, n in dict(wq=heads, wk=kv_heads, wv=kv_heads).items()}
+    named = [f'%{name} = rlx.param "{name}" -> ' + re.sub(r"tensor<(.*)x", r"!rlx.weight<\1, ", kind) for name, kind in weights.items()]
     return function(
         {"x": rows(k, element), "r": rows(k, element), "g": vector(k), "gh": vector(dim), "bias": vector(heads * dim)}
-        | weights
+        | ({} if parameters else weights)
         | {"kv": cache(kv_heads, dim, element), "b": "!rlx.batch"},
+        *named * parameters,
         "%out0 = rlx.add %x, %r",
         "%h = rlx.norm rms %out0, %g {epsilon = 1.0e-5}",
         f"%q = rlx.linear %h, %wq bias %bias -> {q}",
@@ -81,4 +85,16 @@ def projections(k, heads, kv_heads, dim, element="f32", normed=False, rope=""):
         *[f"%{x}n = rlx.norm rms %{x}, %gh {{epsilon = 1.0e-5, group = {dim}}}" for x in "qk" if normed],
         f"%out1, %kr = rlx.rope %q{'n' * normed}, %k{'n' * normed} at %b {{head_dim = {dim}, theta = 100.0 {rope}}}",
         "%out2 = rlx.cache_write %kv, %kr, %v, %b",
+    )
+
+
+def gated(k, n, weight="bf16"):
+    """A norm, the gate and up projections, and their activation."""
+    return function(
+        {"x": rows(k, "bf16"), "g": vector(k)},
+        *[f'%{name} = rlx.param "{name}" -> !rlx.weight<{n}x{k}, {weight}>' for name in ("gate", "up")],
+        "%h = rlx.norm rms %x, %g {epsilon = 1.0e-5}",
+        f"%a = rlx.linear %h, %gate -> {rows(n, 'bf16')}",
+        f"%u = rlx.linear %h, %up -> {rows(n, 'bf16')}",
+        "%out = rlx.activation silu %a times %u",
     )

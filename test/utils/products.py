@@ -47,6 +47,13 @@ def emulate(device, functions, *options, tolerance=1e-5):
     return [function["launches"] for function in results]
 
 
+def check_variant(device, variant, functions, *options, tolerance=1e-5):
+    """As `emulate`, for functions that have only this variant. Returns how many launches each took."""
+    launches = emulate(device, functions, f"--variant={variant}", *options, tolerance=tolerance)
+    assert {launch["variant"] for own in launches for launch in own} == {variant}
+    return [len(own) for own in launches]
+
+
 def compile_bundle(device, function, options=""):
     """`function` may also be the path of a model."""
     model = function if isinstance(function, Path) else module(function)
@@ -56,6 +63,14 @@ def compile_bundle(device, function, options=""):
     return folder, validate(json.loads((folder / "bundle.json").read_text()))
 
 
+# Weights and quantized activations are rounded to 16 bits on their way to a matrix unit.
+ROUNDED = 1e-2
+# A weight and an activation, with scales for the tensor, for channels and for blocks.
+SCALED_FP8 = [
+    ("fp8<tensor>", "fp8<tensor>"),
+    ("fp8<channel>", "fp8<token>"),
+    ("fp8<block = 128x128>", "fp8<group = 128>"),
+]
 QUANTIZED = [
     "fp8<tensor>",
     "fp8<channel>",

@@ -3,21 +3,16 @@
 import os
 
 import pytest
-from products import QUANTIZED, TILES, emulate, linear, matmul
+from products import QUANTIZED, ROUNDED, TILES, check_variant, linear, matmul
 
 DEVICE = os.environ["RLX_ARCH"]
 IS_METAL = DEVICE.startswith("metal")
-# Weights and quantized activations are rounded to 16 bits on their way to a matrix unit.
-ROUNDED = 1e-2
 SMALL = "matmul_mma:64x64x32_w2x2_s2" if IS_METAL else "matmul_mma:64x64x32_w2x2_s4"
 ALIGNED, RAGGED, ONE_ROW = matmul(128, 64, 128), matmul(67, 37, 45, start=0.0), linear(1, 50, 21, "f32", "f32")
 
 
 def check(variant, functions, *options, tolerance=1e-5):
-    """Returns how many launches each took."""
-    launches = emulate(DEVICE, functions, f"--variant={variant}", *options, tolerance=tolerance)
-    assert {launch["variant"] for own in launches for launch in own} == {variant}
-    return [len(own) for own in launches]
+    return check_variant(DEVICE, variant, functions, *options, tolerance=tolerance)
 
 
 def test_gemv_of_each_quantized_format():

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from cases import named
-from layers import attention, cache, experts, function, projections, rows, vector
+from layers import FEATURES, attention, cache, experts, function, projections, rows, vector
 from products import emulate
 
 ARCH = os.environ["RLX_ARCH"]
@@ -106,7 +106,6 @@ def test_rope_at_a_far_position():
 
 
 # Attention, with each feature in each variant.
-FEATURES = "window = 21, softcap = 1.5, scale = 0.5"
 PLAIN = [
     attention(8, 2, 32),
     attention(6, 3, 80, value_dim=48, options=FEATURES, sinks=True),
