@@ -12,6 +12,7 @@
 #include "llvm/Support/Process.h"
 
 #include <cerrno>
+#include <set>
 #include <sys/file.h>
 
 using namespace rlx;
@@ -66,6 +67,40 @@ TuningCache rlx::loadCache(StringRef path, Backend backend) {
     log << path << ":" << skip.line << ": skipped line " << skip.line << ": "
         << skip.reason << "\n";
   return cache;
+}
+
+static constexpr std::initializer_list<StringRef> builtinTables = {
+#include "BuiltinTables.inc"
+};
+
+/// In the order of their names. A folder that cannot be read has none.
+static std::set<std::string> listTables(StringRef folder) {
+  std::set<std::string> paths;
+  std::error_code code;
+  for (fs::directory_iterator entry(expandHome(folder), code), end;
+       !code && entry != end; entry.increment(code))
+    if (llvm::sys::path::extension(entry->path()) == ".tsv")
+      paths.insert(entry->path());
+  return paths;
+}
+
+TuningCache rlx::loadShippedTables(Backend backend) {
+  TuningCache all;
+  auto add = [&](const TuningCache &table) {
+    for (const auto &[key, row] : table.rows)
+      all.rows.insert_or_assign(key, row);
+  };
+  for (StringRef text : builtinTables)
+    add(llvm::expectedToOptional(TuningCache::parse(text))
+            .value_or(TuningCache()));
+  // As in any search path, the first folder wins.
+  std::string variable = getVariable("RLX_TUNING_PATH");
+  SmallVector<StringRef> folders;
+  StringRef(variable).split(folders, ':', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+  for (StringRef folder : llvm::reverse(folders))
+    for (const std::string &path : listTables(folder))
+      add(loadCache(path, backend));
+  return all;
 }
 
 Error rlx::saveCache(StringRef path,

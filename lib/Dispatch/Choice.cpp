@@ -24,7 +24,8 @@ bool Workload::isF32() const {
 std::string Workload::getOpToken() const {
   if (kind == Kind::Attention)
     return "attention";
-  return isF32() ? "matmul" : "matmul_" + activation.str() + "_" + weight.str();
+  std::string op = isExpert ? "experts" : "matmul";
+  return isF32() ? op : op + "_" + activation.str() + "_" + weight.str();
 }
 
 std::optional<Workload::Kind> rlx::parseOpToken(StringRef token) {
@@ -33,8 +34,10 @@ std::optional<Workload::Kind> rlx::parseOpToken(StringRef token) {
   auto isFormat = [](StringRef text) {
     return !llvm::errorToBool(NumberFormat::parse(text).takeError());
   };
-  if (token == "matmul" ||
-      (token.consume_front("matmul_") && isFormat(token.split('_').first) &&
+  if (!token.consume_front("matmul") && !token.consume_front("experts"))
+    return std::nullopt;
+  if (token.empty() ||
+      (token.consume_front("_") && isFormat(token.split('_').first) &&
        isFormat(token.split('_').second)))
     return Workload::Kind::Matmul;
   return std::nullopt;

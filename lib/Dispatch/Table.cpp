@@ -19,15 +19,22 @@ static bool isMeantFor(const Choice &pin, const Workload &workload) {
          (workload.isF32() || &getRules(pin) != &getSgemmRules());
 }
 
+CascadeOptions DispatchTable::getOptions(const Workload &workload) const {
+  CascadeOptions own = options;
+  // A library's GEMM cannot gather the tokens of an expert.
+  own.allowsLibraryCalls &= !workload.isExpert;
+  return own;
+}
+
 Decision DispatchTable::decide(const Workload &workload) const {
-  Decision fallback{getDefaultChoice(workload, target, options),
-                    Origin::Default};
+  CascadeOptions own = getOptions(workload);
+  Decision fallback{getDefaultChoice(workload, target, own), Origin::Default};
   LLVM_DEBUG(llvm::dbgs() << workload.getOpToken() << " in bucket "
                           << stringify(workload.getBucket()) << " defaults to "
                           << fallback.choice.str() << '\n');
   auto accepts = [&](const Choice &choice) {
     std::string obstacle =
-        findObstacle(choice, workload, target, options.allowsLibraryCalls);
+        findObstacle(choice, workload, target, own.allowsLibraryCalls);
     LLVM_DEBUG(llvm::dbgs()
                << "  " << choice.str() << ' '
                << (obstacle.empty() ? "is taken" : obstacle) << '\n');
@@ -39,15 +46,18 @@ Decision DispatchTable::decide(const Workload &workload) const {
   for (const Choice &pin : pins)
     if (isMeantFor(pin, workload) && accepts(pin))
       return {pin, Origin::Pin};
-  // Whoever pins a variant does not want the cache's either.
+  // Whoever pins a variant does not want a tuned one either.
   fallback.refusesPin = !fallback.refusal.empty();
   if (fallback.refusesPin)
     return fallback;
 
-  for (StringRef arch : {target.chip, target.arch}) {
-    auto row = cache.rows.find(TuningKey::get(arch, workload));
-    if (row != cache.rows.end() && accepts(row->second.choice))
-      return {row->second.choice, Origin::Cache, row->second.speedup};
+  for (auto [tuned, origin] : {std::pair(&cache, Origin::Cache),
+                               std::pair(&shipped, Origin::Shipped)}) {
+    for (StringRef arch : {target.chip, target.arch}) {
+      auto row = tuned->rows.find(TuningKey::get(arch, workload));
+      if (row != tuned->rows.end() && accepts(row->second.choice))
+        return {row->second.choice, origin, row->second.speedup};
+    }
   }
   return fallback;
 }

@@ -14,6 +14,10 @@ std::string findCachePath(Backend backend);
 /// Never fails: what cannot be read is left out, and `RLX_VERBOSE` says why.
 TuningCache loadCache(StringRef path, Backend backend);
 
+/// The tables of data/tuning, and then those in the folders of
+/// `RLX_TUNING_PATH`, as one. Never fails either.
+TuningCache loadShippedTables(Backend backend);
+
 /// Adds `rows` to what the file holds by then. Other writers wait, and a reader
 /// sees the old file or the new.
 Error saveCache(StringRef path, const std::map<TuningKey, TuningRow> &rows);

@@ -26,8 +26,11 @@ struct Workload {
   NumberFormat activation, weight;
   /// The head sizes of keys and values. The tuning cache is not keyed by them.
   std::array<int64_t, 2> headDims{};
+  /// Whether it is one expert of a grouped GEMM, and m its share of the tokens.
+  bool isExpert = false;
 
-  /// `matmul` for f32, and otherwise such as `matmul_bf16_int4/g128`.
+  /// `matmul` for f32, and otherwise such as `matmul_bf16_int4/g128`. That of
+  /// an expert starts with `experts` instead.
   std::string getOpToken() const;
   Bucket getBucket() const;
   bool isF32() const;

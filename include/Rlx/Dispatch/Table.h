@@ -29,9 +29,9 @@ StringRef stringify(Origin origin);
 struct Decision {
   Choice choice;
   Origin origin;
-  /// Set for a choice from the tuning cache.
+  /// Set for a choice from the tuning cache or a shipped table.
   std::optional<float> speedup;
-  /// A pinned or cached choice that could not be taken, and why.
+  /// A pinned or tuned choice that could not be taken, and why.
   std::string refusal;
   bool refusesPin = false;
 };
@@ -43,8 +43,12 @@ struct DispatchTable {
   TuningCache cache;
   /// A workload takes the first that can run it.
   std::vector<Choice> pins;
+  /// Asked after `cache`.
+  TuningCache shipped;
 
   Decision decide(const Workload &workload) const;
+  /// `options`, less what this workload cannot use.
+  CascadeOptions getOptions(const Workload &workload) const;
 };
 
 } // namespace rlx

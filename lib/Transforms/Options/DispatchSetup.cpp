@@ -50,6 +50,7 @@ Expected<DispatchTable> rlx::setUpDispatch(const Device &device,
   if (path.empty() && options.readsUsersCache)
     path = findCachePath(table.target.backend);
   table.cache = loadCache(path, table.target.backend);
+  table.shipped = loadShippedTables(table.target.backend);
   return table;
 }
 
