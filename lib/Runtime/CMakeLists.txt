@@ -8,9 +8,12 @@ add_rlx_layer(Runtime NO_MLIR
   Cuda/Cuda.cpp
   Cuda/CudaDriver.cpp
   Tuning/CandidateRunner.cpp
+  Tuning/ChildProcess.cpp
   Tuning/DeviceTimings.cpp
+  Tuning/GuardedTimings.cpp
   Tuning/ImportedTimings.cpp
   Tuning/Measurements.cpp
+  Tuning/ResultError.cpp
   Tuning/SampleData.cpp
   Tuning/Tuner.cpp
   Tuning/TuningPlan.cpp

@@ -186,9 +186,9 @@ def test_other_device_with_the_same_chip_gives_no_evidence():
 @pytest.mark.parametrize(
     "call", ["cuEventRecord", "cuEventSynchronize", "cuEventElapsedTime", "cuGraphLaunch", "cuMemAlloc_v2"]
 )
-def test_failure_of_the_driver_is_reported(default, call):
+def test_failure_of_the_driver_is_reported(call):
     done = tune(WINNING, status=1, fail=call)
-    assert f"{default} on 1x256x512: " in done.stderr and f"{call.removesuffix('_v2')} failed" in done.stderr
+    assert " on 1x256x512: " in done.stderr and f"{call.removesuffix('_v2')} failed" in done.stderr
     assert rows(done.cache) == []
 
 

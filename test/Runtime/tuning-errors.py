@@ -71,9 +71,9 @@ def test_cache_below_a_file_cannot_be_saved(folder):
 CANDIDATES = {
     "flat-grid": ("launches.0.grid", [1], "launches[0].grid: expected three integers"),
     "ragged-sequences": ("sequences", 2, "sequences: expected a divisor of 'rows'"),
-    "no-result": ("results", [], "a candidate must have one result, an output"),
+    "no-result": ("results", [], "a candidate must have a result"),
     "larger-input": ("buffers.0.bytes", 8192, "the candidates differ in the size of arg0"),
-    "integer-result": ("buffers.2.type", "i32", "cannot compare results of type i32"),
+    "unknown-result": ("buffers.2.type", "f128", "cannot compare results of type f128"),
     "integer-input": (
         "buffers.0",
         {"name": "ids", "kind": "input", "type": "i32", "shape": [1], "bytes": 4},

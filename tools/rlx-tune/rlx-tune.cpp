@@ -38,6 +38,20 @@ struct Options {
       cl::desc(
           "Choose variants from the timings in this file, without using a GPU"),
       cl::cat(category)};
+  cl::opt<std::string> ship{"ship", cl::value_desc("file"),
+                            cl::desc("Also merge the winners into this shipped "
+                                     "table, such as data/tuning/cuda.tsv"),
+                            cl::cat(category)};
+  cl::opt<std::string> hardware{
+      "hardware", cl::value_desc("text"),
+      cl::desc("The card and the driver that --ship names as the source "
+               "(default: those in use)"),
+      cl::cat(category)};
+  cl::opt<unsigned> timeLimit{"time-limit", cl::value_desc("ms"),
+                              cl::init(60000),
+                              cl::desc("Give up on a variant that keeps the "
+                                       "GPU busy for longer (default: 60000)"),
+                              cl::cat(category)};
 };
 } // namespace
 
@@ -60,15 +74,20 @@ static void printVerdict(llvm::raw_ostream &os, const TuningPlan::Case &tuned,
   };
   const TuningPlan::Shape &shape = tuned.shapes.front();
   os << tuned.op << ' ' << stringify(tuned.bucket) << ": "
-     << llvm::join(shape.sites, ", ") << '\n';
+     << llvm::join(shape.sites, ", ");
+  if (!shape.fusedOps.empty())
+    os << " (fused: " << llvm::join(shape.fusedOps, ", ") << ')';
+  os << '\n';
   for (const Verdict::Time &time : verdict.ranking)
     print(time, time.variant == shape.defaultVariant ? "  default" : "");
   for (const Verdict::Time &time : verdict.kept)
     if (time.shape != &shape)
       print(time, "  " + llvm::join(time.shape->sites, ", "));
   for (const Verdict::Fault &fault : verdict.faults)
-    os << formatv("  {0,-20} {1,-38} wrong output, by {2:E1}\n",
-                  fault.shape->name, fault.variant, fault.error);
+    os << formatv("  {0,-20} {1,-38} ", fault.shape->name, fault.variant)
+       << (fault.cause.empty()
+               ? formatv("wrong output, by {0:E1}\n", fault.error).str()
+               : "failed\n");
   os << "  " << stringify(verdict.outcome);
   if (verdict.challenger)
     os << ' ' << verdict.challenger->variant;
@@ -78,7 +97,7 @@ static void printVerdict(llvm::raw_ostream &os, const TuningPlan::Case &tuned,
 /// Completes the paths, and fails now if a long run could not be kept.
 static Error chooseOutputs(Options &options, const TuningPlan &plan) {
   for (cl::opt<std::string> *path :
-       {&options.cache, &options.evidence, &options.timings})
+       {&options.cache, &options.evidence, &options.timings, &options.ship})
     *path = expandHome(*path);
   if (options.cache.empty())
     options.cache = findCachePath(plan.backend);
@@ -88,7 +107,24 @@ static Error chooseOutputs(Options &options, const TuningPlan &plan) {
     return Error::success();
   if (options.cache.empty())
     return llvm::createStringError("there is no home folder; give --cache");
+  if (!options.ship.empty())
+    if (Error error = checkWritable(options.ship))
+      return error;
   return checkWritable(options.evidence);
+}
+
+/// Fails if there are any.
+static Error countFaults(ArrayRef<Verdict::Fault> faults) {
+  size_t wrong = llvm::count_if(
+      faults, [](const Verdict::Fault &fault) { return fault.cause.empty(); });
+  SmallVector<std::string> counts;
+  if (wrong)
+    counts.push_back(formatv("candidates with wrong output: {0}", wrong));
+  if (faults.size() > wrong)
+    counts.push_back(
+        formatv("candidates that failed: {0}", faults.size() - wrong));
+  return counts.empty() ? Error::success()
+                        : llvm::createStringError(llvm::join(counts, "; "));
 }
 
 static Error tuneAll(const Options &options, const TuningPlan &plan,
@@ -97,8 +133,14 @@ static Error tuneAll(const Options &options, const TuningPlan &plan,
   if (!mismatch.empty())
     llvm::WithColor::warning(llvm::errs(), "rlx-tune")
         << mismatch << ", so there is no roofline and no evidence\n";
+  std::string hardware = options.hardware.empty() ? timings.describeHardware()
+                                                  : options.hardware.getValue();
+  if (!options.ship.empty() && StringRef(hardware).trim().empty())
+    return llvm::createStringError("a shipped table names its source; give the "
+                                   "card and the driver as --hardware");
   std::vector<Measurement> measurements;
-  size_t faults = 0, doubts = 0;
+  std::vector<Verdict::Fault> faults;
+  size_t doubts = 0;
   for (auto [index, tuned] : llvm::enumerate(plan.cases)) {
     Expected<Verdict> verdict = tune(
         tuned, timings, [&](const TuningPlan::Shape &shape, StringRef variant) {
@@ -110,18 +152,27 @@ static Error tuneAll(const Options &options, const TuningPlan &plan,
       return verdict.takeError();
     printVerdict(llvm::outs(), tuned, *verdict, mismatch.empty());
     llvm::outs().flush();
-    faults += verdict->faults.size();
+    for (const Verdict::Fault &fault : verdict->faults)
+      if (!fault.cause.empty())
+        llvm::WithColor::warning(llvm::errs(), "rlx-tune")
+            << fault.variant << " on " << fault.shape->name << ": "
+            << fault.cause << '\n';
+    llvm::append_range(faults, verdict->faults);
     doubts += !verdict->isConclusive();
     if (options.dryRun)
       continue;
 
-    // At once, so that a later fault loses nothing.
+    // At once, so that an interrupted run loses nothing.
     Expected<std::string> replaced =
         saveVerdict(options.cache, plan, tuned, *verdict);
     if (!replaced)
       return replaced.takeError();
     if (!replaced->empty())
       llvm::outs() << "  replaces " << *replaced << " in the cache\n";
+    if (!options.ship.empty())
+      if (Error error =
+              shipVerdict(options.ship, plan, tuned, *verdict, hardware))
+        return error;
     if (mismatch.empty())
       llvm::append_range(measurements,
                          listMeasurements(plan, *verdict, timings.getSource()));
@@ -140,31 +191,28 @@ static Error tuneAll(const Options &options, const TuningPlan &plan,
                  << (measurements.empty() ? "none"
                                           : options.evidence.getValue())
                  << '\n';
-  if (faults)
-    return llvm::createStringError("candidates with wrong output: " +
-                                   Twine(faults));
-  return Error::success();
+  return countFaults(faults);
 }
 
 static Error run(Options &options) {
+  if (options.timeLimit == 0)
+    return llvm::createStringError("--time-limit must be at least 1");
   Expected<TuningPlan> plan = TuningPlan::read(options.bundle);
   if (!plan)
     return plan.takeError();
   if (Error error = chooseOutputs(options, *plan))
     return error;
-  std::unique_ptr<Accelerator> gpu;
-  if (options.timings.empty()) {
-    if (plan->backend != Backend::Cuda)
-      return inputError(options.bundle,
-                        "rlx-tune can run kernels only on NVIDIA GPUs; time "
-                        "the candidates for " +
-                            plan->arch + " elsewhere, and give --timings");
-    if (Error error = openCuda().moveInto(gpu))
-      return error;
-  }
+  bool usesGpu = options.timings.empty();
+  if (usesGpu && plan->backend != Backend::Cuda)
+    return inputError(options.bundle,
+                      "rlx-tune can run kernels only on NVIDIA GPUs; time "
+                      "the candidates for " +
+                          plan->arch + " elsewhere, and give --timings");
   Expected<std::unique_ptr<Timings>> timings =
-      gpu ? timeOnDevice(*gpu, *plan, options.bundle)
-          : importTimings(options.timings, *plan);
+      usesGpu ? timeInChildProcess(
+                    openCuda, *plan, options.bundle,
+                    std::chrono::milliseconds(options.timeLimit.getValue()))
+              : importTimings(options.timings, *plan);
   return timings ? tuneAll(options, *plan, **timings) : timings.takeError();
 }
 

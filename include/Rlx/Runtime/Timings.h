@@ -7,9 +7,31 @@
 #include "Rlx/Runtime/Accelerator.h"
 #include "Rlx/Runtime/TuningPlan.h"
 
+#include <chrono>
 #include <memory>
 
 namespace rlx {
+
+/// A variant could not be run, but the others still can be.
+class CandidateFailure : public llvm::ErrorInfo<CandidateFailure> {
+public:
+  CandidateFailure(std::string variant, std::string cause)
+      : variant(std::move(variant)), cause(std::move(cause)) {}
+
+  void log(llvm::raw_ostream &os) const override {
+    os << variant << ": " << cause;
+  }
+  std::error_code convertToErrorCode() const override {
+    return llvm::inconvertibleErrorCode();
+  }
+
+  // NOLINTNEXTLINE(readability-identifier-naming): ErrorInfo asks for it.
+  static char ID;
+  /// It may be the reference or the default, and not the one that was asked
+  /// for.
+  std::string variant;
+  std::string cause;
+};
 
 /// Answers questions about the candidates of a plan, which outlives it.
 class Timings {
@@ -25,6 +47,8 @@ public:
 
   /// For the evidence.
   virtual std::string getSource() const = 0;
+  /// The card and its driver, for a shipped table; empty if they are unknown.
+  virtual std::string describeHardware() const { return ""; }
   /// Why the plan's roofline is not that of this hardware; empty if it is.
   virtual std::string findMismatch() const = 0;
 
@@ -43,6 +67,16 @@ public:
 Expected<std::unique_ptr<Timings>> timeOnDevice(Accelerator &accelerator,
                                                 const TuningPlan &plan,
                                                 StringRef folder);
+
+using OpenAccelerator = Expected<std::unique_ptr<Accelerator>> (*)();
+
+/// As `timeOnDevice`, in a child process that opens the accelerator. A variant
+/// that faults, or keeps the device busy for longer than `limit`, gives a
+/// `CandidateFailure`, and a new child takes over. The caller must have neither
+/// threads nor an accelerator, since it is forked.
+Expected<std::unique_ptr<Timings>>
+timeInChildProcess(OpenAccelerator open, const TuningPlan &plan,
+                   StringRef folder, std::chrono::milliseconds limit);
 
 /// Reads samples that were taken elsewhere.
 Expected<std::unique_ptr<Timings>> importTimings(StringRef csvPath,

@@ -29,6 +29,8 @@ struct Verdict {
     const TuningPlan::Shape *shape;
     std::string variant;
     double error;
+    /// Why it gave no output at all; empty if its output was wrong.
+    std::string cause;
   };
 
   Outcome outcome = Outcome::Unmeasured;
@@ -38,7 +40,7 @@ struct Verdict {
   std::optional<Time> challenger;
   uint16_t holdouts = 0;
   std::string detail;
-  /// The candidates whose output was wrong.
+  /// The candidates that failed, or whose output was wrong.
   std::vector<Fault> faults;
   /// The time of the variant that now runs each shape of the model, where it
   /// was quiet.

@@ -11,7 +11,8 @@ namespace rlx {
 
 /// `tuning.json`. Its schema describes each field under its key.
 struct TuningPlan {
-  /// One op at one size, as a bundle of its own for each variant.
+  /// One op or fused region at one size, as a bundle of its own for each
+  /// variant.
   struct Shape {
     std::string name;
     /// Empty for a shape that the model does not have.
@@ -25,6 +26,12 @@ struct TuningPlan {
     std::string referenceVariant;
     /// By variant, within the bundle's folder.
     std::map<std::string, std::string, std::less<>> folders;
+    /// The ops of a fused region; empty for an op that runs alone.
+    std::vector<std::string> fusedOps;
+    /// By the name of an i32 input, the number that its values stay below.
+    std::map<std::string, int64_t, std::less<>> indexLimits;
+    /// Whether it is an op that the model runs only fused. It decides nothing.
+    bool isOnlyEvidence = false;
   };
   /// One row of the cache. The first shape is tuned, and the rest held out.
   struct Case {

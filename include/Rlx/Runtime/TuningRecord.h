@@ -15,7 +15,13 @@ Expected<std::string> saveVerdict(StringRef cachePath, const TuningPlan &plan,
                                   const TuningPlan::Case &tuned,
                                   const Verdict &verdict);
 
-/// What the verdict says of the kernels that the model will run.
+/// The same for a shipped table, which has no journal. The row names `hardware`
+/// and today's date as its source.
+Error shipVerdict(StringRef tablePath, const TuningPlan &plan,
+                  const TuningPlan::Case &tuned, const Verdict &verdict,
+                  StringRef hardware);
+
+/// What the verdict says of the model's ops, each timed alone.
 std::vector<Measurement> listMeasurements(const TuningPlan &plan,
                                           const Verdict &verdict,
                                           StringRef source);

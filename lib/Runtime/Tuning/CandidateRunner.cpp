@@ -7,54 +7,77 @@
 #include "Rlx/Runtime/LoadedBundle.h"
 #include "Rlx/Support/Error.h"
 #include "SampleData.h"
+#include "llvm/ADT/Sequence.h"
 
 #include <cmath>
 
 using namespace rlx;
 
-/// From one copy of a buffer to the next.
-static int64_t getStride(int64_t bytes) { return llvm::alignTo(bytes, 256); }
+static constexpr double mostRuns = 4096;
+
+/// How many copies of `bytes` push each other out of the cache.
+static int64_t countCopies(const Accelerator &accelerator, double bytes) {
+  double cacheBytes = accelerator.getHardware()->cacheBytes;
+  return std::clamp(std::ceil(4 * cacheBytes / std::max(bytes, 1.0)), 1.0,
+                    mostRuns);
+}
 
 CandidateRunner::CandidateRunner(Accelerator &accelerator,
-                                 const TuningPlan::Shape &shape, StringRef root)
-    : accelerator(accelerator), owned(accelerator), shape(shape), root(root) {
-  constexpr double mostRuns = 4096;
+                                 const TuningPlan::Shape &shape, StringRef root,
+                                 Watcher watcher)
+    : accelerator(accelerator), owned(accelerator), shape(shape), root(root),
+      watcher(std::move(watcher)),
+      copies(countCopies(accelerator, shape.bytes)) {
   // Device events resolve about half a microsecond.
   constexpr double shortestSampleUs = 500;
-  double cacheBytes = accelerator.getHardware()->cacheBytes;
-  copies = std::clamp(std::ceil(4 * cacheBytes / shape.bytes), 1.0, mostRuns);
   double laps = std::min(shortestSampleUs / shape.floorUs, mostRuns) / copies;
   runs = copies * std::max<int64_t>(laps, 1);
 }
 
-Expected<Span> CandidateRunner::findCopies(const Bundle &bundle, size_t index) {
+Error CandidateRunner::fill(ArrayRef<Span> spans, const Bundle &bundle,
+                            size_t index) {
   const Bundle::Buffer &buffer = bundle.buffers[index];
-  if (auto known = shared.find(buffer.name); known != shared.end()) {
-    if (known->second.bytes != buffer.bytes)
-      return llvm::createStringError("the candidates differ in the size of " +
-                                     buffer.name);
-    return known->second;
-  }
-  int64_t stride = getStride(buffer.bytes);
-  Expected<Span> all = owned.allocate(copies * stride);
-  if (!all)
-    return all;
-  Span first = shared[buffer.name] = all->slice(0, buffer.bytes);
-  if (buffer.kind == Bundle::Kind::Output)
-    return first;
-
+  bool hasIndices = buffer.type == "i32";
   std::vector<char> bytes;
   if (buffer.kind == Bundle::Kind::Constant)
     llvm::append_range(
         bytes, ArrayRef(reinterpret_cast<const char *>(buffer.values.data()),
                         buffer.bytes));
-  else if (Error error = drawBuffer(bundle, index).moveInto(bytes))
-    return error;
-  for (int64_t copy = 0; copy < copies; ++copy)
-    if (Error error =
-            accelerator.upload(all->slice(copy * stride, buffer.bytes), bytes))
+  else if (!hasIndices)
+    if (Error error = drawValues(bundle, index).moveInto(bytes))
       return error;
-  return first;
+  for (auto [copy, span] : llvm::enumerate(spans)) {
+    if (hasIndices)
+      if (Error error = drawIndices(bundle, index, shape, copy).moveInto(bytes))
+        return error;
+    if (Error error = accelerator.upload(span, bytes))
+      return error;
+  }
+  return Error::success();
+}
+
+Expected<ArrayRef<Span>> CandidateRunner::findCopies(const Bundle &bundle,
+                                                     size_t index) {
+  const Bundle::Buffer &buffer = bundle.buffers[index];
+  if (auto known = shared.find(buffer.name); known != shared.end()) {
+    if (known->second.front().bytes != buffer.bytes)
+      return llvm::createStringError("the candidates differ in the size of " +
+                                     buffer.name);
+    return known->second;
+  }
+  // Experts and tables need fewer, since each run reads another part of them.
+  int64_t count = std::min(copies, countCopies(accelerator, buffer.bytes));
+  int64_t stride = llvm::alignTo(buffer.bytes, 256);
+  Expected<Span> all = owned.allocate(count * stride);
+  if (!all)
+    return all.takeError();
+  std::vector<Span> spans;
+  for (int64_t copy : llvm::seq(count))
+    spans.push_back(all->slice(copy * stride, buffer.bytes));
+  if (buffer.kind != Bundle::Kind::Output)
+    if (Error error = fill(spans, bundle, index))
+      return error;
+  return shared[buffer.name] = std::move(spans);
 }
 
 Error CandidateRunner::place(Candidate &candidate) {
@@ -66,15 +89,13 @@ Error CandidateRunner::place(Candidate &candidate) {
   candidate.buffers.resize(copies);
   for (auto [index, buffer] : llvm::enumerate(bundle.buffers)) {
     // Scratch stays in the cache in a real step too.
-    bool isScratch = buffer.kind == Bundle::Kind::Scratch;
-    Expected<Span> first =
-        isScratch ? candidate.arena.slice(buffer.offset, buffer.bytes)
-                  : findCopies(bundle, index);
-    if (!first)
-      return first.takeError();
-    int64_t stride = isScratch ? 0 : getStride(buffer.bytes);
+    Span scratch = candidate.arena.slice(buffer.offset, buffer.bytes);
+    ArrayRef<Span> own = scratch;
+    if (buffer.kind != Bundle::Kind::Scratch)
+      if (Error error = findCopies(bundle, index).moveInto(own))
+        return error;
     for (auto [copy, spans] : llvm::enumerate(candidate.buffers))
-      spans.push_back(first->slice(copy * stride, buffer.bytes));
+      spans.push_back(own[copy % own.size()]);
   }
   return Error::success();
 }
@@ -92,6 +113,7 @@ CandidateRunner::record(const Candidate &candidate,
 
 Expected<CandidateRunner::Candidate &>
 CandidateRunner::load(StringRef variant) {
+  watcher(variant, TuningPhase::Preparing);
   if (auto known = candidates.find(variant); known != candidates.end())
     return known->second;
   std::string folder = root + "/" + shape.folders.find(variant)->second;
@@ -99,9 +121,8 @@ CandidateRunner::load(StringRef variant) {
   const Bundle &bundle = candidate.bundle;
   if (Error error = readBundle(folder).moveInto(candidate.bundle))
     return error;
-  if (bundle.results.size() != 1 ||
-      bundle.buffers[bundle.results.front()].kind != Bundle::Kind::Output)
-    return inputError(folder, "a candidate must have one result, an output");
+  if (bundle.results.empty())
+    return inputError(folder, "a candidate must have a result");
   auto functions = loadKernels(accelerator, bundle, folder);
   if (!functions)
     return functions.takeError();
@@ -115,48 +136,54 @@ CandidateRunner::load(StringRef variant) {
   return candidates[variant] = std::move(candidate);
 }
 
-Expected<std::vector<char>>
-CandidateRunner::computeResult(const Candidate &candidate) {
-  Span result = candidate.buffers.front()[candidate.bundle.results.front()];
-  // NaNs in every format, so that nobody passes with another's result.
-  for (Span span : {result, candidate.arena})
-    if (span.bytes)
-      if (Error error =
-              accelerator.upload(span, std::vector<char>(span.bytes, '\xff')))
-        return error;
-  if (Error error = accelerator.replay(candidate.once))
-    return error;
-  std::vector<char> bytes(result.bytes);
-  if (Error error = accelerator.download(result, bytes))
-    return error;
-  return bytes;
-}
-
-Expected<double> CandidateRunner::measureError(StringRef variant) {
-  if (expected.empty()) {
-    Expected<Candidate &> reference = load(shape.referenceVariant);
-    if (!reference)
-      return reference.takeError();
-    if (Error error = computeResult(*reference).moveInto(expected))
-      return error;
-  }
+Expected<Results> CandidateRunner::computeResults(StringRef variant) {
   Expected<Candidate &> candidate = load(variant);
   if (!candidate)
     return candidate.takeError();
-  Expected<std::vector<char>> actual = computeResult(*candidate);
+  const Bundle &bundle = candidate->bundle;
+  ArrayRef<Span> buffers = candidate->buffers.front();
+
+  // Nobody may pass with another's results. These bytes are NaNs in every float
+  // format, but a KV cache is written only in part.
+  SmallVector<std::pair<Span, char>> cleared{{candidate->arena, '\xff'}};
+  for (size_t index : bundle.results)
+    if (Bundle::Kind kind = bundle.buffers[index].kind;
+        kind == Bundle::Kind::Output || kind == Bundle::Kind::Cache)
+      cleared.emplace_back(buffers[index],
+                           kind == Bundle::Kind::Cache ? '\0' : '\xff');
+  for (auto [span, byte] : cleared)
+    if (span.bytes)
+      if (Error error =
+              accelerator.upload(span, std::vector<char>(span.bytes, byte)))
+        return error;
+
+  watcher(variant, TuningPhase::Running);
+  if (Error error = accelerator.replay(candidate->once))
+    return error;
+  Results results;
+  for (size_t index : bundle.results)
+    if (Error error = accelerator.download(
+            buffers[index], results.emplace_back(buffers[index].bytes)))
+      return error;
+  watcher(variant, TuningPhase::Preparing);
+  return results;
+}
+
+Expected<double> CandidateRunner::measureError(StringRef variant) {
+  if (expected.empty())
+    if (Error error = computeResults(shape.referenceVariant).moveInto(expected))
+      return error;
+  Expected<Results> actual = computeResults(variant);
   if (!actual)
     return actual.takeError();
-  if (actual->size() != expected.size())
-    return NAN;
-  const Bundle &bundle = candidate->bundle;
-  return compareBuffers(bundle.buffers[bundle.results.front()].type, *actual,
-                        expected);
+  return compareResults(candidates.at(variant).bundle, *actual, expected);
 }
 
 Expected<double> CandidateRunner::sample(StringRef variant) {
   Expected<Candidate &> candidate = load(variant);
   if (!candidate)
     return candidate.takeError();
+  watcher(variant, TuningPhase::Running);
   // With the device busy, the host's launch of the graph is not in the time.
   if (Error error = accelerator.replay(candidate->many))
     return error;

@@ -4,7 +4,8 @@
 #ifndef RLX_LIB_RUNTIME_TUNING_CANDIDATERUNNER_H
 #define RLX_LIB_RUNTIME_TUNING_CANDIDATERUNNER_H
 
-#include "Rlx/Runtime/Bundle.h"
+#include "DeviceTimings.h"
+#include "ResultError.h"
 #include "Rlx/Runtime/OwnedResources.h"
 #include "Rlx/Runtime/TuningPlan.h"
 #include "llvm/ADT/StringMap.h"
@@ -16,7 +17,7 @@ namespace rlx {
 class CandidateRunner {
 public:
   CandidateRunner(Accelerator &accelerator, const TuningPlan::Shape &shape,
-                  StringRef root);
+                  StringRef root, Watcher watcher);
 
   const TuningPlan::Shape &getShape() const { return shape; }
   /// As `Timings::measureError`.
@@ -33,25 +34,27 @@ private:
     Accelerator::Graph once, many;
   };
 
-  Expected<Span> findCopies(const Bundle &bundle, size_t index);
+  Expected<ArrayRef<Span>> findCopies(const Bundle &bundle, size_t index);
+  Error fill(ArrayRef<Span> spans, const Bundle &bundle, size_t index);
   Error place(Candidate &candidate);
   Expected<Accelerator::Graph> record(const Candidate &candidate,
                                       ArrayRef<Accelerator::Function> functions,
                                       int64_t count);
   Expected<Candidate &> load(StringRef variant);
-  Expected<std::vector<char>> computeResult(const Candidate &candidate);
+  Expected<Results> computeResults(StringRef variant);
 
   Accelerator &accelerator;
   OwnedResources owned;
   const TuningPlan::Shape &shape;
   std::string root;
+  Watcher watcher;
   int64_t copies;
   /// In a timed graph; a multiple of `copies`.
   int64_t runs;
-  /// By name, the first copy of each buffer that is not scratch.
-  llvm::StringMap<Span> shared;
+  /// By name, the copies of each buffer that is not scratch.
+  llvm::StringMap<std::vector<Span>> shared;
   llvm::StringMap<Candidate> candidates;
-  std::vector<char> expected;
+  Results expected;
 };
 
 } // namespace rlx

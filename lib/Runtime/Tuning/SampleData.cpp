@@ -1,4 +1,4 @@
-//===- SampleData.cpp - Seeded inputs for a bundle of one op --------------===//
+//===- SampleData.cpp - Seeded inputs for a candidate ---------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "SampleData.h"
@@ -6,6 +6,7 @@
 #include "Rlx/Support/Codes.h"
 #include "Rlx/Support/Error.h"
 #include "llvm/ADT/APFloat.h"
+#include "llvm/ADT/DenseSet.h"
 
 #include <cmath>
 #include <numeric>
@@ -46,20 +47,6 @@ static std::vector<uint32_t> listFiniteBytes(Element element) {
   return bytes;
 }
 
-/// The caches are full, and their pages scattered as an engine's are.
-static std::vector<int32_t> drawIndices(const Bundle::Buffer &buffer,
-                                        const Step &step, Random &random) {
-  std::vector<int32_t> indices(buffer.bytes / sizeof(int32_t));
-  std::iota(indices.begin(), indices.end(), 0);
-  int64_t run = step.rows / step.sequences;
-  if (StringRef(buffer.name).ends_with(".pages"))
-    llvm::shuffle(indices.begin(), indices.end(), random);
-  else
-    for (int32_t &row : indices)
-      row = step.context - run + row % run;
-  return indices;
-}
-
 /// What a scale brings to about 1: the largest code of the buffer before it.
 static double findLargestCode(const Bundle &bundle, size_t scales) {
   std::optional<Element> element =
@@ -69,23 +56,25 @@ static double findLargestCode(const Bundle &bundle, size_t scales) {
              : 1;
 }
 
-Expected<std::vector<char>> rlx::drawBuffer(const Bundle &bundle,
+static Error cannotDraw(const Bundle::Buffer &buffer) {
+  return llvm::createStringError("cannot make data for " + buffer.name +
+                                 ", of type " + abbreviate(buffer.type));
+}
+
+Expected<std::vector<char>> rlx::drawValues(const Bundle &bundle,
                                             size_t index) {
   const Bundle::Buffer &buffer = bundle.buffers[index];
   StringRef name = buffer.name;
   Random random(index);
   std::vector<char> bytes(buffer.bytes);
-  if (name.ends_with(".positions") || name.ends_with(".pages")) {
-    std::vector<int32_t> indices = drawIndices(buffer, bundle.step, random);
-    std::copy_n(reinterpret_cast<char *>(indices.data()),
-                indices.size() * sizeof(int32_t), bytes.begin());
-    return bytes;
-  }
-
   std::optional<Element> element = findElement(buffer.type);
-  if (!element || element == Element::I32)
-    return llvm::createStringError("cannot make data for " + name +
-                                   ", of type " + abbreviate(buffer.type));
+  if (!element)
+    return cannotDraw(buffer);
+  // Small matrices keep the product of two projections within an f16.
+  bool isWeight = buffer.kind == Bundle::Kind::Weight;
+  bool isMatrix = buffer.shape.size() > 1 && buffer.shape.front() > 1;
+  double size =
+      isWeight && (isMatrix || name.ends_with(".scales")) ? 1.0 / 16 : 1;
   unsigned bits = NumberFormat{*element}.getBits();
   bool isScaled = StringRef(buffer.type).contains('/');
   std::vector<uint32_t> codes;
@@ -93,13 +82,13 @@ Expected<std::vector<char>> rlx::drawBuffer(const Bundle &bundle,
     codes = listFiniteBytes(*element);
   else if (!getSemantics(*element))
     codes = {0, 1, 2, 3}; // Zero points that every width has.
-  else if (double unit = 1 / findLargestCode(bundle, index);
+  else if (double unit = size / findLargestCode(bundle, index);
            name.ends_with(".scales"))
     codes = drawFloats(*element, unit / 2, 2 * unit, random);
   else if (name.ends_with(".global_scale") || element == Element::E8M0)
     codes = drawFloats(*element, 0.5, 2, random);
   else
-    codes = drawFloats(*element, -1, 1, random);
+    codes = drawFloats(*element, -size, size, random);
 
   size_t width = llvm::divideCeil(bits, 8);
   for (size_t at = 0; at + width <= bytes.size(); at += width)
@@ -107,29 +96,50 @@ Expected<std::vector<char>> rlx::drawBuffer(const Bundle &bundle,
   return bytes;
 }
 
-Expected<double> rlx::compareBuffers(StringRef type, ArrayRef<char> actual,
-                                     ArrayRef<char> expected) {
-  std::optional<Element> element = parseElement(type);
-  if (!element || NumberFormat{*element}.isQuantized() ||
-      !getSemantics(*element))
-    return llvm::createStringError("cannot compare results of type " +
-                                   abbreviate(type));
-  unsigned bits = NumberFormat{*element}.getBits();
-  auto decode = [&](const char &first) {
-    uint32_t code = 0;
-    std::memcpy(&code, &first, bits / 8);
-    return APFloat(*getSemantics(*element), llvm::APInt(bits, code))
-        .convertToDouble();
-  };
-  double difference = 0, largest = 0;
-  for (size_t at = 0; at + bits / 8 <= expected.size(); at += bits / 8) {
-    double wanted = decode(expected[at]);
-    double gap = std::abs(decode(actual[at]) - wanted);
-    if (!std::isfinite(gap))
-      return NAN;
-    difference = std::max(difference, gap);
-    largest = std::max(largest, std::abs(wanted));
+/// The numbers of a row differ. Real routers have favourites, so the first
+/// number is four times as likely as the last.
+static void drawChoices(MutableArrayRef<int32_t> indices, size_t width,
+                        int64_t limit, Random &random) {
+  constexpr double skew = 4;
+  llvm::DenseSet<int64_t> taken;
+  for (auto [at, index] : llvm::enumerate(indices)) {
+    if (at % width == 0)
+      taken.clear();
+    // The first is 0, so that the first rank has work however few the tokens.
+    do {
+      double share = at == 0 ? 0 : std::ldexp(random(), -64);
+      double place = -std::log1p(share / skew - share) / std::log(skew);
+      index = std::min<int64_t>(place * limit, limit - 1);
+    } while (!taken.insert(index).second);
   }
-  // A reference of all zeros vouches for nothing.
-  return largest > 0 ? difference / largest : NAN;
+}
+
+Expected<std::vector<char>> rlx::drawIndices(const Bundle &bundle, size_t index,
+                                             const TuningPlan::Shape &shape,
+                                             uint64_t seed) {
+  const Bundle::Buffer &buffer = bundle.buffers[index];
+  StringRef name = buffer.name;
+  Random random(seed);
+  std::vector<int32_t> indices(buffer.bytes / sizeof(int32_t));
+  auto limit = shape.indexLimits.find(name);
+  int64_t width = buffer.shape.empty() ? 0 : buffer.shape.back();
+  if (name.ends_with(".pages")) {
+    // They are scattered, as an engine's are.
+    std::iota(indices.begin(), indices.end(), 0);
+    llvm::shuffle(indices.begin(), indices.end(), random);
+  } else if (name.ends_with(".positions")) {
+    // The caches are full.
+    int64_t run = bundle.step.rows / bundle.step.sequences;
+    for (auto [row, position] : llvm::enumerate(indices))
+      position = bundle.step.context - run + row % run;
+  } else if (limit != shape.indexLimits.end() && width > 0 &&
+             width <= limit->second) {
+    drawChoices(indices, width, limit->second, random);
+  } else if (!name.ends_with("_rank")) {
+    return cannotDraw(buffer);
+  }
+  std::vector<char> bytes(buffer.bytes);
+  std::copy_n(reinterpret_cast<char *>(indices.data()),
+              indices.size() * sizeof(int32_t), bytes.begin());
+  return bytes;
 }

@@ -12,6 +12,8 @@ using llvm::formatv;
 using Outcome = Verdict::Outcome;
 using Shape = TuningPlan::Shape;
 
+char CandidateFailure::ID;
+
 static constexpr double leastWin = 1.05;
 static constexpr double leastHeldOutWin = 1.02;
 /// Of the default against itself, in the middle half of the pairs.
@@ -34,7 +36,7 @@ static double getQuantile(std::vector<double> values, double fraction) {
 namespace {
 /// A variant on one shape.
 struct TestOperands {
-  enum class State : uint8_t { Absent, Wrong, Timed };
+  enum class State : uint8_t { Absent, Failed, Wrong, Timed };
   State state;
   Verdict::Time time;
   /// The quartiles of the speedup.
@@ -113,7 +115,12 @@ Expected<TestOperands> Tuner::run(const Shape &shape, StringRef variant) {
   std::pair key(&shape, variant.str());
   if (auto known = trials.find(key); known != trials.end())
     return known->second;
-  Expected<TestOperands> trial = runAnew(shape, variant);
+  Expected<TestOperands> trial = llvm::handleExpected(
+      runAnew(shape, variant),
+      [] { return TestOperands{TestOperands::State::Failed}; },
+      [&](const CandidateFailure &failure) {
+        verdict.faults.push_back({&shape, failure.variant, NAN, failure.cause});
+      });
   if (!trial)
     return llvm::createStringError(variant + " on " + shape.name + ": " +
                                    toString(trial.takeError()));
@@ -127,6 +134,9 @@ Expected<std::optional<Doubt>> Tuner::findDoubt(const Shape &shape) {
   if (own->state == TestOperands::State::Absent)
     return Doubt{Outcome::Unmeasured,
                  "no samples of the default on " + shape.name};
+  if (own->state == TestOperands::State::Failed)
+    return Doubt{Outcome::Unmeasured,
+                 "the default or the reference failed on " + shape.name};
   if (own->state == TestOperands::State::Wrong)
     return Doubt{Outcome::WrongDefault,
                  "the default and the reference disagree on " + shape.name};
@@ -141,7 +151,8 @@ Expected<std::optional<Doubt>> Tuner::findDoubt(const Shape &shape) {
 Error Tuner::confirm(StringRef winner) {
   for (const Shape &shape : llvm::drop_begin(tuned.shapes)) {
     // Dispatch will not take it where it is illegal.
-    if (!shape.folders.contains(winner) || winner == shape.defaultVariant)
+    if (shape.isOnlyEvidence || !shape.folders.contains(winner) ||
+        winner == shape.defaultVariant)
       continue;
     auto doubt = findDoubt(shape);
     if (!doubt)
@@ -153,6 +164,8 @@ Error Tuner::confirm(StringRef winner) {
       return trial.takeError();
     if (trial->state == TestOperands::State::Absent)
       return conclude(Outcome::Unmeasured, "no samples on " + shape.name);
+    if (trial->state == TestOperands::State::Failed)
+      return conclude(Outcome::RejectedHoldout, "failed on " + shape.name);
     if (trial->state == TestOperands::State::Wrong)
       return conclude(Outcome::RejectedHoldout, "wrong on " + shape.name);
     if (!trial->wins(leastHeldOutWin))
@@ -212,7 +225,8 @@ Error Tuner::collectKept() {
             takesWinner ? verdict.challenger->variant : shape.defaultVariant);
     if (!trial)
       return trial.takeError();
-    verdict.kept.push_back(trial->time);
+    if (trial->isTimed())
+      verdict.kept.push_back(trial->time);
   }
   return Error::success();
 }

@@ -30,6 +30,12 @@ static TuningPlan::Shape readShape(const Field &field,
                           .floorUs = field["floor_us"].positiveNumber(),
                           .tolerance = field["tolerance"].positiveNumber()};
   shape.sites = readTexts(field["sites"].items());
+  shape.isOnlyEvidence =
+      field["only_evidence"] && field["only_evidence"].boolean();
+  shape.fusedOps = readTexts(field["fused"].items());
+  for (StringRef name : field["index_limits"].keys())
+    shape.indexLimits.emplace(
+        name, field["index_limits"][name].integer(1, INT32_MAX));
   for (StringRef variant : field["candidates"].keys()) {
     Field folder = field["candidates"][variant];
     if (Expected<Choice> choice = Choice::parse(variant); !choice)
@@ -91,6 +97,15 @@ static void writeShape(json::OStream &json, const TuningPlan::Shape &shape) {
       json.value(json::fixUTF8(site));
   });
   writeMeasuredOp(json, shape.op);
+  if (!shape.fusedOps.empty())
+    json.attribute("fused", json::Array(shape.fusedOps));
+  if (!shape.indexLimits.empty())
+    json.attributeObject("index_limits", [&] {
+      for (const auto &[name, limit] : shape.indexLimits)
+        json.attribute(name, limit);
+    });
+  if (shape.isOnlyEvidence)
+    json.attribute("only_evidence", true);
   json.attribute("bytes", shape.bytes);
   json.attribute("floor_us", shape.floorUs);
   json.attribute("tolerance", shape.tolerance);

@@ -6,6 +6,8 @@
 #include "Rlx/Dispatch/CacheFile.h"
 #include "Rlx/Support/Files.h"
 #include "Support/Paths.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Chrono.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
@@ -45,15 +47,24 @@ static Error appendToJournal(StringRef cachePath, std::string lines) {
   return takeWriteError(os, path);
 }
 
-/// The variant that the cache gives the case now; empty if none.
-static std::string findCached(StringRef cachePath, const TuningPlan &plan,
-                              const TuningPlan::Case &tuned) {
-  TuningCache cache = loadCache(cachePath, plan.backend);
-  for (const std::string &arch : {plan.chip, plan.arch})
-    if (auto row = cache.rows.find({arch, tuned.op, tuned.bucket});
-        row != cache.rows.end())
-      return row->second.choice.str();
+/// The variant that the first table with a row for the case gives it; empty if
+/// none has one.
+static std::string findTuned(ArrayRef<TuningCache> tables,
+                             const TuningPlan &plan,
+                             const TuningPlan::Case &tuned) {
+  for (const TuningCache &table : tables)
+    for (const std::string &arch : {plan.chip, plan.arch})
+      if (auto row = table.rows.find({arch, tuned.op, tuned.bucket});
+          row != table.rows.end())
+        return row->second.choice.str();
   return "";
+}
+
+/// Text from a driver or a user, on one line and without tabs.
+static std::string makeColumn(StringRef text) {
+  SmallVector<StringRef> words;
+  llvm::SplitString(text, words);
+  return llvm::join(words, " ");
 }
 
 static std::string spellDecision(const TuningPlan &plan,
@@ -63,8 +74,12 @@ static std::string spellDecision(const TuningPlan &plan,
                             tuned.op, stringify(tuned.bucket));
   std::string lines;
   for (const Verdict::Fault &fault : verdict.faults)
-    lines += formatv("{0}\twrong-output\t{1}\t-\t{2}|error={3:E1}\n", key,
-                     fault.variant, fault.shape->name, fault.error);
+    lines +=
+        formatv("{0}\t{1}\t{2}\t-\t{3}|{4}\n", key,
+                fault.cause.empty() ? "wrong-output" : "failed", fault.variant,
+                fault.shape->name,
+                fault.cause.empty() ? formatv("error={0:E1}", fault.error).str()
+                                    : makeColumn(fault.cause));
   std::string detail = verdict.detail;
   if (!replaced.empty())
     detail += (detail.empty() ? "replaces " : "; replaces ") + replaced.str();
@@ -79,30 +94,54 @@ static std::string spellDecision(const TuningPlan &plan,
              .str();
 }
 
+/// Saves the winner, or else the default if that has beaten the variant which
+/// the case had. Returns that variant, if it is replaced.
+static Expected<std::string> saveRow(StringRef path, const TuningPlan &plan,
+                                     const TuningPlan::Case &tuned,
+                                     const Verdict &verdict,
+                                     std::string extra) {
+  bool isInstalled = verdict.outcome == Outcome::Installed;
+  std::string best = isInstalled ? verdict.challenger->variant
+                                 : tuned.shapes.front().defaultVariant;
+  std::string replaced = findTuned(
+      {loadCache(path, plan.backend), loadShippedTables(plan.backend)}, plan,
+      tuned);
+  if (!verdict.isConclusive() || replaced == best)
+    replaced.clear();
+  if (!isInstalled && replaced.empty())
+    return replaced;
+  TuningRow row{llvm::cantFail(Choice::parse(best)), 1, 0, std::move(extra)};
+  if (isInstalled) {
+    row.speedup = verdict.challenger->speedup;
+    row.holdouts = verdict.holdouts;
+  }
+  if (Error error =
+          saveCache(path, {{{plan.chip, tuned.op, tuned.bucket}, row}}))
+    return error;
+  return replaced;
+}
+
 Expected<std::string> rlx::saveVerdict(StringRef cachePath,
                                        const TuningPlan &plan,
                                        const TuningPlan::Case &tuned,
                                        const Verdict &verdict) {
-  bool isInstalled = verdict.outcome == Outcome::Installed;
-  std::string best = isInstalled ? verdict.challenger->variant
-                                 : tuned.shapes.front().defaultVariant;
-  std::string replaced = findCached(cachePath, plan, tuned);
-  if (!verdict.isConclusive() || replaced == best)
-    replaced.clear();
-  if (isInstalled || !replaced.empty()) {
-    TuningRow row{llvm::cantFail(Choice::parse(best)), 1};
-    if (isInstalled) {
-      row.speedup = verdict.challenger->speedup;
-      row.holdouts = verdict.holdouts;
-    }
-    if (Error error =
-            saveCache(cachePath, {{{plan.chip, tuned.op, tuned.bucket}, row}}))
-      return error;
-  }
+  Expected<std::string> replaced =
+      saveRow(cachePath, plan, tuned, verdict, /*extra=*/"");
+  if (!replaced)
+    return replaced;
   if (Error error = appendToJournal(
-          cachePath, spellDecision(plan, tuned, verdict, replaced)))
+          cachePath, spellDecision(plan, tuned, verdict, *replaced)))
     return error;
   return replaced;
+}
+
+Error rlx::shipVerdict(StringRef tablePath, const TuningPlan &plan,
+                       const TuningPlan::Case &tuned, const Verdict &verdict,
+                       StringRef hardware) {
+  return saveRow(tablePath, plan, tuned, verdict,
+                 formatv("\t{0}, {1:%F}", makeColumn(hardware),
+                         llvm::sys::toUtcTime(std::time(nullptr))))
+      .takeError();
 }
 
 std::vector<Measurement> rlx::listMeasurements(const TuningPlan &plan,
@@ -110,7 +149,8 @@ std::vector<Measurement> rlx::listMeasurements(const TuningPlan &plan,
                                                StringRef source) {
   std::vector<Measurement> measurements;
   for (const Verdict::Time &time : verdict.kept)
-    if (isPlausible(time.medianUs, time.shape->floorUs))
+    if (time.shape->fusedOps.empty() &&
+        isPlausible(time.medianUs, time.shape->floorUs))
       measurements.push_back(
           {time.shape->op, plan.device, "rlx", time.medianUs,
            time.shape->floorUs,
