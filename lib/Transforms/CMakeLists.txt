@@ -6,6 +6,7 @@ add_rlx_layer(Transforms
   Lowering/DispatchPass.cpp
   Lowering/ExportBundle.cpp
   Lowering/IsolatedOp.cpp
+  Lowering/IsolatedRegion.cpp
   Lowering/KernelPasses.cpp
   Lowering/LowerPass.cpp
   Lowering/ReplaceBundle.cpp

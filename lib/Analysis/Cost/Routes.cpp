@@ -6,6 +6,7 @@
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -21,6 +22,18 @@ std::optional<Workload> rlx::getWorkload(Operation *op,
                     getFormat(attention.getCache()),
                     {attention.getCache().getType().getDim(),
                      attention.getCache().getType().getValueDim()}};
+  if (auto experts = dyn_cast<ExpertLinearOp>(op)) {
+    int64_t choices =
+        llvm::checkedMul(extents.getRows(experts.getIds()), experts.getTopK())
+            .value_or(INT64_MAX);
+    return Workload{
+        .kind = Workload::Kind::Matmul,
+        .shape = {llvm::divideCeilSigned(choices, experts.getExperts()),
+                  getWidth(experts.getInput()), getWidth(experts)},
+        .activation = getFormat(experts.getInput()),
+        .weight = getFormat(experts.getWeight()),
+        .isExpert = true};
+  }
   std::optional<Matmul> matmul = findMatmul(op);
   if (!matmul)
     return std::nullopt;

@@ -7,12 +7,11 @@
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxTypes.h"
-#include "Rlx/Kernels/Region.h"
 
 using namespace mlir;
 using namespace rlx;
 
-static Operation *findWidestAnchor(ArrayRef<Operation *> ops) {
+Operation *rlx::findWidestAnchor(ArrayRef<Operation *> ops) {
   Operation *widest = nullptr;
   for (Operation *op : ops)
     if (isAnchor(getFusionKind(op)) &&
@@ -36,9 +35,10 @@ static std::optional<Choice> findRecorded(Operation *op,
     return std::nullopt;
   std::optional<Choice> recorded =
       llvm::expectedToOptional(Choice::parse(route.getChoice()));
-  bool isLegal = recorded && findObstacle(*recorded, workload, table.target,
-                                          table.options.allowsLibraryCalls)
-                                 .empty();
+  bool isLegal =
+      recorded && findObstacle(*recorded, workload, table.target,
+                               table.getOptions(workload).allowsLibraryCalls)
+                      .empty();
   return isLegal ? recorded : std::nullopt;
 }
 
@@ -49,12 +49,8 @@ std::optional<Choice> rlx::chooseVariant(ArrayRef<Operation *> ops,
   if (!op)
     return std::nullopt;
   std::optional<Workload> workload = getWorkload(op, extents);
-  if (!workload) {
-    // What was measured on one matrix says little of experts.
-    DispatchTable untuned{table.target, table.options, {}, table.pins};
-    untuned.options.allowsLibraryCalls = false;
-    return untuned.decide(getExpertWorkload(op, extents)).choice;
-  }
+  if (!workload)
+    return std::nullopt;
   Decision decision = table.decide(*workload);
   if (decision.origin == Origin::Pin)
     return decision.choice;

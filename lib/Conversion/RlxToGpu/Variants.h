@@ -9,7 +9,10 @@
 
 namespace rlx {
 
-/// Unset for ops without an anchor. Siblings take the variant of the widest.
+/// The anchor whose variant its siblings take; null if the ops have none.
+mlir::Operation *findWidestAnchor(ArrayRef<mlir::Operation *> ops);
+
+/// Unset for ops without an anchor.
 std::optional<Choice> chooseVariant(ArrayRef<mlir::Operation *> ops,
                                     const DispatchTable &table,
                                     const Extents &extents);

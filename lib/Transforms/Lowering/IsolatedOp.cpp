@@ -18,7 +18,7 @@ using namespace mlir;
 using namespace rlx;
 using Sizes = std::array<int64_t, 3>;
 
-static Type reshape(Value value, ArrayRef<int64_t> shape) {
+Type rlx::getReshapedType(Value value, ArrayRef<int64_t> shape) {
   Type type = value.getType();
   if (auto weight = dyn_cast<WeightType>(type))
     return WeightType::get(type.getContext(), shape, weight.getFormat());
@@ -63,36 +63,63 @@ static IsolatedOp build(Operation *source, TypeRange operandTypes,
   return {function, op, step};
 }
 
+static Step getMatmulStep(int64_t rows) {
+  return Step::get(rows == 1 ? Mode::Decode : Mode::MultiSeq, rows, 1);
+}
+
 static IsolatedOp buildMatmul(Operation *op, Sizes sizes) {
   auto [m, k, n] = sizes;
   Matmul matmul = *cast<MatmulOpInterface>(op).getMatmul();
   // By position, since one value may be several operands.
-  SmallVector<Type> types{reshape(matmul.input, {m, k}),
+  SmallVector<Type> types{getReshapedType(matmul.input, {m, k}),
                           matmul.isWeightByColumns
-                              ? reshape(matmul.weight, {k, n})
-                              : reshape(matmul.weight, {n, k})};
+                              ? getReshapedType(matmul.weight, {k, n})
+                              : getReshapedType(matmul.weight, {n, k})};
   if (op->getOperand(0) != matmul.input)
     std::swap(types[0], types[1]);
   for (Value addend : op->getOperands().drop_front(2))
     types.push_back(getShape(addend.getType()).size() == 1
-                        ? reshape(addend, {n})
-                        : reshape(addend, {m, n}));
-  return build(op, types, reshape(op->getResult(0), {m, n}),
-               Step::get(m == 1 ? Mode::Decode : Mode::MultiSeq, m, 1));
+                        ? getReshapedType(addend, {n})
+                        : getReshapedType(addend, {m, n}));
+  return build(op, types, getReshapedType(op->getResult(0), {m, n}),
+               getMatmulStep(m));
+}
+
+/// Here m counts the tokens, and not one expert's share of them.
+static IsolatedOp buildExperts(ExpertLinearOp op, Sizes sizes) {
+  auto [m, k, n] = sizes;
+  auto resize = [&](Value value, std::optional<int64_t> width = std::nullopt) {
+    SmallVector<int64_t> shape(getShape(value.getType()));
+    shape.front() = m;
+    shape.back() = width.value_or(shape.back());
+    return getReshapedType(value, shape);
+  };
+  SmallVector<Type> types{
+      resize(op.getInput(), k),
+      getReshapedType(op.getWeight(), {op.getExperts(), n, k}),
+      resize(op.getIds())};
+  if (op.getBias())
+    types.push_back(getReshapedType(op.getBias(), {op.getExperts(), n}));
+  if (op.getScales())
+    types.push_back(resize(op.getScales()));
+  return build(op, types, resize(op, n), getMatmulStep(m));
 }
 
 static IsolatedOp buildAttention(AttentionOp op, Step step) {
   SmallVector<Type> types(op->getOperandTypes());
-  types.front() =
-      reshape(op.getQuery(), {ShapedType::kDynamic, getWidth(op.getQuery())});
-  return build(op, types, reshape(op, {ShapedType::kDynamic, getWidth(op)}),
-               step);
+  types.front() = getReshapedType(
+      op.getQuery(), {ShapedType::kDynamic, getWidth(op.getQuery())});
+  return build(op, types,
+               getReshapedType(op, {ShapedType::kDynamic, getWidth(op)}), step);
 }
 
 IsolatedOp IsolatedOp::isolate(Operation *op, const Extents &extents) {
   if (auto attention = dyn_cast<AttentionOp>(op))
     return buildAttention(attention, extents.getStep());
-  return buildMatmul(op, rlx::getWorkload(op, extents)->shape);
+  auto [m, k, n] = rlx::getWorkload(op, extents)->shape;
+  if (auto experts = dyn_cast<ExpertLinearOp>(op))
+    return buildExperts(experts, {extents.getRows(experts.getIds()), k, n});
+  return buildMatmul(op, {m, k, n});
 }
 
 Extents IsolatedOp::getExtents() const {
@@ -143,8 +170,20 @@ std::vector<IsolatedOp> IsolatedOp::listNeighbours() const {
     Sizes other{moveWithinBand(m, eighths, std::gcd(m, rowGrain)),
                 moveWithinBand(k, eighths, std::lcm(std::gcd(k, grain), group)),
                 moveWithinBand(n, eighths, std::gcd(n, grain))};
-    if (!llvm::is_contained(seen, other))
-      neighbours.push_back(buildMatmul(op, seen.emplace_back(other)));
+    if (llvm::is_contained(seen, other))
+      continue;
+    seen.push_back(other);
+    auto experts = dyn_cast<ExpertLinearOp>(op);
+    if (!experts) {
+      neighbours.push_back(buildMatmul(op, other));
+      continue;
+    }
+    // The most tokens that give each expert this share, if any do.
+    other[0] = std::max<int64_t>(
+        other[0] * experts.getExperts() / experts.getTopK(), 1);
+    if (IsolatedOp routed = buildExperts(experts, other);
+        routed.getWorkload().getBucket() == workload.getBucket())
+      neighbours.push_back(std::move(routed));
   }
   return neighbours;
 }

@@ -10,13 +10,16 @@
 
 namespace rlx {
 
-/// A matmul or an attention, and the step that sizes it.
+/// The type of a tensor, a weight or a quantized value, with another shape.
+mlir::Type getReshapedType(mlir::Value value, ArrayRef<int64_t> shape);
+
+/// A GEMM or an attention, and the step that sizes it.
 struct IsolatedOp {
   mlir::OwningOpRef<mlir::func::FuncOp> function;
   mlir::Operation *op;
   Step step;
 
-  /// `op` has a workload.
+  /// `op` has a workload. What is fused with it is left out.
   static IsolatedOp isolate(mlir::Operation *op, const Extents &extents);
 
   Extents getExtents() const;

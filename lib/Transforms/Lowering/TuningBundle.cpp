@@ -3,28 +3,38 @@
 
 #include "TuningBundle.h"
 
-#include "IsolatedOp.h"
+#include "Conversion/RlxToGpu/Planner.h"
+#include "Conversion/RlxToGpu/Signature.h"
+#include "Conversion/RlxToGpu/Variants.h"
+#include "IsolatedRegion.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Analysis/Routes.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Dispatch/Candidates.h"
 #include "Rlx/Runtime/TuningPlan.h"
 #include "mlir/IR/Threading.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace rlx;
 
 namespace {
-/// The ops of the model that have one kernel.
+/// The ops or fused regions of the model that have the same kernels.
 struct Subject {
   IsolatedOp isolated;
   MeasuredOp op;
+  /// Empty for an op that runs alone.
+  std::string signature;
   std::set<std::string> sites;
   /// Of all of them.
   double boundUs = 0;
+  bool isOnlyEvidence = false;
 };
+/// By key, and within a key by their part in the step, largest first.
+using Subjects = std::map<TuningKey, std::vector<Subject>>;
 
 class CandidateCompiler {
 public:
@@ -49,40 +59,84 @@ private:
 };
 } // namespace
 
-static MeasuredOp describe(Operation *op, const Extents &extents) {
-  MeasuredOp described{op->getName().getStringRef().str(), getParams(op),
+/// A region goes by the name of `rlx.fused`, so that its time is never taken
+/// for that of its anchor.
+static MeasuredOp describe(Operation *op, Operation *launched,
+                           const Extents &extents) {
+  MeasuredOp described{launched->getName().getStringRef().str(), getParams(op),
                        getLaunchRows(op, extents)};
-  if (!isa<MatmulOpInterface>(op)) {
+  if (isa<AttentionOp>(op)) {
     described.mode = extents.getStep().mode;
     described.context = extents.getStep().context;
   }
   return described;
 }
 
-/// By key, and within a key by their part in the step, largest first.
-static std::map<TuningKey, std::vector<Subject>>
-findSubjects(FunctionOpInterface function, Step step, const Device &device) {
-  std::map<TuningKey, std::vector<Subject>> subjects;
-  Extents extents = analyzeExtents(function, step);
-  function.walk([&](Operation *op) {
-    std::optional<Workload> workload = getWorkload(op, extents);
-    if (!workload)
-      return;
-    std::vector<Subject> &peers = subjects[TuningKey::get("", *workload)];
-    MeasuredOp described = describe(op, extents);
-    auto found = llvm::find_if(
-        peers, [&](const Subject &peer) { return peer.op == described; });
-    Subject &subject =
-        found != peers.end()
-            ? *found
-            : peers.emplace_back(IsolatedOp::isolate(op, extents), described);
-    subject.sites.insert(nameSite(op));
-    subject.boundUs += getBound(op, extents, device).timeUs;
+static SmallVector<Operation *> getAnchors(Operation *launched) {
+  return llvm::filter_to_vector(getComputingOps(launched), [](Operation *op) {
+    return isAnchor(getFusionKind(op));
   });
+}
+
+/// Evidence is by op, so the anchors of fused regions are also timed alone,
+/// unless the model runs such an op alone anyway.
+static void addEvidence(Subjects &subjects, const TuningKey &key,
+                        Operation *anchor, const Extents &extents) {
+  MeasuredOp described = describe(anchor, anchor, extents);
+  for (std::vector<Subject> &peers : llvm::make_second_range(subjects)) {
+    for (Subject &peer : peers) {
+      if (peer.op != described)
+        continue;
+      if (peer.isOnlyEvidence)
+        peer.sites.insert(nameSite(anchor));
+      return;
+    }
+  }
+  subjects[key].push_back({.isolated = IsolatedOp::isolate(anchor, extents),
+                           .op = described,
+                           .sites = {nameSite(anchor)},
+                           .isOnlyEvidence = true});
+}
+
+static Subjects findSubjects(FunctionOpInterface function, Step step,
+                             const TargetInfo &target, const Device &device) {
+  Subjects subjects;
+  std::vector<std::pair<TuningKey, Operation *>> fusedAnchors;
+  Extents extents = analyzeExtents(function, step);
+  KernelSetting setting{target, extents, function.getContext()};
+  for (Operation &outer : function.front()) {
+    SmallVector<Operation *> ops = getComputingOps(&outer);
+    Operation *anchor = findWidestAnchor(ops);
+    std::optional<Workload> workload =
+        anchor ? getWorkload(anchor, extents) : std::nullopt;
+    if (!workload)
+      continue;
+    TuningKey key = TuningKey::get("", *workload);
+    std::vector<Subject> &peers = subjects[key];
+    bool isFused = ops.size() > 1;
+    MeasuredOp described = describe(anchor, getLaunchedOp(anchor), extents);
+    std::string signature =
+        isFused ? Signature(ops, std::nullopt, setting).key : "";
+    auto found = llvm::find_if(peers, [&](const Subject &peer) {
+      return peer.op == described && peer.signature == signature;
+    });
+    Subject &subject = found != peers.end()
+                           ? *found
+                           : peers.emplace_back(isolateRegion(anchor, extents),
+                                                described, signature);
+    subject.boundUs += getBound(&outer, extents, device).timeUs;
+    for (Operation *sibling : getAnchors(&outer)) {
+      subject.sites.insert(nameSite(sibling));
+      if (isFused)
+        fusedAnchors.emplace_back(key, sibling);
+    }
+  }
   for (std::vector<Subject> &peers : llvm::make_second_range(subjects))
     llvm::stable_sort(peers, [](const Subject &a, const Subject &b) {
       return a.boundUs > b.boundUs;
     });
+  for (const auto &[key, anchor] : fusedAnchors)
+    addEvidence(subjects, key, anchor, extents);
   return subjects;
 }
 
@@ -105,30 +159,57 @@ Error CandidateCompiler::emit(
   return errors;
 }
 
+/// As the schema of `tuning.json` describes it.
+static std::string nameShape(const IsolatedOp &isolated) {
+  Workload workload = isolated.getWorkload();
+  auto [m, k, n] = workload.shape;
+  if (workload.kind == Workload::Kind::Attention)
+    return llvm::formatv("{0}x{1}@{2}", m, k, isolated.step.context);
+  std::string name = llvm::formatv("{0}x{1}x{2}", m, k, n);
+  for (Operation *sibling : getAnchors(getLaunchedOp(isolated.op)))
+    if (sibling != isolated.op)
+      name += "+" + std::to_string(getWidth(sibling->getResult(0)));
+  if (auto experts = dyn_cast<ExpertLinearOp>(isolated.op))
+    name +=
+        "@" + std::to_string(isolated.getExtents().getRows(experts.getIds()));
+  return name;
+}
+
+/// Whether the variants differ only in the order in which they add f32 values.
+static bool isExact(const IsolatedOp &isolated) {
+  Workload workload = isolated.getWorkload();
+  return workload.kind == Workload::Kind::Matmul && workload.isF32() &&
+         llvm::all_of(
+             getComputingOps(getLaunchedOp(isolated.op)), [](Operation *op) {
+               return llvm::all_of(op->getResultTypes(), [](Type type) {
+                 return getElementTypeOrSelf(type).isF32();
+               });
+             });
+}
+
 Expected<TuningPlan::Shape>
 CandidateCompiler::addShape(const IsolatedOp &isolated) {
   Extents extents = isolated.getExtents();
   Workload workload = isolated.getWorkload();
-  Cost bound = getBound(isolated.op, extents, device);
-  Choice usual = getDefaultChoice(workload, table.target, table.options);
+  Operation *launched = getLaunchedOp(isolated.op);
+  Cost bound = getBound(launched, extents, device);
+  CascadeOptions options = table.getOptions(workload);
+  Choice usual = getDefaultChoice(workload, table.target, options);
   Choice reference = getReferenceChoice(workload, table.target);
-  auto [m, k, n] = workload.shape;
-  bool isExact = workload.isF32() && workload.kind == Workload::Kind::Matmul &&
-                 getFormat(isolated.op->getResult(0)).element == Element::F32;
-  TuningPlan::Shape shape{
-      .name =
-          workload.kind == Workload::Kind::Matmul
-              ? llvm::formatv("{0}x{1}x{2}", m, k, n).str()
-              : llvm::formatv("{0}x{1}@{2}", m, k, isolated.step.context).str(),
-      .op = describe(isolated.op, extents),
-      .bytes = bound.bytes,
-      .floorUs = bound.timeUs,
-      .tolerance = isExact ? 1e-3 : 2e-2,
-      .defaultVariant = usual.str(),
-      .referenceVariant = reference.str()};
+  TuningPlan::Shape shape{.name = nameShape(isolated),
+                          .op = describe(isolated.op, launched, extents),
+                          .bytes = bound.bytes,
+                          .floorUs = bound.timeUs,
+                          .tolerance = isExact(isolated) ? 1e-3 : 2e-2,
+                          .defaultVariant = usual.str(),
+                          .referenceVariant = reference.str(),
+                          .indexLimits = findIndexLimits(isolated)};
+  if (launched != isolated.op)
+    for (Operation *op : getComputingOps(launched))
+      shape.fusedOps.push_back(op->getName().getStringRef().str());
 
   std::vector<Choice> choices =
-      listCandidates(workload, table.target, table.options.allowsLibraryCalls);
+      listCandidates(workload, table.target, options.allowsLibraryCalls);
   llvm::append_values(choices, usual, reference);
   std::vector<std::pair<std::string, Program>> programs;
   for (const Choice &choice : choices) {
@@ -160,9 +241,12 @@ CandidateCompiler::addCase(ArrayRef<Subject> subjects) {
     if (Error error = addShape(subject.isolated).moveInto(shape))
       return error;
     llvm::append_range(shape.sites, subject.sites);
-    shape.op = subject.op;
+    shape.isOnlyEvidence = subject.isOnlyEvidence;
+    // Some parameters depend on an op's neighbours in the model.
+    if (subject.signature.empty())
+      shape.op = subject.op;
   }
-  for (const IsolatedOp &neighbour : first.listNeighbours())
+  for (const IsolatedOp &neighbour : listRegionNeighbours(first))
     if (Error error = addShape(neighbour).moveInto(tuned.shapes.emplace_back()))
       return error;
   return tuned;
@@ -175,7 +259,8 @@ Expected<Files> rlx::emitCandidates(FunctionOpInterface function, Step step,
   TuningPlan plan{device.name, target.arch, target.chip, target.backend,
                   device.multiprocessors};
   CandidateCompiler compiler(table, device, keepsIr);
-  for (const auto &[key, subjects] : findSubjects(function, step, device))
+  for (const auto &[key, subjects] :
+       findSubjects(function, step, target, device))
     if (Error error =
             compiler.addCase(subjects).moveInto(plan.cases.emplace_back()))
       return error;

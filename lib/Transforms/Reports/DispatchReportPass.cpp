@@ -27,10 +27,16 @@ static std::optional<KernelSpec> findVariantSpec(Operation *op,
   IsolatedOp isolated = IsolatedOp::isolate(op, extents);
   std::optional<Program> program = llvm::expectedToOptional(
       convertToKernels(*isolated.function, isolated.step, table));
-  if (!program || !program->modules.front())
+  if (!program)
     return std::nullopt;
-  return extractSpec(program->modules.front().get(),
-                     program->bundle.kernels.front(), table.target);
+  // A launch that sorts the tokens of experts comes first, and has no variant.
+  for (auto [module, kernel] :
+       llvm::zip_equal(program->modules, program->bundle.kernels))
+    if (!kernel.variant.empty())
+      return module ? std::optional(
+                          extractSpec(module.get(), kernel, table.target))
+                    : std::nullopt;
+  return std::nullopt;
 }
 
 namespace {
