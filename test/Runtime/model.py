@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import SCRATCH, TINY, checkpoint, run, sites, validate, venn
-from mock_cuda import drive, script
-from tuning import new_cache, rows
+from mock_cuda import drive
+from tuning import new_cache, rows, script_first_result
 
 MODEL, CACHE, FOLDER = checkpoint(TINY | {"intermediate_size": 384}), new_cache(), Path(SCRATCH.name) / "bundle"
 WINNERS = {"matmul_gemv:r1_w2", "attention_row"}
@@ -31,7 +31,7 @@ def tuned():
         fastest = shape["floor_us"] / (0.9 if shape["sites"] == ["head.lm_head"] else 0.5)
         for variant, path in shape["candidates"].items():
             us = fastest * (1 if variant in WINNERS else 2 if variant == shape["default"] else 20)
-            script(FOLDER / path, us=[us])
+            script_first_result(FOLDER / path, us=[us])
     done = drive("rlx-tune", FOLDER, f"--cache={CACHE}", name="NVIDIA H100")
     assert done.returncode == 0, (done.stdout, done.stderr)
     return before, plan
@@ -41,7 +41,8 @@ def test_shapes_of_one_bucket_are_one_case(tuned):
     _, plan = tuned
     # The shapes of one bucket are one case, and the one that takes longest is tuned.
     [shapes] = [case["shapes"] for case in plan["cases"] if case["bucket"] == [0, 8, 8]]
-    assert [shape["sites"] for shape in shapes] == [["ffn.gate", "ffn.up"], ["attn.o", "attn.q"], ["ffn.down"], [], []]
+    assert (shapes[0]["sites"], shapes[0]["op"]) == (["ffn.gate", "ffn.up"], "rlx.fused")
+    assert {site for shape in shapes for site in shape["sites"]} == SLOW
 
 
 def test_model_compiles_to_the_winners(tuned):
