@@ -38,8 +38,10 @@ def test_weights_are_decoded_in_registers(half):
 
 
 def test_decoded_weights_in_the_largest_tile():
-    functions = [linear(256, 256, 256, "int4<group = 128>"), linear(270, 96, 130, "int4<channel>")]
+    functions = [linear(256, 256, 256, "int4<group = 128, scale = bf16>"), linear(270, 96, 130, "int4<channel>")]
     check("matmul_wgmma:256x128_s4_c2", functions, tolerance=ROUNDED)
+    # A scale that is not of the activations' type is rounded too, before its product with the code is.
+    check("matmul_wgmma:256x128_s4_c2", [linear(256, 256, 256, "int4<group = 128>")], tolerance=2 * ROUNDED)
 
 
 @pytest.mark.parametrize("variant", ("16x64_s2_c1", "128x128_s5_c2"))

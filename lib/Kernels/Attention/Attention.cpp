@@ -38,9 +38,7 @@ static double getScale(const Attention &a) {
 }
 
 std::optional<double> Attention::findPlainScale() const {
-  return getScale(*this) > 0 && !op.getSoftcapAttr()
-             ? std::optional(getScale(*this))
-             : std::nullopt;
+  return op.getSoftcapAttr() ? std::nullopt : std::optional(getScale(*this));
 }
 
 Scalar Attention::getScore(Scalar product) const {

@@ -56,7 +56,7 @@ struct Attention {
   Scalar getFirstKey(Scalar position) const;
   /// From the product of a query and a key.
   Scalar getScore(Scalar product) const;
-  /// If `getScore` only multiplies by a positive number, that number.
+  /// If `getScore` only multiplies by a number, that number.
   std::optional<double> findPlainScale() const;
   /// The sum of `exp(score - top)`, with the head's sink.
   Scalar addSink(Scalar total, Scalar top, Scalar head) const;

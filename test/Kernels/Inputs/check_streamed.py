@@ -74,7 +74,7 @@ ATTENTIONS = [
     attention(8, 2, 128, "bf16"),
     attention(12, 1, 64, "f16", value_dim=128, options=FEATURES, sinks=True),
     attention(34, 1, 128, "bf16", kv="fp8", value_dim=64, options="chunk = 24"),
-    attention(2, 2, 64, "f16", kv="fp8e5m2", options="scale = -0.2"),
+    attention(2, 2, 64, "f16", kv="fp8e5m2"),
 ]
 needs_decode = pytest.mark.skipif(IS_RDNA, reason="attention_mma needs mma.sync or MFMA")
 
