@@ -1,11 +1,15 @@
 # RUN: %pytest %s
 """The emulator runs Hopper's asynchronous instructions, and catches each way of misusing them."""
 
+import re
+import subprocess
+
+import harness
 import numpy as np
 import pytest
 from cases import named
-from harness import saved
 from launching import Kernel, assert_fault, encode, integers, launch, run
+from products import linear, module
 
 PAIR = '"nvvm.cluster_dim"="2,1,1"'
 ROWS, DEPTH, STEPS, STAGES = 100, 296, 5, 2
@@ -238,6 +242,19 @@ def test_box_that_overhangs_every_edge_is_padded_with_zeros():
     assert run(k, matrix, bytes(240), threads=1)[1] == np.pad(matrix, ((1, 1), (4, 4))).tobytes()
 
 
+def test_block_may_end_once_a_multicast_to_it_has_landed():
+    k = Kernel((4, 4, 1, 4, 0), None, attributes=PAIR)
+    rank = k.nvvm("read.ptx.sreg.ctaid.x", result="i32")
+    k.nvvm("mbarrier.init.shared", k.shared(256), 1)
+    k.expect(k.shared(256), 16)
+    k.cluster_barrier()
+    with k.when(k.op("icmp eq", rank, 0)):
+        k.tma_load(k.shared(), k.shared(256), k.arguments[0], mask=3)
+    k.wait(k.shared(256), 0)
+    k.store(k.load("<4 x i32>", k.shared()), k.at(k.arguments[1], k.op("mul", rank, 16)))
+    assert run(k, range(16), bytes(32), threads=1, options=["--blocks=2"])[1] == 2 * bytes(range(16))
+
+
 BAD_MAPS = {
     "odd-element": ((3, 16, 1, 16, 0), "1, 2, 4 or 8 bytes"),
     "unaligned-rows": ((2, 12, 1, 8, 0), "multiples of 16 bytes"),
@@ -343,9 +360,9 @@ def test_write_must_follow_every_earlier_read():
     for first in (0, 64):
         with k.threads(first, 32):
             k.nvvm(SYNC, 1, 64)
-    for writer in (0, 64):
-        with k.threads(writer):
-            k.store(0, k.shared(4 * writer))
+    with k.threads(0):
+        k.store(0, k.shared())
+    # Whichever way the warps run, the middle one is neither the first nor the last to read.
     assert_fault("races for shared byte 0", k, threads=96)
 
 
@@ -378,12 +395,18 @@ def test_wrong_register_count_is_caught(producer, consumer, words):
     assert_fault(words, share_registers(producer, consumer), threads=384)
 
 
+def test_setmaxnreg_needs_launch_bounds():
+    k = Kernel(None)
+    k.nvvm("setmaxnreg.dec.sync.aligned.u32", 40)
+    assert_fault("needs nvvm.maxntid or nvvm.maxnreg", k, threads=128)
+
+
 def after_a_writer():
     """The options that first run a kernel which sets byte 67 to 7."""
     k = Kernel(None)
     k.nvvm("griddepcontrol.launch.dependents")
     k.lines.append(f"store i8 7, {k.at(k.arguments[0], 67)}")
-    return [f"--after={saved(str(k), 'writer.ll')}"]
+    return [f"--after={harness.saved(str(k), 'writer.ll')}"]
 
 
 def dependent(early, waiting=32):
@@ -437,3 +460,27 @@ def test_tma_load_before_the_wait_is_caught():
 def test_block_that_never_waits_is_caught():
     kernel = dependent(read_neighbours, waiting=0)
     assert_fault("none of its threads has executed griddepcontrol.wait", kernel, bytes(128), options=after_a_writer())
+
+
+WAIT = '\nllvm.call_intrinsic "llvm.nvvm.griddepcontrol.wait"() : () -> ()'
+
+
+def emulate_split_k(place):
+    """Adds a wait after `place` in both kernels of a split-K GEMV, for a chip whose kernels have none."""
+    model, variant = module(linear(1, 4096, 8)), "variant=matmul_gemv:r4_w2"
+    kernels = harness.run(model, f"--rlx-lower=device=sm_80 {variant} stop-after=kernels").stdout
+    edited, count = re.subn(place, rf"\g<0>{WAIT}", kernels)
+    assert count == 2
+    command = [
+        "rlx-emulate",
+        model,
+        "--device=sm_80",
+        f"--{variant}",
+        f"--kernels={harness.saved(edited, 'edited.mlir')}",
+    ]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_launches_of_a_bundle_overlap():
+    assert emulate_split_k(r"gpu\.kernel, .*").returncode == 0
+    assert re.search(f"finish_.*{TOO_EARLY}", emulate_split_k(r"(?=\n *return\n)").stderr)

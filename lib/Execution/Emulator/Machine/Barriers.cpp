@@ -100,11 +100,8 @@ static void arriveAtCountedBarrier(Warp warp) {
 // Clusters
 //===----------------------------------------------------------------------===//
 
-static void countClusterArrival(Thread &thread, bool releases) {
-  Machine &machine = *thread.machine;
+static void countClusterArrival(Machine &machine) {
   ClusterBarrier &barrier = machine.clusterBarrier;
-  if (releases)
-    barrier.rendezvous.release(thread.observer, machine.tick());
   if (--barrier.pending != 0)
     return;
   barrier.rendezvous.complete();
@@ -117,13 +114,15 @@ static void countClusterArrival(Thread &thread, bool releases) {
 static void arriveAtCluster(Thread &thread) {
   if (thread.clusterPhase)
     return thread.trap("arrives twice at the cluster barrier, with no wait");
-  thread.clusterPhase = thread.machine->clusterBarrier.phase;
-  countClusterArrival(thread, /*releases=*/true);
+  Machine &machine = *thread.machine;
+  thread.clusterPhase = machine.clusterBarrier.phase;
+  machine.clusterBarrier.rendezvous.release(thread.observer, machine.tick());
+  countClusterArrival(machine);
 }
 
 void rlx::leaveClusterBarrier(Thread &thread) {
   if (thread.clusterPhase != thread.machine->clusterBarrier.phase)
-    countClusterArrival(thread, /*releases=*/false);
+    countClusterArrival(*thread.machine);
 }
 
 static bool passClusterBarrier(Thread &thread) {
@@ -226,6 +225,7 @@ static void arriveAtMbarrier(Thread &thread) {
   if (ExpectsBytes)
     barrier->pendingBytes += operand;
   thread.put<uint64_t>(barrier->phase);
+  thread.machine->noteVisit(thread, *barrier->block);
   barrier->rendezvous.release(thread.observer, thread.machine->tick());
   barrier->arrive(thread, ExpectsBytes ? 1 : operand);
 }
@@ -255,6 +255,9 @@ static void requestRegisters(Warp threads) {
   Thread &first = threads[0];
   Warpgroup &group = first.getWarpgroup();
   auto count = first.get<uint32_t>(0);
+  if (const KernelCode &code = first.machine->code;
+      code.maxRegisters == 0 && code.maxThreads == 0)
+    return first.trap("setmaxnreg needs nvvm.maxntid or nvvm.maxnreg");
   if (count < 24 || count > 256 || count % 8 != 0)
     return first.trap(formatv("setmaxnreg takes a multiple of 8 from 24 to "
                               "256, not {0}",

@@ -155,14 +155,11 @@ SharedPlace Machine::findShared(const Thread &thread, uint64_t address,
   uint64_t offset = address - sharedBase;
   if (!checkBounds(thread, offset, block->shared.size(), access))
     return {};
-  if (block != thread.block) {
-    if (block->liveThreads == 0) {
-      trap(thread, formatv("touches the shared memory of block {0}, which has "
-                           "ended",
-                           block->index[0]));
-      return {};
-    }
-    block->visitors[thread.observer.self] = stamp(thread);
+  if (block->liveThreads == 0) {
+    trap(thread,
+         formatv("touches the shared memory of block {0}, which has ended",
+                 block->index[0]));
+    return {};
   }
   return {block, static_cast<uint32_t>(offset)};
 }
@@ -199,6 +196,7 @@ char *Machine::access(Thread &thread, uint64_t address, Access access,
     auto [block, offset] = findShared(thread, address, access);
     if (!block)
       return nowhere.data();
+    noteVisit(thread, *block);
     SharedMemory::Range range{offset, access.bytes};
     Stamp own = stamp(*(&thread - (thread.index & (lanes - 1))), lanes);
     if (access.isStore)

@@ -206,6 +206,11 @@ public:
                uint8_t lanes = 1);
   /// Checks the bounds and the alignment, and that the block has not ended.
   SharedPlace findShared(const Thread &thread, uint64_t address, Access access);
+  /// The end of another block must follow the thread's access to it.
+  void noteVisit(const Thread &thread, Block &block) const {
+    if (&block != thread.block)
+      block.visitors[thread.observer.self] = stamp(thread);
+  }
   /// Checks an access to global memory against dependent launch, and logs it.
   void touchGlobal(const Thread &thread, size_t argument, ArrayRef<char> bytes,
                    bool isStore);
