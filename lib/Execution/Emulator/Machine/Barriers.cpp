@@ -78,6 +78,9 @@ static void arriveAtBarrier(Warp warp, uint32_t id,
       lane.state = State::Ready;
     }
   }
+  if (barrier.waiting.size() * warpSize == all &&
+      first.machine->blocks.size() == 1)
+    block.shared.forgetReads();
   barrier = {};
 }
 

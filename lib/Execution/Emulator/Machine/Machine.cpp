@@ -10,7 +10,11 @@ using llvm::formatv;
 
 Machine::Machine(const KernelCode &code, const EmulatedLaunch &launch)
     : code(code), launch(launch), threads(code.clusterBlocks * launch.threads),
-      blocks(code.clusterBlocks), traffic(launch.arguments.size()) {
+      blocks(code.clusterBlocks),
+      traffic(launch.arguments.size(),
+              launch.counts
+                  ? blocks.size() * countWarps() * 2 * code.sites.size()
+                  : 0) {
   for (auto [rank, block] : llvm::enumerate(blocks)) {
     block.threads =
         MutableArrayRef(threads).slice(rank * launch.threads, launch.threads);
@@ -185,9 +189,10 @@ void Machine::count(Thread &thread, uint64_t address, Access access) {
   if (!launch.counts)
     return;
   uint32_t slot = 2 * thread.site + access.isShared;
-  uint32_t lane = thread.index % code.warpSize;
-  traffic.add({slot, thread.observer.self - lane, thread.visits[slot]++},
-              access, address, lane);
+  size_t warp = (thread.block - blocks.data()) * countWarps() +
+                thread.index / code.warpSize;
+  traffic.add(warp * thread.visits.size() + slot, thread.visits[slot]++, access,
+              address, thread.index % code.warpSize);
 }
 
 char *Machine::access(Thread &thread, uint64_t address, Access access,

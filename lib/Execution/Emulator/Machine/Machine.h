@@ -244,6 +244,10 @@ public:
   std::string fault;
 
 private:
+  /// Of one block.
+  size_t countWarps() const {
+    return llvm::divideCeilSigned(launch.threads, int64_t{code.warpSize});
+  }
   void startBlock(Block &block, int64_t index);
   bool checkBounds(const Thread &thread, uint64_t offset, size_t size,
                    Access access, uint64_t argument = 0);

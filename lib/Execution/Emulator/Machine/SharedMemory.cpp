@@ -10,44 +10,44 @@ using Outcome = std::optional<Hazard>;
 void SharedMemory::reset(size_t size) {
   // As any float, it is a NaN.
   bytes.assign(size, -1);
-  chunks.assign(llvm::divideCeil(size, chunkBytes), Chunk());
-  cells.resize(chunks.size() * chunkBytes);
+  shifts.assign(llvm::divideCeil(size, chunkBytes), llvm::Log2_32(chunkBytes));
+  // If it is odd, the cells of a chunk are in different sets of the host's
+  // cache.
+  stride = shifts.size() | 1;
+  cells.resize(stride * chunkBytes);
+  std::fill_n(cells.begin(), stride, Cell());
   reads.assign(1, Read());
+  forgotten = 0;
+}
+
+void SharedMemory::forgetReads() {
+  forgotten += reads.size() - 1;
+  reads.resize(1);
+}
+
+void SharedMemory::splitChunk(uint32_t chunk, uint8_t shift) {
+  unsigned finer = std::exchange(shifts[chunk], shift) - shift;
+  for (uint32_t index = (chunkBytes >> shift) - 1; index > 0; --index)
+    getCell(chunk, index) = getCell(chunk, index >> finer);
 }
 
 template <typename Visit>
 Outcome SharedMemory::forEachCell(Range range, Visit visit) {
-  for (uint32_t at = range.offset, end = at + range.bytes; at < end;) {
-    Chunk &chunk = chunks[at / chunkBytes];
-    uint32_t first = at / chunkBytes * chunkBytes;
-    uint32_t last = std::min(end, first + chunkBytes);
-    if (!chunk.isSplit && last - at == chunkBytes) {
-      if (Outcome hazard = visit(chunk.whole, at))
-        return hazard;
-      at = last;
-      continue;
-    }
-    if (!std::exchange(chunk.isSplit, true))
-      std::fill_n(&cells[first], chunkBytes, chunk.whole);
-    // Neighbours that were alike stay alike.
-    while (at < last) {
-      uint32_t next = at + 1;
-      while (next < last && cells[next] == cells[at])
-        ++next;
-      if (Outcome hazard = visit(cells[at], at))
-        return hazard;
-      if (next - at == chunkBytes)
-        chunk = {cells[at], /*isSplit=*/false};
-      else
-        std::fill(cells.begin() + at + 1, cells.begin() + next, cells[at]);
-      at = next;
-    }
+  uint8_t widest = llvm::countr_zero(range.offset | range.bytes);
+  for (uint32_t at = range.offset; at < range.offset + range.bytes;) {
+    uint32_t chunk = at / chunkBytes;
+    if (shifts[chunk] > widest)
+      splitChunk(chunk, widest);
+    uint8_t shift = shifts[chunk];
+    if (Outcome hazard = visit(getCell(chunk, at % chunkBytes >> shift), at))
+      return hazard;
+    at += 1 << shift;
   }
   return std::nullopt;
 }
 
 void SharedMemory::addRead(Cell &cell, Stamp stamp) {
-  const Read &last = reads[cell.lastRead];
+  const Read &last = getRead(cell.lastRead);
   if (last.stamp == stamp)
     return;
   bool supersedes =
@@ -55,7 +55,7 @@ void SharedMemory::addRead(Cell &cell, Stamp stamp) {
   Read read{stamp, supersedes ? last.previous : cell.lastRead};
   if (reads.back() != read)
     reads.push_back(read);
-  cell.lastRead = reads.size() - 1;
+  cell.lastRead = forgotten + reads.size() - 1;
 }
 
 template <typename Cell>
@@ -66,12 +66,6 @@ static Outcome checkLastWrite(const Cell &cell, uint32_t at,
   if (!observer.follows(cell.write))
     return Hazard{Hazard::UnorderedWrite, at, cell.write};
   return std::nullopt;
-}
-
-Outcome SharedMemory::peek(Range range, const Observer &reader) {
-  return forEachCell(range, [&](Cell &cell, uint32_t at) {
-    return checkLastWrite(cell, at, reader);
-  });
 }
 
 Outcome SharedMemory::read(Range range, const Observer &reader, Stamp stamp) {
@@ -88,9 +82,10 @@ Outcome SharedMemory::write(Range range, const Observer &writer, Stamp stamp,
     if (cell.readsInFlight != 0)
       return Hazard{Hazard::ReadInFlight, at, {}};
     if (cell.lastRead != checked)
-      for (uint32_t read = cell.lastRead; read; read = reads[read].previous)
-        if (!writer.follows(reads[read].stamp))
-          return Hazard{Hazard::UnorderedRead, at, reads[read].stamp};
+      for (uint32_t read = cell.lastRead; read > forgotten;
+           read = getRead(read).previous)
+        if (!writer.follows(getRead(read).stamp))
+          return Hazard{Hazard::UnorderedRead, at, getRead(read).stamp};
     checked = cell.lastRead;
     if (Outcome hazard = checkLastWrite(cell, at, writer))
       return hazard;

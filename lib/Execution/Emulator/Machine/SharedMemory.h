@@ -37,11 +37,11 @@ public:
 
   /// Forgets all accesses, and fills the memory with NaNs.
   void reset(size_t size);
+  /// For when every read so far happens before every access to come.
+  void forgetReads();
   size_t size() const { return bytes.size(); }
   char *at(uint32_t offset) { return bytes.data() + offset; }
 
-  /// Checks a read, and does not record it.
-  std::optional<Hazard> peek(Range range, const Observer &reader);
   std::optional<Hazard> read(Range range, const Observer &reader, Stamp stamp);
   /// Nobody may touch a write that is in flight until `finishWrite`.
   std::optional<Hazard> write(Range range, const Observer &writer, Stamp stamp,
@@ -55,12 +55,10 @@ public:
 private:
   struct Cell {
     Stamp write;
-    /// An index of `reads`, or zero.
+    /// Reads are numbered from one.
     uint32_t lastRead = 0;
     uint16_t readsInFlight = 0;
     bool isWriteInFlight = false;
-
-    bool operator==(const Cell &) const = default;
   };
   /// Lists of reads share their tails, and never change.
   struct Read {
@@ -69,21 +67,28 @@ private:
 
     bool operator==(const Read &) const = default;
   };
-  /// One cell stands for a whole chunk, until only a part of it is accessed.
-  struct Chunk {
-    Cell whole;
-    bool isSplit = false;
-  };
 
+  Cell &getCell(uint32_t chunk, uint32_t index) {
+    return cells[index * stride + chunk];
+  }
   template <typename Visit>
   std::optional<Hazard> forEachCell(Range range, Visit visit);
+  void splitChunk(uint32_t chunk, uint8_t shift);
+  const Read &getRead(uint32_t number) const {
+    return reads[std::max(number, forgotten) - forgotten];
+  }
   void addRead(Cell &cell, Stamp stamp);
 
   std::vector<char> bytes;
-  std::vector<Chunk> chunks;
-  /// For each byte of the chunks that are split.
+  /// A cell stands for `1 << shift` bytes of its chunk: as many as every access
+  /// to that chunk has covered.
+  std::vector<uint8_t> shifts;
+  /// The first cell of every chunk, then the second of every chunk, and so on.
   std::vector<Cell> cells;
+  size_t stride = 0;
+  /// Those from number `forgotten` on, which itself stands for no read.
   std::vector<Read> reads;
+  uint32_t forgotten = 0;
 };
 
 /// The address with the 16-byte chunks of its row permuted, as TMA and wgmma

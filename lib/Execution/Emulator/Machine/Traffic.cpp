@@ -9,12 +9,14 @@ using namespace rlx;
 
 static constexpr uint64_t sectorBytes = 32;
 
-void TrafficCounter::add(RequestKey key, Access access, uint64_t address,
-                         uint32_t lane) {
-  auto [entry, isNew] = requestIndices.try_emplace(key, requests.size());
-  if (isNew)
+void TrafficCounter::add(size_t source, uint32_t visit, Access access,
+                         uint64_t address, uint32_t lane) {
+  std::vector<uint32_t> &indices = requestIndices[source];
+  if (visit == indices.size()) {
+    indices.push_back(requests.size());
     requests.push_back({access, {}});
-  requests[entry->second].addresses.emplace_back(address, lane);
+  }
+  requests[indices[visit]].addresses.emplace_back(address, lane);
 }
 
 void TrafficCounter::addBulk(uint64_t address, uint64_t bytes, bool isStore) {
@@ -60,28 +62,30 @@ void TrafficCounter::countGlobal(Request &request) {
 /// Lanes are served in groups that ask for 128 bytes, and a bank gives one word
 /// in each pass.
 void TrafficCounter::countShared(const Request &request) {
-  constexpr uint32_t banks = 32;
+  constexpr uint32_t banks = 32, mostGroups = 8;
   uint32_t words = std::clamp(request.access.bytes / 4, 1U, 4U);
-  SmallVector<std::pair<uint32_t, uint64_t>, 256> asked;
-  for (auto [address, lane] : request.addresses)
-    for (uint32_t word = 0; word < words; ++word)
-      asked.emplace_back(lane * words / banks, address / 4 + word);
-  llvm::sort(asked);
-  asked.erase(llvm::unique(asked), asked.end());
-
-  ++counters.sharedRequests;
-  for (ArrayRef<std::pair<uint32_t, uint64_t>> rest = asked; !rest.empty();) {
-    std::array<int64_t, banks> passes{};
-    for (uint32_t group = rest.front().first;
-         !rest.empty() && rest.front().first == group;)
-      ++passes[rest.consume_front().second % banks];
-    counters.bankConflicts += *llvm::max_element(passes) - 1;
+  // For each group and bank, the different words that are asked for.
+  uint32_t asked[mostGroups][banks][banks];
+  uint8_t counts[mostGroups][banks] = {}, passes[mostGroups] = {};
+  for (auto [address, lane] : request.addresses) {
+    uint32_t group = lane * words / banks;
+    for (uint32_t word = address / 4; word < address / 4 + words; ++word) {
+      uint32_t *bank = asked[group][word % banks];
+      uint8_t &count = counts[group][word % banks];
+      if (!llvm::is_contained(ArrayRef(bank, count), word))
+        bank[count++] = word;
+      passes[group] = std::max(passes[group], count);
+    }
   }
+  ++counters.sharedRequests;
+  for (int count : passes)
+    counters.bankConflicts += std::max(count - 1, 0);
 }
 
 void TrafficCounter::endCluster() {
   for (Request &request : requests)
     request.access.isShared ? countShared(request) : countGlobal(request);
   requests.clear();
-  requestIndices.clear();
+  for (std::vector<uint32_t> &indices : requestIndices)
+    indices.clear();
 }

@@ -5,7 +5,6 @@
 #define RLX_LIB_EXECUTION_EMULATOR_MACHINE_TRAFFIC_H
 
 #include "Execution/Emulator/Emulator.h"
-#include "llvm/ADT/DenseMap.h"
 
 namespace rlx {
 
@@ -40,13 +39,14 @@ struct Access {
 /// Gathers the accesses of lanes into the requests of warps, and counts those.
 class TrafficCounter {
 public:
-  explicit TrafficCounter(size_t arguments) {
+  /// A source is one warp at one site, in one space.
+  TrafficCounter(size_t arguments, size_t sources) : requestIndices(sources) {
     counters.global.resize(arguments);
   }
 
-  /// The site and space, the warp, and how often its lanes were there before.
-  using RequestKey = std::tuple<uint32_t, uint32_t, uint32_t>;
-  void add(RequestKey key, Access access, uint64_t address, uint32_t lane);
+  /// `visit` says how often the lane has been at the source before.
+  void add(size_t source, uint32_t visit, Access access, uint64_t address,
+           uint32_t lane);
   /// Counts a row of a TMA copy.
   void addBulk(uint64_t address, uint64_t bytes, bool isStore);
   /// Adds the cluster's requests to the counters.
@@ -63,7 +63,8 @@ private:
   void countGlobal(Request &request);
   void countShared(const Request &request);
 
-  llvm::DenseMap<RequestKey, size_t> requestIndices;
+  /// By source and visit.
+  std::vector<std::vector<uint32_t>> requestIndices;
   std::vector<Request> requests;
 };
 
