@@ -10,7 +10,11 @@ using llvm::formatv;
 
 Machine::Machine(const KernelCode &code, const EmulatedLaunch &launch)
     : code(code), launch(launch), threads(code.clusterBlocks * launch.threads),
-      blocks(code.clusterBlocks), traffic(launch.arguments.size()) {
+      blocks(code.clusterBlocks),
+      traffic(launch.arguments.size(),
+              launch.counts
+                  ? blocks.size() * countWarps() * 2 * code.sites.size()
+                  : 0) {
   for (auto [rank, block] : llvm::enumerate(blocks)) {
     block.threads =
         MutableArrayRef(threads).slice(rank * launch.threads, launch.threads);
@@ -155,14 +159,11 @@ SharedPlace Machine::findShared(const Thread &thread, uint64_t address,
   uint64_t offset = address - sharedBase;
   if (!checkBounds(thread, offset, block->shared.size(), access))
     return {};
-  if (block != thread.block) {
-    if (block->liveThreads == 0) {
-      trap(thread, formatv("touches the shared memory of block {0}, which has "
-                           "ended",
-                           block->index[0]));
-      return {};
-    }
-    block->visitors[thread.observer.self] = stamp(thread);
+  if (block->liveThreads == 0) {
+    trap(thread,
+         formatv("touches the shared memory of block {0}, which has ended",
+                 block->index[0]));
+    return {};
   }
   return {block, static_cast<uint32_t>(offset)};
 }
@@ -188,9 +189,10 @@ void Machine::count(Thread &thread, uint64_t address, Access access) {
   if (!launch.counts)
     return;
   uint32_t slot = 2 * thread.site + access.isShared;
-  uint32_t lane = thread.index % code.warpSize;
-  traffic.add({slot, thread.observer.self - lane, thread.visits[slot]++},
-              access, address, lane);
+  size_t warp = (thread.block - blocks.data()) * countWarps() +
+                thread.index / code.warpSize;
+  traffic.add(warp * thread.visits.size() + slot, thread.visits[slot]++, access,
+              address, thread.index % code.warpSize);
 }
 
 char *Machine::access(Thread &thread, uint64_t address, Access access,
@@ -199,6 +201,7 @@ char *Machine::access(Thread &thread, uint64_t address, Access access,
     auto [block, offset] = findShared(thread, address, access);
     if (!block)
       return nowhere.data();
+    noteVisit(thread, *block);
     SharedMemory::Range range{offset, access.bytes};
     Stamp own = stamp(*(&thread - (thread.index & (lanes - 1))), lanes);
     if (access.isStore)
