@@ -30,18 +30,17 @@ class MachineCode:
     spill_bytes: int
     notes: list[str]
     """Whatever ptxas said besides its statistics, such as that it serialized wgmma or ignored setmaxnreg."""
-    binary: bytes
-    parameters: cubin.Parameters
+    entry: cubin.Entry
     instructions: list[Instruction] = field(default_factory=list)
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.instructions)
+        return Graph(self.instructions, self.entry.jump_tables)
 
     @cached_property
     def accesses(self) -> dict[Instruction, frozenset[int]]:
         """For each access to global memory, the parameters that its address may come from."""
-        return trace_accesses(self.graph, self.parameters)
+        return trace_accesses(self.graph, self.entry.parameters)
 
 
 STATISTICS = re.compile(r"bytes gmem|Compiling entry|Function properties|bytes stack frame|Used \d+ reg|Compile time")
@@ -78,18 +77,18 @@ def run_ptxas(ptx: str) -> list[MachineCode]:
             sum(map(int, re.findall(rf"(\d+) {what}", report))) for what in ("registers,", "bytes smem", "bytes spill")
         )
         own = [note for note in notes if not any(f"'{other}'" in note for other in kernels if other != name)]
-        found.append(MachineCode(name, target[1], registers, shared, spills, own, *kernels[name]))
+        found.append(MachineCode(name, target[1], registers, shared, spills, own, kernels[name]))
     return found
 
 
 def disassemble(kernels: Sequence[MachineCode]) -> None:
     """Fills in the instructions. nvdisasm is slow to start, so it gets all the code of one architecture end to end."""
     with tempfile.NamedTemporaryFile() as file:
-        file.write(b"".join(kernel.binary for kernel in kernels))
+        file.write(b"".join(kernel.entry.binary for kernel in kernels))
         file.flush()
         listing = call("nvdisasm", "--no-dataflow", "--binary", kernels[0].arch.replace("sm_", "SM"), file.name).stdout
     lines = [line for line in listing.splitlines() if line.lstrip().startswith("/*") and line.endswith(";")]
-    bounds = list(accumulate((len(kernel.binary) // INSTRUCTION_BYTES for kernel in kernels), initial=0))
+    bounds = list(accumulate((len(kernel.entry.binary) // INSTRUCTION_BYTES for kernel in kernels), initial=0))
     if len(lines) != bounds[-1]:
         raise ToolError(f"nvdisasm listed {len(lines)} instructions, but there are {bounds[-1]}")
     for kernel, (start, end) in zip(kernels, pairwise(bounds), strict=True):

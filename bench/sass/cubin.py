@@ -1,11 +1,11 @@
-"""Reads the code and the layout of the parameters from the ELF file that ptxas writes."""
+"""Reads the code, the parameters and the jump tables of kernels from the ELF file that ptxas writes."""
 
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 # The attributes of a kernel, under the names that nvdisasm prints.
-EIATTR_PARAM_CBANK, EIATTR_KPARAM_INFO = 0x0A, 0x17
+EIATTR_PARAM_CBANK, EIATTR_KPARAM_INFO, EIATTR_INDIRECT_BRANCH_TARGETS = 0x0A, 0x17, 0x34
 EIFMT_SVAL = 4
 
 
@@ -22,6 +22,14 @@ class Parameters:
 
     def find(self, offset: int) -> int | None:
         return next((index for index, extent in enumerate(self.extents) if offset in extent), None)
+
+
+@dataclass(frozen=True)
+class Entry:
+    binary: bytes
+    parameters: Parameters
+    jump_tables: dict[int, tuple[int, ...]]
+    """For the address of each indirect jump, where it may go."""
 
 
 def read_sections(elf: bytes) -> dict[str, bytes]:
@@ -52,7 +60,20 @@ def read_parameters(info: bytes) -> Parameters:
     return Parameters(base, tuple(extents[ordinal] for ordinal in sorted(extents)))
 
 
-def read_kernels(elf: bytes) -> dict[str, tuple[bytes, Parameters]]:
+def read_jump_tables(info: bytes) -> dict[int, tuple[int, ...]]:
+    tables = {}
+    for key, value in list_attributes(info):
+        while key == EIATTR_INDIRECT_BRANCH_TARGETS and value:
+            jump, count = struct.unpack_from("<I4xI", value)
+            tables[jump], value = struct.unpack_from(f"<{count}I", value, 12), value[12 + 4 * count :]
+    return tables
+
+
+def read_kernels(elf: bytes) -> dict[str, Entry]:
     sections = read_sections(elf)
     names = [name.removeprefix(".text.") for name in sections if name.startswith(".text.")]
-    return {name: (sections[f".text.{name}"], read_parameters(sections[f".nv.info.{name}"])) for name in names}
+    infos = {name: sections[f".nv.info.{name}"] for name in names}
+    return {
+        name: Entry(sections[f".text.{name}"], read_parameters(info), read_jump_tables(info))
+        for name, info in infos.items()
+    }

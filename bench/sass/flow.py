@@ -1,6 +1,6 @@
 """The control-flow graph of a kernel, and its loops."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -36,17 +36,13 @@ def reach(starts: Iterable[Block], step: Callable[[Block], Iterable[Block]]) -> 
     return found
 
 
-def find_target(instruction: Instruction) -> int:
-    return int(instruction.operands[-1], 16)
-
-
 class Graph:
-    def __init__(self, instructions: Sequence[Instruction]) -> None:
+    def __init__(self, instructions: Sequence[Instruction], jump_tables: Mapping[int, Sequence[int]]) -> None:
+        self.jump_tables = jump_tables
         indices = {own.address: index for index, own in enumerate(instructions)}
         starts = {0, len(instructions)}
         for index, own in enumerate(instructions):
-            if own.opcode in JUMPS:
-                starts.add(indices[find_target(own)])
+            starts |= {indices[target] for target in self.list_targets(own)}
             # The wait for the kernel before ends its block, so that a block lies wholly on one side of it.
             if own.opcode in ENDS | JUMPS | INDIRECT_JUMPS or own.is_dependency_wait:
                 starts.add(index + 1)
@@ -54,19 +50,22 @@ class Graph:
         self.entry = self.blocks[0]
         self.link()
 
+    def list_targets(self, instruction: Instruction) -> Sequence[int]:
+        if instruction.opcode in INDIRECT_JUMPS:
+            return self.jump_tables[instruction.address]
+        return [int(instruction.operands[-1], 16)] if instruction.opcode in JUMPS else []
+
     def link(self) -> None:
         by_address = {block.instructions[0].address: block for block in self.blocks}
         for index, block in enumerate(self.blocks):
-            last, later = block.instructions[-1], self.blocks[index + 1 :]
+            last = block.instructions[-1]
             is_detour = last.opcode == "CALL" or (last.opcode == "BRA" and "DIV" in last.modifiers)
-            if last.opcode in JUMPS:
-                (block.detours if is_detour else block.successors).append(by_address[find_target(last)])
-            if last.opcode in INDIRECT_JUMPS:
-                # The table of a switch is not in the code, so any later block may follow.
-                block.successors += later
+            (block.detours if is_detour else block.successors).extend(
+                by_address[own] for own in self.list_targets(last)
+            )
             is_conditional = bool(last.guard) or (last.opcode in ("BRA", "EXIT") and has_condition(last))
-            if is_conditional or is_detour or last.opcode not in ENDS | JUMPS:
-                block.successors += later[:1]
+            if is_conditional or is_detour or last.opcode not in ENDS | JUMPS | INDIRECT_JUMPS:
+                block.successors += self.blocks[index + 1 : index + 2]
 
     def list_before_wait(self) -> Iterator[Instruction]:
         """What some thread may run without having waited for the kernel before."""

@@ -100,6 +100,9 @@ def find_limit(kernel: Kernel) -> int | None:
         return None
     if kernel.is_attention:
         return ATTENTION_LIMIT if kernel.is_decode else None
-    # An embedding table, if there is one, comes before the weights of the product.
-    element = kernel.arguments[max(kernel.streamed)].format.split("/")[0]
-    return WEIGHT_LIMITS.get(element) if kernel.rows <= LIMITED_ROWS else None
+    if kernel.rows > LIMITED_ROWS:
+        return None
+    # A fused embedding table is a matrix too, so the format is that of what the loop loads.
+    loop = find_main_loop(kernel)
+    loaded = kernel.code.accesses[loop.loads[0]] if loop and loop.loads else kernel.streamed
+    return WEIGHT_LIMITS.get(kernel.arguments[min(loaded)].format.split("/")[0])

@@ -81,6 +81,12 @@ def roles(early=""):
     return f"@%p bra other; {copy('wmap')} {WAIT} ret; other: {early} {WAIT} {copy('xmap')}"
 
 
+def switch(last):
+    """A jump through a table, of whose cases the last loads from `last`."""
+    cases = "".join(f"case{i}: {load(f'w+{4 * i}' if i < 7 else last)} bra after;" for i in range(8))
+    return f"table: .branchtargets {', '.join(f'case{i}' for i in range(8))}; brx.idx %t, table; {cases} after:"
+
+
 # The wait on an mbarrier ends a block, so ptxas moves nothing across it.
 FENCE = "spin: mbarrier.try_wait.parity.shared::cta.b64 %q, [tile], %v; @!%q bra spin;"
 MANY = "".join(f".reg .b32 %m{i}; ld.volatile.global.u32 %m{i}, [%w+{4 * i}];" for i in range(64))
@@ -111,6 +117,8 @@ CASES = {
         "wait",
         "reads x.map before",
     ),
+    "sound switch": ("wgmma", kernel(loop(copy("wmap") + FENCE + switch("scales")) + WAIT + load("x")), "wait", None),
+    "early in a switch": ("rows", kernel(switch("x") + WAIT), "wait", "reads x before"),
     "prefetch": ("stream", kernel(load("w") + WAIT), "prefetch", None),
     "prefetch by TMA": ("wgmma", kernel(roles()), "prefetch", None),
     "only scales": ("stream", kernel(load("scales") + WAIT + load("w")), "prefetch", "requests no weights"),
