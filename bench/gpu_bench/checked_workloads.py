@@ -4,6 +4,7 @@ from .workloads import FORMATS, Formats, Workload, attention, cache, experts, fu
 
 # These families are not the defaults everywhere, so they are pinned.
 GEMV, MMA = "variant=matmul_gemv:r2_w4", "variant=matmul_mma:64x64x32_w2x2_s2"
+MMA8 = "variant=matmul_mma8:64x64x128_w2x2_s2"
 
 
 def list_products() -> list[Workload]:
@@ -19,6 +20,10 @@ def list_products() -> list[Workload]:
             Workload(f"{family}_{name}", "linear", linear(512, 200, FORMATS[name]), options)
             for family, options in pinned
             for name in ("bf16", "int4", "fp8")
+        ],
+        *[
+            Workload(f"mma8_{name}", "linear", linear(512, 200, FORMATS[name]), f"{MMA8} rows=70")
+            for name in ("fp8xfp8_channel", "fp8xfp8_block")
         ],
         Workload("linear_f16_20", "linear", linear(512, 200, Formats("f16", "f16")), "rows=20"),
         *[Workload(f"split_k_{count}", "linear", linear(4096, 32), f"rows={count}") for count in (1, 20)],
@@ -47,6 +52,8 @@ def check_attention(variant: str, run: str, dim: int = 64, is_capped: bool = Fal
 def list_attentions() -> list[Workload]:
     return [
         *[check_attention(own, run) for own in ("scalar", "row", "warp", "wmma") for run in ("decode", "prefill")],
+        *[check_attention(*own, dim) for own in [("mma", "decode"), ("wgmma", "prefill")] for dim in (64, 128)],
+        check_attention("mma", "decode", 128, is_capped=True),
         check_attention("warp", "decode", is_capped=True),
         check_attention("wmma", "prefill", is_capped=True),
     ]

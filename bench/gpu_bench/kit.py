@@ -61,8 +61,11 @@ def compile_all(workloads: list[Workload], folder: Path, options: str) -> list[J
 def compile_probes(folder: Path, arch: str) -> None:
     folder.mkdir(exist_ok=True)
     for probe in PROBES:
-        (folder / f"{probe.name}.ll").write_text(probe.module())
-        (folder / f"{probe.name}.ptx").write_text(call(["llc-22", "llc"], f"-mcpu={arch}", text=probe.module()))
+        path = folder / f"{probe.name}.ptx"
+        path.unlink(missing_ok=True)
+        if probe.runs_on(arch):
+            path.write_text(call(["llc-22", "llc"], *probe.list_flags(arch), text=probe.module(is_emulated=False)))
+            path.with_suffix(".ll").write_text(probe.module())
 
 
 def prepare(folder: Path, device: str, timings: list[Workload] | None = None, keeps_ir: bool = False) -> None:

@@ -8,7 +8,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -19,15 +18,16 @@ from mock_cuda import drive, script
 sys.path.insert(0, str(ROOT / "bench"))
 from gpu_bench import kit, probes
 from gpu_bench import timed_workloads as timed
+from gpu_bench.probe import SHARED_BYTES
 
 ORACLE = ["env", "CUDA_VISIBLE_DEVICES=", os.environ["RLX_ORACLE"]]
 CONFIG = TINY | {"num_hidden_layers": 1, "vocab_size": 64, "head_dim": 64, "rms_norm_eps": 1e-5}
 
 
 def test_every_modelled_intrinsic_has_a_probe():
-    modelled = set(
-        re.findall(r'"(nvvm\.[\w.]+)"', (ROOT / "lib/Execution/Emulator/IntrinsicSemantics.cpp").read_text())
-    )
+    sources = "".join(path.read_text() for path in (ROOT / "lib/Execution/Emulator/Machine").glob("*.cpp"))
+    # The copies are listed without their prefix.
+    modelled = {f"nvvm.{name}" for name in re.findall(r'"(?:nvvm\.|(?=cp\.async\.|prefetch\.))([\w.]+)"', sources)}
     probed = set(re.findall(r"@llvm\.(nvvm\.[\w.]+)", "".join(probe.module() for probe in probes.PROBES)))
     assert modelled == probed
 
@@ -64,11 +64,10 @@ def prepared():
     kit.prepare(folder, "h100-sxm", list_timings(), keeps_ir=True)
     for bundle in folder.rglob("bundle.json"):
         script(bundle.parent, emulated=True)
-    for ptx in folder.glob("probes/*.ptx"):
-        if shutil.which("ptxas"):
-            subprocess.run(["ptxas", "-arch=sm_90", ptx, "-o", ptx.with_suffix(".cubin")], check=True)
-        own = {"name": "probe", "arguments": 2, "ir": str(ptx.with_suffix(".ll")), "shared": probes.SHARED_BYTES}
-        ptx.write_text(f"// mock {json.dumps(own)}\n")
+    for probe in probes.PROBES:
+        ptx = folder / f"probes/{probe.name}.ptx"
+        own = {"name": "probe", "arguments": 2, "ir": str(ptx.with_suffix(".ll")), "shared": SHARED_BYTES}
+        ptx.write_text(f"// mock {json.dumps(own | {'maps': probe.maps})}\n")
     return folder
 
 
@@ -80,6 +79,12 @@ def read_results(folder):
     return {own["name"]: own for own in map(json.loads, (folder / "results.jsonl").read_text().splitlines())}
 
 
+def test_each_family_with_variants_on_nvidia_has_a_check(prepared):
+    checked = {family for check in read_contents(prepared)["checks"] for family in check["families"]}
+    attentions = {f"attention_{own}" for own in ("scalar", "row", "warp", "wmma", "mma", "wgmma")}
+    assert checked == {"gemv", "mma", "tiled", "stream", "wgmma", "mma8", *attentions}
+
+
 def test_every_check_passes_and_nothing_is_timed_without_a_gpu(prepared):
     contents = read_contents(prepared)
     count, timings = len(probes.PROBES) + len(contents["checks"]), len(contents["timings"]) + 1
@@ -87,6 +92,7 @@ def test_every_check_passes_and_nothing_is_timed_without_a_gpu(prepared):
     assert f"{count} of {count} passed" in done.stdout, (done.stdout, done.stderr)
     assert done.returncode == 1 and done.stdout.endswith(f"{timings} did not run, since PyTorch finds no GPU.\n")
     assert " us" not in done.stdout
+    assert {"cuLaunchKernelEx", "cuTensorMapEncodeTiled", "cuFuncSetAttribute"} <= set(done.log)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from harness import EXAMPLES, ROOT
 from products import NVIDIA, QUANTIZED, TILES, compile_bundle, linear, matmul
 
 sys.path.insert(0, str(ROOT / "bench"))
+from gpu_bench import kit
 from sass.assembler import run_ptxas
 
 COMMON = {"gemv": (linear(1, 4096, 1024), ""), "gemm": (linear(4096, 4096, 4096, result="bf16"), "")}
@@ -42,3 +43,8 @@ def test_kernels_assemble_without_spills(arch, name):
         assert f".target {arch}{'a' * ('wgmma.' in ptx)}\n" in ptx
         [code] = run_ptxas(ptx)
         assert (code.spill_bytes, code.notes) == (0, []), kernel
+
+
+def test_probes_of_the_gpu_kit_assemble(tmp_path):
+    kit.compile_probes(tmp_path, "sm_90")
+    assert {tuple(run_ptxas(path.read_text())[0].notes) for path in tmp_path.glob("*.ptx")} == {()}
