@@ -2,14 +2,15 @@
 
 from .workloads import FORMATS, Formats, Workload, attention, cache, experts, function, linear, rows
 
-# These families are not the defaults everywhere, so they are pinned.
+# These variants are not the defaults everywhere, so they are pinned.
 GEMV, MMA = "variant=matmul_gemv:r2_w4", "variant=matmul_mma:64x64x32_w2x2_s2"
+CLUSTER = "variant=matmul_wgmma:256x128_s4_c2"
 MMA8 = "variant=matmul_mma8:64x64x128_w2x2_s2"
 
 
 def list_products() -> list[Workload]:
     """On an H100, the defaults are `stream` up to 16 rows, and `wgmma` beyond."""
-    defaults = [(name, count) for name in FORMATS for count in (3, 70)] + [("bf16", 13), ("int4", 13), ("bf16", 300)]
+    defaults = [(name, count) for name in FORMATS for count in (3, 70)] + [("bf16", 13), ("int4", 13)]
     pinned = [("gemv", f"{GEMV} rows=2"), ("mma", f"{MMA} rows=70")]
     return [
         *[
@@ -25,6 +26,7 @@ def list_products() -> list[Workload]:
             Workload(f"mma8_{name}", "linear", linear(512, 200, FORMATS[name]), f"{MMA8} rows=70")
             for name in ("fp8xfp8_channel", "fp8xfp8_block")
         ],
+        Workload("wgmma_cluster", "linear", linear(512, 208), f"{CLUSTER} rows=300"),
         Workload("linear_f16_20", "linear", linear(512, 200, Formats("f16", "f16")), "rows=20"),
         *[Workload(f"split_k_{count}", "linear", linear(4096, 32), f"rows={count}") for count in (1, 20)],
         Workload("tiled_f32", "linear", linear(100, 70, Formats("f32", "f32")), "rows=33"),

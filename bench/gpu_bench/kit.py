@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -51,7 +52,7 @@ def describe(folder: Path, workload: Workload) -> Json:
     return {"name": workload.name, "kind": workload.kind, **workload.settings, **found}
 
 
-def compile_all(workloads: list[Workload], folder: Path, options: str) -> list[Json]:
+def compile_all(workloads: Sequence[Workload], folder: Path, options: str) -> list[Json]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         distinct = [own for own in workloads if "bundle" not in own.settings]
         list(pool.map(partial(compile_bundle, folder, options), distinct))
@@ -68,11 +69,17 @@ def compile_probes(folder: Path, arch: str) -> None:
             path.with_suffix(".ll").write_text(probe.module())
 
 
-def prepare(folder: Path, device: str, timings: list[Workload] | None = None, keeps_ir: bool = False) -> None:
+def prepare(
+    folder: Path,
+    device: str,
+    checks: Sequence[Workload] = (),
+    timings: Sequence[Workload] = (),
+    keeps_ir: bool = False,
+) -> None:
     """The IR of the kernels is only for a driver that emulates them."""
-    options, [first, *others] = f'device="{device}" keep-ir={str(keeps_ir).lower()}', list_checks()
+    options, [first, *others] = f'device="{device}" keep-ir={str(keeps_ir).lower()}', checks or list_checks()
     (folder / "kit.json").unlink(missing_ok=True)
-    checks = compile_all([first], folder / "checks", options)
+    started = compile_all([first], folder / "checks", options)
     arch = read_bundle(folder / "checks" / first.name)["arch"]
     if not arch.startswith("sm_"):
         raise BenchError(f"{device} is not an NVIDIA GPU")
@@ -81,7 +88,7 @@ def prepare(folder: Path, device: str, timings: list[Workload] | None = None, ke
         "schema": SCHEMA,
         "device": Path(device).stem,
         "arch": arch,
-        "checks": checks + compile_all(others, folder / "checks", options),
+        "checks": started + compile_all(others, folder / "checks", options),
         "timings": compile_all(timings or list_timings(ROOT / "examples/llama-3.1-8b"), folder / "timings", options),
     }
     shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)

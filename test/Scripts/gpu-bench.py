@@ -18,10 +18,16 @@ from mock_cuda import drive, script
 sys.path.insert(0, str(ROOT / "bench"))
 from gpu_bench import kit, probes
 from gpu_bench import timed_workloads as timed
+from gpu_bench.checked_workloads import list_checks
 from gpu_bench.probe import SHARED_BYTES
 
 ORACLE = ["env", "CUDA_VISIBLE_DEVICES=", os.environ["RLX_ORACLE"]]
 CONFIG = TINY | {"num_hidden_layers": 1, "vocab_size": 64, "head_dim": 64, "rms_norm_eps": 1e-5}
+# These only pair a family and a format that other checks bring, and the emulator's own tests have them.
+REPEATS = re.compile(
+    r"linear_(?!bf16)\w+_(70|13)|(gemv|mma)_(int4|fp8)|mma8_\w+_channel|split_k_1"
+    r"|attention_((scalar|row|warp)_prefill|w?mma_decode|wgmma_prefill)_64|attention_(warp|wmma)_\w+_window"
+)
 
 
 def test_every_modelled_intrinsic_has_a_probe():
@@ -61,7 +67,8 @@ def list_timings():
 @pytest.fixture(scope="module")
 def prepared():
     folder = Path(SCRATCH.name) / "a kit"
-    kit.prepare(folder, "h100-sxm", list_timings(), keeps_ir=True)
+    checks = [own for own in list_checks() if not REPEATS.fullmatch(own.name)]
+    kit.prepare(folder, "h100-sxm", checks, list_timings(), keeps_ir=True)
     for bundle in folder.rglob("bundle.json"):
         script(bundle.parent, emulated=True)
     for probe in probes.PROBES:

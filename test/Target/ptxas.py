@@ -29,7 +29,9 @@ ALL = {
         for options in ("rows=1", "rows=16 kv-dtype=fp8", "modes=prefill", "max-rows=512")
     },
 }
-CASES = [(arch, name) for arch in NVIDIA for name in [*COMMON, *(ALL if arch == "sm_90" else list(ALL)[5::8])]]
+# Target/machine-code.py assembles these for sm_90.
+HOPPER = [name for name in ALL if name not in ("llama-3.1-8b rows=1", "llama-3.1-8b modes=prefill")]
+CASES = [(arch, name) for arch in NVIDIA for name in [*COMMON, *(HOPPER if arch == "sm_90" else list(ALL)[5::8])]]
 
 
 @pytest.mark.parametrize("arch, name", CASES)
@@ -38,9 +40,11 @@ def test_kernels_assemble_without_spills(arch, name):
     assert bundle["kernels"]
     for kernel in bundle["kernels"]:
         ptx = (folder / kernel["file"]).read_text()
-        assert not re.search(r"\.extern|inline asm", ptx)
-        # Only wgmma ties a kernel to one chip.
+        # Dynamic shared memory is the only symbol without a definition.
+        assert not re.search(r"\.extern (?!\.shared)", ptx)
+        # Only wgmma ties a kernel to one chip, and only it has no intrinsic in LLVM.
         assert f".target {arch}{'a' * ('wgmma.' in ptx)}\n" in ptx
+        assert all(own.startswith("wgmma.mma_async") for own in re.findall(r"begin inline asm\s+([^/\s].*)", ptx))
         [code] = run_ptxas(ptx)
         assert (code.spill_bytes, code.notes) == (0, []), kernel
 
