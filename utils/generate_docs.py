@@ -20,9 +20,10 @@ EXCERPT = re.compile(r"(<!-- excerpt: rlx-opt (.*?) -->\n)(?:>.*\n)*")
 
 LLAMA = "examples/llama-3.1-8b"
 GALLERY = {
-    "matmul": (LLAMA, "modes=prefill", "mma_bf16_bf16_4096x14336x4096"),
-    "fused-gemv": (LLAMA, "rows=1", "gemv_bf16_bf16_1x4096x6144_add_norm_rope_cache_write"),
-    "attention": (LLAMA, "modes=prefill", "attention_wmma_bf16_bf16_4096x32x128"),
+    "matmul": (LLAMA, "modes=prefill device=a100-sxm", "mma_bf16_bf16_4096x14336x4096"),
+    "wgmma": (LLAMA, "modes=prefill", "wgmma_bf16_bf16_4096x14336x4096"),
+    "fused-gemv": (LLAMA, "rows=1", "stream_bf16_bf16_1x4096x6144_add_norm_rope_cache_write"),
+    "attention": (LLAMA, "modes=prefill", "attention_wgmma_bf16_bf16_4096x32x128"),
     "warp-specialised-gemm": (os.devnull, "spec=examples/specs/warp-specialised-gemm.json", "warp-specialised-gemm"),
 }
 

@@ -9,8 +9,11 @@ add_rlx_layer(Analysis
   Cost/SlowPaths.cpp
   Diagram/ExtractSpec.cpp
   Diagram/InferOrder.cpp
+  Diagram/InferStorage.cpp
   Diagram/KernelSpec.cpp
   Diagram/ReadKernelSpec.cpp
+  Diagram/SpecDraft.cpp
+  Diagram/SpecIds.cpp
   Diagram/SpecJson.cpp
   Diagram/SpecOrder.cpp
   Diagram/ValidateSpec.cpp

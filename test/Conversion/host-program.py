@@ -54,10 +54,13 @@ def script_for_the_mock(found):
     """The mock driver cannot run PTX, so a first line tells it which LLVM IR to emulate."""
     line = found[0]
     code = re.sub(r"\\(\\|[0-9A-F]{2})", lambda it: "\\" if it[1] == "\\" else chr(int(it[1], 16)), found["ir"])
+    arguments = re.search(r"define .*", code)[0].split("ptr ")[1:]
+    maps = [re.search(r'"rlx.tensor_map"="(.*?)"', argument) for argument in arguments]
     script = {
         "name": found["name"],
         "ir": str(saved(code, "kernel.ll")),
-        "arguments": re.search(r"define .*", code)[0].count("addrspace(1)"),
+        "arguments": len(arguments),
+        "maps": {index: json.loads(f"[{own[1]}]") for index, own in enumerate(maps) if own},
         "shared": int(re.search(r"shared_bytes = (\d+)", line)[1]),
     }
     return line.replace('assembly = "', 'assembly = "// mock ' + json.dumps(script).replace('"', "\\22") + "\\0A")
@@ -78,7 +81,11 @@ def run_program(rows, options, libraries):
     lowered = mlir_opt(with_caller(rows), f"rlx-lower{{target=layer keep-ir=true {options}}}")
     assert lowered.stderr.count("remark:") == 1 and "linalg.reduce stays on the host" in lowered.stderr
     assert lowered.stdout.count("gpu.launch_func") == 2 and "rlx_gpu.buffer" not in lowered.stdout
-    scripted = re.sub(r'gpu.binary @(?P<name>\w+).*llvm_ir = "(?P<ir>[^"]*)".*', script_for_the_mock, lowered.stdout)
+    return run_lowered(lowered.stdout, libraries)
+
+
+def run_lowered(text, libraries):
+    scripted = re.sub(r'gpu.binary @(?P<name>\w+).*llvm_ir = "(?P<ir>[^"]*)".*', script_for_the_mock, text)
     program = saved(mlir_opt(scripted, UPSTREAM).stdout, "program.mlir")
     return drive("mlir-runner", program, "-e", "start", "--entry-point-result=void", libraries)
 
@@ -101,3 +108,24 @@ def test_the_program_gives_the_result(rows, options, libraries):
 def test_a_batch_that_the_kernels_cannot_take_stops_the_program(options, libraries):
     done = run_program(11, options, libraries)
     assert done.returncode == -6 and "data =" not in done.stdout
+
+
+def test_the_host_encodes_tensor_maps(libraries):
+    x, w = ([[DRAW.randint(-4, 4) for _ in range(64)] for _ in range(rows)] for rows in (20, 8))
+    a, b, y = "tensor<20x64xf16>", "tensor<8x64xf16>", "tensor<20x8xf32>"
+    text = f"""func.func @layer(%x: {a}, %w: {b}) -> {y} {{
+      %y = rlx.linear %x, %w : ({a}, {b}) -> {y}
+      return %y : {y}
+    }}
+    func.func private @printMemrefF32(tensor<*xf32>)
+    func.func @start() {{
+      %x = arith.constant dense<{[list(map(float, row)) for row in x]}> : {a}
+      %w = arith.constant dense<{[list(map(float, row)) for row in w]}> : {b}
+      %y = call @layer(%x, %w) : ({a}, {b}) -> {y}
+      %any = tensor.cast %y : {y} to tensor<*xf32>
+      call @printMemrefF32(%any) : (tensor<*xf32>) -> ()
+      return
+    }}"""
+    done = run_lowered(mlir_opt(text, "rlx-lower{target=layer keep-ir=true}").stdout, libraries)
+    assert done.returncode == 0 and done.log.count("cuTensorMapEncodeTiled") == 2, done.stderr
+    assert json.loads(done.stdout.split("data =")[1]) == [[sum(map(int.__mul__, p, q)) for q in w] for p in x]

@@ -23,6 +23,7 @@ TYPES = {
     "other": "!rlx_gpu.register_tile<16x16xf16, weight>",
     "rows": "!rlx_gpu.row_values<16>",
     "tall": "!rlx_gpu.row_values<32>",
+    "v": "vector<4xf32>",
     "t": "tensor<4xf32>",
     "bits": "tensor<4xi1>",
 }
@@ -47,7 +48,29 @@ def view(type):
     return f"%r = rlx_gpu.view_tile %s : !s -> !rlx_gpu.shared_tile<{type}>"
 
 
+def wgmma(more="", words=4, sums=False, offset=0):
+    attributes = f"element = bf16, aOffset = 0 : i32, bOffset = {offset} : i32{more}"
+    return f"%r = rlx_gpu.wgmma %s, %s{', %v' * sums} {{{attributes}}} : (!s, !s{', !v' * sums}) -> vector<{words}xf32>"
+
+
+def tensor_map(element=2, columns=64, rows=8, width=64):
+    sizes = f"elementBytes = {element}, columns = {columns}, boxRows = {rows}, boxColumns = {width}"
+    return f"rlx_gpu.barrier {{map = #rlx_gpu.tensor_map<argument = 0, {sizes}>}} : () -> ()"
+
+
 CASES = [
+    (wgmma(words=2), "needs an n that is a multiple of 8, up to 256"),
+    (wgmma(words=132), "needs an n that is a multiple of 8, up to 256"),
+    (wgmma(words=8, sums=True), "needs sums of the type of its result"),
+    (wgmma(offset=8), "needs offsets that are multiples of 16"),
+    (wgmma(", panelBytes = 1024 : i32"), "takes panels only for 16-bit values, with `a` in registers"),
+    (tensor_map(element=4), "elements of 1 or 2 bytes"),
+    (tensor_map(columns=60), "rows of a multiple of 16 bytes"),
+    (tensor_map(rows=257), "a box of 1 to 256 rows"),
+    (tensor_map(width=24), "each of 16, 32, 64 or 128 bytes"),
+    ("rlx_gpu.set_registers {count = 100 : i32} : () -> ()", "needs a multiple of 8 registers"),
+    ("rlx_gpu.named_barrier %i {threads = 48 : i32} : (i32) -> ()", "needs whole warps"),
+    ("rlx_gpu.mbarrier_arrive %s, %i {bytes = 16 : i32} : (!s, i32) -> ()", "only one of a rank, bytes and"),
     ("%r = rlx_gpu.block {axis = 3 : i32} : () -> i32", "maximum value is 2"),
     (shared("offset = -64, bytes = 16, stages = 1"), "needs an offset that is a multiple of 16, from 0"),
     (shared("offset = 8, bytes = 16, stages = 1"), "needs an offset that is a multiple of 16, from 0"),
@@ -68,7 +91,7 @@ CASES = [
     ("%r = rlx_gpu.zeros : () -> !odd", "must be accumulator fragment of f32"),
     (load_fragment("rowBytes = 48"), "needs rows of a power of two of bytes"),
     (load_fragment("rowBytes = 64, isByColumns"), "can load only a weight by columns"),
-    (load_fragment("rowBytes = 64", "!odd"), "operand fragment of f16, bf16 or f32"),
+    (load_fragment("rowBytes = 64", "!odd"), "operand fragment of f16, bf16, f32 or FP8"),
     (load_fragment("rowBytes = 64", tile="g"), "must be pointer to shared memory"),
     ("%r = rlx_gpu.multiply %odd, %odd, %acc : (!odd, !odd, !acc) -> !acc", "must be operand fragment"),
     ("%r = rlx_gpu.multiply %half, %half, %half : (!half, !half, !half) -> !half", "must be accumulator fragment"),
@@ -150,6 +173,9 @@ def kernel(arch, body, signature="()", threads="rlx_gpu.threads = 32", more=""):
         (kernel("metal-m4", view("16x16xf16, swizzle = 32")), "this tile needs a swizzle of 0 on metal-m4"),
         (kernel("sm_90", shared("bytes = 232448, stages = 1")), "needs 228 KiB of shared memory; the limit is 227"),
         (kernel("gfx942", "rlx_gpu.commit : () -> ()"), "needs asynchronous copies, which gfx942 lacks"),
+        (kernel("sm_80", "rlx_gpu.grid_wait : () -> ()"), "which sm_80 lacks"),
+        (kernel("sm_100", "rlx_gpu.wgmma_fence : () -> ()"), "which sm_100 lacks"),
+        (kernel("gfx942", "rlx_gpu.proxy_fence : () -> ()"), "which gfx942 lacks"),
         (kernel("sm_90", "%r = rlx_gpu.shuffle %f {mask = 32 : i32} : (f32) -> f32"), "needs a wider warp"),
         (kernel("sm_90", load_fragment("rowBytes = 64", "!acc")), "needs fragments that can be loaded as f32"),
         (kernel("sm_90", "%r = rlx_gpu.pack %f : f32 -> !acc"), "needs fragments of another size"),

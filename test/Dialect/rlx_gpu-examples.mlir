@@ -275,3 +275,167 @@ func.func @results() {
   rlx_gpu.results %buffer : !llvm.ptr<1>
   return
 }
+
+// CHECK-LABEL: func.func @permute(
+// CHECK: rlx_gpu.permute
+func.func @permute(%low: i32, %high: i32) {
+  %selector = arith.constant 0x5410 : i32
+  %halves = rlx_gpu.permute %low, %high, %selector : (i32, i32, i32) -> i32
+  return
+}
+
+// CHECK-LABEL: func.func @fast_exp2(
+// CHECK: rlx_gpu.fast_exp2
+func.func @fast_exp2(%x: f32) {
+  %y = rlx_gpu.fast_exp2 %x : (f32) -> f32
+  return
+}
+
+// CHECK-LABEL: func.func @launch_dependents(
+// CHECK: rlx_gpu.launch_dependents
+func.func @launch_dependents() {
+  rlx_gpu.launch_dependents : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @grid_wait(
+// CHECK: rlx_gpu.grid_wait
+func.func @grid_wait() {
+  rlx_gpu.grid_wait : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @role(
+// CHECK: rlx_gpu.role
+func.func @role() {
+  rlx_gpu.role {name = "Consumers", threads = 256} : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @set_registers(
+// CHECK: rlx_gpu.set_registers
+func.func @set_registers() {
+  rlx_gpu.set_registers {count = 232 : i32, isIncrease} : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @named_barrier(
+// CHECK: rlx_gpu.named_barrier
+func.func @named_barrier(%id: i32) {
+  rlx_gpu.named_barrier %id {threads = 128 : i32} : (i32) -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @warp_barrier(
+// CHECK: rlx_gpu.warp_barrier
+func.func @warp_barrier() {
+  rlx_gpu.warp_barrier : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @cluster_barrier(
+// CHECK: rlx_gpu.cluster_barrier
+func.func @cluster_barrier() {
+  rlx_gpu.cluster_barrier : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @mbarrier_init(
+// CHECK: rlx_gpu.mbarrier_init
+func.func @mbarrier_init(%full: !llvm.ptr<3>) {
+  rlx_gpu.mbarrier_init %full {arrivals = 1 : i32} : (!llvm.ptr<3>) -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @mbarrier_fence(
+// CHECK: rlx_gpu.mbarrier_fence
+func.func @mbarrier_fence() {
+  rlx_gpu.mbarrier_fence : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @mbarrier_arrive(
+// CHECK: rlx_gpu.mbarrier_arrive
+func.func @mbarrier_arrive(%full: !llvm.ptr<3>) {
+  rlx_gpu.mbarrier_arrive %full {bytes = 16384 : i32} : (!llvm.ptr<3>) -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @mbarrier_wait(
+// CHECK: rlx_gpu.mbarrier_wait
+func.func @mbarrier_wait(%full: !llvm.ptr<3>, %parity: i32) {
+  rlx_gpu.mbarrier_wait %full, %parity : (!llvm.ptr<3>, i32) -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @tma_load(
+// CHECK: rlx_gpu.tma_load
+func.func @tma_load(%stage: !llvm.ptr<3>, %map: !llvm.ptr, %row: i32, %column: i32, %full: !llvm.ptr<3>) {
+  rlx_gpu.tma_load %stage, %map, %row, %column, %full
+      : (!llvm.ptr<3>, !llvm.ptr, i32, i32, !llvm.ptr<3>) -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @tma_store(
+// CHECK: rlx_gpu.tma_store
+func.func @tma_store(%strip: !llvm.ptr<3>, %map: !llvm.ptr, %row: i32, %column: i32) {
+  rlx_gpu.tma_store %strip, %map, %row, %column : (!llvm.ptr<3>, !llvm.ptr, i32, i32) -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @tma_store_wait(
+// CHECK: rlx_gpu.tma_store_wait
+func.func @tma_store_wait() {
+  rlx_gpu.tma_store_wait {pending = 1 : i32} : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @proxy_fence(
+// CHECK: rlx_gpu.proxy_fence
+func.func @proxy_fence() {
+  rlx_gpu.proxy_fence : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @store_transposed(
+// CHECK: rlx_gpu.store_transposed
+func.func @store_transposed(%row: !llvm.ptr<3>, %words: vector<4xi32>) {
+  rlx_gpu.store_transposed %row, %words : (!llvm.ptr<3>, vector<4xi32>) -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @wgmma(
+// CHECK: rlx_gpu.wgmma
+func.func @wgmma(%a: !llvm.ptr<3>, %b: !llvm.ptr<3>, %sums: vector<32xf32>) {
+  %pending = rlx_gpu.wgmma %a, %b, %sums {element = bf16, aOffset = 32 : i32, bOffset = 32 : i32}
+      : (!llvm.ptr<3>, !llvm.ptr<3>, vector<32xf32>) -> vector<32xf32>
+  return
+}
+
+// CHECK-LABEL: func.func @wgmma_fence(
+// CHECK: rlx_gpu.wgmma_fence
+func.func @wgmma_fence() {
+  rlx_gpu.wgmma_fence : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @wgmma_commit(
+// CHECK: rlx_gpu.wgmma_commit
+func.func @wgmma_commit() {
+  rlx_gpu.wgmma_commit : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @wgmma_wait(
+// CHECK: rlx_gpu.wgmma_wait
+func.func @wgmma_wait() {
+  rlx_gpu.wgmma_wait {pending = 0 : i32} : () -> ()
+  return
+}
+
+// CHECK-LABEL: func.func @pin(
+// CHECK: rlx_gpu.pin
+func.func @pin(%pending: vector<32xf32>) {
+  %sums = rlx_gpu.pin %pending : (vector<32xf32>) -> vector<32xf32>
+  return
+}

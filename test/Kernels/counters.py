@@ -2,9 +2,15 @@
 # RUN: %pytest %s
 """What the kernels ask of memory, at the widths of Llama-3.1-8B's rows."""
 
+import json
+import struct
+
 import pytest
+from harness import saved
 from layers import attention
-from products import emulate, linear
+from mock_cuda import drive, script
+from products import compile_bundle, emulate, linear
+from running import pack
 
 FORMATS = ["bf16", "fp8<channel>", "fp8<block = 128x128>", "int8<group = 128>", "int4<group = 128>"]
 FORMATS += ["nvfp4<group = 16>", "mxfp4<group = 32>"]
@@ -14,7 +20,7 @@ FORMATS += ["nvfp4<group = 16>", "mxfp4<group = 32>"]
 @pytest.mark.parametrize(
     "device, depth, outputs", (("sm_90", 4096, 1024), ("sm_90", 14336, 256), ("gfx942", 4096, 256))
 )
-def test_gemv_reads_each_weight_once_and_coalesced(device, depth, outputs):
+def test_a_decode_gemm_reads_each_weight_once_and_coalesced(device, depth, outputs):
     functions = [linear(1, depth, outputs, weight) for weight in FORMATS]
     for weight, launches in zip(FORMATS, emulate(device, functions), strict=True):
         parts = [buffer for buffer in launches[0]["buffers"] if buffer["name"].startswith("w")]
@@ -36,3 +42,17 @@ def test_decode_attention_reads_each_key_and_value_once(heads, kv):
     ((launch, _),) = emulate("sm_90", [attention(heads, 8, 128, kv=kv)], "--context=512")
     for pool in (buffer for buffer in launch["buffers"] if buffer["name"].startswith("arg1.")):
         assert pool["loaded_bytes"] == 512 * 8 * 128 * (1 if kv == "fp8" else 2) == 32 * pool["sectors"]
+
+
+def test_decode_attention_splits_a_ragged_batch_by_length():
+    options = "max-rows=3 context=1024 keep-ir=true"
+    folder, bundle = compile_bundle("h100-sxm", attention(40, 40, 64, "bf16"), options)
+    script(folder, emulated=True)
+    bundle["results"] = [next(i for i, own in enumerate(bundle["buffers"]) if own["name"].endswith(".parts"))]
+    (folder / "bundle.json").write_text(json.dumps(bundle))
+    step = {"counts": [3, 3], "arg2.positions": [1023, 511, 15], "arg2.sequences": [0, 1, 2], "arg2.starts": [0, 1, 2, 3]}
+    given = [f"{name}={saved(pack('i', values))}" for name, values in step.items()]
+    done = drive("rlx-test-bundle", folder, *given, f"arg2.pages={saved(bytes(4 * 3 * 64))}", text=False)
+    assert done.returncode == 0, done.stderr
+    # Two blocks on each of 132 multiprocessors are 6.6 for each head, so a block takes 1552 / 6.6 = 235 keys.
+    assert struct.unpack("3i", done.stdout) == (4, 2, 1)

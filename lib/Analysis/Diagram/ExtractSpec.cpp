@@ -3,14 +3,14 @@
 
 #include "Rlx/Analysis/ExtractSpec.h"
 
-#include "InferOrder.h"
+#include "InferStorage.h"
 #include "Rlx/Dialect/RlxGpu.h"
+#include "SpecDraft.h"
+#include "SpecIds.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -19,62 +19,26 @@ using namespace rlx::gpu;
 using Spec = KernelSpec;
 using Kind = Spec::Operation::Kind;
 
+/// The asynchronous roles that a warpgroup starts.
+static constexpr char wgmmaRole[] = "wgmma", storeRole[] = "tma-store";
+
 static std::string getEvidence(Operation *op) {
   auto place = cast<FileLineColLoc>(op->getLoc());
   return (place.getFilename().getValue() + ":" + Twine(place.getLine())).str();
 }
 
-/// Ids in a spec are a stored format and labels are not. A label that has been
-/// reworded therefore gets its id from the words that it had in release 0.1.
-static StringRef getWordsOfId(StringRef label) {
-  return llvm::StringSwitch<StringRef>(label)
-      .Case("Count tokens", "Count rows")
-      .Case("Find the group scores", "Find the groups' merits")
-      .Case("Find the routing scores", "Find the merits")
-      .Case("Find the softmax sum", "Find the total")
-      .Case("Find the sum of squares", "Find the squares")
-      .Case("Initialise", "Clear")
-      .Case("Invert softmax sums", "Invert the totals")
-      .Case("Place the tokens", "Place own rows")
-      .Case("Reduce partial sums", "Add the sums")
-      .Case("S = Q K^T", "Score Q by K")
-      .Case("Share partial sums", "Share the sums")
-      .Case("Stage O", "Lay out O")
-      .Case("Stage accumulators", "Lay out sums")
-      .Case("Store the maximum", "Store it")
-      .Case("accumulators", "sums")
-      .Case("chosen experts", "choices")
-      .Case("group scores", "groups' merits")
-      .Case("operand tiles", "tiles")
-      .Case("output tile", "strips")
-      .Case("routing scores", "merits")
-      .Case("row scales", "factors")
-      .Case("softmax max and sum", "tops and totals")
-      .Case("softmax sum", "total")
-      .Case("sum of squares", "squares")
-      .Default(label);
-}
-
-/// Derives an id from the label that none of `parts` has yet.
-template <typename Part>
-static std::string makeId(StringRef label, const std::vector<Part> &parts) {
-  std::string stem;
-  for (char c : getWordsOfId(label))
-    if (llvm::isAlnum(c) || (!stem.empty() && stem.back() != '-'))
-      stem += llvm::isAlnum(c) ? llvm::toLower(c) : '-';
-  std::string id = stem;
-  for (unsigned count = 2; Spec::find(parts, id) < parts.size(); ++count)
-    id = stem + "-" + std::to_string(count);
-  return id;
-}
-
-/// Finds the stage in an index that is `(iteration + stage) % stages` or a
-/// constant.
-static int64_t findStage(Value index) {
+/// How far an index such as `(first + iteration + 1) % stages` is ahead of the
+/// mainloop's iteration, or else of `first`.
+static int64_t findTurn(Value index) {
   if (auto remainder = index.getDefiningOp<arith::RemUIOp>())
-    index = remainder.getLhs();
+    return findTurn(remainder.getLhs());
   if (auto sum = index.getDefiningOp<arith::AddIOp>())
-    index = sum.getRhs();
+    return findTurn(sum.getLhs()) + findTurn(sum.getRhs());
+  if (auto difference = index.getDefiningOp<arith::SubIOp>())
+    return findTurn(difference.getLhs()) - findTurn(difference.getRhs());
+  if (scf::ForOp loop = scf::getForInductionVarOwner(index);
+      loop && loop->hasAttr(mainloopMark))
+    index = loop.getLowerBound();
   return getConstantIntValue(index).value_or(0);
 }
 
@@ -85,44 +49,107 @@ static void addOnce(std::vector<T> &items, T item) {
 }
 
 namespace {
+/// The buffer that an address lies in, and the turn of a ring of stages.
+struct AddressOrigin {
+  explicit AddressOrigin(Value address) : base(address) {
+    AdvanceOp first;
+    while (!isa<BlockArgument>(base) && !base.getDefiningOp<SharedOp>()) {
+      first = base.getDefiningOp<AdvanceOp>();
+      base = first ? first.getBase()
+                   : base.getDefiningOp<arith::SelectOp>().getTrueValue();
+    }
+    shared = base.getDefiningOp<SharedOp>();
+    if (shared && first &&
+        first.getStride() * shared.getStages() == shared.getBytes())
+      turn = findTurn(first.getIndex());
+  }
+  Signals::RingTurn getRingTurn() {
+    return {shared.getName().str(), static_cast<int64_t>(shared.getStages()),
+            turn};
+  }
+
+  Value base;
+  SharedOp shared;
+  int64_t turn = 0;
+};
+
 class Extractor {
 public:
-  Extractor(Spec &spec, const TargetInfo &target)
-      : spec(spec), target(target) {}
-  void visit(Operation *op);
-  void finish(const Bundle::Kernel &kernel);
+  Extractor(Spec &spec, const TargetInfo &target, int64_t threads)
+      : spec(spec), draft(spec), target(target) {
+    addRole(warpsRole, "Warps", threads);
+  }
+  /// Reads the program of each warp role, or else the one of all threads.
+  void read(ModuleOp module);
+  void finish(int64_t sharedBytes);
 
 private:
-  /// The part of the present step that this role does.
-  Spec::Operation &getPart(StringRef role, Kind kind);
+  void addRole(StringRef id, StringRef label, int64_t threads);
+  Spec::Role &getProgram() {
+    return spec.roles[Spec::find(spec.roles, draft.program)];
+  }
+  /// The part of the step for hardware that the program starts.
+  Spec::Operation &getIssued(Spec::Role role, Kind kind);
+  Spec::Operation &getMatrixPart(Kind kind);
+  /// A warp role that copies does nothing else, and so needs only one lane.
+  Spec::Operation &getCopyPart(StringRef instruction);
   void touch(Spec::Operation &part, Value address, bool isWrite);
   const std::string &addResource(SharedOp op);
-  void addAlone(Kind kind, StringRef label);
+  void waitForGroups(StringRef role, StringRef instruction, int64_t pending);
 
-  void foldRepeats();
-  void addRoles(const Bundle::Kernel &kernel);
-  void addAllocations(int64_t bytes);
+  void visitMarks(Operation *op);
+  void visitWork(Operation *op);
+  void visitOrdering(Operation *op);
 
   Spec &spec;
+  SpecDraft draft;
   const TargetInfo &target;
-  Spec::Phase phase = Spec::Phase::Prologue;
-  std::string label, evidence;
-  /// The first operation of the present step, since the last barrier.
-  size_t stepStart = 0;
-  bool hasSeenLoop = false, hasArithmetic = false;
-  CopyGroups groups;
+  bool hasSeenLoop = false, hasWaitedForGrid = false;
+  /// The threads of the named barrier that warpgroups pass to each other.
+  std::optional<uint32_t> turnThreads;
 };
 } // namespace
 
-Spec::Operation &Extractor::getPart(StringRef role, Kind kind) {
-  for (Spec::Operation &part : llvm::drop_begin(spec.operations, stepStart))
-    if (part.role == role)
-      return part;
-  return spec.operations.emplace_back(Spec::Operation{.label = label,
-                                                      .role = role.str(),
-                                                      .kind = kind,
-                                                      .phase = phase,
-                                                      .evidence = evidence});
+void Extractor::addRole(StringRef id, StringRef label, int64_t threads) {
+  spec.roles.push_back(
+      {id.str(), label.str(),
+       std::to_string(threads) + (threads == 1 ? " thread" : " threads"),
+       Spec::Role::Kind::Warps});
+  draft.startProgram(id);
+  hasWaitedForGrid = false;
+}
+
+Spec::Operation &Extractor::getIssued(Spec::Role role, Kind kind) {
+  role.issuedBy = draft.program;
+  // Lanes run from loads at the top to stores at the bottom.
+  if (Spec::find(spec.roles, role.id) == spec.roles.size())
+    spec.roles.insert(
+        role.id == copyRole ? spec.roles.begin() : spec.roles.end(), role);
+  return draft.getPart(role.id, kind);
+}
+
+Spec::Operation &Extractor::getMatrixPart(Kind kind) {
+  static constexpr const char *units[] = {"mma.sync", "MFMA", "WMMA",
+                                          "simdgroup_matrix"};
+  static constexpr const char *names[] = {"Tensor cores", "Matrix cores",
+                                          "Matrix cores", "SIMD matrix"};
+  auto unit = llvm::to_underlying(target.matrixUnit);
+  return getIssued(
+      {matrixRole, names[unit], units[unit], Spec::Role::Kind::Matrix}, kind);
+}
+
+Spec::Operation &Extractor::getCopyPart(StringRef instruction) {
+  if (draft.program == warpsRole)
+    return getIssued({.id = copyRole,
+                      .label = "Async copy",
+                      .detail = instruction.str(),
+                      .kind = Spec::Role::Kind::Copy,
+                      .isAsync = true},
+                     Kind::Load);
+  if (std::exchange(getProgram().kind, Spec::Role::Kind::Copy) !=
+      Spec::Role::Kind::Copy)
+    getProgram().detail += ", " + instruction.str();
+  return draft.getPart(draft.program, Kind::Load);
 }
 
 const std::string &Extractor::addResource(SharedOp op) {
@@ -140,201 +167,186 @@ const std::string &Extractor::addResource(SharedOp op) {
 }
 
 void Extractor::touch(Spec::Operation &part, Value address, bool isWrite) {
-  AdvanceOp first;
-  while (!isa<BlockArgument>(address) && !address.getDefiningOp<SharedOp>()) {
-    first = address.getDefiningOp<AdvanceOp>();
-    address = first ? first.getBase()
-                    : address.getDefiningOp<arith::SelectOp>().getTrueValue();
-  }
-  auto shared = address.getDefiningOp<SharedOp>();
-  if (!shared)
+  AddressOrigin origin(address);
+  if (!origin.shared)
     return addOnce(isWrite ? part.stores : part.loads,
-                   cast<NameLoc>(address.getLoc()).getName().str());
-  Spec::Access access{addResource(shared)};
-  if (shared.getStages() > 1)
-    access.stage =
-        first && first.getStride() * shared.getStages() == shared.getBytes()
-            ? findStage(first.getIndex())
-            : 0;
+                   cast<NameLoc>(origin.base.getLoc()).getName().str());
+  Spec::Access access{addResource(origin.shared)};
+  // Which stage the loop ends on depends on its trips.
+  bool isLeftByLoop =
+      part.phase == Spec::Phase::Epilogue &&
+      llvm::any_of(spec.operations, [&](const Spec::Operation &other) {
+        return other.phase == Spec::Phase::Mainloop &&
+               llvm::any_of(other.writes, [&](const Spec::Access &own) {
+                 return own.resource == access.resource;
+               });
+      });
+  if (auto stages = static_cast<int64_t>(origin.shared.getStages());
+      stages > 1 && !isLeftByLoop)
+    access.stage = llvm::mod(origin.turn, stages);
   addOnce(isWrite ? part.writes : part.reads, access);
 }
 
-void Extractor::addAlone(Kind kind, StringRef own) {
-  spec.operations.push_back({.label = own.str(),
-
-                             .role = warpsRole,
-                             .kind = kind,
-                             .phase = phase,
-                             .evidence = evidence});
-  stepStart = spec.operations.size();
-  hasArithmetic = false;
+void Extractor::waitForGroups(StringRef role, StringRef instruction,
+                              int64_t pending) {
+  // It waits for nothing where the role has started nothing.
+  if (!draft.hasRole(role))
+    return;
+  std::string label = (instruction + " " + Twine(pending)).str();
+  draft.await(Signals::GroupWait{role.str(), label, pending});
+  draft.addWait(label);
 }
 
-void Extractor::visit(Operation *op) {
-  auto access = [&](Value address, bool isWrite) {
-    Spec::Operation &part = getPart(warpsRole, Kind::Transfer);
-    touch(part, address, isWrite);
-    part.kind = !part.stores.empty() ? Kind::Store
-                : hasArithmetic      ? Kind::Compute
-                : part.loads.empty() ? Kind::Transfer
-                                     : Kind::Load;
-  };
+void Extractor::visitMarks(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](PhaseOp mark) {
-        phase = static_cast<Spec::Phase>(
+        draft.phase = static_cast<Spec::Phase>(
             llvm::find(Spec::phaseNames, mark.getName()) - Spec::phaseNames);
-        if (phase == Spec::Phase::Mainloop)
+        if (draft.phase == Spec::Phase::Mainloop && !hasSeenLoop)
           spec.loop = {mark.getOver().str(), 1, getEvidence(mark)};
       })
       .Case([&](StepOp mark) {
-        // A step that has only read so far goes on under the same label.
-        if (label == mark.getLabel() &&
-            stepStart + 1 == spec.operations.size() &&
-            spec.operations.back().writes.empty() &&
-            spec.operations.back().stores.empty())
-          return;
-        label = mark.getLabel();
-        evidence = getEvidence(mark);
-        stepStart = spec.operations.size();
-        hasArithmetic = false;
+        draft.startStep(mark.getLabel(), getEvidence(mark));
       })
       .Case([&](scf::ForOp loop) {
-        if (!spec.loop || phase != Spec::Phase::Mainloop ||
+        if (!spec.loop || draft.phase != Spec::Phase::Mainloop ||
             !loop->hasAttr(mainloopMark) || std::exchange(hasSeenLoop, true))
           return;
         std::optional<APInt> trips = loop.getStaticTripCount();
         spec.loop->trips =
             trips ? std::optional(trips->getSExtValue()) : std::nullopt;
-      })
-      .Case([&](LoadOp load) { access(load.getAddress(), false); })
-      .Case([&](StoreOp store) { access(store.getAddress(), true); })
-      .Case([&](ShuffleOp) {
-        hasArithmetic = true;
-        getPart(warpsRole, Kind::Compute).kind = Kind::Compute;
-      })
-      .Case<math::FmaOp, arith::AddFOp, arith::DivFOp>([&](auto) {
-        hasArithmetic = true;
-        if (Spec::Operation &part = getPart(warpsRole, Kind::Compute);
-            part.kind != Kind::Store)
-          part.kind = Kind::Compute;
-      })
-      .Case([&](CopyOp copy) {
-        touch(getPart(copyRole, Kind::Load), copy.getSource(), false);
-        touch(getPart(copyRole, Kind::Load), copy.getTarget(), true);
-      })
-      .Case([&](LoadFragmentOp load) {
-        touch(getPart(matrixRole, Kind::Transfer), load.getTile(), false);
-      })
-      .Case([&](ScaleRowsOp scale) {
-        touch(getPart(matrixRole, Kind::Mma), scale.getDiagonal(), false);
-      })
-      .Case(
-          [&](MultiplyOp) { getPart(matrixRole, Kind::Mma).kind = Kind::Mma; })
-      .Case([&](StoreFragmentOp store) {
-        touch(getPart(matrixRole, Kind::Transfer), store.getAddress(), true);
-      })
-      .Case([&](BarrierOp) { addAlone(Kind::Barrier, "barrier"); })
-      .Case([&](CommitOp) { ++groups.commits[spec.operations.size() - 1]; })
-      .Case([&](WaitOp wait) {
-        // It waits for nothing where there are no copies.
-        if (llvm::none_of(spec.operations, [](const Spec::Operation &part) {
-              return part.role == copyRole;
-            }))
-          return;
-        groups.pending[spec.operations.size()] = wait.getPending();
-        addAlone(Kind::Wait, "wait_group " + std::to_string(wait.getPending()));
       });
 }
 
-/// Only after the last wait, so that no index in `groups` moves.
-void Extractor::foldRepeats() {
-  std::vector<Spec::Operation> &all = spec.operations;
-  for (size_t first =
-           groups.pending.empty() ? 0 : groups.pending.rbegin()->first + 1;
-       first < all.size(); ++first) {
-    auto repeats = [&](size_t period) {
-      ArrayRef rest = ArrayRef(all).drop_front(first);
-      return 2 * period <= rest.size() &&
-             llvm::equal(rest.take_front(period), rest.slice(period, period),
-                         [](Spec::Operation a, const Spec::Operation &b) {
-                           a.repeats = b.repeats;
-                           // A barrier has the evidence of the step before it.
-                           return a == b || (a.kind == Kind::Barrier &&
-                                             b.kind == Kind::Barrier &&
-                                             a.phase == b.phase);
-                         });
-    };
-    for (size_t period = 1; first + 2 * period <= all.size(); ++period) {
-      if (!repeats(period))
-        continue;
-      while (repeats(period)) {
-        for (Spec::Operation &part : MutableArrayRef(all).slice(first, period))
-          ++part.repeats;
-        auto next = all.begin() + static_cast<ptrdiff_t>(first + period);
-        all.erase(next, next + static_cast<ptrdiff_t>(period));
-      }
-      first += period - 1;
-      break;
-    }
-  }
-}
-
-void Extractor::addRoles(const Bundle::Kernel &kernel) {
-  static constexpr StringRef units[] = {"mma.sync", "MFMA", "WMMA",
-                                        "simdgroup_matrix"};
-  static constexpr StringRef names[] = {"Tensor cores", "Matrix cores",
-                                        "Matrix cores", "SIMD matrix"};
-  auto unit = llvm::to_underlying(target.matrixUnit);
+void Extractor::visitWork(Operation *op) {
+  auto access = [&](Value address, bool isWrite) {
+    Spec::Operation &part = draft.getPart(draft.program, Kind::Transfer);
+    touch(part, address, isWrite);
+    part.kind = !part.stores.empty()  ? Kind::Store
+                : draft.hasArithmetic ? Kind::Compute
+                : part.loads.empty()  ? Kind::Transfer
+                                      : Kind::Load;
+  };
+  auto copy = [&](Spec::Operation &part, Value source, Value destination) {
+    touch(part, source, false);
+    touch(part, destination, true);
+  };
   using enum Spec::Role::Kind;
-  for (const Spec::Role &role :
-       {Spec::Role{copyRole, "Async copy", "cp.async", Copy, warpsRole,
-                   /*isAsync=*/true},
-        {warpsRole, "Warps", std::to_string(kernel.threads) + " threads",
-         Warps},
-        {matrixRole, names[unit].str(), units[unit].str(), Matrix, warpsRole}})
-    if (role.kind == Warps ||
-        llvm::any_of(spec.operations, [&](const Spec::Operation &part) {
-          return part.role == role.id;
-        }))
-      spec.roles.push_back(role);
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](LoadOp load) { access(load.getAddress(), false); })
+      .Case<StoreOp, StoreTransposedOp>(
+          [&](auto store) { access(store.getAddress(), true); })
+      .Case<ShuffleOp, math::FmaOp, arith::AddFOp, arith::DivFOp>([&](auto) {
+        Spec::Operation &part = draft.getPart(draft.program, Kind::Compute);
+        draft.hasArithmetic = true;
+        if (part.kind != Kind::Store || isa<ShuffleOp>(op))
+          part.kind = Kind::Compute;
+      })
+      .Case([&](CopyOp own) {
+        copy(getCopyPart("cp.async"), own.getSource(), own.getTarget());
+      })
+      .Case([&](TmaLoadOp load) {
+        copy(getCopyPart("TMA"), load.getMap(), load.getTarget());
+        draft.arrive(AddressOrigin(load.getBarrier()).getRingTurn());
+      })
+      .Case([&](TmaStoreOp store) {
+        copy(getIssued({storeRole, "Async store", "TMA", Copy, "", true},
+                       Kind::Store),
+             store.getSource(), store.getMap());
+        draft.commit(storeRole);
+      })
+      .Case([&](WgmmaOp product) {
+        Spec::Operation &part = getIssued(
+            {wgmmaRole, "Tensor cores", "wgmma", Matrix, "", true}, Kind::Mma);
+        if (!isa<VectorType>(product.getA().getType()))
+          touch(part, product.getA(), false);
+        touch(part, product.getB(), false);
+      })
+      .Case([&](LoadFragmentOp load) {
+        touch(getMatrixPart(Kind::Transfer), load.getTile(), false);
+      })
+      .Case([&](ScaleRowsOp scale) {
+        touch(getMatrixPart(Kind::Mma), scale.getDiagonal(), false);
+      })
+      .Case([&](MultiplyOp) { getMatrixPart(Kind::Mma).kind = Kind::Mma; })
+      .Case([&](StoreFragmentOp store) {
+        touch(getMatrixPart(Kind::Transfer), store.getAddress(), true);
+      });
 }
 
-/// Resources that overlap are one allocation, which has the padding up to the
-/// next.
-void Extractor::addAllocations(int64_t bytes) {
-  llvm::stable_sort(spec.resources,
-                    [](const Spec::Resource &a, const Spec::Resource &b) {
-                      return a.offset < b.offset;
-                    });
-  int64_t start = 0, end = 0;
-  for (Spec::Resource &resource : spec.resources) {
-    if (resource.offset >= end) {
-      if (!spec.allocations.empty())
-        spec.allocations.back().bytes =
-            resource.offset - std::exchange(start, resource.offset);
-      spec.allocations.push_back({"at-" + std::to_string(start),
-                                  /*isTensorMemory=*/false, bytes - start});
-    } else {
-      spec.allocations.back().isReused = true;
-      spec.allocations.back().evidence = resource.evidence;
-    }
-    end = std::max(end, resource.offset + resource.bytes);
-    resource.allocation = spec.allocations.back().id;
-    resource.offset -= start;
+void Extractor::visitOrdering(Operation *op) {
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](BarrierOp) { draft.addBarrier(); })
+      .Case([&](NamedBarrierOp barrier) {
+        if (barrier.getOnlyArrives())
+          turnThreads = barrier.getThreads();
+        else if (barrier.getThreads() != turnThreads ||
+                 getConstantIntValue(barrier.getId()))
+          draft.addBarrier();
+        else if (draft.phase == Spec::Phase::Mainloop)
+          draft.addWait("its turn", /*isShared=*/true);
+      })
+      .Case([&](GridWaitOp) {
+        if (!std::exchange(hasWaitedForGrid, true))
+          draft.addWait("earlier kernels", /*isShared=*/true);
+      })
+      .Case([&](CommitOp) { draft.commit(copyRole); })
+      .Case([&](WaitOp wait) {
+        waitForGroups(copyRole, "wait_group", wait.getPending());
+      })
+      .Case([&](WgmmaCommitOp) { draft.commit(wgmmaRole); })
+      .Case([&](WgmmaWaitOp wait) {
+        waitForGroups(wgmmaRole, "wait_group", wait.getPending());
+      })
+      .Case([&](TmaStoreWaitOp wait) {
+        draft.await(Signals::GroupWait{
+            storeRole, "wait_group " + std::to_string(wait.getPending()),
+            wait.getPending()});
+      })
+      .Case([&](MbarrierWaitOp wait) {
+        draft.await(AddressOrigin(wait.getBarrier()).getRingTurn());
+      })
+      .Case([&](MbarrierArriveOp arrival) {
+        // With bytes, it is the TMA load that completes the phase.
+        if (arrival.getBytes() == 0)
+          draft.arrive(AddressOrigin(arrival.getBarrier()).getRingTurn());
+      });
+}
+
+void Extractor::read(ModuleOp module) {
+  auto visit = [&](Operation *op) {
+    visitMarks(op);
+    visitWork(op);
+    visitOrdering(op);
+  };
+  // A role that divides itself further has no program of its own.
+  SmallVector<RoleOp> roles;
+  module.walk<WalkOrder::PreOrder>([&](RoleOp role) {
+    if (!roles.empty() &&
+        roles.back()->getBlock()->findAncestorOpInBlock(*role))
+      roles.pop_back();
+    roles.push_back(role);
+  });
+  if (roles.empty())
+    return module.walk<WalkOrder::PreOrder>(visit);
+  spec.roles.clear();
+  spec.notes.emplace_back(
+      "All threads first set up the mbarriers, and then take their roles. A "
+      "block may run what is shown for several tiles of the result.");
+  for (RoleOp role : roles) {
+    addRole(makeId(role.getName(), spec.roles), role.getName(),
+            static_cast<int64_t>(role.getThreads()));
+    role->getBlock()->walk<WalkOrder::PreOrder>(visit);
   }
 }
 
-void Extractor::finish(const Bundle::Kernel &kernel) {
-  foldRepeats();
-  for (Spec::Operation &part : spec.operations) {
-    part.id = makeId(part.label, spec.operations);
+void Extractor::finish(int64_t sharedBytes) {
+  draft.finish();
+  for (const Spec::Operation &part : spec.operations)
     addOnce(spec.sources, StringRef(part.evidence).rsplit(':').first.str());
-  }
   llvm::erase(spec.sources, "");
-  addRoles(kernel);
-  addHandoffs(spec, groups);
   addLifetimes(spec);
-  addAllocations(kernel.sharedBytes);
+  addAllocations(spec, sharedBytes);
 }
 
 KernelSpec rlx::extractSpec(ModuleOp module, const Bundle::Kernel &kernel,
@@ -342,8 +354,8 @@ KernelSpec rlx::extractSpec(ModuleOp module, const Bundle::Kernel &kernel,
   Spec spec{.id = kernel.name, .title = kernel.name, .arch = target.arch};
   if (!kernel.variant.empty())
     spec.configuration.push_back({"variant", kernel.variant});
-  Extractor extractor(spec, target);
-  module.walk<WalkOrder::PreOrder>([&](Operation *op) { extractor.visit(op); });
-  extractor.finish(kernel);
+  Extractor extractor(spec, target, kernel.threads);
+  extractor.read(module);
+  extractor.finish(kernel.sharedBytes);
   return spec;
 }

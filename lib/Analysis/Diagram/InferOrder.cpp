@@ -1,54 +1,61 @@
-//===- InferOrder.cpp - Handoffs and lifetimes, from accesses -------------===//
+//===- InferOrder.cpp - Handoffs, from waits and barriers -----------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #include "InferOrder.h"
 #include "llvm/ADT/Sequence.h"
-
-#include <set>
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace rlx;
 using Spec = KernelSpec;
 using Kind = Spec::Operation::Kind;
 
-static void addHandoff(Spec &spec, bool isRelease, Spec::Turn from,
-                       Spec::Turn to, std::string mechanism, std::string via) {
-  const Spec::Operation &source = spec.operations[from.operation],
-                        &sink = spec.operations[to.operation];
-  bool isAcrossRounds = source.phase == sink.phase &&
-                        from.iteration == to.iteration &&
-                        from.operation > to.operation;
-  if (source.role == sink.role || isAcrossRounds ||
-      llvm::any_of(spec.handoffs, [&](const Spec::Handoff &known) {
-        return known.from == source.id && known.to == sink.id;
-      }))
-    return;
-  bool isPerThread = via.empty();
-  spec.handoffs.push_back(
-      {source.id + "-to-" + sink.id, isRelease, source.id, sink.id,
-       sink.phase == Spec::Phase::Mainloop ? to.iteration - from.iteration : 0,
-       std::move(mechanism), std::move(via), isPerThread});
+using Phase = Spec::Phase;
+
+static void add(Spec &spec, Spec::Handoff handoff) {
+  handoff.id = handoff.from + "-to-" + handoff.to;
+  if (spec.getOperation(handoff.from).role !=
+          spec.getOperation(handoff.to).role &&
+      Spec::find(spec.handoffs, handoff.id) == spec.handoffs.size())
+    spec.handoffs.push_back(std::move(handoff));
 }
 
-/// For each turn of a copy, the turn that first waits for it.
+/// A handoff between two turns of one program.
+static Spec::Handoff connect(const Spec &spec, Spec::Turn from, Spec::Turn to) {
+  const Spec::Operation &source = spec.operations[from.operation],
+                        &sink = spec.operations[to.operation];
+  bool isInNextRound = source.phase == sink.phase &&
+                       from.iteration == to.iteration &&
+                       from.operation > to.operation;
+  return {.isRelease = false,
+          .from = source.id,
+          .to = sink.id,
+          .lag = sink.phase == Phase::Mainloop ? to.iteration - from.iteration
+                                               : isInNextRound};
+}
+
+/// For each turn of an asynchronous role, the turn that first waits for it.
 static std::vector<std::optional<size_t>>
-addWaits(Spec &spec, const CopyGroups &groups, ArrayRef<Spec::Turn> turns) {
+addWaits(Spec &spec, ArrayRef<Signals> signals, ArrayRef<Spec::Turn> turns) {
   std::vector<std::optional<size_t>> waits(turns.size());
-  for (auto [index, copy] : llvm::enumerate(turns)) {
-    if (spec.operations[copy.operation].role != copyRole)
-      continue;
+  for (auto [index, work] : llvm::enumerate(turns)) {
+    const std::string &role = spec.operations[work.operation].role;
     int64_t committed = 0;
     for (size_t later : llvm::seq(index, turns.size())) {
-      size_t operation = turns[later].operation;
-      if (auto wait = groups.pending.find(operation);
-          wait != groups.pending.end() && committed > wait->second) {
-        waits[index] = later;
-        addHandoff(spec, /*isRelease=*/false, copy, turns[later],
-                   spec.operations[operation].label, "");
-        break;
-      }
-      if (auto commit = groups.commits.find(operation);
-          commit != groups.commits.end())
-        committed += commit->second;
+      const Signals &own = signals[turns[later].operation];
+      auto wait = llvm::find_if(own.waits, [&](const Signals::GroupWait &wait) {
+        return wait.role == role && committed > wait.pending;
+      });
+      committed += llvm::count(own.commits, role);
+      if (wait == own.waits.end())
+        continue;
+      waits[index] = later;
+      Spec::Handoff handoff = connect(spec, work, turns[later]);
+      handoff.mechanism = wait->instruction;
+      // A wait that has no box of its own frees a buffer for the whole role.
+      handoff.isPerThread = spec.getOperation(handoff.to).kind == Kind::Wait;
+      handoff.isRelease = !handoff.isPerThread;
+      add(spec, handoff);
+      break;
     }
   }
   return waits;
@@ -71,10 +78,20 @@ static void addBarrierHandoffs(Spec &spec, ArrayRef<Spec::Turn> turns,
                         }))
         continue;
       size_t source = waits[earlier].value_or(earlier);
-      for (size_t between = source + 1; between < turn; ++between)
-        if (get(between).kind == Kind::Barrier)
-          return addHandoff(spec, isWrite, turns[source], turns[turn],
-                            "barrier", get(between).id);
+      Spec::Handoff handoff = connect(spec, turns[source], turns[turn]);
+      // Arrows between the rounds of a repeat would only crowd the picture.
+      if (turns[source].operation > turns[turn].operation &&
+          turns[source].iteration == turns[turn].iteration &&
+          get(source).phase == get(turn).phase)
+        return;
+      for (size_t between = source + 1; between < turn; ++between) {
+        if (get(between).kind != Kind::Barrier)
+          continue;
+        handoff.isRelease = isWrite;
+        handoff.mechanism = "barrier";
+        handoff.via = get(between).id;
+        return add(spec, handoff);
+      }
       return;
     }
   };
@@ -86,42 +103,37 @@ static void addBarrierHandoffs(Spec &spec, ArrayRef<Spec::Turn> turns,
   }
 }
 
-void rlx::addHandoffs(Spec &spec, const CopyGroups &groups) {
-  std::vector<Spec::Turn> turns = spec.unroll();
-  addBarrierHandoffs(spec, turns, addWaits(spec, groups, turns));
+/// From an arrival at an mbarrier to the wait that it ends, if there is one.
+static void addRingHandoff(Spec &spec, const Spec::Operation &source,
+                           const Signals::RingTurn &arrival,
+                           const Spec::Operation &sink,
+                           const Signals::RingTurn &await) {
+  // A producer waits for the last use of its stage, which is one round back.
+  bool isRelease = !sink.writes.empty();
+  int64_t lag = arrival.turn - await.turn + (isRelease ? await.stages : 0);
+  if (arrival.ring != await.ring || source.phase > sink.phase)
+    return;
+  if (sink.phase == Phase::Epilogue   ? source.phase == Phase::Mainloop
+      : sink.phase == Phase::Prologue ? lag == 0
+                                      : lag >= 0)
+    add(spec, {.isRelease = isRelease,
+               .from = source.id,
+               .to = sink.id,
+               .lag = sink.phase == Phase::Mainloop ? lag : 0,
+               .mechanism = await.ring});
 }
 
-void rlx::addLifetimes(Spec &spec) {
-  std::set<size_t> loop;
-  for (auto [index, part] : llvm::enumerate(spec.operations))
-    if (part.phase == Spec::Phase::Mainloop)
-      loop.insert(index);
-  for (Spec::Resource &resource : spec.resources) {
-    std::set<size_t> uses;
-    bool isUsedInLoop = false, isWrittenInLoop = false;
-    auto isOwn = [&](const Spec::Access &access) {
-      return access.resource == resource.id;
-    };
-    for (auto [index, part] : llvm::enumerate(spec.operations)) {
-      bool writes = llvm::any_of(part.writes, isOwn);
-      if (!writes && llvm::none_of(part.reads, isOwn))
-        continue;
-      uses.insert(index);
-      isUsedInLoop |= loop.contains(index);
-      isWrittenInLoop |= writes && loop.contains(index);
-      // A copy may land as late as it is waited for.
-      for (const Spec::Handoff &handoff : spec.handoffs)
-        if (handoff.from == part.id && handoff.isPerThread)
-          uses.insert(Spec::find(spec.operations, handoff.to));
-    }
-    if (isUsedInLoop &&
-        !(loop.contains(*uses.begin()) && loop.contains(*uses.rbegin()))) {
-      uses.insert({*loop.begin(), *loop.rbegin()});
-      resource.residency = isWrittenInLoop
-                               ? Spec::Resource::Residency::Carried
-                               : Spec::Resource::Residency::Resident;
-    }
-    resource.from = spec.operations[*uses.begin()].id;
-    resource.until = spec.operations[*uses.rbegin()].id;
+void rlx::addHandoffs(Spec &spec, ArrayRef<Signals> signals) {
+  for (const Spec::Role &role : spec.roles) {
+    auto turns = llvm::filter_to_vector(spec.unroll(), [&](Spec::Turn turn) {
+      return spec.getRole(spec.operations[turn.operation]).getProgram() ==
+             role.id;
+    });
+    addBarrierHandoffs(spec, turns, addWaits(spec, signals, turns));
   }
+  for (auto [source, after] : llvm::zip_equal(spec.operations, signals))
+    for (const Signals::RingTurn &arrival : after.arrivals)
+      for (auto [sink, before] : llvm::zip_equal(spec.operations, signals))
+        for (const Signals::RingTurn &await : before.awaits)
+          addRingHandoff(spec, source, arrival, sink, await);
 }

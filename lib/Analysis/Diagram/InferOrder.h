@@ -1,4 +1,4 @@
-//===- InferOrder.h - Handoffs and lifetimes, from accesses ---------------===//
+//===- InferOrder.h - Handoffs, from waits and barriers -------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
 #ifndef RLX_LIB_ANALYSIS_DIAGRAM_INFERORDER_H
@@ -6,27 +6,36 @@
 
 #include "Rlx/Analysis/KernelSpec.h"
 
-#include <map>
-
 namespace rlx {
 
-// The ids of the roles of our own kernels.
-inline constexpr char warpsRole[] = "warps", copyRole[] = "copy",
-                      matrixRole[] = "matrix";
+/// What orders an operation against asynchronous work and against other roles.
+struct Signals {
+  /// A wait for all but the last `pending` groups of an asynchronous role.
+  struct GroupWait {
+    std::string role, instruction;
+    int64_t pending;
+    bool operator==(const GroupWait &) const = default;
+  };
+  /// One turn of a ring of mbarriers. In the mainloop, it is counted from the
+  /// iteration's own.
+  struct RingTurn {
+    std::string ring;
+    int64_t stages, turn;
+    bool operator==(const RingTurn &) const = default;
+  };
 
-/// How asynchronous copies are waited for, by the index of an operation.
-struct CopyGroups {
-  /// The groups that are committed after it.
-  std::map<size_t, int64_t> commits;
-  /// Of a wait, the groups that it leaves pending.
-  std::map<size_t, int64_t> pending;
+  /// These come before the operation.
+  std::vector<GroupWait> waits;
+  std::vector<RingTurn> awaits;
+  /// These come after it. A commit names its asynchronous role.
+  std::vector<std::string> commits;
+  std::vector<RingTurn> arrivals;
+
+  bool operator==(const Signals &) const = default;
 };
 
-/// Those that the waits and barriers among the operations make.
-void addHandoffs(KernelSpec &spec, const CopyGroups &groups);
-
-/// Gives each resource its lifetime and residency. Needs the handoffs.
-void addLifetimes(KernelSpec &spec);
+/// Takes the signals of each operation.
+void addHandoffs(KernelSpec &spec, ArrayRef<Signals> signals);
 
 } // namespace rlx
 

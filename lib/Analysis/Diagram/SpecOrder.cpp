@@ -71,7 +71,7 @@ void Order::forEachUse(const Spec::Handoff &handoff,
   size_t skipped =
       to == Spec::Phase::Mainloop
           ? handoff.lag * std::min<int64_t>(get(targets[0]).repeats, 2)
-          : 0;
+          : handoff.lag;
   if (from != to && skipped < targets.size())
     use(sources.back(), targets[skipped]);
   for (size_t index = 0;

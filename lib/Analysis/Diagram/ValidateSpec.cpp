@@ -165,9 +165,13 @@ bool Validator::checkHandoffs() {
                           &to = spec.getOperation(handoff.to);
     require(from.role != to.role, at("handoffs", index), "roles",
             "both ends of the handoff belong to the same role");
-    require(handoff.lag == 0 || to.phase == Phase::Mainloop,
+    bool isInRepeat =
+        from.phase == to.phase && from.repeats == to.repeats && to.repeats > 1;
+    require(handoff.lag == 0 || to.phase == Phase::Mainloop ||
+                (isInRepeat && handoff.lag == 1),
             at("handoffs", index, "lag"), "loop",
-            "only an operation of the mainloop has iterations");
+            "outside the mainloop, a lag can only be 1, to the next round of a "
+            "repeat");
     require(handoff.lag <= stages, at("handoffs", index, "lag"), "stage",
             formatv("nothing has more than {0} stages", stages));
     bool isInProgram =

@@ -86,6 +86,7 @@ StreamedKernel::StreamedKernel(const Attention &a, int64_t sharers,
       end(end) {}
 
 Scalars StreamedKernel::findTokens(Scalar first) {
+  b.step("Find the keys");
   Scalars offsets;
   for (int64_t slot = 0; slot < lanes.slots; ++slot)
     offsets.push_back(lanes.getRow(b, slot));

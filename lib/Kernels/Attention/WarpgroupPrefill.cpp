@@ -165,22 +165,30 @@ void WarpgroupKernel::produce(const Work &work) {
   stage(queries, work.queryTurn, a.getQueries(),
         findRows([&](Scalar slot) { return work.getRow(slot); }),
         work.head * a.dim);
-  b.enterMainloop("tiles of keys");
-  b.loop(b.integer(0), work.tiles, 1, {}, [&](Scalar tile, ValueRange) {
-    b.step("Stage K");
+  auto stageKeys = [&](Scalar tile) {
+    b.step("Find the keys");
     // Keys past the end repeat the last, since a cache may hold NaNs.
     Scalars tokens = findRows([&](Scalar key) {
       return a.batch.findToken(
           work.queries.firstRow,
           min(work.begin + tile * tileKeys + key, work.end - 1));
     });
+    b.step("Stage K");
     stage(keys, work.firstTurn + tile, a.getKeys(), tokens,
           work.head / a.group * a.dim);
-    b.step("Stage V");
-    stage(values, work.firstTurn + tile, a.getValues(), tokens,
-          work.head / a.group * a.valueDim);
-    return Values();
-  });
+    return llvm::to_vector_of<Value>(tokens);
+  };
+  // The consumers take the next keys together with these values.
+  Values first = stageKeys(b.integer(0));
+  b.enterMainloop("tiles of keys");
+  b.loop(b.integer(0), work.tiles, 1, first,
+         [&](Scalar tile, ValueRange tokens) {
+           b.step("Stage V");
+           stage(values, work.firstTurn + tile, a.getValues(),
+                 b.wrapAll(tokens), work.head / a.group * a.valueDim);
+           return b.when(tile + 1 < work.tiles, tokens,
+                         [&] { return stageKeys(tile + 1); });
+         });
 }
 
 void WarpgroupKernel::await(const Staged &staged, Scalar turn) {
@@ -390,6 +398,7 @@ void WarpgroupKernel::consume(const Work &work) {
 void WarpgroupKernel::emit() {
   Pipeline::start(b);
   auto forEachWork = [&](void (WarpgroupKernel::*act)(const Work &)) {
+    b.waitForEarlierKernels();
     a.batch.forEachQueryTile(
         a.heads, height, Values(2, b.integer(0)),
         [&](Scalar head, QueryTile tile, ValueRange turns) {
@@ -398,7 +407,6 @@ void WarpgroupKernel::emit() {
           return work.getNextTurns();
         });
   };
-  b.waitForEarlierKernels();
   splitRoles(
       b, groups, RoleRegisters{56, 224},
       [&] {

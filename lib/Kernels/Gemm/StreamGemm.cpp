@@ -190,7 +190,6 @@ Scalars StreamKernel::multiplyTile(ArrayRef<Scalars> rows, int64_t load,
 
 Values StreamKernel::multiply(const Matrix &input, Scalar step,
                               ValueRange fetched, ValueRange carried) {
-  b.step("Decode and multiply");
   SmallVector<Scalars> rows;
   size_t rowWords = fetched.size() / (shape.tiles * lanes.slots);
   for (; !fetched.empty(); fetched = fetched.drop_front(rowWords))
@@ -199,7 +198,9 @@ Values StreamKernel::multiply(const Matrix &input, Scalar step,
   Scalars all = b.wrapAll(carried);
   for (int64_t load = 0; load < shape.depth; ++load) {
     Scalar column = getColumn(step) + load * shape.span;
+    b.step("Read the input");
     Values inputs = loadInputs(input, column + lanes.getShare() * shape.piece);
+    b.step("Decode and multiply");
     for (int64_t tile = 0; tile < shape.tiles; ++tile) {
       ArrayRef<Scalars> own =
           ArrayRef(rows).slice(tile * lanes.slots, lanes.slots);
@@ -229,7 +230,6 @@ Values StreamKernel::multiply(const Matrix &input, Scalar step,
 }
 
 void StreamKernel::finish(Scalar pass, ValueRange sums) {
-  b.enterEpilogue();
   b.step("Share partial sums");
   int64_t columns = shape.getColumns();
   // Four more, so that the lanes of a store fall in different banks.
@@ -288,6 +288,7 @@ Geometry StreamKernel::emit() {
                      next.append(sums);
                      return next;
                    });
+    b.enterEpilogue();
     Values next(ArrayRef(state).take_front(count));
     if (product.passes > 1)
       next = b.when(pass + 1 < product.passes, next,

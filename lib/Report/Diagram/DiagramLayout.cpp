@@ -236,6 +236,8 @@ static std::string labelArrow(const Spec &spec, const Spec::Handoff &handoff) {
                           : Layout::detailFont.fit(handoff.mechanism, widest);
   if (handoff.lag == 0)
     return label;
+  if (spec.getOperation(handoff.to).phase != Spec::Phase::Mainloop)
+    return label + ", next round";
   bool isFromLoop =
       spec.getOperation(handoff.from).phase == Spec::Phase::Mainloop;
   return label + ", at " +

@@ -17,7 +17,7 @@ STARTER = json.loads((EXAMPLES / "specs/starter.json").read_text())
 
 @pytest.fixture(scope="module")
 def ours():
-    ((spec, _),) = draw(module(linear(4096, 4096, 4096)))
+    ((spec, _),) = draw(module(linear(4096, 4096, 4096)), "device=sm_80")
     return spec
 
 
@@ -129,6 +129,14 @@ def test_our_own_spec_fails_without_a_barrier(ours):
 def test_our_own_spec_fails_with_a_wait_that_is_an_iteration_late(ours):
     late = next(i for i, handoff in enumerate(ours["handoffs"]) if handoff["per_thread"] and handoff["lag"] == 2)
     assert unguarded_multiply(ours) in faults(ours, (f"handoffs.{late}.lag", 3))
+
+
+@pytest.mark.parametrize("mechanism, lag", [("tiles empty", 4), ("wait_group 1", None)])
+def test_warp_roles_fail_with_a_release_that_is_late_or_missing(mechanism, lag):
+    ((spec, _),) = draw(module(linear(4096, 4096, 4096)))
+    index = next(i for i, own in enumerate(spec["handoffs"]) if (own["kind"], own["mechanism"]) == ("release", mechanism))
+    edit = (f"handoffs.{index}.lag", lag) if lag else (f"handoffs.{index}", None)
+    assert not faults(spec) and {rule for _, rule in faults(spec, edit)} == {"missing-barrier"}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ int cuInit(), cuDevicePrimaryCtxRetain(), cuCtxSetCurrent();
 int cuModuleLoadDataEx(), cuModuleGetFunction(), cuModuleUnload();
 int cuStreamCreate(), cuStreamSynchronize(), cuStreamDestroy_v2();
 int cuMemAlloc_v2(), cuMemFree_v2(), cuMemcpyHtoD_v2(), cuMemcpyDtoH_v2();
-int cuLaunchKernel();
+int cuFuncSetAttribute(), cuLaunchKernel();
 
 #define CHECK(call)                                                            \
   if (call)                                                                    \

@@ -116,7 +116,7 @@ def test_a_diagram_shows_every_part_and_nothing_overlaps(page, name):
 
 
 def test_every_family_is_drawn():
-    families = {"gemv", "mma", "tiled", "naive", "rows", "finish", "sort", "maxima", "attention"}
+    families = {"stream", "wgmma", "mma8", "gemv", "mma", "tiled", "naive", "rows", "finish", "sort", "maxima", "attention"}
     assert {spec["id"].split("_")[0] for name in DRAWINGS for spec, _ in drawn(name)} >= families
 
 
@@ -126,9 +126,33 @@ def test_the_picture_follows_the_kernel(tile, stages, kib):
     ((spec, path),) = draw(module(linear(4096, 4096, 4096)), f"variant=matmul_mma:{tile}x32_w2x2_s{stages}")
     text = path.read_text()
     assert [f"stage {stage} · {kib} KiB" in text for stage in range(6)] == [stage < stages for stage in range(6)]
-    assert sum(part["phase"] == "prologue" for part in spec["operations"]) == stages - 1
+    assert sum(part["phase"] == "prologue" and part["kind"] == "load" for part in spec["operations"]) == stages - 1
     assert f">wait_group {stages - 2}<" in text and f">done, at j+{stages - 1}<" in text
     assert spec["loop"]["trips"] == 4096 // 32
+
+
+def list_handoffs(spec):
+    roles = {part["id"]: part["role"] for part in spec["operations"]}
+    return {(roles[own["from"]], roles[own["to"]], own["mechanism"], own["lag"]) for own in spec["handoffs"]}
+
+
+@pytest.mark.parametrize("weight, stages, lag", [("bf16", 4, 3), ("bf16", 6, 5), ("int4<group = 128>", 4, 4)])
+def test_warp_roles_hand_stages_over(weight, stages, lag):
+    # A plain product stays in flight for one more iteration, and so gives its stage back one later.
+    ((spec, _),) = draw(module(linear(4096, 4096, 4096, weight)), f"variant=matmul_wgmma:128x128_s{stages}_c1")
+    details = {role["id"]: role["detail"] for role in spec["roles"]}
+    assert details["consumers"] == "256 threads" and details["weight-loader"] == "1 thread, TMA"
+    for loader in ("weight-loader", "input-loader"):
+        assert {(loader, "consumers", "tiles full", 0), ("consumers", loader, "tiles empty", lag)} <= list_handoffs(spec)
+    waiters = {part["role"] for part in spec["operations"] if part["label"] == "wait for earlier kernels"}
+    assert waiters == {"input-loader", "consumers"}
+
+
+def test_prefill_attention_shows_its_softmax_under_a_product():
+    [spec] = [spec for spec, _ in drawn("sm_90-qwen3-30b-a3b-modes=prefill") if spec["id"].startswith("attention")]
+    loop = [part["label"] for part in spec["operations"] if part["phase"] == "mainloop" and part["role"] != "producer"]
+    assert loop[1:] == ["S = Q K^T", "O += P V", "wait_group 1", "Online softmax", "wait_group 0"]
+    assert {("consumers", "producer", f"{name} empty", 2) for name in "KV"} <= list_handoffs(spec)
 
 
 def test_the_dispatch_report_has_a_picture_of_each_variant():
