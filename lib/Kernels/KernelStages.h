@@ -15,8 +15,8 @@ namespace rlx {
 /// The number in an attribute of a kernel; 0 if it has none.
 int64_t getMark(mlir::Operation *kernel, StringRef name);
 
-/// The tensor maps in an array such as `rlx_gpu.tensor_maps`, which may be
-/// null.
+/// The tensor maps in a kernel's `rlx_gpu.tensor_maps`, or in the `tensor_maps`
+/// of its binary, which lists the five numbers of each. `maps` may be null.
 std::vector<TensorMap> getTensorMaps(mlir::Attribute maps);
 
 bool hasTiles(mlir::Operation *kernel);

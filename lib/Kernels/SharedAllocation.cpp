@@ -145,11 +145,14 @@ int64_t rlx::getMark(Operation *kernel, StringRef name) {
 std::vector<TensorMap> rlx::getTensorMaps(Attribute maps) {
   std::vector<TensorMap> found;
   if (auto array = dyn_cast_if_present<ArrayAttr>(maps))
-    for (Attribute entry : array)
+    for (Attribute entry : array) {
       if (auto map = dyn_cast<TensorMapAttr>(entry))
         found.push_back({map.getArgument(), map.getElementBytes(),
                          map.getColumns(), map.getBoxRows(),
                          map.getBoxColumns()});
+      if (auto own = dyn_cast<DenseI64ArrayAttr>(entry); own && own.size() == 5)
+        found.push_back({own[0], own[1], own[2], own[3], own[4]});
+    }
   return found;
 }
 

@@ -14,6 +14,8 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -145,6 +147,23 @@ static void passTensorMapsByValue(llvm::Function &function) {
   }
 }
 
+/// LLVM's back end does not take these for stores, and so would sink loads past
+/// them. Assembly that is said to touch memory stops it.
+static void pinLoads(llvm::Function &function) {
+  llvm::IRBuilder<> b(function.getContext());
+  auto *nothing =
+      llvm::InlineAsm::get(llvm::FunctionType::get(b.getVoidTy(), false), "",
+                           "~{memory}", /*hasSideEffects=*/true);
+  StringRef name = function.getName();
+  if (name != "llvm.nvvm.griddepcontrol.wait" &&
+      !name.starts_with("llvm.nvvm.mbarrier.arrive"))
+    return;
+  for (llvm::User *call : function.users()) {
+    b.SetInsertPoint(llvm::cast<llvm::Instruction>(call));
+    b.CreateCall(nothing);
+  }
+}
+
 bool rlx::waitsForEarlierKernels(const llvm::Module &module) {
   return calls(module, "llvm.nvvm.griddepcontrol.wait");
 }
@@ -175,6 +194,7 @@ Expected<std::string> rlx::generateCode(llvm::Module &module,
   bool isPtx = target.backend == Backend::Cuda;
   inlineWgmma(module);
   llvm::for_each(module, passTensorMapsByValue);
+  llvm::for_each(module, pinLoads);
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream os(code);
   llvm::legacy::PassManager passes;

@@ -99,8 +99,14 @@ Expected<Attribute> rlx::serializeKernel(Operation *module,
 
   Builder b(module);
   facts.set("shared_bytes", b.getI64IntegerAttr(kernel.sharedBytes));
-  if (Attribute maps = function->getAttr(tensorMapsMark))
-    facts.set("tensor_maps", maps);
+  // In builtin attributes, so that a tool without RLX can read the result.
+  SmallVector<Attribute> maps;
+  for (const TensorMap &map : getTensorMaps(function->getAttr(tensorMapsMark)))
+    maps.push_back(
+        b.getDenseI64ArrayAttr({map.argument, map.elementBytes, map.columns,
+                                map.boxRows, map.boxColumns}));
+  if (!maps.empty())
+    facts.set("tensor_maps", b.getArrayAttr(maps));
   // Upstream's launcher hands this to the driver, with PTX.
   facts.set("O", b.getI32IntegerAttr(3));
   Attribute where =

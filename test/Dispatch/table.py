@@ -155,8 +155,8 @@ def test_pin_for_f32_leaves_other_formats_to_the_cache(rows):
 def test_routes_of_a_whole_model():
     routes = dispatch(EXAMPLES / "llama-3.1-8b", "rows=16 prefill-rows=512")[0]["routes"]
     assert [(r["bucket"], r["choice"]) for r in routes if r["op"] == "attention"] == [
-        ("9.0.0", "attention_warp"),
-        ("5.9.0", "attention_wmma"),
+        ("9.0.0", "attention_mma"),
+        ("5.9.0", "attention_wgmma"),
     ]
     assert [r["shape"] for r in routes if "head.lm_head" in r["sites"]] == [[16, 4096, 128256], [1, 4096, 128256]]
 

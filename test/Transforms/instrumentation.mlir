@@ -20,7 +20,7 @@
 // RUN: rlx-opt %s -o /dev/null %{venn} --rlx-dispatch --rlx-fuse --debug-only=rlx-match,rlx-dispatch,rlx-fuse 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=DEBUG
 // DEBUG: ffn.up in decode 1: gemm accepts
-// DEBUG: matmul_bf16_bf16 in bucket 0.8.9 defaults to matmul_gemv
+// DEBUG: matmul_bf16_bf16 in bucket 0.8.9 defaults to matmul_stream
 // DEBUG: chosen: rlx.norm rlx.linear
 
 // RUN: rlx-opt %s | FileCheck %s --check-prefix=NAMES

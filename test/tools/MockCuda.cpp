@@ -304,12 +304,10 @@ int cuStreamEndCapture(bool *isCapturing, Graph **graph) {
   *isCapturing = false;
   return create(graph, std::exchange(gpu.captured, {}));
 }
-int cuLaunchKernel(Module *module, unsigned x, unsigned y, unsigned z,
-                   unsigned threads, unsigned threadsY, unsigned threadsZ,
-                   unsigned dynamicBytes, bool *isCapturing, char ***arguments,
-                   void **) {
-  ENTER();
-  Launch launch{module, {{x, y, z}, threads}};
+static int enqueue(const MockConfig &config, Module *module,
+                   char ***arguments) {
+  auto [x, y, z] = config.grid;
+  Launch launch{module, {{x, y, z}, config.block[0]}};
   const json::Object *maps = module->script.getObject("maps");
   for (int64_t index = 0; index < module->get("arguments"); ++index) {
     MutableArrayRef<char> &buffer =
@@ -324,15 +322,29 @@ int cuLaunchKernel(Module *module, unsigned x, unsigned y, unsigned z,
     if (buffer.empty())
       return InvalidValue;
   }
-  (isCapturing && *isCapturing ? gpu.captured : gpu.pending).push_back(launch);
+  (config.stream && *config.stream ? gpu.captured : gpu.pending)
+      .push_back(launch);
   // Beyond 48 KiB, shared memory must be asked for twice.
   int64_t wanted = module->get("shared") > 49152 ? module->get("shared") : 0;
-  return threadsY == 1 && threadsZ == 1 && dynamicBytes == wanted &&
+  return config.block[1] == 1 && config.block[2] == 1 &&
+                 config.dynamicBytes == wanted &&
                  wanted <= module->get("allowed")
              ? Success
              : InvalidValue;
 }
-
+int cuLaunchKernel(Module *module, unsigned x, unsigned y, unsigned z,
+                   unsigned threads, unsigned threadsY, unsigned threadsZ,
+                   unsigned dynamicBytes, bool *isCapturing, char ***arguments,
+                   void **) {
+  ENTER();
+  return enqueue({{x, y, z},
+                  {threads, threadsY, threadsZ},
+                  dynamicBytes,
+                  isCapturing,
+                  nullptr,
+                  0},
+                 module, arguments);
+}
 int cuLaunchKernelEx(const MockConfig *config, Module *module,
                      char ***arguments, void **) {
   ENTER();
@@ -341,10 +353,7 @@ int cuLaunchKernelEx(const MockConfig *config, Module *module,
        ArrayRef(config->attributes, config->attributeCount))
     if (attribute[0] != 6 || attribute[2] != 1)
       return InvalidValue;
-  return cuLaunchKernel(module, config->grid[0], config->grid[1],
-                        config->grid[2], config->block[0], config->block[1],
-                        config->block[2], config->dynamicBytes, config->stream,
-                        arguments, nullptr);
+  return enqueue(*config, module, arguments);
 }
 int cuTensorMapEncodeTiled(MockMap *map, int type, unsigned rank, char *address,
                            const int64_t *sizes, const int64_t *strides,

@@ -32,12 +32,12 @@ def script(folder, emulated=False, us=(1,), fill=0x3C, tag="-", **more):
     for kernel in bundle["kernels"]:
         launch = next(launch for launch in bundle["launches"] if launch["kernel"] == kernel["name"])
         arguments, path = launch["arguments"], folder / kernel["file"]
-        lines = {"name": kernel["name"], "arguments": len(arguments), "tag": tag}
+        lines = {"name": kernel["name"], "arguments": len(arguments), "tag": tag, "shared": kernel["shared_bytes"]}
         lines["maps"] = {own["argument"]: [own[key] for key in MAP_KEYS] for own in kernel.get("tensor_maps", [])}
         if launch is bundle["launches"][0]:
             lines |= {"us": list(us)} | more
         if emulated:
-            lines |= {"ir": str(path.with_suffix(".ll")), "shared": kernel["shared_bytes"]}
+            lines["ir"] = str(path.with_suffix(".ll"))
         elif fill is not None and (result := bundle["results"][0]) in arguments:
             lines |= {"result": arguments.index(result), "bytes": bundle["buffers"][result]["bytes"], "fill": fill}
         text = path.read_text()

@@ -32,6 +32,9 @@ public:
   /// `count` rows of matrices like this one, wherever `findRow` says they are.
   Matrix gather(int64_t count, std::function<Source(Scalar)> findRow) const;
   Matrix getExpert(Scalar expert) const;
+  /// The rest of a row as row 0, so that loads at constant columns share one
+  /// address. Each of those must lie as many groups on as it would from 0.
+  Matrix getRest(Scalar row, Scalar column) const;
 
   mlir::Value locate(Scalar row, Scalar column) const;
 

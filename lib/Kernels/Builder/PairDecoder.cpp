@@ -6,6 +6,7 @@
 #include "Rlx/Support/Codes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -37,6 +38,11 @@ PairDecoder::PairDecoder(KernelBuilder &b, const Matrix &matrix, Element half,
                 b.target.backend == Backend::Cuda) {
   if (isBF16() && (isInteger() || appliesScales || this->usesTable))
     headroom = 32;
+  // ptxas would set a constant anew for each use, but keeps a shuffle's result.
+  if (this->usesTable)
+    table =
+        b.wrap(gpu::ShuffleOp::create(b, b.integer(0x30201000).fromBits(), 1))
+            .toBits();
   // The table holds 32 times each value.
   if (!isInteger())
     shift =
@@ -99,9 +105,8 @@ Scalar PairDecoder::placeFloats(Scalar word, int64_t pair,
 
 /// One `prmt` finds the magnitudes of four codes, as the low bytes of bf16s.
 Scalar PairDecoder::lookUp(Scalar word, int64_t pair) const {
-  Scalar magnitudes = b.wrap(
-      gpu::PermuteOp::create(b, b.integer(0x30201000), b.integer(0xC0806040),
-                             (word & 0x77777777) >> (pair / 2 * 16)));
+  Scalar magnitudes = b.wrap(gpu::PermuteOp::create(
+      b, table, b.integer(0xC0806040), (word & 0x77777777) >> (pair / 2 * 16)));
   Scalar signs = (word << (pair % 2 ? 0 : 4)) & 0x80808080;
   return permuteBytes(b, magnitudes, signs,
                       0x5240 + pair % 2 * 0x0101 + pair / 2 * 0x2020);
@@ -120,7 +125,10 @@ Scalar PairDecoder::getScale(ArrayRef<Scalar> words, int64_t length,
       permuteBytes(b, word, word, group & 2 ? 0x3322 : 0x1100), 1, narrow);
   for (double factor : {std::exp2(getBiasGap(narrow)), power})
     scales = multiply(scales, repeat(b.real(factor)));
-  return permuteBytes(b, scales, scales, group % 2 ? 0x3232 : 0x1010);
+  // A multiply can take one half twice, at no cost.
+  Value halves = toHalves(b, scales, half);
+  return fromHalves(b, vector::ShuffleOp::create(
+                           b, halves, halves, ArrayRef{group % 2, group % 2}));
 }
 
 PairDecoder::Group PairDecoder::getGroup(ArrayRef<Scalar> words, int64_t length,

@@ -67,6 +67,8 @@ private:
   int headroom = 0;
   /// The power of two that floats are multiplied by.
   int shift = 0;
+  /// The first four of the magnitudes that `lookUp` picks from.
+  mlir::Value table;
 };
 
 } // namespace rlx

@@ -65,15 +65,17 @@ Kernel ExpertRows::buildSort(const KernelSetting &setting) const {
   counts.write(b.thread(), zero, {b.wrap(own[0]), b.wrap(own[1])});
   b.barrier();
   b.step("Add the counts");
-  Values totals = b.repeat(
-      threads, {zero, zero, zero},
-      [&](Scalar thread, ValueRange sums) -> Values {
-        KernelBuilder::Scalars pair = counts.read(thread, zero, 2);
-        return {b.wrap(sums[0]) + pair[0], b.wrap(sums[1]) + pair[1],
-                b.wrap(sums[2]) + select(thread < b.thread(), pair[1], 0)};
-      });
+  auto addCounts = [&](Scalar first, Scalar last, ValueRange start) {
+    return b.loop(
+        first, last, 1, start, [&](Scalar thread, ValueRange sums) -> Values {
+          KernelBuilder::Scalars pair = counts.read(thread, zero, 2);
+          return {b.wrap(sums[0]) + pair[0], b.wrap(sums[1]) + pair[1]};
+        });
+  };
+  Values before = addCounts(zero, b.thread(), {zero, zero});
+  Values totals = addCounts(b.thread(), b.integer(threads), before);
   Scalar earlier = b.wrap(totals[0]), chosen = b.wrap(totals[1]),
-         ahead = b.wrap(totals[2]);
+         ahead = b.wrap(before[1]);
 
   Matrix table = frame.get(getTable());
   auto put = [&](Scalar slot, Scalar row) {

@@ -38,6 +38,19 @@ Matrix Matrix::getExpert(Scalar expert) const {
   return own;
 }
 
+Matrix Matrix::getRest(Scalar row, Scalar column) const {
+  Matrix rest(*b, *this, find(row).buffers);
+  rest.buffers[0] = locate(row, column);
+  if (!hasScales())
+    return rest;
+  Scalar group =
+      hasGroups() ? column / format.getGroupWidth(columns) : b->integer(0);
+  rest.buffers[scalesPart] = locateEntry(scalesPart, row, group);
+  if (format.zeroPoint != ZeroPoint::None)
+    rest.buffers[zerosPart] = locateEntry(zerosPart, row, group);
+  return rest;
+}
+
 Value Matrix::locate(Scalar row, Scalar column) const {
   unsigned bits = format.getBits();
   Source source = find(row);

@@ -54,6 +54,19 @@ public:
   Geometry emit();
 
 private:
+  /// One step along k, in one of the block's passes over rows of the weight.
+  struct Turn {
+    Scalar pass, step;
+  };
+  /// For each load of a step, the codes and then the scales of each of the
+  /// lane's rows. Scales that multiply sums are a last entry of their own.
+  using Fetched = SmallVector<Values>;
+
+  int64_t countRows() const { return shape.tiles * lanes.slots; }
+  Scalars getRowOf(const Values &words, int64_t index) const {
+    size_t count = words.size() / countRows();
+    return b.wrapAll(ArrayRef(words).slice(index * count, count));
+  }
   Scalar getFirstRow(Scalar pass) {
     return (b.block(0) * product.passes + pass) * shape.getColumns();
   }
@@ -64,13 +77,16 @@ private:
   }
   /// The token of a row of the input's fragment, or else the last one.
   Scalar getToken(Scalar row) { return min(row, product.m - 1); }
-  Values fetch(Scalar pass, Scalar step);
+  std::vector<Matrix> locate(Turn turn);
+  Values fetch(ArrayRef<Matrix> rests, int64_t load);
   Values loadInputs(const Matrix &input, Scalar column);
-  Scalars multiplyTile(ArrayRef<Scalars> rows, int64_t load, ValueRange inputs,
-                       Scalars sums);
-  Values multiply(const Matrix &input, Scalar step, ValueRange fetched,
-                  ValueRange carried);
-  void finish(Scalar pass, ValueRange sums);
+  Scalars multiplyTile(const Fetched &fetched, int64_t tile, int64_t load,
+                       ValueRange inputs, Scalars sums);
+  void multiply(const Matrix &input, Scalar step, int64_t load,
+                const Fetched &fetched, MutableArrayRef<Scalar> all);
+  void takeStep(const Matrix &input, Turn turn, Fetched &fetched,
+                MutableArrayRef<Scalar> sums);
+  void finish(Scalar pass, ArrayRef<Scalar> sums);
 
   KernelBuilder &b;
   const Gemm &product;
@@ -108,25 +124,34 @@ Scalar StreamKernel::getRow(Scalar pass, int64_t index) {
              : min(row, product.n - 1);
 }
 
-/// For each of the lane's rows, the codes of a step and then their scales.
-Values StreamKernel::fetch(Scalar pass, Scalar step) {
+/// For each of the lane's rows, where its codes of the step start. Scales that
+/// multiply sums start with the step itself, and follow as further entries.
+std::vector<Matrix> StreamKernel::locate(Turn turn) {
+  b.step("Fetch weights");
+  std::vector<Matrix> rests;
+  Scalar start = getColumn(turn.step);
+  for (int64_t index = 0; index < countRows() * (1 + scalesSums); ++index)
+    rests.push_back(weight.getRest(
+        getRow(turn.pass, index % countRows()),
+        index < countRows() ? start + lanes.getShare() * shape.piece : start));
+  return rests;
+}
+
+Values StreamKernel::fetch(ArrayRef<Matrix> rests, int64_t load) {
   b.step("Fetch weights");
   Values words;
-  Scalar start = getColumn(step), own = start + lanes.getShare() * shape.piece;
-  for (int64_t index = 0; index < shape.tiles * lanes.slots; ++index) {
-    Scalar row = getRow(pass, index);
-    Value codes = weight.locate(row, own);
-    for (int64_t load = 0; load < shape.depth; ++load)
-      llvm::append_range(
-          words,
-          b.load(b.advance(codes, b.integer(load * shape.span *
-                                            weight.format.getBits() / 8)),
-                 4 * pieceWords));
-    for (int64_t load = 0; load < (scalesSums ? 1 : shape.depth); ++load)
-      llvm::append_range(
-          words, scalesSums ? weight.loadScales(row, start, shape.getStep())
-                            : weight.loadScales(row, own + load * shape.span,
-                                                shape.piece));
+  Scalar zero = b.integer(0), column = b.integer(load * shape.span);
+  for (int64_t index = 0; index < countRows(); ++index) {
+    if (load == shape.depth) {
+      llvm::append_range(words, rests[countRows() + index].loadScales(
+                                    zero, zero, shape.getStep()));
+      continue;
+    }
+    llvm::append_range(
+        words, b.load(rests[index].locate(zero, column), 4 * pieceWords));
+    if (!scalesSums)
+      llvm::append_range(words,
+                         rests[index].loadScales(zero, column, shape.piece));
   }
   return words;
 }
@@ -154,26 +179,29 @@ Values StreamKernel::loadInputs(const Matrix &input, Scalar column) {
   return fragments;
 }
 
-/// Adds the products of one load of a tile, whose `rows` are as fetched.
-Scalars StreamKernel::multiplyTile(ArrayRef<Scalars> rows, int64_t load,
-                                   ValueRange inputs, Scalars sums) {
+/// Adds the products of one load of a tile.
+Scalars StreamKernel::multiplyTile(const Fetched &fetched, int64_t tile,
+                                   int64_t load, ValueRange inputs,
+                                   Scalars sums) {
   int64_t count = LaneProduct::countOperandWords(b.target),
           pairs = decoder.countPairs();
   SmallVector<Scalars> decoded;
-  for (ArrayRef<Scalar> row : rows) {
-    ArrayRef<Scalar> codes = row.slice(load * pieceWords, pieceWords);
-    ArrayRef<Scalar> scales = row.drop_front(shape.depth * pieceWords);
+  for (int64_t slot = 0; slot < lanes.slots; ++slot) {
+    Scalars row = getRowOf(fetched[load], tile * lanes.slots + slot);
+    ArrayRef<Scalar> codes = ArrayRef(row).take_front(pieceWords);
+    Scalars scales = scalesSums
+                         ? getRowOf(fetched.back(), tile * lanes.slots + slot)
+                         : Scalars(ArrayRef(row).drop_front(pieceWords));
     Scalars &words = decoded.emplace_back();
     for (auto [index, word] : llvm::enumerate(codes)) {
       if (isFp8) {
         words.push_back(word);
         continue;
       }
-      size_t share = scales.size() / shape.depth;
       PairDecoder::Group group =
           scalesSums
               ? decoder.getGroup(scales, shape.getStep(), load * shape.span)
-              : decoder.getGroup(scales.slice(load * share, share), shape.piece,
+              : decoder.getGroup(scales, shape.piece,
                                  static_cast<int64_t>(index) * 2 * pairs);
       for (int64_t pair = 0; pair < pairs; ++pair)
         words.push_back(decoder.decode(word, pair, group));
@@ -188,55 +216,66 @@ Scalars StreamKernel::multiplyTile(ArrayRef<Scalars> rows, int64_t load,
   return sums;
 }
 
-Values StreamKernel::multiply(const Matrix &input, Scalar step,
-                              ValueRange fetched, ValueRange carried) {
-  SmallVector<Scalars> rows;
-  size_t rowWords = fetched.size() / (shape.tiles * lanes.slots);
-  for (; !fetched.empty(); fetched = fetched.drop_front(rowWords))
-    rows.push_back(b.wrapAll(fetched.take_front(rowWords)));
-
-  Scalars all = b.wrapAll(carried);
-  for (int64_t load = 0; load < shape.depth; ++load) {
-    Scalar column = getColumn(step) + load * shape.span;
-    b.step("Read the input");
-    Values inputs = loadInputs(input, column + lanes.getShare() * shape.piece);
-    b.step("Decode and multiply");
-    for (int64_t tile = 0; tile < shape.tiles; ++tile) {
-      ArrayRef<Scalars> own =
-          ArrayRef(rows).slice(tile * lanes.slots, lanes.slots);
-      MutableArrayRef<Scalar> sums =
-          MutableArrayRef(all).slice(tile * lanes.words, lanes.words);
-      Scalars next = multiplyTile(
-          own, load, inputs, scalesSums ? lanes.getZeros() : Scalars(sums));
-      for (int64_t word = 0; word < lanes.words; ++word) {
-        if (!lanes.isWithin(word, product.m))
-          continue;
-        if (isFp8)
-          next[word] =
-              next[word] *
-              input.readScale(getToken(lanes.getColumn(b, word)), column);
-        ArrayRef<Scalar> scales = ArrayRef(own[lanes.getSlot(word)])
-                                      .drop_front(shape.depth * pieceWords);
-        sums[word] = scalesSums
-                         ? fma(next[word],
-                               weight.decodeScale(scales, shape.getStep(),
-                                                  load * shape.span),
-                               sums[word])
-                         : next[word];
+void StreamKernel::multiply(const Matrix &input, Scalar step, int64_t load,
+                            const Fetched &fetched,
+                            MutableArrayRef<Scalar> all) {
+  Scalar column = getColumn(step) + load * shape.span;
+  b.step("Read the input");
+  Values inputs = loadInputs(input, column + lanes.getShare() * shape.piece);
+  b.step("Decode and multiply");
+  for (int64_t tile = 0; tile < shape.tiles; ++tile) {
+    MutableArrayRef<Scalar> sums = all.slice(tile * lanes.words, lanes.words);
+    Scalars next = multiplyTile(fetched, tile, load, inputs,
+                                scalesSums ? lanes.getZeros() : Scalars(sums));
+    for (int64_t word = 0; word < lanes.words; ++word) {
+      if (!lanes.isWithin(word, product.m))
+        continue;
+      if (isFp8)
+        next[word] =
+            next[word] *
+            input.readScale(getToken(lanes.getColumn(b, word)), column);
+      if (scalesSums) {
+        Scalars scales =
+            getRowOf(fetched.back(), tile * lanes.slots + lanes.getSlot(word));
+        next[word] =
+            fma(next[word],
+                weight.decodeScale(scales, shape.getStep(), load * shape.span),
+                sums[word]);
       }
+      sums[word] = next[word];
     }
   }
-  return llvm::to_vector_of<Value>(all);
 }
 
-void StreamKernel::finish(Scalar pass, ValueRange sums) {
+/// The registers of each load are filled again as soon as they are used, so
+/// that nearly a whole step is always in flight.
+void StreamKernel::takeStep(const Matrix &input, Turn turn, Fetched &fetched,
+                            MutableArrayRef<Scalar> sums) {
+  Turn next{turn.pass, turn.step + shape.warps};
+  Scalar hasNext = next.step < steps;
+  if (product.passes > 1) {
+    next = {select(hasNext, turn.pass, turn.pass + 1),
+            select(hasNext, next.step, b.warp())};
+    hasNext = next.pass < product.passes;
+  }
+  std::vector<Matrix> rests = locate(next);
+  for (int64_t load = 0; load < std::ssize(fetched); ++load) {
+    if (load < shape.depth)
+      multiply(input, turn.step, load, fetched, sums);
+    if (steps > shape.warps || product.passes > 1)
+      fetched[load] =
+          b.when(hasNext, fetched[load], [&] { return fetch(rests, load); });
+  }
+}
+
+void StreamKernel::finish(Scalar pass, ArrayRef<Scalar> sums) {
   b.step("Share partial sums");
   int64_t columns = shape.getColumns();
   // Four more, so that the lanes of a store fall in different banks.
   Matrix table =
       Matrix::reserve(b, "partial sums",
                       {{Element::F32}, shape.warps * product.m, columns + 4});
-  for (auto [index, sum] : llvm::enumerate(b.wrapAll(sums))) {
+  for (auto [index, sum] : llvm::enumerate(sums)) {
     auto [tile, word] = std::div(static_cast<int64_t>(index), lanes.words);
     if (!lanes.isWithin(word, product.m))
       continue;
@@ -269,32 +308,46 @@ void StreamKernel::finish(Scalar pass, ValueRange sums) {
 }
 
 Geometry StreamKernel::emit() {
-  Values first = fetch(b.integer(0), b.warp());
-  size_t count = first.size();
+  Fetched fetched;
+  std::vector<Matrix> rests = locate({b.integer(0), b.warp()});
+  for (int64_t load = 0; load < shape.depth + scalesSums; ++load)
+    fetched.push_back(fetch(rests, load));
   Matrix input = product.awaitInput();
+  // Loops carry what is fetched, and then any sums.
+  auto join = [&](ArrayRef<Scalar> sums) {
+    Values state;
+    for (const Values &words : fetched)
+      state.append(words);
+    llvm::append_range(state, sums);
+    return state;
+  };
+  auto split = [&](ValueRange state) {
+    for (Values &words : fetched) {
+      words = state.take_front(words.size());
+      state = state.drop_front(words.size());
+    }
+    return b.wrapAll(state);
+  };
 
-  b.repeat(product.passes, first, [&](Scalar pass, ValueRange fetched) {
-    Values state(fetched);
+  b.repeat(product.passes, join({}), [&](Scalar pass, ValueRange first) {
+    auto take = [&](Scalar step, ValueRange carried) {
+      Scalars sums = split(carried);
+      takeStep(input, {pass, step}, fetched, sums);
+      return join(sums);
+    };
+    Values state(first);
     state.append(shape.tiles * lanes.words, b.real(0));
     b.enterMainloop("chunks of k");
-    state = b.loop(b.warp(), b.integer(steps), shape.warps, state,
-                   [&](Scalar step, ValueRange carried) {
-                     Values sums =
-                         multiply(input, step, carried.take_front(count),
-                                  carried.drop_front(count));
-                     Values next = b.when(
-                         step + shape.warps < steps, carried.take_front(count),
-                         [&] { return fetch(pass, step + shape.warps); });
-                     next.append(sums);
-                     return next;
-                   });
+    Scalars sums = split(
+        steps % shape.warps != 0
+            ? b.loop(b.warp(), b.integer(steps), shape.warps, state, take)
+            : b.repeat(steps / shape.warps, state,
+                       [&](Scalar round, ValueRange carried) {
+                         return take(round * shape.warps + b.warp(), carried);
+                       }));
     b.enterEpilogue();
-    Values next(ArrayRef(state).take_front(count));
-    if (product.passes > 1)
-      next = b.when(pass + 1 < product.passes, next,
-                    [&] { return fetch(pass + 1, b.warp()); });
-    finish(pass, ArrayRef(state).drop_front(count));
-    return next;
+    finish(pass, sums);
+    return join({});
   });
   return {divideCeilSigned(product.n, product.passes * shape.getColumns()), 1,
           shape.warps * b.target.warpSize};

@@ -68,8 +68,7 @@ void Pipeline::release(Scalar turn) const {
   kernel::WarpBarrierOp::create(b);
   b.when(b.lane() < cluster, [&] {
     kernel::MbarrierArriveOp::create(b, locate(empty, turn),
-                                     cluster > 1 ? Value(b.lane() % cluster)
-                                                 : Value());
+                                     cluster > 1 ? Value(b.lane()) : Value());
   });
 }
 

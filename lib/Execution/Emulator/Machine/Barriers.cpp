@@ -137,11 +137,11 @@ static bool passClusterBarrier(Thread &thread) {
   return true;
 }
 
+/// LLVM may compute an address that is never used, so only an access to a block
+/// beyond the cluster is a fault.
 static void mapToRank(Thread &thread) {
-  auto rank = thread.get<uint32_t>(1);
-  if (rank >= thread.machine->blocks.size())
-    thread.trap(formatv("names rank {0} of a cluster of {1}", rank,
-                        thread.machine->blocks.size()));
+  uint64_t rank = std::min<uint64_t>(thread.get<uint32_t>(1),
+                                     thread.machine->blocks.size());
   thread.put(moveToRank(thread.get<uint64_t>(0), rank));
 }
 

@@ -116,14 +116,14 @@ Expected<EmulatedMap> EmulatedMap::parse(StringRef attribute) {
   return map;
 }
 
-static const EmulatedMap &getMap(const Machine &machine, const Box &box) {
+static const EmulatedMap &getMap(const Machine &machine, const TmaBox &box) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `startBox` checks it.
   return *machine.code.tensorMaps[box.argument];
 }
 
 /// Visits the part of each row that is in bounds, with its offset in the box.
 template <typename Visit>
-static void forEachRow(const Machine &machine, const Box &box, Visit visit) {
+static void forEachRow(const Machine &machine, const TmaBox &box, Visit visit) {
   const EmulatedMap &map = getMap(machine, box);
   MutableArrayRef<char> matrix = machine.launch.arguments[box.argument];
   auto pitch = static_cast<int64_t>(map.getRowBytes());
@@ -139,12 +139,12 @@ static void forEachRow(const Machine &machine, const Box &box, Visit visit) {
 
 /// Checks and counts the global side of a copy. The map is operand `operand`,
 /// and the coordinates follow it.
-static std::optional<Box> startBox(Thread &thread, size_t operand,
-                                   bool isStore) {
+static std::optional<TmaBox> startBox(Thread &thread, size_t operand,
+                                      bool isStore) {
   Machine &machine = *thread.machine;
   auto address = thread.get<uint64_t>(operand);
-  Box box{findArgument(address), thread.get<int32_t>(operand + 1),
-          thread.get<int32_t>(operand + 2), 0};
+  TmaBox box{findArgument(address), thread.get<int32_t>(operand + 1),
+             thread.get<int32_t>(operand + 2), 0};
   if (box.argument >= machine.code.tensorMaps.size() ||
       address != getBufferBase(box.argument) ||
       !machine.code.tensorMaps[box.argument])
@@ -166,7 +166,7 @@ static std::optional<Box> startBox(Thread &thread, size_t operand,
   return box;
 }
 
-static SharedPlace findBox(Thread &thread, uint64_t address, const Box &box,
+static SharedPlace findBox(Thread &thread, uint64_t address, const TmaBox &box,
                            bool isWritten) {
   return thread.machine->findShared(thread, address,
                                     {getMap(*thread.machine, box).getBoxBytes(),
@@ -174,7 +174,7 @@ static SharedPlace findBox(Thread &thread, uint64_t address, const Box &box,
                                      /*isShared=*/true, isWritten});
 }
 
-static void landLoad(const Machine &machine, const Box &box,
+static void landLoad(const Machine &machine, const TmaBox &box,
                      SharedMemory &shared, Mbarrier &barrier) {
   const EmulatedMap &map = getMap(machine, box);
   std::memset(shared.at(box.sharedOffset), 0, map.getBoxBytes());
@@ -189,7 +189,7 @@ static void landLoad(const Machine &machine, const Box &box,
   barrier.expect(-int64_t{map.getBoxBytes()});
 }
 
-static void loadInto(Thread &thread, Box box, uint64_t target,
+static void loadInto(Thread &thread, TmaBox box, uint64_t target,
                      uint64_t barrierAddress) {
   Machine &machine = *thread.machine;
   auto [block, offset] = findBox(thread, target, box, /*isWritten=*/true);
@@ -211,7 +211,7 @@ static void loadInto(Thread &thread, Box box, uint64_t target,
 }
 
 static void startLoad(Thread &thread) {
-  std::optional<Box> box = startBox(thread, 2, /*isStore=*/false);
+  std::optional<TmaBox> box = startBox(thread, 2, /*isStore=*/false);
   if (!box)
     return;
   auto target = thread.get<uint64_t>(0), barrier = thread.get<uint64_t>(1);
@@ -230,7 +230,7 @@ static void startLoad(Thread &thread) {
 
 static void startStore(Thread &thread) {
   Machine &machine = *thread.machine;
-  std::optional<Box> box = startBox(thread, 1, /*isStore=*/true);
+  std::optional<TmaBox> box = startBox(thread, 1, /*isStore=*/true);
   if (!box)
     return;
   auto [block, offset] =

@@ -21,7 +21,7 @@ class Machine;
 struct Block;
 
 /// Where the box of a TMA copy lies.
-struct Box {
+struct TmaBox {
   size_t argument;
   int64_t column, row;
   uint32_t sharedOffset;
@@ -41,7 +41,7 @@ struct CopyQueues {
   uint32_t countStarted() const { return landed + inFlight.size(); }
 
   struct BulkStore {
-    Box box;
+    TmaBox box;
     uint32_t group;
     /// Empty until shared memory has been read.
     std::vector<char> bytes;
