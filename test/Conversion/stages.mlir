@@ -63,7 +63,7 @@
 // NVVM-DAG: nvvm.cp.async.wait.group 0
 // NVVM-DAG: nvvm.barrier0
 // NVVM-DAG: nvvm.ldmatrix
-// NVVM-DAG: "llvm.nvvm.mma.m16n8k16.row.col.bf16"
+// NVVM-DAG: nvvm.mma.sync
 // NVVM-DAG: nvvm.shfl.sync
 // NVVM-DAG: llvm.mlir.global internal @shared() {{.*}} !llvm.array<18432 x i8>
 // RUN: rlx-opt %t.cdna --rlx-lower=stop-after=llvm | %{llvm} --check-prefixes=ROCDL,MFMA

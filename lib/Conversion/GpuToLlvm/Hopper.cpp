@@ -5,6 +5,7 @@
 #include "Intrinsics.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -26,11 +27,13 @@ static Type getClusterPointer(KernelBuilder &b) {
 // Each returns the op's result, or null if it has none.
 
 static Value lower(LaunchDependentsOp, KernelBuilder &b) {
-  return callNvvm(b, "griddepcontrol.launch.dependents");
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
+  return nullptr;
 }
 
 static Value lower(GridWaitOp, KernelBuilder &b) {
-  return callNvvm(b, "griddepcontrol.wait");
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+  return nullptr;
 }
 
 static Value lower(SetRegistersOp op, KernelBuilder &b) {

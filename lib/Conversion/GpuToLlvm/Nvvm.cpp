@@ -114,19 +114,28 @@ struct Nvvm : Intrinsics {
                                    : word;
           });
     };
-    StringRef name = element.isBF16() ? "mma.m16n8k16.row.col.bf16"
-                     : element.isF16()
-                         ? "mma.m16n8k16.row.col.f32.f32"
-                         : "mma.m16n8k32.row.col.f32.e4m3.e4m3.f32";
     SmallVector<Value> weights = getWords(weight);
     Scalars before = b.getElements(sums);
     Scalars after;
+    Type result = getFour(b.getF32Type());
+    NVVM::MMATypes type =
+        element.isBF16() ? NVVM::MMATypes::bf16 : NVVM::MMATypes::f16;
     for (int64_t half = 0; half < 2; ++half) {
-      SmallVector<Value> operands = getWords(input);
-      llvm::append_values(operands, weights[half], weights[half + 2]);
-      llvm::append_range(operands, ArrayRef(before).slice(4 * half, 4));
-      after.append(
-          takeFour(b, callNvvm(b, name, operands, getFour(b.getF32Type()))));
+      SmallVector<Value> left = getWords(input),
+                         right{weights[half], weights[half + 2]};
+      auto own = llvm::to_vector_of<Value>(ArrayRef(before).slice(4 * half, 4));
+      // The op of the nvvm dialect does not take FP8 yet.
+      after.append(takeFour(
+          b,
+          element.isFloat(8)
+              ? callNvvm(b, "mma.m16n8k32.row.col.f32.e4m3.e4m3.f32",
+                         llvm::to_vector(llvm::concat<Value>(left, right, own)),
+                         result)
+              : NVVM::MmaOp::create(
+                    b, result, left, right, own, {16, 8, 16},
+                    /*b1Op=*/std::nullopt, /*intOverflow=*/std::nullopt,
+                    std::array{type, type},
+                    std::array{NVVM::MMALayout::row, NVVM::MMALayout::col})));
     }
     return b.makeVector(after);
   }

@@ -59,9 +59,13 @@ private:
     Scalar pass, step;
   };
   /// For each load of a step, the codes and then the scales of each of the
-  /// lane's rows. Scales that multiply sums are a last entry of their own.
+  /// lane's rows. The scales of a whole step are a last entry of their own.
   using Fetched = SmallVector<Values>;
 
+  /// Those that a lane needs for one load, if the lanes of a row can share wide
+  /// loads of them; else 0.
+  int64_t countScaleBytes() const;
+  void pickScales(Fetched &fetched);
   int64_t countRows() const { return shape.tiles * lanes.slots; }
   Scalars getRowOf(const Values &words, int64_t index) const {
     size_t count = words.size() / countRows();
@@ -97,6 +101,8 @@ private:
   bool isFp8;
   /// Whether scales multiply the sums of each load, and not the values.
   bool scalesSums;
+  /// Whether the scales of a step are loaded at once, and not with each load.
+  bool hasStepScales;
   LaneProduct lanes;
   PairDecoder decoder;
 };
@@ -112,9 +118,42 @@ StreamKernel::StreamKernel(KernelBuilder &b, const Gemm &product,
                  weight.format.zeroPoint != ZeroPoint::Offset &&
                  (!weight.hasGroups() ||
                   weight.format.getGroupWidth(product.k) % shape.span == 0)),
+      hasStepScales(scalesSums || countScaleBytes() != 0),
       lanes(b, isFp8 ? Element::FP8 : product.unitElement),
       decoder(b, weight, product.unitElement, weight.hasScales() && !scalesSums,
               /*usesTable=*/true) {}
+
+int64_t StreamKernel::countScaleBytes() const {
+  if (!weight.hasGroups() || weight.format.zeroPoint != ZeroPoint::None)
+    return 0;
+  int64_t width = weight.format.getGroupWidth(product.k);
+  int64_t bytes = shape.piece / width * weight.getParts()[1].getEntryBytes();
+  return shape.piece % width == 0 && bytes <= 2 &&
+                 shape.span == 4 * shape.piece && shape.depth * bytes % 4 == 0
+             ? bytes
+             : 0;
+}
+
+/// Appends to the codes of each load the lane's own scales from those of the
+/// step.
+void StreamKernel::pickScales(Fetched &fetched) {
+  int64_t bytes = countScaleBytes();
+  Scalar share = lanes.getShare();
+  for (int64_t load = 0; load < shape.depth; ++load) {
+    Values words;
+    for (int64_t index = 0; index < countRows(); ++index) {
+      llvm::append_range(words, getRowOf(fetched[load], index));
+      Scalars all = getRowOf(fetched.back(), index);
+      Scalar low = all[load * bytes], high = all[load * bytes + bytes - 1];
+      words.push_back(
+          b.target.backend == Backend::Cuda
+              ? b.wrap(gpu::PermuteOp::create(
+                    b, low, high, share * (0x11 * bytes) + (bytes - 1) * 0x10))
+              : select(share < 2, low, high) >> share * (8 * bytes) % 32);
+    }
+    fetched[load] = words;
+  }
+}
 
 Scalar StreamKernel::getRow(Scalar pass, int64_t index) {
   Scalar row = getFirstRow(pass) + index / lanes.slots * 16 +
@@ -124,13 +163,13 @@ Scalar StreamKernel::getRow(Scalar pass, int64_t index) {
              : min(row, product.n - 1);
 }
 
-/// For each of the lane's rows, where its codes of the step start. Scales that
-/// multiply sums start with the step itself, and follow as further entries.
+/// For each of the lane's rows, where its codes of the step start. The scales
+/// of a whole step start with the step itself, and follow as further entries.
 std::vector<Matrix> StreamKernel::locate(Turn turn) {
   b.step("Fetch weights");
   std::vector<Matrix> rests;
   Scalar start = getColumn(turn.step);
-  for (int64_t index = 0; index < countRows() * (1 + scalesSums); ++index)
+  for (int64_t index = 0; index < countRows() * (1 + hasStepScales); ++index)
     rests.push_back(weight.getRest(
         getRow(turn.pass, index % countRows()),
         index < countRows() ? start + lanes.getShare() * shape.piece : start));
@@ -149,7 +188,7 @@ Values StreamKernel::fetch(ArrayRef<Matrix> rests, int64_t load) {
     }
     llvm::append_range(
         words, b.load(rests[index].locate(zero, column), 4 * pieceWords));
-    if (!scalesSums)
+    if (!hasStepScales)
       llvm::append_range(words,
                          rests[index].loadScales(zero, column, shape.piece));
   }
@@ -259,12 +298,20 @@ void StreamKernel::takeStep(const Matrix &input, Turn turn, Fetched &fetched,
     hasNext = next.pass < product.passes;
   }
   std::vector<Matrix> rests = locate(next);
-  for (int64_t load = 0; load < std::ssize(fetched); ++load) {
-    if (load < shape.depth)
-      multiply(input, turn.step, load, fetched, sums);
+  auto refill = [&](int64_t load) {
     if (steps > shape.warps || product.passes > 1)
       fetched[load] =
           b.when(hasNext, fetched[load], [&] { return fetch(rests, load); });
+  };
+  Fetched present = fetched;
+  if (hasStepScales && !scalesSums)
+    pickScales(present);
+  // The next step needs its scales first.
+  if (hasStepScales)
+    refill(shape.depth);
+  for (int64_t load = 0; load < shape.depth; ++load) {
+    multiply(input, turn.step, load, present, sums);
+    refill(load);
   }
 }
 
@@ -310,7 +357,7 @@ void StreamKernel::finish(Scalar pass, ArrayRef<Scalar> sums) {
 Geometry StreamKernel::emit() {
   Fetched fetched;
   std::vector<Matrix> rests = locate({b.integer(0), b.warp()});
-  for (int64_t load = 0; load < shape.depth + scalesSums; ++load)
+  for (int64_t load = 0; load < shape.depth + hasStepScales; ++load)
     fetched.push_back(fetch(rests, load));
   Matrix input = product.awaitInput();
   // Loops carry what is fetched, and then any sums.

@@ -250,6 +250,19 @@ Values MatrixUnitKernel::addScaled(Scalar step, ValueRange partial,
   return next;
 }
 
+/// Eight floats take two loads. Half of the lanes start with the second, so
+/// that eight lanes together cover all banks.
+static Scalars loadRun(KernelBuilder &b, Value address, int64_t length) {
+  if (length < 8)
+    return b.loadFloats(address, length);
+  Scalar start = b.lane() / 4 % 2;
+  Scalars run = b.loadFloats(b.advance(address, start, 16), 4);
+  run.append(b.loadFloats(b.advance(address, start ^ 1, 16), 4));
+  return llvm::map_to_vector(llvm::seq(8), [&](int index) {
+    return select(start == 0, run[index], run[index ^ 4]);
+  });
+}
+
 /// Has a warp finish its own strip, in runs that make wide stores.
 void MatrixUnitKernel::finishStrip(Value strip, int64_t rowBytes,
                                    Scalar firstRow) {
@@ -266,7 +279,7 @@ void MatrixUnitKernel::finishStrip(Value strip, int64_t rowBytes,
                                   index % warpN, 4);
         b.ifBelow(row, product.m, geometry.blocksY * choice.block.m, [&] {
           b.ifBelow(column, product.n, geometry.blocksX * choice.block.n, [&] {
-            product.finishRun(row, column, b.loadFloats(address, length));
+            product.finishRun(row, column, loadRun(b, address, length));
           });
         });
         return Values();

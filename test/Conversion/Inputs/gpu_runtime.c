@@ -40,6 +40,9 @@ void mgpuLaunchKernel(void *function, intptr_t x, intptr_t y, intptr_t z,
                       intptr_t threadsX, intptr_t threadsY, intptr_t threadsZ,
                       int32_t shared, void *stream, void **arguments,
                       void **extra, size_t count) {
+  // 8 is CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES.
+  if (shared > 0)
+    CHECK(cuFuncSetAttribute(function, 8, shared));
   CHECK(cuLaunchKernel(function, (int)x, (int)y, (int)z, (int)threadsX,
                        (int)threadsY, (int)threadsZ, shared, stream, arguments,
                        extra));
