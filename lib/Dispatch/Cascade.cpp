@@ -79,7 +79,9 @@ static Choice chooseAttention(const Workload &workload,
 static std::string describeStream(const Workload &workload,
                                   const TargetInfo &target) {
   bool sharesInput = workload.shape[0] > 8 || workload.weight.isQuantized();
-  return llvm::formatv("matmul_stream:t{0}_d4_w{1}", sharesInput ? 2 : 1,
+  // A lane of RDNA holds twice as much of each operand.
+  return llvm::formatv("matmul_stream:t{0}_d{1}_w{2}", sharesInput ? 2 : 1,
+                       target.matrixUnit == MatrixUnit::Wmma ? 2 : 4,
                        256 / target.warpSize);
 }
 

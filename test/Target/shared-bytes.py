@@ -15,16 +15,17 @@ from products import compile_bundle
 
 @cache
 def measure(model, options):
-    """By kernel, the shared bytes in its spec, and those that the assembler reports."""
-    folder, _ = compile_bundle("sm_90", model, options)
+    """By kernel, the shared bytes in its spec, and those that the assembler reports or else the launch asks for."""
+    folder, bundle = compile_bundle("sm_90", model, options)
+    dynamic = {kernel["name"]: kernel.get("dynamic_shared_bytes", 0) for kernel in bundle["kernels"]}
     drawn, assembled = {}, {}
     for spec, _ in draw(model, f"device=sm_90 {options}"):
-        command = ["ptxas", "-v", "-arch=sm_90", folder / f"{spec['id']}.ptx", "-o", os.devnull]
+        command = ["ptxas", "-v", "-arch=sm_90a", folder / f"{spec['id']}.ptx", "-o", os.devnull]
         found = re.search(
             r"(\d+) bytes smem", subprocess.run(command, capture_output=True, text=True, check=True).stderr
         )
         drawn[spec["id"]] = sum(allocation["bytes"] for allocation in spec["allocations"])
-        assembled[spec["id"]] = int(found[1]) if found else 0
+        assembled[spec["id"]] = int(found[1]) if found else dynamic[spec["id"]]
     return drawn, assembled
 
 

@@ -30,7 +30,7 @@ CASES = [
     (module(linear(512, 4096, 512, "int4<group = 128>")), ""),
     (module(linear(300, 512, 512, "fp8<block = 128x128>", "fp8<group = 128>")), ""),
     (module(linear(20, 64, 512)), ""),
-    (module(attention(32, 8, 64, "bf16", kv="fp8")), "max-rows=512 modes=prefill"),
+    (module(attention(32, 8, 64, "bf16", kv="fp8")), "modes=prefill"),
     (module(matmul(4, 512, 512)), "variant=matmul_gemv:r4_w4"),
     (module(matmul(99, 99, 99)), ""),
     (module(matmul(9, 9, 9)), ""),

@@ -8,6 +8,7 @@ from layers import FEATURES, attention, cache, experts, function, projections, r
 from products import emulate
 
 ARCH = os.environ["RLX_ARCH"]
+MATRIX_UNIT = "wgmma" if ARCH == "sm_90" else "mma"
 BATCH = {"b": "!rlx.batch"}
 
 
@@ -164,7 +165,7 @@ def test_experts(count, sorts):
 def test_experts_on_the_matrix_unit():
     layers = [experts(5, 2, 64, 64, "bf16", weight) for weight in ("bf16", "nvfp4<group = 16>", "fp8<block = 32x32>")]
     for kernels in check(layers, "--rows=50", "--fuse", tolerance=4e-2):
-        assert sum(name.startswith("mma_experts") for name in kernels) == 2
+        assert sum(name.startswith(f"{MATRIX_UNIT}_experts") for name in kernels) == 2
 
 
 MLP = function(
@@ -212,4 +213,4 @@ def test_launch_that_adds_the_parts_of_k_runs_the_rest():
 def test_norm_before_the_matrix_unit_has_its_own_launch():
     regions = [projections(64, 4, 2, 16, "bf16", normed) for normed in (False, True)]
     for kernels in check(regions, "--rows=70", "--queries=35", "--fuse", tolerance=3e-2):
-        assert len(kernels) == 2 and kernels[1].startswith("mma") and kernels[1].endswith("rope_cache_write")
+        assert len(kernels) == 2 and kernels[1].startswith(MATRIX_UNIT) and kernels[1].endswith("rope_cache_write")
