@@ -9,6 +9,7 @@ add_rlx_layer(Dialect
   Rlx/IR/Extents.cpp
   Rlx/IR/FormatSyntax.cpp
   Rlx/IR/Formulas.cpp
+  Rlx/IR/MixerFormulas.cpp
   Rlx/IR/RlxAttributes.cpp
   Rlx/IR/RlxDialect.cpp
   Rlx/IR/RlxInterfaces.cpp

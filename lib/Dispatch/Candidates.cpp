@@ -12,6 +12,10 @@ Choice rlx::getReferenceChoice(const Workload &workload,
                                const TargetInfo &target) {
   if (workload.kind == Workload::Kind::Attention)
     return NamedChoice{"attention_scalar"};
+  if (workload.kind == Workload::Kind::Latent)
+    return NamedChoice{"latent_scalar"};
+  if (workload.kind == Workload::Kind::Recurrence)
+    return NamedChoice{"scan_serial:t16"};
   if (workload.isF32() && target.hasF32MatrixUnit())
     return NamedChoice{"metal_sgemm:naive"};
   return TiledChoice{{32, 32, 16}, 4, 4, 8, 8};

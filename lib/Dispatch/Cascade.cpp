@@ -75,6 +75,29 @@ static Choice chooseAttention(const Workload &workload,
   return *findFirstLegal(cascade, workload, target);
 }
 
+static Choice chooseLatent(const Workload &workload, const TargetInfo &target) {
+  // Expanding a key costs as much as it saves on about 170 queries.
+  constexpr int64_t fewestQueriesToExpand = 256;
+  SmallVector<std::string> cascade;
+  if (workload.shape[1] >= fewestQueriesToExpand)
+    cascade.push_back("latent_expanded");
+  cascade.append({"latent_mma:h16_k32", "latent_mma:h16_k16", "latent_scalar"});
+  return *findFirstLegal(cascade, workload, target);
+}
+
+static Choice chooseScan(const Workload &workload, const TargetInfo &target) {
+  constexpr int64_t fewestTokensForChunks = 32;
+  SmallVector<std::string> cascade;
+  // With a decay for each channel, a chunk's pairs cost an exponential each.
+  if (workload.shape[1] > fewestTokensForChunks &&
+      workload.mechanism != Workload::Mechanism::KimiDelta)
+    cascade.push_back("scan_chunked:c64_w4");
+  if (workload.shape[1] >= fewestTokensForChunks)
+    cascade.append({"scan_chunked:c32_w4", "scan_chunked:c16_w4"});
+  cascade.push_back("scan_serial:t8");
+  return *findFirstLegal(cascade, workload, target);
+}
+
 /// Two tiles share each load of the input, where that is much of the work.
 static std::string describeStream(const Workload &workload,
                                   const TargetInfo &target) {
@@ -116,6 +139,10 @@ Choice rlx::getDefaultChoice(const Workload &workload, const TargetInfo &target,
                              const CascadeOptions &options) {
   if (workload.kind == Workload::Kind::Attention)
     return chooseAttention(workload, target);
+  if (workload.kind == Workload::Kind::Latent)
+    return chooseLatent(workload, target);
+  if (workload.kind == Workload::Kind::Recurrence)
+    return chooseScan(workload, target);
   if (workload.isF32() && target.hasF32MatrixUnit())
     return chooseSgemm(workload, target, options);
   SmallVector<std::string> cascade{describeStream(workload, target)};

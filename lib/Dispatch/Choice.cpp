@@ -6,6 +6,7 @@
 #include "BuiltinRules.h"
 #include "Rlx/Support/Error.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <mutex>
@@ -21,7 +22,14 @@ bool Workload::isF32() const {
   return activation.element == Element::F32 && weight.element == Element::F32;
 }
 
+/// In the order of `Workload::Mechanism`.
+static constexpr StringRef mechanismTokens[] = {
+    "latent_attention", "sparse_attention", "mamba1",   "mamba2",
+    "gated_delta",      "kimi_delta",       "lightning"};
+
 std::string Workload::getOpToken() const {
+  if (kind == Kind::Latent || kind == Kind::Recurrence)
+    return mechanismTokens[llvm::to_underlying(mechanism)].str();
   if (kind == Kind::Attention)
     return "attention";
   std::string op = isExpert ? "experts" : "matmul";
@@ -31,6 +39,9 @@ std::string Workload::getOpToken() const {
 std::optional<Workload::Kind> rlx::parseOpToken(StringRef token) {
   if (token == "attention")
     return Workload::Kind::Attention;
+  if (llvm::is_contained(mechanismTokens, token))
+    return token.ends_with("_attention") ? Workload::Kind::Latent
+                                         : Workload::Kind::Recurrence;
   auto isFormat = [](StringRef text) {
     return !llvm::errorToBool(NumberFormat::parse(text).takeError());
   };
@@ -143,7 +154,9 @@ std::string Choice::str() const {
 
 Workload::Kind Choice::getKind() const {
   const auto *named = std::get_if<NamedChoice>(this);
-  return named && named->token.starts_with("attention")
-             ? Workload::Kind::Attention
-             : Workload::Kind::Matmul;
+  return llvm::StringSwitch<Workload::Kind>(named ? named->token : "")
+      .StartsWith("attention", Workload::Kind::Attention)
+      .StartsWith("latent_", Workload::Kind::Latent)
+      .StartsWith("scan_", Workload::Kind::Recurrence)
+      .Default(Workload::Kind::Matmul);
 }

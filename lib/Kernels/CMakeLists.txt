@@ -12,6 +12,7 @@ add_rlx_layer(Kernels
   Builder/KernelBuilder.cpp
   Builder/KernelFrame.cpp
   Builder/MathExpansion.cpp
+  Builder/Mixer.cpp
   Builder/NumberCodecs.cpp
   Builder/Operands.cpp
   Builder/PairDecoder.cpp
@@ -31,11 +32,28 @@ add_rlx_layer(Kernels
   Hopper/WgmmaEpilogue.cpp
   Hopper/WgmmaGemm.cpp
   Hopper/WgmmaProducer.cpp
+  Latent/GatheredAttention.cpp
+  Latent/GatheredMma.cpp
+  Latent/GatheredScalar.cpp
+  Latent/GroupedProduct.cpp
+  Latent/Indexer.cpp
+  Latent/LatentAttention.cpp
+  Latent/SparseAttention.cpp
+  Latent/TopTokens.cpp
+  Recurrent/ChunkPass.cpp
+  Recurrent/ChunkPreparation.cpp
+  Recurrent/Compress.cpp
+  Recurrent/Conv.cpp
+  Recurrent/Ngrams.cpp
+  Recurrent/Recurrence.cpp
+  Recurrent/SerialScan.cpp
+  RowOps/CacheOps.cpp
   RowOps/Elementwise.cpp
   RowOps/PointwiseOps.cpp
   RowOps/ReducingOps.cpp
   RowOps/RowOp.cpp
   RowOps/SequenceOps.cpp
+  Tiles/BlockTiles.cpp
   Tiles/LaneProduct.cpp
   Tiles/LowerTiles.cpp
   Tiles/TileBuilder.cpp

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Kernels/Builder/Anchor.h"
+#include "Kernels/Builder/Mixer.h"
 #include "Kernels/RowOps/Elementwise.h"
 #include "Kernels/SharedMemory.h"
 #include "Rlx/Dialect/Fusion.h"
@@ -45,9 +46,9 @@ struct Stages {
                                 value.getDefiningOp());
     };
     for (Operation *op : ops)
-      (isAnchor(getFusionKind(op))               ? anchors
-       : llvm::any_of(op->getOperands(), isLate) ? after
-                                                 : before)
+      (isAnchor(getFusionKind(op)) || Mixer::find(op) ? anchors
+       : llvm::any_of(op->getOperands(), isLate)      ? after
+                                                      : before)
           .push_back(op);
   }
   SmallVector<Operation *> before, anchors, after;
@@ -103,6 +104,26 @@ static std::vector<Kernel> buildAround(Anchor &anchor, const Stages &stages,
   return {};
 }
 
+/// The ops that were fused with a mixer run before it and after it.
+static std::vector<Kernel> buildBeside(const Stages &stages,
+                                       const std::optional<Choice> &choice,
+                                       const KernelSetting &setting) {
+  if (stages.anchors.size() > 1)
+    return {};
+  std::vector<Kernel> kernels;
+  if (!stages.before.empty())
+    kernels.push_back(buildRowKernel(setting, stages.before));
+  Operation *op = stages.anchors[0];
+  for (Kernel &kernel : Mixer::find(op)->build(op, choice, setting)) {
+    if (kernel.isAnchor && choice)
+      kernel.variant = choice->str();
+    kernels.push_back(std::move(kernel));
+  }
+  if (!stages.after.empty())
+    kernels.push_back(buildRowKernel(setting, stages.after));
+  return kernels;
+}
+
 /// An op with more results than one launch can store.
 static std::vector<Kernel> buildInShares(Operation *op,
                                          const KernelSetting &setting) {
@@ -150,6 +171,8 @@ buildIfFitting(Ops ops, const std::optional<Choice> &choice,
     return kernels;
   if (isa<AllReduceOp, AllGatherOp>(ops[0])) {
     kernels.push_back(describeCollective(ops[0], setting.extents));
+  } else if (llvm::any_of(ops, Mixer::find)) {
+    kernels = buildBeside(Stages(ops), choice, setting);
   } else if (choice) {
     Stages stages(ops);
     std::unique_ptr<Anchor> anchor =

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Dialect/Rlx/IR/Computable.h"
+#include "Kernels/Builder/Mixer.h"
 #include "Kernels/RowOps/Elementwise.h"
 #include "Kernels/RowOps/RowOp.h"
 #include "Rlx/Dialect/Fusion.h"
@@ -20,6 +21,7 @@ std::vector<StringRef> rlx::getOpsWithKernels() {
                              AttentionOp::getOperationName(),
                              AllReduceOp::getOperationName(),
                              AllGatherOp::getOperationName()});
+  llvm::append_range(names, Mixer::getOpNames());
   return names;
 }
 
@@ -38,23 +40,44 @@ std::string rlx::findQuantizerObstacle(const NumberFormat &format) {
 std::string rlx::findCacheObstacle(const NumberFormat &format) {
   bool isFp8 =
       format.element == Element::FP8 || format.element == Element::FP8E5M2;
-  if (!format.isQuantized() || (isFp8 && (format.scaling == Scaling::None ||
-                                          format.scaling == Scaling::Tensor)))
+  bool isUnscaled =
+      format.scaling == Scaling::None || format.scaling == Scaling::Tensor;
+  if (!format.isQuantized() ||
+      (isUnscaled ? isFp8 : findQuantizerObstacle(format).empty()))
     return {};
   return "no kernel takes a KV cache of " + format.str();
+}
+
+static std::string findPoolObstacle(Value value, const Extents &extents) {
+  NumberFormat format = getFormat(value);
+  if (auto state = dyn_cast<StateType>(value.getType())) {
+    if (format.isQuantized())
+      return "no kernel takes a state of " + format.str();
+    if (state.getFixedBytes() > INT32_MAX)
+      return "the state of a sequence may have at most 2 GiB";
+    return {};
+  }
+  if (std::string obstacle = findCacheObstacle(format); !obstacle.empty())
+    return obstacle;
+  for (const Operand &pool : getOperands(value, extents)) {
+    if (pool.layout.rows > INT32_MAX)
+      return formatv("a KV cache has {0} tokens; the limit is {1}",
+                     pool.layout.rows, INT32_MAX);
+    if (int64_t group = pool.layout.format.tileColumns;
+        pool.layout.hasScales() && group * format.getBits() % 8 != 0)
+      return formatv("this KV cache of {0} has groups of {1} values, which do "
+                     "not fill whole bytes",
+                     format.str(), group);
+  }
+  return {};
 }
 
 std::string rlx::findObstacle(Value value, const Extents &extents) {
   if (std::string obstacle = findMeaningObstacle(value.getType());
       !obstacle.empty())
     return obstacle;
-  if (auto cache = dyn_cast<KVCacheType>(value.getType())) {
-    if (int64_t tokens = getOperands(value, extents)[0].layout.rows;
-        tokens > INT32_MAX)
-      return formatv("a KV cache has {0} tokens; the limit is {1}", tokens,
-                     INT32_MAX);
-    return findCacheObstacle(cache.getFormat());
-  }
+  if (isa<SequenceStateType>(value.getType()))
+    return findPoolObstacle(value, extents);
   if (isa<BatchType>(value.getType()))
     return {};
   ArrayRef<int64_t> shape = getShape(value.getType());
@@ -146,7 +169,15 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
         .str();
   if (auto norm = dyn_cast<NormOp>(op); norm && norm.getRanks())
     return "there is no kernel for a norm that is sharded over several ranks";
-  if (std::string obstacle = findFeatureObstacle(op); !obstacle.empty())
+  const Mixer *mixer = Mixer::find(op);
+  if (std::string obstacle =
+          mixer && mixer->findObstacle ? mixer->findObstacle(op) : "";
+      !obstacle.empty())
+    return obstacle;
+  if (std::string obstacle = mixer || isa<AttentionOp, LatentWriteOp>(op)
+                                 ? ""
+                                 : findFeatureObstacle(op);
+      !obstacle.empty())
     return obstacle;
 
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))

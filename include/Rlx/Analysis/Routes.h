@@ -13,6 +13,10 @@
 
 namespace rlx {
 
+/// Whether the op shapes a kernel, as a GEMM, an attention or a recurrence
+/// does.
+bool isDispatched(mlir::Operation *op);
+
 /// Unset for an op that the table has no say in.
 std::optional<Workload> getWorkload(mlir::Operation *op,
                                     const Extents &extents);

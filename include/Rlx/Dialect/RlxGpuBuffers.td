@@ -8,7 +8,8 @@
 def RlxGpu_BufferKind : I32EnumAttr<"BufferKind", "who fills a buffer", [
     I32EnumAttrCase<"Input", 0, "input">, I32EnumAttrCase<"Weight", 1, "weight">,
     I32EnumAttrCase<"Cache", 2, "cache">, I32EnumAttrCase<"Constant", 3, "constant">,
-    I32EnumAttrCase<"Scratch", 4, "scratch">, I32EnumAttrCase<"Output", 5, "output">]> {
+    I32EnumAttrCase<"Scratch", 4, "scratch">, I32EnumAttrCase<"Output", 5, "output">,
+    I32EnumAttrCase<"State", 6, "state">]> {
   let cppNamespace = "::rlx::gpu";
 }
 

@@ -18,11 +18,28 @@ std::string stringify(Bucket bucket);
 
 /// What a variant is chosen for.
 struct Workload {
-  enum class Kind : uint8_t { Matmul, Attention };
+  enum class Kind : uint8_t {
+    Matmul,
+    Attention,
+    /// Attention in which many heads share each key, or keys are chosen.
+    Latent,
+    Recurrence
+  };
+  /// Tells apart the ops of the last two kinds, which have keys of their own.
+  enum class Mechanism : uint8_t {
+    LatentAttention,
+    SparseAttention,
+    Mamba1,
+    Mamba2,
+    GatedDelta,
+    KimiDelta,
+    Lightning
+  };
   Kind kind;
   /// m, k and n; or sequences times heads, queries per sequence, and 0.
   std::array<int64_t, 3> shape;
-  /// For attention, these are the formats of the queries and the KV cache.
+  /// For attention, these are the formats of the queries and the KV cache,
+  /// whose place a recurrence's state takes.
   NumberFormat activation, weight;
   /// The head sizes of keys and values. The tuning cache is not keyed by them.
   std::array<int64_t, 2> headDims{};
@@ -30,6 +47,13 @@ struct Workload {
   bool isWeightByColumns = false;
   /// Whether it is one expert of a grouped GEMM, and m its share of the tokens.
   bool isExpert = false;
+  Mechanism mechanism = Mechanism::LatentAttention;
+  /// The head sizes of keys and values once latents are expanded; 0 if they
+  /// cannot be.
+  std::array<int64_t, 2> expandedDims{};
+  /// Whether values are more than the start of their keys.
+  bool hasOwnValues = false;
+  bool hasAlibi = false;
 
   /// `matmul` for f32, and otherwise such as `matmul_bf16_int4/g128`. That of
   /// an expert starts with `experts` instead.

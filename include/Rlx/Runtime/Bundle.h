@@ -41,7 +41,15 @@ struct TensorMap {
 
 /// docs/reference/bundles.md describes each field under its key.
 struct Bundle {
-  enum class Kind : uint8_t { Input, Weight, Cache, Constant, Scratch, Output };
+  enum class Kind : uint8_t {
+    Input,
+    Weight,
+    Cache,
+    Constant,
+    Scratch,
+    Output,
+    State
+  };
   struct Buffer {
     std::string name;
     Kind kind;
@@ -52,6 +60,9 @@ struct Bundle {
     int64_t offset = 0;
     /// The contents, if the buffer is a constant.
     std::vector<float> values;
+
+    /// Whether it outlives a step, and holds as many sequences as fit.
+    bool isPool() const { return kind == Kind::Cache || kind == Kind::State; }
   };
   struct Kernel {
     std::string name;
@@ -107,7 +118,7 @@ struct Bundle {
 };
 
 inline constexpr StringRef bufferKindNames[] = {
-    "input", "weight", "cache", "constant", "scratch", "output"};
+    "input", "weight", "cache", "constant", "scratch", "output", "state"};
 inline StringRef stringify(Bundle::Kind kind) {
   return bufferKindNames[static_cast<size_t>(kind)];
 }

@@ -5,23 +5,112 @@
 
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace rlx;
 
+using enum Workload::Mechanism;
+
+bool rlx::isDispatched(Operation *op) {
+  return isAnchor(getFusionKind(op)) ||
+         isa<CompressedAttentionOp, GatedDeltaOp, LightningAttentionOp,
+             SinkLatentAttentionOp, SparseAttentionOp, SsmOp>(op);
+}
+
+/// Of an op that takes the queries first, and keeps `memory` for each sequence.
+static Workload describeMixer(Operation *op, const Extents &extents,
+                              Workload::Kind kind, int64_t heads, Value memory,
+                              std::array<int64_t, 2> headDims,
+                              Workload::Mechanism mechanism = {}) {
+  int64_t sequences = extents.getStep().sequences;
+  return {.kind = kind,
+          .shape = {sequences * heads,
+                    extents.getRows(op->getOperand(0)) / sequences, 0},
+          .activation = getFormat(op->getOperand(0)),
+          .weight = getFormat(memory),
+          .headDims = headDims,
+          .mechanism = mechanism};
+}
+
+template <typename Op>
+static Workload describeLatent(Op op, const Extents &extents) {
+  Workload workload = describeMixer(
+      op, extents, Workload::Kind::Latent, op.getHeads(), op.getCache(),
+      {op.getCache().getType().getDim(), op.getLatentDim()},
+      op.getIndices() ? SparseAttention : LatentAttention);
+  // Expanded keys and values are scratch. They come from a GEMM with tiles,
+  // which a few tokens do not get.
+  constexpr double fewestTokens = 17, mostValues = 1 << 30;
+  int64_t dim = getWidth(op.getQuery()) / op.getHeads() + op.getRopeDim(),
+          valueDim = getWidth(op.getResult()) / op.getHeads();
+  double tokens = static_cast<double>(extents.getStep().sequences) *
+                  static_cast<double>(extents.getStep().context);
+  if (!op.getIndices() && (op.getLatentDim() | op.getRopeDim()) % 16 == 0 &&
+      tokens >= fewestTokens &&
+      tokens * static_cast<double>(op.getHeads() * (dim + valueDim)) <=
+          mostValues)
+    workload.expandedDims = {dim, valueDim};
+  return workload;
+}
+
+static std::optional<Workload> findMixerWorkload(Operation *op,
+                                                 const Extents &extents) {
+  using enum Workload::Kind;
+  auto describeRecurrence = [&](auto own, Workload::Mechanism mechanism) {
+    ArrayRef<int64_t> shape = own.getState().getType().getShape();
+    std::array<int64_t, 2> dims{shape[1], shape[2]};
+    if (isa<SsmOp>(op))
+      std::swap(dims[0], dims[1]);
+    return describeMixer(op, extents, Recurrence, shape[0], own.getState(),
+                         dims, mechanism);
+  };
+  auto describeKeys = [&](auto own, Workload::Kind kind,
+                          Workload::Mechanism mechanism) {
+    KVCacheType cache = own.getCache().getType();
+    return describeMixer(op, extents, kind, own.getHeads(), own.getCache(),
+                         {cache.getDim(), cache.getValueDim()}, mechanism);
+  };
+  return llvm::TypeSwitch<Operation *, std::optional<Workload>>(op)
+      .Case([&](AttentionOp own) {
+        Workload workload = describeKeys(own, Attention, {});
+        workload.hasAlibi = own.getAlibi() != 0;
+        return workload;
+      })
+      .Case<LatentAttentionOp, SinkLatentAttentionOp>(
+          [&](auto own) { return describeLatent(own, extents); })
+      .Case([&](SparseAttentionOp own) {
+        Workload workload = describeKeys(own, Latent, SparseAttention);
+        workload.hasOwnValues = true;
+        return workload;
+      })
+      .Case([&](CompressedAttentionOp own) {
+        int64_t dim = own.getCache().getType().getDim();
+        return describeMixer(op, extents, Latent, own.getHeads(),
+                             own.getCache(), {dim, dim}, SparseAttention);
+      })
+      .Case([&](SsmOp own) {
+        return describeRecurrence(
+            own,
+            getShape(own.getALog().getType()).size() == 2 ? Mamba1 : Mamba2);
+      })
+      .Case([&](GatedDeltaOp own) {
+        return describeRecurrence(own, own.decaysByChannel() ? KimiDelta
+                                                             : GatedDelta);
+      })
+      .Case([&](LightningAttentionOp own) {
+        return describeRecurrence(own, Lightning);
+      })
+      .Default(std::nullopt);
+}
+
 std::optional<Workload> rlx::getWorkload(Operation *op,
                                          const Extents &extents) {
-  const Step &step = extents.getStep();
-  if (auto attention = dyn_cast<AttentionOp>(op))
-    return Workload{Workload::Kind::Attention,
-                    {step.sequences * attention.getHeads(),
-                     extents.getRows(attention.getQuery()) / step.sequences, 0},
-                    getFormat(attention.getQuery()),
-                    getFormat(attention.getCache()),
-                    {attention.getCache().getType().getDim(),
-                     attention.getCache().getType().getValueDim()}};
+  if (std::optional<Workload> mixer = findMixerWorkload(op, extents))
+    return mixer;
   if (auto experts = dyn_cast<ExpertLinearOp>(op)) {
     int64_t choices =
         llvm::checkedMul(extents.getRows(experts.getIds()), experts.getTopK())

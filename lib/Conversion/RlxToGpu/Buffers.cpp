@@ -97,8 +97,8 @@ Expected<Program::Placement> Buffers::place(Operand operand) {
   Kind kind = Kind::Input;
   if (auto argument = dyn_cast_if_present<BlockArgument>(operand.value)) {
     name = "arg" + std::to_string(argument.getArgNumber());
-    if (isa<KVCacheType>(argument.getType()))
-      kind = Kind::Cache;
+    if (isa<SequenceStateType>(argument.getType()))
+      kind = isa<StateType>(argument.getType()) ? Kind::State : Kind::Cache;
   } else if (Operation *source =
                  operand.value ? operand.value.getDefiningOp() : nullptr) {
     bool isConstant = source->hasTrait<OpTrait::ConstantLike>() ||

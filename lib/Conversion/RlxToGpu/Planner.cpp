@@ -9,6 +9,7 @@
 #include "Kernels/SharedMemory.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
+#include "Rlx/Analysis/Routes.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxGpu.h"
@@ -171,6 +172,17 @@ size_t Planner::addKernel(Kernel &kernel) {
   return entry->second;
 }
 
+/// A cache is only appended to, but a state is read and written.
+static double countMoved(OpOperand &use, const Extents &extents) {
+  bool isAppended =
+      isUpdatedInPlace(use) && !isa<StateType>(use.get().getType());
+  double bytes = isAppended ? 0 : getBytesRead(use, extents);
+  for (OpResult result : use.getOwner()->getResults())
+    if (getUpdatedOperand(result) == &use)
+      bytes += getBytesWritten(result, extents);
+  return bytes;
+}
+
 /// Of a table, of experts and of a cache, only what the ops need.
 double Planner::countBytes(const Kernel &kernel) const {
   double bytes = 0;
@@ -179,9 +191,10 @@ double Planner::countBytes(const Kernel &kernel) const {
     double whole = 0;
     for (const MatrixLayout::Part &part : operand.layout.getParts())
       whole += static_cast<double>(part.getBytes());
-    bool isCache = operand.value && isa<KVCacheType>(operand.value.getType());
+    bool isCache =
+        operand.value && isa<SequenceStateType>(operand.value.getType());
     // A ragged batch has room for more sequences than the step has.
-    if (operand.role == ".pages")
+    if (operand.role == ".pages" || operand.role == ".slots")
       whole *= static_cast<double>(extents.getStep().sequences) /
                static_cast<double>(operand.layout.rows);
     if (!isCache && !operand.role.empty()) {
@@ -194,11 +207,7 @@ double Planner::countBytes(const Kernel &kernel) const {
     for (OpOperand &use : operand.value.getUses())
       if (llvm::is_contained(kernel.ops, use.getOwner()) &&
           !llvm::is_contained(kernel.ops, operand.value.getDefiningOp()))
-        needed = std::max(
-            needed.value_or(0),
-            isUpdatedInPlace(use)
-                ? getBytesWritten(use.getOwner()->getResult(0), extents)
-                : getBytesRead(use, extents));
+        needed = std::max(needed.value_or(0), countMoved(use, extents));
     bytes += needed.value_or(whole);
   }
   return bytes;
@@ -241,7 +250,7 @@ Error Planner::addLaunch(const Built &built, size_t index,
   for (auto [model, op] : llvm::zip_equal(built.signature.ops, own.ops)) {
     if (!llvm::is_contained(kernel.ops, model))
       continue;
-    bool isAnchorOp = isAnchor(getFusionKind(op));
+    bool isAnchorOp = isDispatched(op);
     if (auto costed = dyn_cast<CostOpInterface>(op); costed && kernel.isAnchor)
       launch.flops += costed.getFlops(extents);
     if (isAnchorOp || !origin)
@@ -268,7 +277,8 @@ Error Planner::addLaunch(const Built &built, size_t index,
 }
 
 Error Planner::planRegion(Ops ops) {
-  std::optional<Choice> choice = chooseVariant(ops, table, extents);
+  std::optional<Choice> choice =
+      chooseVariant(ops, table, extents, sizes.batch);
   Signature signature(ops, choice, setting);
   auto [entry, isNew] = builtByKey.try_emplace(signature.key, Built{signature});
   Built &built = entry->second;

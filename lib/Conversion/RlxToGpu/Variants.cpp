@@ -4,7 +4,6 @@
 #include "Variants.h"
 
 #include "Rlx/Analysis/Routes.h"
-#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxTypes.h"
 
@@ -14,9 +13,8 @@ using namespace rlx;
 Operation *rlx::findWidestAnchor(ArrayRef<Operation *> ops) {
   Operation *widest = nullptr;
   for (Operation *op : ops)
-    if (isAnchor(getFusionKind(op)) &&
-        (!widest ||
-         getWidth(op->getResult(0)) > getWidth(widest->getResult(0))))
+    if (isDispatched(op) && (!widest || getWidth(op->getResult(0)) >
+                                            getWidth(widest->getResult(0))))
       widest = op;
   return widest;
 }
@@ -44,13 +42,17 @@ static std::optional<Choice> findRecorded(Operation *op,
 
 std::optional<Choice> rlx::chooseVariant(ArrayRef<Operation *> ops,
                                          const DispatchTable &table,
-                                         const Extents &extents) {
+                                         const Extents &extents,
+                                         BatchForm batch) {
   Operation *op = findWidestAnchor(ops);
   if (!op)
     return std::nullopt;
   std::optional<Workload> workload = getWorkload(op, extents);
   if (!workload)
     return std::nullopt;
+  // The keys of a ragged batch have no bound that scratch could be sized for.
+  if (batch.isRagged)
+    workload->expandedDims = {};
   Decision decision = table.decide(*workload);
   if (decision.origin == Origin::Pin)
     return decision.choice;

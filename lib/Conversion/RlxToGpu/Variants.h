@@ -6,6 +6,7 @@
 
 #include "Rlx/Dialect/Extents.h"
 #include "Rlx/Dispatch/Table.h"
+#include "Rlx/Runtime/Bundle.h"
 
 namespace rlx {
 
@@ -15,7 +16,7 @@ mlir::Operation *findWidestAnchor(ArrayRef<mlir::Operation *> ops);
 /// Unset for ops without an anchor.
 std::optional<Choice> chooseVariant(ArrayRef<mlir::Operation *> ops,
                                     const DispatchTable &table,
-                                    const Extents &extents);
+                                    const Extents &extents, BatchForm batch);
 
 } // namespace rlx
 

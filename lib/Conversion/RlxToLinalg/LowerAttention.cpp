@@ -1,12 +1,11 @@
 //===- LowerAttention.cpp - RoPE, caches and attention --------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Dialect/Rlx/IR/MixerFormulas.h"
 #include "Lowering.h"
 #include "Rlx/Dialect/Rope.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-
-#include <numbers>
 
 using namespace mlir;
 
@@ -137,22 +136,13 @@ Value Lowering::keepListed(Value scores, Value indices) {
   });
 }
 
-/// ALiBi's slopes fall geometrically over a power of two of heads. Any further
-/// heads take the slopes between those.
 static Value getSlopes(AttentionOp op, Lowering &b) {
-  auto all = static_cast<int64_t>(op.getAlibiHeads());
-  auto even = static_cast<int64_t>(llvm::bit_floor(op.getAlibiHeads()));
-  Scalar first =
-      all > op.getHeads() ? b.getRank("tensor") * op.getHeads() : b.index(0);
-  return b.map(
-      "->h", {},
-      [&](auto) {
-        Scalar head = (first + b.loop('h')).toFloat();
-        Scalar steps = select(head < even, head + 1, head - even + 0.5);
-        return op.getAlibi() * exp(steps * (-8 * std::numbers::ln2 /
-                                            static_cast<double>(even)));
-      },
-      {.sizes = {op.getHeads()}});
+  Scalar first = std::cmp_greater(op.getAlibiHeads(), op.getHeads())
+                     ? b.getRank("tensor") * op.getHeads()
+                     : b.index(0);
+  return b.map("->h", {},
+               [&](auto) { return getAlibiSlope(op, first + b.loop('h')); },
+               {.sizes = {op.getHeads()}});
 }
 
 Lowered lower(AttentionOp op, Lowering &b) {

@@ -1,10 +1,9 @@
 //===- LowerRecurrences.cpp - Ops that carry a state ----------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Dialect/Rlx/IR/MixerFormulas.h"
 #include "Lowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-
-#include <numbers>
 
 using namespace mlir;
 
@@ -66,15 +65,8 @@ Lowered lower(SsmOp op, Lowering &b) {
   Value inputs = b.split(b[op.getInput()], 1, shape[0]);
   Value writers = shareAmongHeads(b, b[op.getB()], shape[2], shape[0]);
   Value readers = shareAmongHeads(b, b[op.getC()], shape[2], shape[0]);
-  Value steps =
-      b.map("rh,h->rh", {b[op.getDt()], b[op.getDtBias()]}, [&](auto x) {
-        Scalar step = softplus(x[0] + x[1]);
-        if (FloatAttr least = op.getDtMinAttr())
-          step = max(step, least.getValueAsDouble());
-        if (FloatAttr most = op.getDtMaxAttr())
-          step = min(step, most.getValueAsDouble());
-        return step;
-      });
+  Value steps = b.map("rh,h->rh", {b[op.getDt()], b[op.getDtBias()]},
+                      [&](auto x) { return getTimeStep(op, x[0] + x[1]); });
   Value decays = b[op.getALog()];
   Value skips = b[op.getD()];
   StringRef spec = getShape(decays.getType()).size() == 2
@@ -101,25 +93,20 @@ Lowered lower(GatedDeltaOp op, Lowering &b) {
     Value heads = shareAmongHeads(b, b[rows], shape[1], shape[0]);
     return b.map("rhd,rh->rhd",
                  {heads, b.contract("rhd,rhd->rh", heads, heads)},
-                 [&](auto x) { return x[0] * length / sqrt(x[1] + 1e-6); });
+                 [&](auto x) { return x[0] * length * getUnitFactor(x[1]); });
   };
   Value queries = getUnitVectors(op.getQuery(), 1 / std::sqrt(shape[1]));
   Value keys = getUnitVectors(op.getKey(), 1);
   Value values = b.split(b[op.getValue()], 1, shape[0]);
-  Value decays = b.map(
-      "rhd,hd,h->rhd",
-      {b.split(b[op.getA()], 1, shape[0]),
-       b.split(b[op.getDtBias()], 0, shape[0]), b[op.getALog()]},
-      [&](auto x) {
-        if (op.getLowerBound() != 0)
-          return exp(op.getLowerBound() * sigmoid(exp(x[2]) * (x[0] + x[1])));
-        return exp(0 - exp(x[2]) * softplus(x[0] + x[1]));
-      });
+  Value decays =
+      b.map("rhd,hd,h->rhd",
+            {b.split(b[op.getA()], 1, shape[0]),
+             b.split(b[op.getDtBias()], 0, shape[0]), b[op.getALog()]},
+            [&](auto x) { return exp(getLogDecay(op, x[0] + x[1], x[2])); });
   if (!op.decaysByChannel())
     decays = b.join(decays, 1);
-  Value rates = b.map("rh->rh", b[op.getB()], [&](auto x) {
-    return op.getNegativeEigenvalues() ? 2 * sigmoid(x[0]) : sigmoid(x[0]);
-  });
+  Value rates = b.map("rh->rh", b[op.getB()],
+                      [&](auto x) { return getWriteRate(op, x[0]); });
 
   return scan(op, b, [&](Scalar row, Value state) -> Advance {
     Value key = b.slice(keys, row);
@@ -139,14 +126,10 @@ Lowered lower(LightningAttentionOp op, Lowering &b) {
   int64_t heads = op.getState().getType().getShape().front();
   auto all = static_cast<int64_t>(op.getAllHeads());
   Scalar first = all > heads ? b.getRank("tensor") * heads : b.index(0);
-  Value decays = b.map("->h", {},
-                       [&](auto) {
-                         Scalar head = (first + b.loop('h') + 1).toFloat();
-                         return exp(-op.getRate() *
-                                    exp(head * (-8 * std::numbers::ln2 /
-                                                static_cast<double>(all))));
-                       },
-                       {.sizes = {heads}});
+  Value decays =
+      b.map("->h", {},
+            [&](auto) { return exp(getLogDecay(op, first + b.loop('h'))); },
+            {.sizes = {heads}});
   auto getHeads = [&](Value rows, Scalar row) {
     return b.split(b.slice(b[rows], row), 0, heads);
   };

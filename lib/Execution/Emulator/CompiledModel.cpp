@@ -42,9 +42,9 @@ Expected<llvm::StringMap<Span>> CompiledModel::placeState() {
               given[bundle.buffers[placement->buffer + index].name]))
         return error;
   }
-  // The bundle gives the size of one sequence's pages.
+  // The bundle gives the size of one sequence's pages, or of its slot.
   for (const Bundle::Buffer &buffer : bundle.buffers)
-    if (buffer.kind == Bundle::Kind::Cache)
+    if (buffer.isPool())
       if (Error error =
               accelerator->allocate(buffer.bytes * std::ssize(lengths))
                   .moveInto(given[buffer.name]))
@@ -168,6 +168,7 @@ Expected<Array> CompiledModel::step(ArrayRef<Row> rows) {
     for (auto [index, page] : llvm::enumerate(pages))
       page = static_cast<int32_t>(index * lengths.size()) + sequence;
     tables.addSequence((*positions)[own.front()], std::ssize(own), pages);
+    tables.slots.push_back(sequence);
     for (size_t index : own) {
       if (rows[index].wantsLogits) {
         tables.wanted.push_back(static_cast<int32_t>(tokens.size()));

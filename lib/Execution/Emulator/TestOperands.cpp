@@ -8,12 +8,12 @@
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/RlxOps.h"
 
+#include "llvm/Support/Endian.h"
+
 #include <numeric>
 
 using namespace mlir;
 using namespace rlx;
-
-static constexpr StringRef poolRoles[] = {".keys", ".values"};
 
 void TestOperands::drawBatch(int64_t usedRows) {
   const Step &step = program.bundle.step;
@@ -39,6 +39,8 @@ void TestOperands::drawBatch(int64_t usedRows) {
                       program.bundle.batch.countPages(step.context));
   std::iota(tables.pages.begin(), tables.pages.end(), 0);
   llvm::shuffle(tables.pages.begin(), tables.pages.end(), random);
+  tables.slots.resize(countSequences());
+  std::iota(tables.slots.rbegin(), tables.slots.rend(), 0);
 }
 
 TestOperands::TestOperands(FunctionOpInterface function, const Program &program,
@@ -77,22 +79,55 @@ static int64_t countAlternatives(Value ids) {
   return 1;
 }
 
+/// Whether these integers choose the tokens, entries or blocks of a cache.
+static bool listsKeys(Value ids) {
+  return llvm::any_of(ids.getUses(), [](OpOperand &use) {
+    if (auto fused = dyn_cast<FusedOp>(use.getOwner()))
+      return listsKeys(fused.getBody()->getArgument(use.getOperandNumber()));
+    return llvm::any_of(use.getOwner()->getOperandTypes(),
+                        llvm::IsaPred<KVCacheType, LatentCacheType>);
+  });
+}
+
+/// A row's keys differ. Some may be padding, or lie beyond its position, but
+/// every query sees the first key.
+void TestOperands::drawKeys(MutableArrayRef<int32_t> ids, int64_t width) {
+  for (auto [index, id] : llvm::enumerate(ids))
+    id = index % width == 0 ? 0
+         : random() % 4 == 0
+             ? -1
+             : static_cast<int32_t>(index % width * 2 - random() % 2);
+}
+
+MatrixLayout
+TestOperands::getLayout(Value value,
+                        const Program::Placement &placement) const {
+  MatrixLayout layout = placement.layout;
+  // The bundle gives the size of one sequence's pages, or of its slot.
+  if (isa<SequenceStateType>(value.getType()) && program.bundle.batch.isRagged)
+    layout.rows *= countSequences();
+  return layout;
+}
+
 void TestOperands::draw(Value input) {
-  for (StringRef role : {StringRef(), poolRoles[0], poolRoles[1]}) {
+  for (StringRef role : {"", ".keys", ".values", ".latents"}) {
     const Program::Placement *placement = program.find(input, role);
     if (!placement)
       continue;
-    MatrixLayout layout = placement->layout;
-    if (!role.empty())
-      layout.rows =
-          std::ssize(tables.pages) * program.bundle.batch.tokensPerPage;
+    MatrixLayout layout = getLayout(input, *placement);
     if (layout.format.element != Element::I32) {
       llvm::move(drawMatrix(layout, random), &buffers[placement->buffer]);
+      // That is what writing a cache sets its global scale to.
+      if (!role.empty() && layout.format.element == Element::NVFP4)
+        llvm::support::endian::write32le(buffers[placement->buffer + 2].data(),
+                                         encodeFloat(1, Element::F32));
       continue;
     }
     std::vector<int32_t> ids(layout.rows * layout.columns);
     for (int32_t &id : ids)
       id = static_cast<int32_t>(random() % countAlternatives(input));
+    if (listsKeys(input))
+      drawKeys(ids, layout.columns);
     put(placement, ids);
   }
 }
@@ -107,30 +142,70 @@ Expected<Arrays> TestOperands::convertBatch(Value batch) const {
   return arrays;
 }
 
-Expected<Arrays> TestOperands::convertCache(Value cache) const {
-  int64_t sequences = countSequences();
-  int64_t tokens = program.bundle.batch.tokensPerPage;
-  ArrayRef<int32_t> pages = tables.pages;
+/// The rows of a pool, as the reference holds their values.
+static Expected<Array> decodePool(MLIRContext *context, MatrixLayout layout,
+                                  ArrayRef<Bytes> buffers) {
+  std::array shape{layout.rows, layout.columns};
+  // The type only says that the values are decoded, and it needs some scaling.
+  NumberFormat decoded{Element::FP8, Scaling::Tensor};
+  Type type = layout.format.isQuantized()
+                  ? Type(QuantizedType::get(context, shape, decoded))
+                  : RankedTensorType::get(
+                        shape, getElementType(context, layout.format.element));
+  Expected<Arrays> arrays = convertForReference(type, layout, buffers);
+  if (!arrays)
+    return arrays.takeError();
+  return arrays->front();
+}
+
+Expected<Arrays> TestOperands::convertPools(Value value) const {
+  const BatchForm &form = program.bundle.batch;
+  int64_t sequences = countSequences(),
+          pages = form.countPages(program.bundle.step.context);
+  auto latents = dyn_cast<LatentCacheType>(value.getType());
+  bool isState = isa<StateType>(value.getType());
+  int64_t ratio = latents ? latents.getRatio() : 1;
+  int64_t entries =
+      isState ? 1 : llvm::divideCeilSigned(pages * form.tokensPerPage, ratio);
+  auto findRow = [&](int64_t sequence, int64_t entry) -> int64_t {
+    if (isState)
+      return tables.slots[sequence];
+    auto [page, token] = std::div(entry * ratio, form.tokensPerPage);
+    return (tables.pages[sequence * pages + page] * form.tokensPerPage +
+            token) /
+           std::gcd(ratio, form.tokensPerPage);
+  };
+
   Arrays arrays;
-  for (auto [type, role] :
-       llvm::zip_equal(getLoweredTypes(cache.getType()), poolRoles)) {
-    if (Error error = Array::getZeros(type, {sequences, std::ssize(pages) /
-                                                            sequences * tokens})
-                          .moveInto(arrays.emplace_back()))
+  for (auto [type, operand] :
+       llvm::zip_equal(getLoweredTypes(value.getType()),
+                       getOperands(value, sizes.extents))) {
+    SmallVector<int64_t> dynamic{sequences, entries};
+    if (Error error =
+            Array::getZeros(type, ArrayRef(dynamic).drop_back(isState))
+                .moveInto(arrays.emplace_back()))
       return error;
-    const Program::Placement *pool = program.find(cache, role);
-    if (!pool)
+    const Program::Placement *placement = program.find(value, operand.role);
+    if (!placement)
       continue;
-    const NumberFormat &format = pool->layout.format;
-    int64_t values = tokens * pool->layout.columns;
-    int64_t bytes = values * format.getBits() / 8;
-    for (auto [index, page] : llvm::enumerate(pages)) {
-      const char *source = &buffers[pool->buffer][page * bytes];
-      if (!format.isQuantized())
-        std::memcpy(arrays.back().data.get() + index * bytes, source, bytes);
-      for (int64_t at = 0; format.isQuantized() && at < values; ++at)
-        arrays.back().as<float>()[index * values + at] =
-            readFloat(source, format.element, at);
+    MatrixLayout layout = getLayout(value, *placement);
+    Expected<Array> pool =
+        decodePool(value.getContext(), layout,
+                   ArrayRef(buffers).drop_front(placement->buffer));
+    if (!pool)
+      return pool.takeError();
+    int64_t bytes =
+        layout.columns *
+        (layout.format.isQuantized() ? 4 : layout.format.getBits() / 8);
+    for (int64_t sequence = 0; sequence < sequences; ++sequence) {
+      // A new sequence starts from zeros, whatever its slot holds.
+      if (isState && isa<BlockArgument>(value) &&
+          tables.positions[tables.starts[sequence]] == 0)
+        continue;
+      for (int64_t entry = 0; entry < entries; ++entry)
+        std::memcpy(arrays.back().data.get() +
+                        (sequence * entries + entry) * bytes,
+                    pool->data.get() + findRow(sequence, entry) * bytes, bytes);
     }
   }
   return arrays;
@@ -152,8 +227,8 @@ Expected<Arrays> TestOperands::convert(Value value) const {
 Expected<Arrays> TestOperands::convertWhole(Value value) const {
   if (isa<BatchType>(value.getType()))
     return convertBatch(value);
-  if (isa<KVCacheType>(value.getType()))
-    return convertCache(value);
+  if (isa<SequenceStateType>(value.getType()))
+    return convertPools(value);
   if (auto quantized = dyn_cast<QuantizedType>(value.getType());
       quantized && quantized.getFormat().zeroPoint != ZeroPoint::None &&
       program.find(value))

@@ -31,7 +31,10 @@ private:
   int64_t countSequences() const { return std::ssize(tables.starts) - 1; }
   Expected<Arrays> convertWhole(mlir::Value value) const;
   Expected<Arrays> convertBatch(mlir::Value batch) const;
-  Expected<Arrays> convertCache(mlir::Value cache) const;
+  Expected<Arrays> convertPools(mlir::Value value) const;
+  MatrixLayout getLayout(mlir::Value value,
+                         const Program::Placement &placement) const;
+  void drawKeys(MutableArrayRef<int32_t> ids, int64_t width);
   void put(const Program::Placement *placement, ArrayRef<int32_t> numbers);
 
   const Program &program;

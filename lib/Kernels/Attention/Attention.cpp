@@ -3,6 +3,7 @@
 
 #include "Attention.h"
 
+#include "Dialect/Rlx/IR/MixerFormulas.h"
 #include "Kernels/Builder/Anchor.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -14,44 +15,70 @@ using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 using Values = KernelBuilder::Values;
 
+Attention::Attention(KernelFrame &frame, Operation *op, Value batch,
+                     int64_t heads, std::array<Operand, 3> operands,
+                     double scale, Value sinks)
+    : frame(frame), b(frame.b), result(op->getResult(0)), batch(frame, batch),
+      rows(frame.extents.getStep().rows), heads(heads),
+      group(operands[0].layout.columns / operands[1].layout.columns),
+      dim(operands[0].layout.columns / heads),
+      valueDim(getWidth(result) / heads), operands(std::move(operands)),
+      scale(scale), sinks(sinks) {}
+
 Attention::Attention(KernelFrame &frame, AttentionOp op, Ops after)
-    : frame(frame), b(frame.b), op(op), after(after),
-      batch(frame, op.getBatch()), rows(frame.extents.getStep().rows),
-      heads(op.getHeads()), group(heads / op.getCache().getType().getHeads()),
-      dim(op.getCache().getType().getDim()),
-      valueDim(op.getCache().getType().getValueDim()) {}
+    : Attention(frame, op, op.getBatch(), op.getHeads(),
+                {getOperands(op.getQuery(), frame.setting)[0],
+                 getOperands(op.getCache(), frame.setting)[0],
+                 getOperands(op.getCache(), frame.setting)[1]},
+                op.getScaleAttr()
+                    ? op.getScaleAttr().getValueAsDouble()
+                    : 1 / std::sqrt(op.getCache().getType().getDim()),
+                op.getSinks()) {
+  this->after = after;
+  window = op.getWindow();
+  chunk = op.getChunk();
+  cap = op.getSoftcapAttr();
+  if (op.getAlibi() != 0)
+    alibi = op;
+}
 
 Scalar Attention::getFirstKey(Scalar position) const {
   auto clamp = [](uint64_t length) {
     return std::min<uint64_t>(length, INT32_MAX);
   };
-  if (std::optional<uint64_t> chunk = op.getChunk())
+  if (chunk)
     return position - position % clamp(*chunk);
-  if (std::optional<uint64_t> window = op.getWindow())
+  if (window)
     return max(position + 1 - clamp(*window), 0);
   return b.integer(0);
 }
 
-static double getScale(const Attention &a) {
-  return a.op.getScaleAttr() ? a.op.getScaleAttr().getValueAsDouble()
-                             : 1 / std::sqrt(a.dim);
-}
-
 std::optional<double> Attention::findPlainScale() const {
-  return op.getSoftcapAttr() ? std::nullopt : std::optional(getScale(*this));
+  return cap ? std::nullopt : std::optional(scale);
 }
 
 Scalar Attention::getScore(Scalar product) const {
-  Scalar score = product * getScale(*this);
-  FloatAttr cap = op.getSoftcapAttr();
-  return cap ? softcap(score, cap.getValueAsDouble()) : score;
+  return cap ? softcap(product * scale, cap.getValueAsDouble())
+             : product * scale;
+}
+
+Scalar Attention::getScore(Scalar product, Scalar head, Scalar distance) const {
+  if (!alibi)
+    return getScore(product);
+  if (std::cmp_greater(alibi.getAlibiHeads(), heads))
+    head = head + frame.getRank("tensor_rank") * heads;
+  return getScore(product) - getAlibiSlope(alibi, head) * distance.toFloat();
 }
 
 Scalar Attention::addSink(Scalar total, Scalar top, Scalar head) const {
-  return op.getSinks()
+  return rlx::addSink(frame, sinks, total, top, head);
+}
+
+Scalar rlx::addSink(KernelFrame &frame, Value sinks, Scalar total, Scalar top,
+                    Scalar head) {
+  return sinks
              ? total +
-                   exp(frame.get(op.getSinks()).readOne(b.integer(0), head) -
-                       top)
+                   exp(frame.get(sinks).readOne(frame.b.integer(0), head) - top)
              : total;
 }
 
@@ -62,9 +89,9 @@ Scalars Attention::normalize(const PartialSoftmax::Merged &merged,
                              [&](Scalar sum) { return sum * factor; });
 }
 
-void Attention::finish(OutputPatch patch, Reader result) const {
+void Attention::finish(OutputPatch patch, Reader reader) const {
   RegionComposer composer(frame, std::move(patch));
-  composer.provide(op, std::move(result));
+  composer.provide(result.getDefiningOp(), std::move(reader));
   composer.add(after);
   composer.storeResults();
 }
@@ -146,7 +173,7 @@ public:
     KernelFrame frame(setting, ops);
     Attention a(frame, op, after);
     int64_t tiles =
-        choice.is("attention_wmma") ? countPrefillTiles(op) : a.heads / sharers;
+        choice.is("attention_wmma") ? countPrefillTiles(a) : a.heads / sharers;
     if (!after.empty() && Tiling::find(after, ops[0]).tiles % tiles != 0)
       return std::nullopt;
     AttentionLaunch launch = emit(a);

@@ -40,22 +40,31 @@ struct PartialSoftmax {
                int64_t length) const;
 };
 
+/// The sum of `exp(score - top)` with that of the head's sink, if there are
+/// any.
+Scalar addSink(KernelFrame &frame, mlir::Value sinks, Scalar total, Scalar top,
+               Scalar head);
+
 /// The sizes of an attention, and its arithmetic in one kernel.
 struct Attention {
   Attention(KernelFrame &frame, AttentionOp op, Ops after);
+  /// Of `heads` that each have their own keys and values, which another op has
+  /// made in scratch.
+  Attention(KernelFrame &frame, mlir::Operation *op, mlir::Value batch,
+            int64_t heads, std::array<Operand, 3> operands, double scale,
+            mlir::Value sinks);
 
-  Matrix getQueries() const { return frame.get(op.getQuery()); }
-  Matrix getKeys() const {
-    return frame.get(getOperands(op.getCache(), frame.setting)[0]);
-  }
-  Matrix getValues() const {
-    return frame.get(getOperands(op.getCache(), frame.setting)[1]);
-  }
+  Matrix getQueries() const { return frame.get(operands[0]); }
+  Matrix getKeys() const { return frame.get(operands[1]); }
+  Matrix getValues() const { return frame.get(operands[2]); }
+  Element getElement() const { return operands[0].layout.format.element; }
 
   /// The first position that a query sees.
   Scalar getFirstKey(Scalar position) const;
   /// From the product of a query and a key.
   Scalar getScore(Scalar product) const;
+  /// With ALiBi's penalty for a key that lies `distance` back.
+  Scalar getScore(Scalar product, Scalar head, Scalar distance) const;
   /// If `getScore` only multiplies by a number, that number.
   std::optional<double> findPlainScale() const;
   /// The sum of `exp(score - top)`, with the head's sink.
@@ -66,17 +75,25 @@ struct Attention {
                                    Scalar column) const;
 
   /// Has the block store its patch of the result, and run the ops after it.
-  void finish(OutputPatch patch, Reader result) const;
+  void finish(OutputPatch patch, Reader reader) const;
 
   KernelFrame &frame;
   KernelBuilder &b;
-  mutable AttentionOp op;
+  mlir::Value result;
   Ops after;
   PagedBatch batch;
   int64_t rows, heads;
   /// The query heads for each head of the cache.
   int64_t group;
   int64_t dim, valueDim;
+  /// The queries, the keys and the values.
+  std::array<Operand, 3> operands;
+  double scale;
+  mlir::Value sinks;
+  std::optional<uint64_t> window, chunk;
+  mlir::FloatAttr cap;
+  /// Null without ALiBi.
+  mutable AttentionOp alibi;
 };
 
 /// The fast kernels keep `top * log2(e)`, so that a weight takes one fma and
@@ -125,7 +142,7 @@ void finishDecode(const Attention &a, const PartialSoftmax &shared,
 inline constexpr int64_t fewestKeys = 128;
 
 /// Into how many equal tiles `emitPrefill` cuts a row of the result.
-int64_t countPrefillTiles(AttentionOp op);
+int64_t countPrefillTiles(const Attention &a);
 /// A block takes one head of many rows, on the matrix unit.
 AttentionLaunch emitPrefill(const Attention &a);
 /// The same on the warpgroups of sm_90, for whole heads.

@@ -54,8 +54,8 @@ public:
 private:
   /// For each query: its top, its total, and the lane's sums.
   int64_t getStateSize() const { return 2 + values.length; }
-  Values takeKeys(Scalar first, Scalar end, ArrayRef<Scalars> queries,
-                  ValueRange state);
+  Values takeKeys(Scalar first, Scalar end, Scalar last,
+                  ArrayRef<Scalars> queries, ValueRange state);
   PartialSoftmax mergeTeams(ValueRange state);
 
   const Attention &a;
@@ -83,16 +83,16 @@ DecodeKernel::DecodeKernel(const Attention &a, int64_t sharers, int64_t splits)
       row(b.block(0) / tiles), firstHead(b.block(0) % tiles * sharers),
       lane(b.thread() % lanes) {}
 
-Values DecodeKernel::takeKeys(Scalar first, Scalar end,
+Values DecodeKernel::takeKeys(Scalar first, Scalar end, Scalar last,
                               ArrayRef<Scalars> queries, ValueRange state) {
   Matrix keyPool = a.getKeys(), valuePool = a.getValues();
   b.step("Load keys and values");
-  Scalars areSeen;
+  Scalars positions;
   SmallVector<Matrix::Piece> keyPieces, valuePieces;
   for (int64_t turn = 0; turn < ahead; ++turn) {
     Scalar position = first + turn * teams + b.thread() / lanes;
     Scalar token = a.batch.findToken(row, min(position, end - 1));
-    areSeen.push_back(position < end);
+    positions.push_back(position);
     keyPieces.push_back(
         keyPool.load(token, firstHead / a.group * a.dim + keys.getColumn(lane),
                      keys.length));
@@ -103,17 +103,17 @@ Values DecodeKernel::takeKeys(Scalar first, Scalar end,
 
   b.step("Score, softmax and accumulate");
   Values next;
-  for (const Scalars &query : queries) {
+  for (auto [head, query] : llvm::enumerate(queries)) {
     ValueRange own = state.slice(next.size(), getStateSize());
     Scalars scores;
     Scalar top = b.wrap(own[0]);
-    for (auto [piece, isSeen] : llvm::zip_equal(keyPieces, areSeen)) {
+    for (auto [piece, position] : llvm::zip_equal(keyPieces, positions)) {
       Scalar product = b.real(0);
       for (auto [x, y] : llvm::zip_equal(query, keyPool.decode(piece)))
         product = fma(x, y, product);
-      scores.push_back(select(
-          isSeen, a.getScore(b.reduceLanes(Reduction::Sum, product, lanes)),
-          -HUGE_VAL));
+      Scalar score = a.getScore(b.reduceLanes(Reduction::Sum, product, lanes),
+                                firstHead + head, last - position);
+      scores.push_back(select(position < end, score, -HUGE_VAL));
       top = max(top, scores.back());
     }
     Scalar kept = exp(b.wrap(own[0]) - top);
@@ -184,7 +184,7 @@ DecodeKernel::emit(const std::optional<PartialSoftmax> &partials) {
   b.enterMainloop("chunks of keys");
   PartialSoftmax shared = mergeTeams(
       b.loop(begin, end, turn, state, [&](Scalar first, ValueRange carried) {
-        return takeKeys(first, end, queries, carried);
+        return takeKeys(first, end, length - 1, queries, carried);
       }));
 
   finishDecode(a, shared, splits, partials);
@@ -195,7 +195,7 @@ AttentionLaunch rlx::emitDecode(const Attention &a, int64_t sharers,
                                 int64_t splits,
                                 const std::optional<PartialSoftmax> &partials) {
   AttentionLaunch launch{};
-  a.frame.ifUsed(a.op, a.b.block(0) / (a.heads / sharers), [&] {
+  a.frame.ifUsed(a.result, a.b.block(0) / (a.heads / sharers), [&] {
     launch = DecodeKernel(a, sharers, splits).emit(partials);
   });
   return launch;

@@ -16,6 +16,11 @@ int64_t rlx::getShortestPiece(int64_t headDim, const TargetInfo &target) {
 static std::string findOperandObstacle(const Workload &workload) {
   if (workload.activation.getBits() != 16 || !workload.getHalfType())
     return "needs 16-bit queries, and a cache of their type or of FP8";
+  if (workload.weight.scaling != Scaling::None &&
+      workload.weight.scaling != Scaling::Tensor)
+    return "needs a cache without scales";
+  if (workload.hasAlibi)
+    return "has no ALiBi";
   for (int64_t dim : workload.headDims)
     if (dim != 64 && dim != 128)
       return formatv("needs a head size of 64 or 128, but it is {0}", dim);

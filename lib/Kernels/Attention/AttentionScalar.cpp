@@ -40,7 +40,7 @@ AttentionLaunch rlx::emitScalar(const Attention &a) {
                         a.getKeys().readOne(token, head / a.group * a.dim + at),
                         b.wrap(sum[0]))};
               });
-          Scalar score = a.getScore(b.wrap(product[0]));
+          Scalar score = a.getScore(b.wrap(product[0]), head, position - key);
           Scalar top = max(b.wrap(carried[0]), score);
           Scalar kept = exp(b.wrap(carried[0]) - top),
                  weight = exp(score - top);
@@ -55,13 +55,12 @@ AttentionLaunch rlx::emitScalar(const Attention &a) {
     b.enterEpilogue();
     b.step("Normalise and store");
     Scalar total = a.addSink(b.wrap(state[1]), b.wrap(state[0]), head);
-    a.frame.get(a.op.getResult())
-        .write(row, column,
-               llvm::map_to_vector(llvm::drop_begin(state, 2), [&](Value sum) {
-                 return b.wrap(sum) / total;
-               }));
+    a.frame.get(a.result).write(
+        row, column,
+        llvm::map_to_vector(llvm::drop_begin(state, 2),
+                            [&](Value sum) { return b.wrap(sum) / total; }));
   };
-  a.frame.ifUsed(a.op, row, [&] {
+  a.frame.ifUsed(a.result, row, [&] {
     b.ifBelow(place, places, blocksPerRow * threads, attend);
   });
   return {{a.rows * blocksPerRow, 1, 1}, threads};

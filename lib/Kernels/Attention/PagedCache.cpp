@@ -5,6 +5,8 @@
 
 #include "Rlx/Dialect/RlxTypes.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace rlx;
 
@@ -21,23 +23,45 @@ SmallVector<Operand, 2> rlx::getBatchOperands(Value batch, const Step &step,
     parts.append({getTable(".sequences", step.rows),
                   getTable(".starts", step.rows + 1),
                   getTable(".wanted", step.rows)});
+  parts.push_back(getTable(".slots", parts[1].layout.rows));
   return parts;
+}
+
+/// A head has scales of its own, but a cache has no room for one of the whole.
+static MatrixLayout getPool(NumberFormat format, int64_t rows, int64_t heads,
+                            int64_t dim) {
+  if (format.scaling == Scaling::None || format.scaling == Scaling::Tensor)
+    return {.format = {format.element},
+            .rows = rows,
+            .columns = heads * dim,
+            .isUnscaled = true};
+  format.tileColumns = std::gcd(dim, format.getGroupWidth(dim));
+  format.scaling = Scaling::Group;
+  if (!format.hasCodedScales())
+    format.scale = Element::F32;
+  return {format, rows, heads * dim};
 }
 
 SmallVector<Operand, 2> rlx::getCacheOperands(Value cache, const Step &step,
                                               BatchForm form) {
+  // The engine sizes the pools of a ragged batch.
+  int64_t sequences = form.isRagged ? 1 : step.sequences;
+  int64_t tokens =
+      sequences * form.countPages(step.context) * form.tokensPerPage;
+  NumberFormat format = getFormat(cache);
+  if (auto state = dyn_cast<StateType>(cache.getType()))
+    return {
+        {cache, "", {format, sequences, llvm::product_of(state.getShape())}}};
+  if (auto latents = dyn_cast<LatentCacheType>(cache.getType()))
+    return {{cache, ".latents",
+             getPool(format,
+                     tokens / std::gcd(latents.getRatio(), form.tokensPerPage),
+                     1, latents.getDim())}};
   auto type = cast<KVCacheType>(cache.getType());
-  // The engine sizes the pool of a ragged batch.
-  int64_t pages =
-      (form.isRagged ? 1 : step.sequences) * form.countPages(step.context);
-  auto getPool = [&](int64_t dim) {
-    return MatrixLayout{.format = {type.getFormat().element},
-                        .rows = pages * form.tokensPerPage,
-                        .columns = type.getHeads() * dim,
-                        .isUnscaled = true};
-  };
-  return {{cache, ".keys", getPool(type.getDim())},
-          {cache, ".values", getPool(type.getValueDim())}};
+  return {
+      {cache, ".keys", getPool(format, tokens, type.getHeads(), type.getDim())},
+      {cache, ".values",
+       getPool(format, tokens, type.getHeads(), type.getValueDim())}};
 }
 
 Scalar PagedBatch::getLength(Scalar row) const {
@@ -45,10 +69,44 @@ Scalar PagedBatch::getLength(Scalar row) const {
 }
 
 Scalar PagedBatch::findToken(Scalar row, Scalar position) const {
+  if (isPacked)
+    return getSequence(row) * frame.extents.getStep().context + position;
   int64_t tokens = frame.setting.batch.tokensPerPage;
   Scalar page =
       frame.get(parts[Pages]).readOne(getSequence(row), position / tokens);
   return page * tokens + position % tokens;
+}
+
+Scalar PagedBatch::findEntry(Scalar row, Scalar entry, int64_t ratio) const {
+  return findToken(row, entry * ratio) /
+         std::gcd(ratio, frame.setting.batch.tokensPerPage);
+}
+
+KernelBuilder::Scalars PagedBatch::readState(Value state, Scalar row,
+                                             Scalar column,
+                                             int64_t length) const {
+  Scalar isOld = 0 < countCached(row);
+  return llvm::map_to_vector(
+      frame.getPool(state).read(getSlot(row), column, length),
+      [&](Scalar value) { return select(isOld, value, 0); });
+}
+
+int64_t PagedBatch::countSequences() const {
+  const Step &step = frame.extents.getStep();
+  return isRagged() ? step.rows : step.sequences;
+}
+
+Scalar PagedBatch::countUsedSequences() const {
+  Scalar tokens = frame.getCount(RowCount::Tokens);
+  return select(0 < tokens, getSequence(max(tokens - 1, 0)) + 1, 0);
+}
+
+void PagedBatch::withSequence(Scalar index,
+                              function_ref<void(QueryTile)> body) const {
+  frame.b.step("Find the sequence");
+  if (!isRagged())
+    return body(getRows(index));
+  frame.b.when(index < countUsedSequences(), [&] { body(getRows(index)); });
 }
 
 int64_t PagedBatch::countQueryTiles(int64_t height) const {
@@ -95,8 +153,7 @@ void PagedBatch::forEachQueryTile(int64_t heads, int64_t height,
         countQueryTiles(height) - 1 - b.block(0) / heads, height,
         [&](QueryTile tile) { body(b.block(0) % heads, tile, carried); });
   int64_t blocks = countBlocks(heads, height);
-  Scalar tokens = frame.getCount(RowCount::Tokens);
-  Scalar sequences = select(0 < tokens, getSequence(max(tokens - 1, 0)) + 1, 0);
+  Scalar sequences = countUsedSequences();
   // The last value is this block's first piece of work in the next sequence.
   Values state(carried);
   state.push_back(b.block(0));

@@ -29,8 +29,30 @@ public:
   }
   /// The row of a cache that holds this position of the row's sequence.
   Scalar findToken(Scalar row, Scalar position) const;
+  /// The same for the entry of a run of `ratio` tokens, which lies in the page
+  /// of the run's first.
+  Scalar findEntry(Scalar row, Scalar entry, int64_t ratio) const;
+  /// From the state of the row's sequence. A new sequence starts from zeros,
+  /// whatever its slot holds.
+  KernelBuilder::Scalars readState(mlir::Value state, Scalar row, Scalar column,
+                                   int64_t length) const;
+  void writeState(mlir::Value state, Scalar row, Scalar column,
+                  ArrayRef<Scalar> values) const {
+    frame.getPool(state).write(getSlot(row), column, values);
+  }
   /// In a ragged batch, the row that a row of the logits belongs to.
   Scalar getWantedRow(Scalar index) const { return read(Wanted, index); }
+
+  /// The most sequences that a step can have, and the most rows of one.
+  int64_t countSequences() const;
+  int64_t countLongest() const {
+    return isRagged() ? frame.extents.getStep().rows : countQueries();
+  }
+  /// All rows of the row's sequence.
+  QueryTile getRun(Scalar row) const { return getRows(getSequence(row)); }
+  /// Runs `body`, unless this step has no sequence with that index.
+  void withSequence(Scalar index,
+                    llvm::function_ref<void(QueryTile)> body) const;
 
   /// At most so many tiles of `height` rows cover the sequences.
   int64_t countQueryTiles(int64_t height) const;
@@ -45,6 +67,10 @@ public:
       Scalar head, QueryTile, mlir::ValueRange carried)>;
   void forEachQueryTile(int64_t heads, int64_t height, mlir::ValueRange carried,
                         TileBody body) const;
+
+  /// Whether `findToken` is for scratch that has no pages, but the whole
+  /// context of one sequence after another.
+  bool isPacked = false;
 
 private:
   enum Part : uint8_t { Positions, Pages, Sequences, Starts, Wanted };
@@ -62,6 +88,17 @@ private:
   Scalar getStart(Scalar sequence) const {
     return isRagged() ? read(Starts, sequence) : sequence * countQueries();
   }
+  Scalar getSlot(Scalar row) const {
+    return frame.get(parts.back())
+        .readOne(getSequence(row), frame.b.integer(0));
+  }
+  QueryTile getRows(Scalar sequence) const {
+    return {getStart(sequence),
+            isRagged() ? getStart(sequence + 1) - getStart(sequence)
+                       : frame.b.integer(countQueries())};
+  }
+  /// Of this step, in a ragged batch.
+  Scalar countUsedSequences() const;
 
   KernelFrame &frame;
   SmallVector<Operand, 2> parts;
@@ -69,7 +106,7 @@ private:
 
 SmallVector<Operand, 2> getBatchOperands(mlir::Value batch, const Step &step,
                                          BatchForm form);
-/// Keys, and then values.
+/// Keys and then values, or latents, or the slots of a state.
 SmallVector<Operand, 2> getCacheOperands(mlir::Value cache, const Step &step,
                                          BatchForm form);
 

@@ -73,7 +73,7 @@ private:
 
 StreamedKernel::StreamedKernel(const Attention &a, int64_t sharers,
                                Scalar begin, Scalar end)
-    : a(a), b(a.b), half(getFormat(a.op.getQuery()).element), keys(a.getKeys()),
+    : a(a), b(a.b), half(a.getElement()), keys(a.getKeys()),
       values(a.getValues()), lanes(b, half),
       decoder(b, keys, half, /*appliesScales=*/false, /*usesTable=*/false),
       softmax(a), sharers(sharers), bits(keys.format.getBits()),
@@ -337,7 +337,7 @@ static Scalar countParts(const Attention &a, Scalar row, int64_t tiles,
   KernelBuilder &b = a.b;
   b.step("Balance the splits");
   Values own =
-      b.loop(b.lane(), a.frame.countRows(a.op).value_or(b.integer(a.rows)),
+      b.loop(b.lane(), a.frame.countRows(a.result).value_or(b.integer(a.rows)),
              b.target.warpSize, Value(b.real(0)),
              [&](Scalar other, ValueRange sum) -> Values {
                return {b.wrap(sum[0]) + countKeys(a, other).toFloat()};
@@ -358,7 +358,7 @@ rlx::emitStreamedDecode(const Attention &a, int64_t sharers, int64_t splits,
   KernelBuilder &b = a.b;
   int64_t tiles = a.heads / sharers;
   Scalar row = b.block(0) / tiles;
-  a.frame.ifUsed(a.op, row, [&] {
+  a.frame.ifUsed(a.result, row, [&] {
     Scalar parts = partials ? countParts(a, row, tiles, splits) : b.integer(1);
     b.when(b.block(1) < parts, [&] {
       b.step("Find the keys");

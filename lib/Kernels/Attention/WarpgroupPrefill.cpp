@@ -70,7 +70,7 @@ struct RowPair {
 class WarpgroupKernel {
 public:
   explicit WarpgroupKernel(const Attention &a)
-      : a(a), b(a.b), half(getFormat(a.op.getQuery()).element), softmax(a),
+      : a(a), b(a.b), half(a.getElement()), softmax(a),
         queries(b, "Q", a.dim, 1), keys(b, "K", a.dim, 2),
         values(b, "V", a.valueDim, 2) {}
   void emit();
@@ -245,7 +245,7 @@ Scalars WarpgroupKernel::takeScores(const Work &work, Scalar tile,
       Scalar position = positions[GroupSums::getHalf(index)];
       int64_t offset = index / 4 * 8 + index % 2;
       Scalar isSeen = offset - 1 < position - own;
-      if (a.op.getWindow() || a.op.getChunk())
+      if (a.window || a.chunk)
         isSeen = isSeen & (a.getFirstKey(position) - own < offset + 1);
       masked.push_back(select(isSeen, scores[index], -HUGE_VAL));
     }
@@ -331,7 +331,7 @@ void WarpgroupKernel::finish(const Work &work, ArrayRef<Scalar> sums,
                                     BinarySoftmax::getNaturalTop(top),
                                     work.head));
   // Sixteen bytes more, so that the rows of a store fall in different banks.
-  NumberFormat format = getFormat(a.op.getResult());
+  NumberFormat format = getFormat(a.result);
   Matrix window = Matrix::reserve(
       b, "O", {format, height, a.valueDim + 128 / format.getBits()});
   b.barrier();

@@ -4,6 +4,7 @@
 #include "KernelFrame.h"
 
 #include "Kernels/KernelStages.h"
+#include "Mixer.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxTypes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -27,6 +28,8 @@ KernelFrame::KernelFrame(const KernelSetting &setting,
 static StringRef nameOperand(const Operand &operand) {
   if (!operand.role.empty())
     return operand.role.substr(operand.role.rfind('.') + 1);
+  if (isa<StateType>(operand.value.getType()))
+    return "state";
   if (operand.layout.format.element == Element::I32)
     return "ids";
   return isa<WeightType>(operand.value.getType()) ? "weights" : "activations";
@@ -134,7 +137,7 @@ Kernel KernelFrame::finish(StringRef family, const Twine &detail,
 
   llvm::SetVector<StringRef> others;
   for (Operation *op : kernel.ops)
-    if (!isAnchor(getFusionKind(op)))
+    if (!isAnchor(getFusionKind(op)) && !Mixer::find(op))
       others.insert(op->getName().stripDialect());
   kernel.name = (family + "_" + detail).str();
   for (StringRef name : others)

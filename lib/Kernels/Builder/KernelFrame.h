@@ -25,6 +25,10 @@ public:
 
   Matrix get(const Operand &operand);
   Matrix get(mlir::Value value) { return get({value, "", getLayout(value)}); }
+  /// The one matrix of a latent cache or a state.
+  Matrix getPool(mlir::Value value) {
+    return get(getOperands(value, setting)[0]);
+  }
   /// A tensor map of the matrix's values, with boxes of so many rows and bytes.
   mlir::Value getTensorMap(mlir::Value value, int64_t boxRows,
                            int64_t boxBytes);

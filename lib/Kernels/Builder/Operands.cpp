@@ -59,7 +59,7 @@ static SmallVector<Operand, 2> listOperands(Value value, const Extents &extents,
                                             BatchForm form) {
   if (isa<BatchType>(value.getType()))
     return getBatchOperands(value, extents.getStep(), form);
-  if (isa<KVCacheType>(value.getType()))
+  if (isa<SequenceStateType>(value.getType()))
     return getCacheOperands(value, extents.getStep(), form);
   return {{value, "", getLayout(value, extents)}};
 }

@@ -31,7 +31,8 @@ static bool canFold(Value value, Operation *op, Ops ops, Ops anchors) {
     return value.hasOneUse() &&
            llvm::is_contained(anchors, value.getDefiningOp());
   return llvm::all_of(value.getUsers(), [&](Operation *user) {
-    return isa<CacheWriteOp>(user) || !llvm::is_contained(ops, user);
+    return (isa<CacheWriteOp>(user) && !hasScaledCache(user)) ||
+           !llvm::is_contained(ops, user);
   });
 }
 
@@ -135,6 +136,20 @@ Scalars RegionComposer::read(Value value, RowSlice place) {
   return known[key] = values;
 }
 
+Scalars RegionComposer::readSideBySide(Value first, Value second,
+                                       RowSlice whole) {
+  int64_t left = getWidth(first);
+  return readInPieces(
+      whole, std::gcd(left, getWidth(second)), [&](RowSlice place) {
+        Scalars values =
+            read(first, place.at(min(place.column, left - place.length)));
+        for (auto [value, right] : llvm::zip_equal(
+                 values, read(second, place.at(max(place.column - left, 0)))))
+          value = select(place.column < left, value, right);
+        return values;
+      });
+}
+
 int64_t RegionComposer::countSlots(Value value) const {
   return patch.slots * (patch.choices == 1 ? countChoices(value) : 1);
 }
@@ -158,7 +173,7 @@ RowSlice RegionComposer::getPlace(Value value, Scalar slot, Scalar column,
 
 void RegionComposer::forEachPlace(Value value,
                                   function_ref<void(RowSlice)> body,
-                                  int64_t grain) {
+                                  int64_t grain, unsigned bits) {
   if (only)
     return body(*only);
   int64_t width = countColumns(value) / patch.tiles;
@@ -169,7 +184,7 @@ void RegionComposer::forEachPlace(Value value,
                        : std::gcd(std::gcd(width, grain), longestPlace);
   // Shorter places, until each thread has one.
   while (length > 1 && slots * width < patch.threads * length &&
-         length * getFormat(value).getBits() > 8)
+         length * std::min(getFormat(value).getBits(), bits) > 8)
     length /= 2;
 
   int64_t places = width / length;

@@ -65,6 +65,8 @@ public:
   Scalar readOne(mlir::Value value, RowSlice place, Scalar column) {
     return read(value, place.at(column, 1))[0];
   }
+  /// Of the value that two would make if they were concatenated.
+  Scalars readSideBySide(mlir::Value first, mlir::Value second, RowSlice place);
   /// Of a weight that is one row.
   Scalars readVector(mlir::Value weight, Scalar column, int64_t length) {
     return frame.get(weight).read(b.integer(0), column, length);
@@ -75,9 +77,9 @@ public:
   RowSlice getPlace(mlir::Value value, Scalar slot, Scalar column,
                     int64_t length = 1);
   /// Shares the patch of a value among the threads. A place divides `grain`,
-  /// and fills whole bytes.
+  /// and fills whole bytes, also if it is stored with `bits` for each value.
   void forEachPlace(mlir::Value value, llvm::function_ref<void(RowSlice)> body,
-                    int64_t grain = 0);
+                    int64_t grain = 0, unsigned bits = 32);
 
   /// Gives the figure of the group that a place lies in.
   using Statistic = std::function<Scalar(RowSlice)>;

@@ -91,16 +91,7 @@ struct Concat : RowOpOf<ConcatOp> {
   using RowOpOf::RowOpOf;
   int64_t countTiles(bool) const override { return 1; }
   Scalars compute(RegionComposer &c, OpResult, RowSlice whole) override {
-    int64_t left = getWidth(op.getLhs());
-    return readInPieces(whole, left, [&](RowSlice place) {
-      Scalars values =
-          c.read(op.getLhs(), place.at(min(place.column, left - place.length)));
-      for (auto [value, right] : llvm::zip_equal(
-               values,
-               c.read(op.getRhs(), place.at(max(place.column - left, 0)))))
-        value = select(place.column < left, value, right);
-      return values;
-    });
+    return c.readSideBySide(op.getLhs(), op.getRhs(), whole);
   }
 };
 

@@ -36,7 +36,7 @@ Scalar ColumnPairing::getIndex(Scalar column) const {
 
 static auto getAllKinds() {
   return llvm::concat<const RowOpKind>(getPointwiseOps(), getReducingOps(),
-                                       getSequenceOps());
+                                       getSequenceOps(), getCacheOps());
 }
 
 std::unique_ptr<RowOp> RowOp::create(Operation *op) {

@@ -101,9 +101,13 @@ ArrayRef<RowOpKind> listRowOps() {
   return kinds;
 }
 // The code of a new op goes in one of these lists.
+ArrayRef<RowOpKind> getCacheOps();
 ArrayRef<RowOpKind> getPointwiseOps();
 ArrayRef<RowOpKind> getReducingOps();
 ArrayRef<RowOpKind> getSequenceOps();
+
+/// Whether the cache that this op writes has scales for groups of its values.
+bool hasScaledCache(mlir::Operation *write);
 
 /// The launch that must precede a quantizer with one scale for all rows. It
 /// finds the largest magnitude of each.

@@ -2,7 +2,6 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Kernels/Attention/PagedCache.h"
-#include "Kernels/Builder/NumberCodecs.h"
 #include "Kernels/Builder/RegionComposer.h"
 #include "Rlx/Dialect/Formulas.h"
 #include "Rlx/Dialect/Rope.h"
@@ -15,27 +14,6 @@ using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
 
 namespace {
-struct CacheWrite : RowOpOf<CacheWriteOp> {
-  using RowOpOf::RowOpOf;
-  SmallVector<Value> getStored() const override {
-    return {op.getKey(), op.getValue()};
-  }
-  void store(RegionComposer &c, OpResult, const Matrix *) override {
-    PagedBatch batch(c.frame, op.getBatch());
-    for (auto [rows, pool] : llvm::zip_equal(
-             getStored(), getOperands(op.getCache(), c.frame.setting))) {
-      c.forEachPlace(rows, [&](RowSlice place) {
-        Scalars values = c.read(rows, place);
-        if (pool.layout.format.isQuantized())
-          for (Scalar &value : values)
-            value = roundElement(value, pool.layout.format.element);
-        Scalar token = batch.findToken(place.row, batch.getPosition(place.row));
-        c.frame.get(pool).write(token, place.column, values);
-      });
-    }
-  }
-};
-
 struct LastToken : RowOpOf<LastTokenOp> {
   using RowOpOf::RowOpOf;
   Scalars compute(RegionComposer &c, OpResult result, RowSlice place) override {
@@ -148,5 +126,5 @@ struct Rope : RowOpOf<RopeOp> {
 } // namespace
 
 ArrayRef<RowOpKind> rlx::getSequenceOps() {
-  return listRowOps<CacheWrite, LastToken, PositionScale, Rope>();
+  return listRowOps<LastToken, PositionScale, Rope>();
 }

@@ -33,13 +33,14 @@ struct BatchTables {
                                {".sequences", &sequences},
                                {".starts", &starts},
                                {".wanted", &wanted},
-                               {".pages", &pages}})
+                               {".pages", &pages},
+                               {".slots", &slots}})
       if (name.ends_with(role))
         return *table;
     return std::nullopt;
   }
 
-  std::vector<int32_t> positions, sequences, starts{0}, wanted, pages;
+  std::vector<int32_t> positions, sequences, starts{0}, wanted, pages, slots;
 };
 
 } // namespace rlx

@@ -52,9 +52,12 @@ static std::vector<StringRef> listRequirements(const Bundle &bundle) {
   bool hasTensorMaps = llvm::any_of(bundle.kernels, [](const auto &kernel) {
     return !kernel.tensorMaps.empty();
   });
+  bool hasStates = llvm::any_of(bundle.buffers, [](const auto &buffer) {
+    return buffer.kind == Bundle::Kind::State;
+  });
   bool areNeeded[] = {hasDynamicShared,
                       bundle.batch.tokensPerPage != pageTokens,
-                      bundle.batch.isRagged, hasTensorMaps};
+                      bundle.batch.isRagged, hasTensorMaps, hasStates};
   std::vector<StringRef> names;
   for (auto [name, isNeeded] : llvm::zip_equal(bundleFeatures, areNeeded))
     if (isNeeded)

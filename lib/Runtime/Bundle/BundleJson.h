@@ -10,7 +10,8 @@ namespace rlx {
 
 /// Those that a bundle may require, and that this build has.
 inline constexpr StringRef bundleFeatures[] = {"dynamic_shared", "page_tokens",
-                                               "ragged_batch", "tensor_maps"};
+                                               "ragged_batch", "tensor_maps",
+                                               "state_slots"};
 
 /// The most tokens in a page.
 inline constexpr int64_t mostPageTokens = 65536;

@@ -46,10 +46,9 @@ Expected<Span> LoadedBundle::place(const Bundle::Buffer &buffer, Span arena,
   if (buffer.kind == Bundle::Kind::Scratch)
     return arena.slice(buffer.offset, buffer.bytes);
   if (auto found = given.find(buffer.name); found != given.end()) {
-    // A cache may have more pages than this step can name.
+    // A pool may have more pages or slots than this step can name.
     int64_t bytes = found->second.bytes;
-    if (buffer.kind == Bundle::Kind::Cache ? bytes >= buffer.bytes
-                                           : bytes == buffer.bytes)
+    if (buffer.isPool() ? bytes >= buffer.bytes : bytes == buffer.bytes)
       return found->second;
     return llvm::createStringError(buffer.name + " takes " +
                                    Twine(buffer.bytes) + " bytes, but " +

@@ -151,6 +151,11 @@ Expected<Results> CandidateRunner::computeResults(StringRef variant) {
         kind == Bundle::Kind::Output || kind == Bundle::Kind::Cache)
       cleared.emplace_back(buffers[index],
                            kind == Bundle::Kind::Cache ? '\0' : '\xff');
+  // Each run advances a state, so all must start from the same again.
+  for (size_t index : bundle.results)
+    if (bundle.buffers[index].kind == Bundle::Kind::State)
+      if (Error error = fill(buffers[index], bundle, index))
+        return error;
   for (auto [span, byte] : cleared)
     if (span.bytes)
       if (Error error =

@@ -123,7 +123,7 @@ Expected<std::vector<char>> rlx::drawIndices(const Bundle &bundle, size_t index,
   std::vector<int32_t> indices(buffer.bytes / sizeof(int32_t));
   auto limit = shape.indexLimits.find(name);
   int64_t width = buffer.shape.empty() ? 0 : buffer.shape.back();
-  if (name.ends_with(".pages")) {
+  if (name.ends_with(".pages") || name.ends_with(".slots")) {
     // They are scattered, as an engine's are.
     std::iota(indices.begin(), indices.end(), 0);
     llvm::shuffle(indices.begin(), indices.end(), random);

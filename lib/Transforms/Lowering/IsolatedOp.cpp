@@ -5,6 +5,7 @@
 
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Routes.h"
+#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Support/Limits.h"
@@ -59,7 +60,8 @@ static IsolatedOp build(Operation *source, TypeRange operandTypes,
   op->setOperands(operands);
   op->getResult(0).setType(resultType);
   func::ReturnOp::create(b, loc, op->getResults());
-  function.setType(b.getFunctionType(body->getArgumentTypes(), resultType));
+  function.setType(
+      b.getFunctionType(body->getArgumentTypes(), op->getResultTypes()));
   return {function, op, step};
 }
 
@@ -105,17 +107,34 @@ static IsolatedOp buildExperts(ExpertLinearOp op, Sizes sizes) {
   return build(op, types, resize(op, n), getMatmulStep(m));
 }
 
-static IsolatedOp buildAttention(AttentionOp op, Step step) {
-  SmallVector<Type> types(op->getOperandTypes());
-  types.front() = getReshapedType(
-      op.getQuery(), {ShapedType::kDynamic, getWidth(op.getQuery())});
-  return build(op, types,
-               getReshapedType(op, {ShapedType::kDynamic, getWidth(op)}), step);
+bool rlx::isMixer(Operation *op) {
+  return isDispatched(op) && getFusionKind(op) != FusionKind::Contraction;
+}
+
+static IsolatedOp buildMixer(Operation *op, Step step) {
+  auto loosen = [](Value value) {
+    SmallVector<int64_t> shape(getShape(value.getType()));
+    shape.front() = ShapedType::kDynamic;
+    return getReshapedType(value, shape);
+  };
+  // Any tensor with the rows of the queries holds a row for each token.
+  ArrayRef<int64_t> queries = getShape(op->getOperand(0).getType());
+  auto projection = dyn_cast<ProjectionOpInterface>(op);
+  SmallVector<Type> types;
+  for (OpOperand &use : op->getOpOperands()) {
+    auto tensor = dyn_cast<RankedTensorType>(use.get().getType());
+    types.push_back(tensor && tensor.getRank() == 2 &&
+                            tensor.getDimSize(0) == queries.front() &&
+                            !(projection && &projection.getMatrix() == &use)
+                        ? loosen(use.get())
+                        : use.get().getType());
+  }
+  return build(op, types, loosen(op->getResult(0)), step);
 }
 
 IsolatedOp IsolatedOp::isolate(Operation *op, const Extents &extents) {
-  if (auto attention = dyn_cast<AttentionOp>(op))
-    return buildAttention(attention, extents.getStep());
+  if (isMixer(op))
+    return buildMixer(op, extents.getStep());
   auto [m, k, n] = rlx::getWorkload(op, extents)->shape;
   if (auto experts = dyn_cast<ExpertLinearOp>(op))
     return buildExperts(experts, {extents.getRows(experts.getIds()), k, n});
@@ -143,7 +162,7 @@ static int64_t moveWithinBand(int64_t size, int64_t eighths, int64_t grain) {
 
 std::vector<IsolatedOp> IsolatedOp::listNeighbours() const {
   std::vector<IsolatedOp> neighbours;
-  if (auto attention = dyn_cast<AttentionOp>(op)) {
+  if (isMixer(op)) {
     // The key says nothing of the context, so that is what must not matter.
     std::vector<Step> seen{step};
     for (auto [eighths, context] :
@@ -152,8 +171,7 @@ std::vector<IsolatedOp> IsolatedOp::listNeighbours() const {
       int64_t queries = moveWithinBand(step.rows / step.sequences, eighths, 1);
       Step other = Step::get(step.mode, step.sequences * queries, context);
       if (!llvm::is_contained(seen, other))
-        neighbours.push_back(
-            buildAttention(attention, seen.emplace_back(other)));
+        neighbours.push_back(buildMixer(op, seen.emplace_back(other)));
     }
     return neighbours;
   }

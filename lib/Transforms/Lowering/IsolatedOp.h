@@ -28,6 +28,10 @@ struct IsolatedOp {
   std::vector<IsolatedOp> listNeighbours() const;
 };
 
+/// Whether the op is an attention or a recurrence that has variants. Its time
+/// depends on the step, and not only on its shapes.
+bool isMixer(mlir::Operation *op);
+
 } // namespace rlx
 
 #endif // RLX_LIB_TRANSFORMS_LOWERING_ISOLATEDOP_H

@@ -74,8 +74,7 @@ static Step getRegionStep(Operation *anchor, Mode mode, int64_t rows,
                           int64_t context) {
   constexpr int64_t shortContext = 40;
   return Step::get(mode, rows,
-                   isa<AttentionOp>(anchor) ? context
-                                            : std::min(context, shortContext));
+                   isMixer(anchor) ? context : std::min(context, shortContext));
 }
 
 static bool hasKernels(const IsolatedOp &region) {
@@ -176,12 +175,12 @@ std::vector<IsolatedOp> rlx::listRegionNeighbours(const IsolatedOp &region) {
     // heads and caches depend.
     int64_t k = alone.getWorkload().shape[1];
     Step step =
-        isa<AttentionOp>(region.op)
+        isMixer(region.op)
             ? alone.step
             : getRegionStep(region.op, own.mode, alone.step.rows, own.context);
     std::optional<IsolatedOp> other = vary(region, step, k);
     bool isNew = other && (other->getWorkload() != workload ||
-                           (isa<AttentionOp>(region.op) && step != own));
+                           (isMixer(region.op) && step != own));
     neighbours.push_back(std::move(isNew ? *other : alone));
   }
   return neighbours;
@@ -189,7 +188,18 @@ std::vector<IsolatedOp> rlx::listRegionNeighbours(const IsolatedOp &region) {
 
 /// What the op needs an operand of i32 to stay below; unset if it does not
 /// care.
-static std::optional<int64_t> findLimit(Operation *op) {
+static std::optional<int64_t> findLimit(Operation *op, const Extents &extents) {
+  // The tokens, the entries or the blocks of a full cache.
+  if (auto sparse = dyn_cast<SparseAttentionOp>(op))
+    return std::max<int64_t>(extents.getStep().context / sparse.getBlock(),
+                             getWidth(sparse.getBlocks()));
+  if (auto compressed = dyn_cast<CompressedAttentionOp>(op))
+    return std::max(extents.getStep().context /
+                        compressed.getCompressed().getType().getRatio(),
+                    getWidth(compressed.getIndices()));
+  if (isa<LatentAttentionOp, SinkLatentAttentionOp>(op))
+    return std::max(extents.getStep().context,
+                    getWidth(op->getOperands().back()));
   if (auto experts = dyn_cast<ExpertLinearOp>(op))
     return experts.getExperts() * experts.getRanks().value_or(1) +
            experts.getZeroExperts();
@@ -209,8 +219,9 @@ rlx::findIndexLimits(const IsolatedOp &region) {
       if (!argument || !getElementTypeOrSelf(argument).isInteger(32))
         continue;
       int64_t &limit = limits["arg" + std::to_string(argument.getArgNumber())];
-      limit = std::max(
-          limit, findLimit(op).value_or(getLayout(argument, extents).columns));
+      limit =
+          std::max(limit, findLimit(op, extents)
+                              .value_or(getLayout(argument, extents).columns));
     }
   }
   return limits;

@@ -10,7 +10,6 @@
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Analysis/Routes.h"
-#include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Dispatch/Candidates.h"
 #include "Rlx/Runtime/TuningPlan.h"
@@ -65,7 +64,7 @@ static MeasuredOp describe(Operation *op, Operation *launched,
                            const Extents &extents) {
   MeasuredOp described{launched->getName().getStringRef().str(), getParams(op),
                        getLaunchRows(op, extents)};
-  if (isa<AttentionOp>(op)) {
+  if (isMixer(op)) {
     described.mode = extents.getStep().mode;
     described.context = extents.getStep().context;
   }
@@ -73,9 +72,7 @@ static MeasuredOp describe(Operation *op, Operation *launched,
 }
 
 static SmallVector<Operation *> getAnchors(Operation *launched) {
-  return llvm::filter_to_vector(getComputingOps(launched), [](Operation *op) {
-    return isAnchor(getFusionKind(op));
-  });
+  return llvm::filter_to_vector(getComputingOps(launched), isDispatched);
 }
 
 /// Evidence is by op, so the anchors of fused regions are also timed alone,
@@ -163,7 +160,7 @@ Error CandidateCompiler::emit(
 static std::string nameShape(const IsolatedOp &isolated) {
   Workload workload = isolated.getWorkload();
   auto [m, k, n] = workload.shape;
-  if (workload.kind == Workload::Kind::Attention)
+  if (workload.kind != Workload::Kind::Matmul)
     return llvm::formatv("{0}x{1}@{2}", m, k, isolated.step.context);
   std::string name = llvm::formatv("{0}x{1}x{2}", m, k, n);
   for (Operation *sibling : getAnchors(getLaunchedOp(isolated.op)))
