@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0
 //
 // Two buffers may overlap if every thread passes a barrier after its last use
-// of one, and before its first use of the other.
+// of one, and before its first use of the other. In a loop, that must also hold
+// from one turn to the next.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,6 +38,9 @@ public:
 
 private:
   void addUses(Lifetime &lifetime, Value address) const;
+  /// Whether a barrier between two positions is run whenever the buffer is
+  /// used.
+  bool isPassed(const Lifetime &lifetime, int64_t after, int64_t before) const;
   bool isOverBefore(const Lifetime &earlier, const Lifetime &later) const;
   void place(Lifetime &lifetime, MutableArrayRef<Lifetime> placed);
 
@@ -60,9 +64,12 @@ void SharedPlan::addUses(Lifetime &lifetime, Value address) const {
     bool isAccess = isa<RlxGpuDialect>(user->getDialect()) &&
                     !isa<MbarrierInitOp, TmaLoadOp, TmaStoreOp, WgmmaOp>(user);
     Operation *scope = isAccess ? user : kernel;
+    // A buffer that a turn of a loop reserves ends with that turn, unless a
+    // copy is still on its way there.
     for (Operation *outer = scope; outer != kernel;
          outer = outer->getParentOp())
-      if (isa<LoopLikeOpInterface>(outer))
+      if (isa<LoopLikeOpInterface>(outer) &&
+          (isa<CopyOp>(user) || !outer->isAncestor(lifetime.buffer)))
         scope = outer;
     auto [first, last] = spans.at(scope);
     if (isa<CopyOp>(user)) {
@@ -78,17 +85,31 @@ void SharedPlan::addUses(Lifetime &lifetime, Value address) const {
   }
 }
 
-bool SharedPlan::isOverBefore(const Lifetime &earlier,
-                              const Lifetime &later) const {
+bool SharedPlan::isPassed(const Lifetime &lifetime, int64_t after,
+                          int64_t before) const {
   return llvm::any_of(barriers, [&](Operation *barrier) {
     int64_t at = spans.at(barrier).first;
-    return earlier.last < at && at < later.first &&
+    return after < at && at < before &&
            llvm::all_of(
-               later.uses,
+               lifetime.uses,
                [&](Operation *use) {
                  return barrier->getBlock()->findAncestorOpInBlock(*use);
                });
   });
+}
+
+bool SharedPlan::isOverBefore(const Lifetime &earlier,
+                              const Lifetime &later) const {
+  if (!isPassed(later, earlier.last, later.first))
+    return false;
+  for (Operation *loop = earlier.buffer->getParentOp(); loop != kernel;
+       loop = loop->getParentOp()) {
+    auto [start, end] = spans.at(loop);
+    if (isa<LoopLikeOpInterface>(loop) && later.first < end)
+      return isPassed(earlier, start, earlier.first) ||
+             isPassed(later, later.last, end);
+  }
+  return true;
 }
 
 /// In the first gap that is large enough.

@@ -56,7 +56,10 @@ Scalars TileMover::unpack(RegisterTileType tile, ValueRange fragments) {
   auto isPacked = [](Value fragment) {
     return fragment.getDefiningOp<PackOp>() != nullptr;
   };
-  if (llvm::all_of(fragments, isPacked)) {
+  if (llvm::all_of(fragments,
+                   [](Value own) { return own.getDefiningOp<ZerosOp>(); })) {
+    values.assign(fragments.size() * layout.words, b.real(0));
+  } else if (llvm::all_of(fragments, isPacked)) {
     for (Value fragment : fragments)
       append(fragment.getDefiningOp<PackOp>().getWords());
   } else if (!b.target.hasOpaqueFragments()) {
