@@ -41,9 +41,9 @@ Lowered lower(HyperConnectOp op, Lowering &b) {
                        {b.contract("rw,nw->rn", streams, b[op.getWeight()]),
                         getMeanSquares(b, streams), b[op.getBase()]},
                        [&](auto x) {
-                         return x[0] / sqrt(x[1] + op.getEpsilon()) *
-                                    b.at(scale, min(b.loop('n') / count, 2)) +
-                                x[2];
+                         return getStreamLogit(
+                             op, x[0], x[1],
+                             b.at(scale, min(b.loop('n') / count, 2)), x[2]);
                        });
   auto getPart = [&](int64_t part, int64_t width) {
     return b.narrow(logits, 1, b.getIndexAttr(part * count),
@@ -52,15 +52,12 @@ Lowered lower(HyperConnectOp op, Lowering &b) {
 
   Lowered results{b.convert(
       b.sum("rsw,rs->rw", {b.split(streams, 1, count), getPart(0, count)},
-            [&](auto x) { return x[0] * (sigmoid(x[1]) + op.getFloor()); }),
+            [&](auto x) { return x[0] * getStreamWeight(op, x[1]); }),
       op.getResult().getType())};
   ValueRange coefficients = op.getCoefficients();
   if (!coefficients.empty())
     results.push_back(b.map("rs->rs", getPart(1, count),
-                            [&](auto x) {
-                              return op.getGain() * sigmoid(x[0]) +
-                                     op.getGainFloor();
-                            },
+                            [&](auto x) { return getStreamGain(op, x[0]); },
                             {coefficients[0].getType()}));
   if (coefficients.size() > 1)
     results.push_back(
@@ -100,7 +97,7 @@ Lowered lower(MatchRmsOp op, Lowering &b) {
   return {b.map(
       "rw,r,r->rw",
       {input, getMeanSquares(b, b[op.getModel()]), getMeanSquares(b, input)},
-      [&](auto x) { return x[0] * sqrt(x[1] / max(x[2], op.getEpsilon())); },
+      [&](auto x) { return x[0] * getRmsRatio(op, x[1], x[2]); },
       {op.getType()})};
 }
 

@@ -47,9 +47,8 @@ static Value mixSparsely(Lowering &b, Value logits, double margin) {
   Value places = findPlaces(b, logits);
   Value totals =
       b.sum("ri,ri,rj,rj->ri", {logits, places, logits, places}, [&](auto x) {
-        Scalar size = max(max(x[2], 0 - x[2]), x[0]);
-        return select((x[3] < x[1]) | (margin < (x[0] - x[2]) / size),
-                      x[0].like(0), exp(x[2] - x[0]));
+        return select(x[3] < x[1], x[0].like(0),
+                      getMixerTerm(x[0], x[2], margin));
       });
   return b.map("re->re", totals, [](auto x) { return 1 / x[0]; });
 }
@@ -60,9 +59,8 @@ static Value getScores(Lowering &b, Scoring scoring, Value logits,
     return b.softmax(logits);
   if (scoring == Scoring::SparseMixer)
     return mixSparsely(b, logits, margin);
-  return b.map("re->re", logits, [&](auto x) {
-    return scoring == Scoring::Sigmoid ? sigmoid(x[0]) : sqrt(softplus(x[0]));
-  });
+  return b.map("re->re", logits,
+               [&](auto x) { return scoreAlone(scoring, x[0]); });
 }
 
 Lowered lower(TopKOp op, Lowering &b) {

@@ -2,7 +2,6 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Lowering.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
@@ -15,14 +14,7 @@ Lowered lower(ActivationOp op, Lowering &b) {
   std::string all = b.nameLoops(last + 1);
   if (!op.isGated())
     return {b.map(all + "->" + all, gate,
-                  [&](auto x) {
-                    Scalar y = activate(op.getKind(), x[0]);
-                    double limit = op.getLimit()
-                                       ? op.getLimitAttr().getValueAsDouble()
-                                       : 0;
-                    return limit > 0 ? min(max(y, -limit), limit) : y;
-                  },
-                  {op.getType()})};
+                  [&](auto x) { return activate(op, x[0]); }, {op.getType()})};
 
   if (!up) {
     bool alternates = op.alternates();
@@ -51,11 +43,8 @@ Lowered lower(XieluOp op, Lowering &b) {
   Value positive = b[op.getPositive()], negative = b[op.getNegative()];
   return {b.map("rw->rw", b[op.getInput()],
                 [&](auto x) {
-                  Scalar above =
-                      softplus(b.at(positive, b.index(0))) * x[0] * x[0];
-                  Scalar below = (0.5 + softplus(b.at(negative, b.index(0)))) *
-                                 (exp(min(x[0], -1e-6)) - 1 - x[0]);
-                  return select(0 < x[0], above, below) + 0.5 * x[0];
+                  return xielu(x[0], b.at(positive, b.index(0)),
+                               b.at(negative, b.index(0)));
                 },
                 {op.getType()})};
 }
@@ -82,9 +71,7 @@ Lowered lower(SparsifyOp op, Lowering &b) {
   Value variances =
       average(b, centred, ranks, [](auto x) { return x[0] * x[0]; });
   return {b.join(b.map("rgw,rg->rgw", {centred, variances},
-                       [&](auto x) {
-                         return max(x[0] - op.getDeviations() * sqrt(x[1]), 0);
-                       },
+                       [&](auto x) { return sparsify(op, x[0], x[1]); },
                        {op.getType()}),
                  1)};
 }
@@ -94,12 +81,8 @@ Lowered lower(NormOp op, Lowering &b) {
   auto gateIf = [&](Value rows, Gating when) {
     if (op.getGating() != when)
       return rows;
-    return b.map("rw,rw->rw", {rows, gate}, [&](auto x) {
-      return x[0] * activate(when == Gating::SigmoidAfter
-                                 ? ActivationKind::Sigmoid
-                                 : ActivationKind::Silu,
-                             x[1]);
-    });
+    return b.map("rw,rw->rw", {rows, gate},
+                 [&](auto x) { return x[0] * getGateFactor(when, x[1]); });
   };
   int64_t width = op.getGroupWidth();
   int64_t ranks = op.getRanks().value_or(1);
@@ -193,17 +176,9 @@ Lowered lower(PositionsOp op, Lowering &b) {
 }
 
 Lowered lower(SinusoidOp op, Lowering &b) {
-  int64_t half = getWidth(op.getResult()) / 2;
   return {b.map("r->rw", b[op.getPositions()],
-                [&](auto x) {
-                  Scalar angle =
-                      (x[0] + op.getOffset()).toFloat() *
-                      exp((b.loop('w') % half).toFloat() *
-                          (-std::log(1e4) / static_cast<double>(half - 1)));
-                  return select(b.loop('w') < half, angle.apply<math::SinOp>(),
-                                angle.apply<math::CosOp>());
-                },
-                {op.getType(), {2 * half}})};
+                [&](auto x) { return getSinusoid(op, x[0], b.loop('w')); },
+                {op.getType(), {getWidth(op.getResult())}})};
 }
 
 Lowered lower(LastTokenOp op, Lowering &b) {

@@ -43,6 +43,14 @@ Scalar activate(ActivationKind kind, Scalar x) {
   llvm_unreachable("unknown activation");
 }
 
+Scalar activate(ActivationOp op, Scalar x) {
+  Scalar y = activate(op.getKind(), x);
+  if (!op.getLimit())
+    return y;
+  double limit = op.getLimitAttr().getValueAsDouble();
+  return min(max(y, -limit), limit);
+}
+
 Scalar applyGate(ActivationOp op, Scalar gate, Scalar up) {
   ActivationKind kind = op.getKind();
   if (!op.getLimit())
@@ -57,10 +65,61 @@ Scalar applyGate(ActivationOp op, Scalar gate, Scalar up) {
   return gate * (kind == ActivationKind::SwigluOai ? up + 1 : up);
 }
 
+Scalar getGateFactor(Gating gating, Scalar gate) {
+  return activate(gating == Gating::SigmoidAfter ? ActivationKind::Sigmoid
+                                                 : ActivationKind::Silu,
+                  gate);
+}
+
+Scalar xielu(Scalar x, Scalar positive, Scalar negative) {
+  Scalar above = softplus(positive) * x * x;
+  Scalar below = (0.5 + softplus(negative)) * (exp(min(x, -1e-6)) - 1 - x);
+  return select(0 < x, above, below) + 0.5 * x;
+}
+
+Scalar sparsify(SparsifyOp op, Scalar centred, Scalar variance) {
+  return max(centred - op.getDeviations() * sqrt(variance), 0);
+}
+
 Scalar getPositionFactor(PositionScaleOp op, Scalar position) {
   auto offset = static_cast<int64_t>(op.getOffset());
   Scalar periods = (max(position + offset, 0) / op.getPeriod()).toFloat();
   return 1 + op.getBeta().convertToDouble() * periods.apply<math::Log1pOp>();
+}
+
+Scalar getSinusoid(SinusoidOp op, Scalar position, Scalar column) {
+  int64_t half = getWidth(op.getResult()) / 2;
+  Scalar angle = (position + op.getOffset()).toFloat() *
+                 exp((column % half).toFloat() *
+                     (-std::log(1e4) / static_cast<double>(half - 1)));
+  Scalar sine = angle.apply<math::SinOp>();
+  return select(column < half, sine, angle.apply<math::CosOp>());
+}
+
+Scalar scoreAlone(Scoring scoring, Scalar logit) {
+  return scoring == Scoring::Sigmoid ? sigmoid(logit) : sqrt(softplus(logit));
+}
+
+Scalar getMixerTerm(Scalar own, Scalar other, double margin) {
+  Scalar size = max(max(other, 0 - other), own);
+  return select(margin < (own - other) / size, own.like(0), exp(other - own));
+}
+
+Scalar getRmsRatio(MatchRmsOp op, Scalar wanted, Scalar own) {
+  return sqrt(wanted / max(own, op.getEpsilon()));
+}
+
+Scalar getStreamLogit(HyperConnectOp op, Scalar product, Scalar meanSquare,
+                      Scalar scale, Scalar base) {
+  return product / sqrt(meanSquare + op.getEpsilon()) * scale + base;
+}
+
+Scalar getStreamWeight(HyperConnectOp op, Scalar logit) {
+  return sigmoid(logit) + op.getFloor();
+}
+
+Scalar getStreamGain(HyperConnectOp op, Scalar logit) {
+  return op.getGain() * sigmoid(logit) + op.getGainFloor();
 }
 
 /// The largest power of two that is at most the magnitude of `x`, or 0.
