@@ -8,6 +8,7 @@ add_rlx_layer(Support NO_MLIR
   Expression/Expression.cpp
   Expression/ExpressionParser.cpp
   Files.cpp
+  Gguf/BlockLayout.cpp
   Invocation.cpp
   Json.cpp
   JsonWriter.cpp

@@ -37,6 +37,16 @@ const llvm::fltSemantics *rlx::getSemantics(Element element) {
   }
 }
 
+bool rlx::hasCodeBook(Element element) {
+  return element == Element::NF4 || element == Element::FP4;
+}
+
+bool rlx::hasPlainCodes(Element element) {
+  NumberFormat format{element};
+  return llvm::isPowerOf2_32(format.getBits()) && !format.isBlockFormat() &&
+         !hasCodeBook(element);
+}
+
 std::vector<float> rlx::listCodeValues(Element element) {
   assert(!NumberFormat{element}.isBlockFormat() &&
          "a code of a block format has no value without its block");
