@@ -4,10 +4,12 @@
 // Each constraint is found by asking the compiler's own rules about every
 // value.
 
+#include "Kernels/Features.h"
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Dispatch/VariantRules.h"
 #include "Rlx/Kernels/Region.h"
+#include "Rlx/Support/Codes.h"
 #include "Rlx/Support/Limits.h"
 #include "Rlx/Support/Tool.h"
 #include "llvm/ADT/MapVector.h"
@@ -27,7 +29,7 @@ static constexpr StringRef scalingPatterns[] = {"",       "/tensor", "/channel",
 /// One of each kind of format, by the pattern that matches its kind.
 static std::map<std::string, NumberFormat> listFormats() {
   std::map<std::string, NumberFormat> formats;
-  for (auto element = Element::F32; element != Element::E8M0;
+  for (auto element = Element::F32; element <= Element::TQ2_0;
        element = static_cast<Element>(static_cast<int>(element) + 1)) {
     for (StringRef scaling : scalingPatterns) {
       std::string pattern = (stringify(element) + scaling).str();
@@ -87,11 +89,39 @@ static std::string findSizes(function_ref<bool(int64_t)> accepts) {
   return "[" + llvm::join(runs, ", ") + "]";
 }
 
+/// What a family must say of a feature in order to claim it.
+static std::string listValues(const SupportedFeature &feature) {
+  static const Vocabulary vocabulary = [] {
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    context.loadDialect<RlxDialect>();
+    return getVocabulary(&context);
+  }();
+  const std::vector<ParamSpec> &specs = vocabulary.at(feature.op);
+  auto spec = llvm::find_if(
+      specs, [&](const ParamSpec &own) { return own.name == feature.param; });
+  if (spec == specs.end())
+    llvm::reportFatalInternalError(feature.op + " has no " + feature.param);
+  if (spec->type != ParamSpec::Type::Choice)
+    return spec->type == ParamSpec::Type::Boolean ? "[false, true]"
+                                                  : "{ min = 0 }";
+  std::vector<std::string> choices;
+  for (const ParamValue &implied : spec->implied)
+    choices.push_back(stringify(implied));
+  choices.insert(choices.end(), feature.choices.begin(), feature.choices.end());
+  return quote(choices);
+}
+
 static void writeFamily(const Twine &id, StringRef op, StringRef params,
                         const Twine &more = "") {
   outs() << formatv(
       "\n[[family]]\nid = \"{0}\"\nop = \"{1}\"\nparams = {{{2}}\n{3}",
       id.str(), op, params, more.str());
+  std::vector<std::string> scope;
+  for (const SupportedFeature &feature : getSupportedFeatures())
+    if (feature.op == op)
+      scope.push_back((feature.param + " = " + listValues(feature)).str());
+  if (!scope.empty())
+    outs() << "scope = { " << llvm::join(scope, ", ") << " }\n";
 }
 
 static void writePoint(const Twine &where, const Twine &more = "") {
@@ -119,7 +149,7 @@ static std::vector<StringRef> listExamples(Workload::Kind kind) {
 /// A point for each multiple that some weights need of their rows.
 static void writeWeights(StringRef width, const Twine &others,
                          function_ref<bool(const NumberFormat &)> accepts) {
-  for (int64_t multiple : {1, 2, 4}) {
+  for (int64_t multiple = 1; multiple <= 256; multiple *= 2) {
     std::string weights = findFormats([&](const NumberFormat &format) {
       auto fits = [&](int64_t columns) {
         return MatrixLayout{format, 1, columns}.findObstacle().empty();
@@ -139,7 +169,7 @@ static void writeProducts(const TargetInfo &target) {
   auto any = [](const NumberFormat &) { return true; };
   std::string inputs =
       "activation = " + findFormats([](const NumberFormat &format) {
-        return findWeightObstacle(format).empty();
+        return hasPlainCodes(format.element);
       }) +
       ", ";
   for (StringRef variant : listExamples(Workload::Kind::Matmul)) {
@@ -163,7 +193,7 @@ static void writeProducts(const TargetInfo &target) {
           NumberFormat{Element::FP8}}) {
       std::string alike = findFormats([&](const NumberFormat &format) {
         return input.isQuantized()
-                   ? format.isQuantized() && findWeightObstacle(format).empty()
+                   ? format.isQuantized() && hasPlainCodes(format.element)
                    : format == input;
       });
       writeWeights("k", "activation = " + alike + ", ",
@@ -222,9 +252,6 @@ static void writeOtherOp(StringRef op, const std::string &caches) {
   } else if (op == CacheWriteOp::getOperationName()) {
     writeFamily(id, op, R"( kv = "policy" )");
     writePoint(" kv = " + caches + " ");
-  } else if (op == NormOp::getOperationName()) {
-    writeFamily(id, op, R"( ranks = "policy" )");
-    writePoint(" ranks = 1 ");
   } else if (!llvm::is_contained<StringRef>({LinearOp::getOperationName(),
                                              ExpertLinearOp::getOperationName(),
                                              AttentionOp::getOperationName(),

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "BuiltinRules.h"
+#include "Rlx/Support/Codes.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace rlx;
@@ -23,6 +24,10 @@ std::string rlx::findPairObstacle(const Workload &workload, int64_t length) {
     return "needs a weight of n x k, but this one is k x n";
   if (!workload.getHalfType())
     return "needs operands of one 16-bit type, or quantized ones";
+  if (!hasPlainCodes(workload.weight.element))
+    return "needs a weight of integers or floats of 2, 4, 8 or 16 bits, but "
+           "this one is " +
+           workload.weight.str();
   if (!width || *width % length == 0 ||
       (*width >= narrowest && length % *width == 0 && k % length == 0))
     return {};

@@ -1,4 +1,5 @@
 add_rlx_layer(Kernels
+  Features.cpp
   Region.cpp
   SharedAllocation.cpp
   UnsupportedOps.cpp
@@ -14,6 +15,7 @@ add_rlx_layer(Kernels
   Builder/MathExpansion.cpp
   Builder/NumberCodecs.cpp
   Builder/Operands.cpp
+  Builder/PackedLoads.cpp
   Builder/PairDecoder.cpp
   Builder/RegionComposer.cpp
   Gemm/Experts.cpp
@@ -32,8 +34,11 @@ add_rlx_layer(Kernels
   Hopper/WgmmaGemm.cpp
   Hopper/WgmmaProducer.cpp
   RowOps/Elementwise.cpp
+  RowOps/Moments.cpp
   RowOps/PointwiseOps.cpp
   RowOps/ReducingOps.cpp
+  RowOps/ResidualOps.cpp
+  RowOps/RoutingOps.cpp
   RowOps/RowOp.cpp
   RowOps/SequenceOps.cpp
   Tiles/LaneProduct.cpp

@@ -161,6 +161,7 @@ buildIfFitting(Ops ops, const std::optional<Choice> &choice,
   } else if (ops.size() == 1 && ops[0]->getNumResults() > mostResults) {
     kernels = buildInShares(ops[0], setting);
   } else {
+    kernels = RowOp::create(ops[0])->buildSetUp(setting);
     if (isa<QuantizeOp>(ops[0]) && getFusionKind(ops[0]) == FusionKind::None)
       kernels.push_back(buildMaxima(ops[0], setting));
     kernels.push_back(buildRowKernel(setting, ops));

@@ -2,10 +2,12 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Dialect/Rlx/IR/Computable.h"
+#include "Kernels/Features.h"
 #include "Kernels/RowOps/Elementwise.h"
 #include "Kernels/RowOps/RowOp.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "Rlx/Support/Codes.h"
 #include "Rlx/Support/Limits.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -24,12 +26,12 @@ std::vector<StringRef> rlx::getOpsWithKernels() {
 }
 
 std::string rlx::findWeightObstacle(const NumberFormat &format) {
-  return MatrixLayout{format, 1, 8}.findObstacle();
+  return MatrixLayout{format, 1, 256}.findObstacle();
 }
 
 std::string rlx::findQuantizerObstacle(const NumberFormat &format) {
   if (format.zeroPoint != ZeroPoint::None || format.scaling == Scaling::Block ||
-      format.scaling == Scaling::Channel)
+      format.scaling == Scaling::Channel || !hasPlainCodes(format.element))
     return "no kernel quantizes to " + format.str() +
            (format.zeroPoint == ZeroPoint::None ? "" : " with zero points");
   return findWeightObstacle(format);
@@ -42,6 +44,13 @@ std::string rlx::findCacheObstacle(const NumberFormat &format) {
                                           format.scaling == Scaling::Tensor)))
     return {};
   return "no kernel takes a KV cache of " + format.str();
+}
+
+static std::string findLayoutObstacle(const MatrixLayout &layout) {
+  if (std::max(layout.rows, layout.columns) > limits::dimension)
+    return formatv("a matrix is {0}x{1}; the limit is {2} rows or columns",
+                   layout.rows, layout.columns, limits::dimension);
+  return layout.findObstacle();
 }
 
 std::string rlx::findObstacle(Value value, const Extents &extents) {
@@ -62,10 +71,10 @@ std::string rlx::findObstacle(Value value, const Extents &extents) {
       !hasStaticWidths(shape))
     return formatv("no kernel takes {0}", value.getType());
   MatrixLayout layout = getLayout(value, extents);
-  if (std::max(layout.rows, layout.columns) > limits::dimension)
-    return formatv("a matrix is {0}x{1}; the limit is {2} rows or columns",
-                   layout.rows, layout.columns, limits::dimension);
-  return layout.findObstacle();
+  if (isa<QuantizedType>(value.getType()) &&
+      !hasPlainCodes(layout.format.element))
+    return "no kernel takes activations of " + layout.format.str();
+  return findLayoutObstacle(layout);
 }
 
 /// Kernels take it on trust that all they read and write has the same rows.
@@ -113,18 +122,16 @@ static bool takesExpertsAsRows(Operation *op, const Extents &extents) {
          });
 }
 
-/// No kernel has a feature that a manifest would have to name.
-static std::string findFeatureObstacle(Operation *op) {
-  if (auto experts = dyn_cast<ExpertLinearOp>(op);
-      experts && experts.getZeroExperts())
-    return "there is no kernel for zero-compute experts";
-  if (auto kernel = dyn_cast<KernelOpInterface>(op))
-    for (const KernelParam &param : kernel.getKernelParams())
-      if (ParamValue value = param.get(op);
-          !param.implied.empty() && !llvm::is_contained(param.implied, value))
-        return formatv("there is no kernel for a {0} with {1} = {2}",
-                       op->getName(), param.name, stringify(value));
-  return {};
+/// Of an operand or a result of the op.
+static std::string findValueObstacle(Operation *op, Value value,
+                                     const Extents &extents) {
+  if (isElementwise(op) && findUniformValue(value))
+    return {};
+  // A routing table is the one weight that holds ids.
+  if (auto route = dyn_cast<HashRouteOp>(op);
+      route && value == route.getTable())
+    return findLayoutObstacle(getLayout(value, extents));
+  return findObstacle(value, extents);
 }
 
 std::string rlx::findObstacle(Operation *op, const Extents &extents) {
@@ -144,15 +151,11 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
                    "input in which only m is dynamic"
                  : ""))
         .str();
-  if (auto norm = dyn_cast<NormOp>(op); norm && norm.getRanks())
-    return "there is no kernel for a norm that is sharded over several ranks";
   if (std::string obstacle = findFeatureObstacle(op); !obstacle.empty())
     return obstacle;
 
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
-    if (std::string obstacle = isElementwise(op) && findUniformValue(value)
-                                   ? ""
-                                   : findObstacle(value, extents);
+    if (std::string obstacle = findValueObstacle(op, value, extents);
         !obstacle.empty())
       return obstacle;
   if (takesExpertsAsRows(op, extents))

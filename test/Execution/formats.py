@@ -8,9 +8,12 @@ import random
 import struct
 from statistics import NormalDist
 
+import gguf
+import numpy as np
 import pytest
 from cases import named
 from harness import TINY, checkpoint, saved
+from products import BLOCKS
 from running import distance, logits, pack, rlx_run, safetensors
 
 ROWS, WIDTH = 32, 256
@@ -185,6 +188,32 @@ def test_bitsandbytes_code_book(rng, name, table):
             ("U8", [ROWS * WIDTH // 2, 1], stream([[row[c ^ 1] for c in range(WIDTH)] for row in codes], 4)),
         ),
         scales=("weight.absmax", floats([[x for row in scales for x in row]])),
+    )
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_gguf_blocks_are_decoded_as_by_the_gguf_package(rng, name):
+    kind = gguf.GGMLQuantizationType[name.upper()]
+    values, size = gguf.GGML_QUANT_SIZES[kind]
+    rows = []
+    # Any bytes will do, unless they make a scale that is not finite.
+    while len(rows) < ROWS:
+        row = np.frombuffer(rng.randbytes(WIDTH // values * size), np.uint8)
+        with np.errstate(invalid="ignore"):
+            rows += [row] * bool(np.isfinite(gguf.dequantize(row, kind)).all())
+    blocks = np.stack(rows)
+    expected = gguf.dequantize(blocks, kind)
+    check(name, lambda r, c: expected[r, c], values=("weight", ("U8", blocks.shape, blocks.tobytes())))
+
+
+@pytest.mark.parametrize("name, exponent_bits", (("mxfp6e2m3", 2), ("mxfp6e3m2", 3)))
+def test_mxfp6(rng, name, exponent_bits):
+    codes, exponents = codes_of(rng, range(64)), codes_of(rng, range(120, 136), ROWS, 8)
+    check(
+        f"{name}<group = 32>",
+        lambda r, c: minifloat(codes[r][c], exponent_bits, 5 - exponent_bits) * 2.0 ** (exponents[r][c // 32] - 127),
+        values=("weight", ("U8", [ROWS, WIDTH * 6 // 8], stream(codes, 6))),
+        scales=("scales", ("U8", [ROWS, 8], stream(exponents, 8))),
     )
 
 

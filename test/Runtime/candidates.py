@@ -45,6 +45,7 @@ def drop_a_block(bundle):
             "int4": linear(2, 256, 32, "int4<group = 32, zero = packed>", result="bf16"),
             "nvfp4": linear(2, 256, 32, "nvfp4<group = 16>", "fp8<token>", result="f16", bias=False),
             "mxfp4": linear(2, 256, 32, "mxfp4<group = 32>", bias=False),
+            "q5_1": linear(1, 256, 32, "q5_1", result="f16"),
         }
     ),
 )

@@ -111,9 +111,9 @@ def test_recorded_route_holds_only_for_its_architecture():
                 "no kernel takes a KV cache of nvfp4/g16",
             ),
             "weight-format": (
-                module(linear(1, 96, 8, "int3<group = 32>")),
+                module(linear(1, 256, 8, "tq2_0")),
                 "output={target}",
-                "no kernel reads int3/g32",
+                "RLX knows only the size of a tq2_0 block",
             ),
             "grid-size": (module(linear(2**24, 8, 8)), "output={target}", "blocks; the limit is 2147483647x65535"),
             "other-rows": (

@@ -36,10 +36,8 @@ FAULTS = {
         "a bundle holds no constants",
     ),
     "huge-row": (add("tensor<1x16777217xf32>"), "a matrix is 1x16777217; the limit is 16777216"),
-    "norm-over-ranks": (
-        on(ROW, f"rlx.norm rms %x {{epsilon = 0.1, ranks = 2}} : ({ROW}) -> {ROW}"),
-        "no kernel for a norm that is sharded over several ranks",
-    ),
+    "quantizer-to-odd-bits": (quantize(32, "int3<group = 32>"), "no kernel takes activations of int3/g32"),
+    "unknown-block": (multiply(256, "iq2_xxs"), "RLX knows only the size of a iq2_xxs block"),
     "quantizer-with-zero-points": (
         quantize(32, "int8<group = 32, zero = packed>"),
         "no kernel quantizes to int8/g32 with zero points",
@@ -54,6 +52,16 @@ FAULTS = {
 def test_function_without_kernels_is_refused(tmp_path, text, words):
     error = refusal(saved(text, "model.mlir"), f"--rlx-compile=output={tmp_path}")
     assert "model.mlir:2:" in error and words in error, error
+
+
+def test_cache_of_blocks_is_refused(tmp_path):
+    x, kv = "tensor<?x32xbf16>", "!rlx.kv_cache<heads = 1, dim = 32, q8_0>"
+    text = f"""func.func @main(%kv: {kv}, %x: {x}, %b: !rlx.batch) -> {kv} {{
+      %y = rlx.cache_write %kv, %x, %x, %b : {kv}, {x}, {x}
+      return %y : {kv}
+    }}"""
+    for option in (f"--rlx-compile=output={tmp_path}", "--convert-rlx-to-linalg"):
+        assert "RLX reads the blocks of q8_0, but does not write them" in refusal(saved(text, "model.mlir"), option)
 
 
 def test_cache_of_too_many_tokens_is_refused(tmp_path):

@@ -33,10 +33,18 @@ ALL = {
 HOPPER = [name for name in ALL if name not in ("llama-3.1-8b rows=1", "llama-3.1-8b modes=prefill")]
 CASES = [(arch, name) for arch in NVIDIA for name in [*COMMON, *(HOPPER if arch == "sm_90" else list(ALL)[5::8])]]
 
+# One of each way to decode.
+DECODED = {
+    f"{weight} {rows} rows": (linear(rows, 14336, 4096, weight), "")
+    for weight in ("q5_0", "q4_k", "q6_k", "iq4_xs", "int3<group = 64>", "nf4<group = 64>")
+    for rows in (1, 8, 4096)
+}
+CASES += [("sm_90", name) for name in DECODED]
+
 
 @pytest.mark.parametrize("arch, name", CASES)
 def test_kernels_assemble_without_spills(arch, name):
-    folder, bundle = compile_bundle(arch, *(COMMON | ALL)[name])
+    folder, bundle = compile_bundle(arch, *(COMMON | ALL | DECODED)[name])
     assert bundle["kernels"]
     for kernel in bundle["kernels"]:
         ptx = (folder / kernel["file"]).read_text()

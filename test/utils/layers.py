@@ -17,6 +17,9 @@ def function(arguments, *lines):
         own = [types[name] for name in results]
         signature = {
             "rlx.add": own[0],
+            "rlx.match_rms": own[0],
+            "rlx.positions": own[0],
+            "rlx.sparsify": own[0],
             "rlx.softcap": own[0],
             "rlx.position_scale": own[0],
             "rlx.param": own[0],
@@ -71,7 +74,10 @@ def projections(k, heads, kv_heads, dim, element="f32", normed=False, rope="", p
     """From the residual to the cache."""
     q, kv = rows(heads * dim, element), rows(kv_heads * dim, element)
     weights = {name: f"tensor<{n * dim}x{k}x{element}>" for name, n in dict(wq=heads, wk=kv_heads, wv=kv_heads).items()}
-    named = [f'%{name} = rlx.param "{name}" -> ' + re.sub(r"tensor<(.*)x", r"!rlx.weight<\1, ", kind) for name, kind in weights.items()]
+    named = [
+        f'%{name} = rlx.param "{name}" -> ' + re.sub(r"tensor<(.*)x", r"!rlx.weight<\1, ", kind)
+        for name, kind in weights.items()
+    ]
     return function(
         {"x": rows(k, element), "r": rows(k, element), "g": vector(k), "gh": vector(dim), "bias": vector(heads * dim)}
         | ({} if parameters else weights)

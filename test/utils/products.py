@@ -82,6 +82,17 @@ QUANTIZED = [
     "nvfp4<group = 16>",
     "mxfp4<group = 32>",
 ]
+# Only the portable families decode these.
+BLOCKS = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs"]
+PACKED = [
+    "int3<group = 64>",
+    "int5<group = 32, zero = packed>",
+    "int6<group = 64, scale = bf16, zero = offset>",
+    "nf4<group = 64>",
+    "fp4<group = 64, scale = int8>",
+    "mxfp6e2m3<group = 32>",
+    "mxfp6e3m2<group = 32>",
+]
 TILES = [
     "32x32x16_t4x4_b8x8",
     "32x32x32_t2x2_b16x16",

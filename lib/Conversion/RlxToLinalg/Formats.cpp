@@ -4,7 +4,9 @@
 #include "Lowering.h"
 #include "Rlx/Conversion/ToLinalg.h"
 #include "Rlx/Support/Codes.h"
+#include "Support/Gguf/BlockLayout.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -22,6 +24,10 @@ static SmallVector<Type> getWeightTypes(WeightType weight) {
 
   SmallVector<int64_t> shape(weight.getShape());
   int64_t width = shape.back();
+  if (format.isBlockFormat()) {
+    shape.back() = static_cast<int64_t>(format.getBytes(1, width));
+    return {RankedTensorType::get(shape, b.getI8Type())};
+  }
   shape.back() = llvm::divideCeilSigned(width * format.getBits(), 8);
   SmallVector<Type> types{RankedTensorType::get(shape, b.getI8Type())};
   shape.back() = llvm::divideCeilSigned(width, format.getGroupWidth(width));
@@ -71,6 +77,50 @@ SmallVector<Type> rlx::getLoweredTypes(Type type) {
       .Default(Types{type});
 }
 
+/// Value `index` of a block whose bytes `readByte` gives.
+static Scalar decodeInBlock(Lowering &b, const BlockLayout &layout,
+                            Scalar index, function_ref<Scalar(Scalar)> readByte,
+                            function_ref<Scalar(Scalar)> readBook) {
+  auto readField = [&](BitPlane plane, Scalar at) {
+    return (readByte(plane.offset + plane.getByte(at)) >> plane.getShift(at)) &
+           plane.getMask();
+  };
+  auto readInteger = [&](const BlockIntegers &integers, Scalar at) {
+    Scalar code = readField(integers.low, at);
+    if (integers.high.bits)
+      code = code | (readField(integers.high, at) << integers.low.bits);
+    return integers.isSigned ? (code ^ 128) - 128 : code - integers.bias;
+  };
+  auto readHalf = [&](int64_t offset) -> Scalar {
+    Value bits = arith::IndexCastOp::create(
+        b, b.getI16Type(),
+        readByte(b.index(offset)) | (readByte(b.index(offset + 1)) << 8));
+    Value half = arith::BitcastOp::create(b, b.getF16Type(), bits);
+    return {b, arith::ExtFOp::create(b, b.getF32Type(), half)};
+  };
+  Scalar group = index / layout.groupWidth;
+  auto timesFactor = [&](Scalar x, int64_t which) {
+    if (!layout.factors)
+      return x;
+    auto readRow = [&](int64_t row) {
+      return readByte(layout.factors.low.offset + 4 * row + group % 4);
+    };
+    return x * (layout.hasSixBitFactors
+                    ? unpackSixBits(group, which, readRow)
+                    : readInteger(layout.factors,
+                                  group + which * layout.countGroups()))
+                   .toFloat();
+  };
+
+  Scalar code = readInteger(layout.codes, index);
+  Scalar value = timesFactor(readHalf(layout.scale), 0) *
+                 (layout.book.empty() ? code.toFloat() : readBook(code));
+  if (!layout.minimum)
+    return value;
+  Scalar offset = timesFactor(readHalf(*layout.minimum), 1);
+  return layout.factors ? value - offset : value + offset;
+}
+
 Scalar Lowering::decodeElement(Value weight, ArrayRef<Scalar> indices) {
   ValueRange parts = getAll(weight);
   NumberFormat format = getFormat(weight);
@@ -82,15 +132,26 @@ Scalar Lowering::decodeElement(Value weight, ArrayRef<Scalar> indices) {
     place.back() = column;
     return at(part, place);
   };
-  auto lookUp = [&](Element element, Scalar code) {
+  auto lookUp = [&](ArrayRef<float> book, Scalar code) {
     // Outside any loop of ours.
     Value values = [&] {
       InsertionGuard guard(*this);
       setInsertionPointToStart(op->getBlock());
-      return table(listCodeValues(element));
+      return table(book);
     }();
     return at(values, code);
   };
+
+  if (const BlockLayout *layout = BlockLayout::find(format.element)) {
+    int64_t values = layout->countValues();
+    Scalar start = indices.back() / values * layout->countBytes();
+    return decodeInBlock(
+        *this, *layout, indices.back() % values,
+        [&](Scalar byte) { return atColumn(parts[0], start + byte); },
+        [&](Scalar code) {
+          return lookUp(llvm::to_vector_of<float>(layout->book), code);
+        });
+  }
 
   unsigned bits = format.getBits();
   Scalar firstBit = indices.back() * bits;
@@ -102,14 +163,14 @@ Scalar Lowering::decodeElement(Value weight, ArrayRef<Scalar> indices) {
   Scalar group = indices.back() / format.getGroupWidth(getWidth(weight));
   Scalar scale = atColumn(parts[1], group);
   if (format.hasCodedScales())
-    scale = lookUp(format.getScaleElement(), scale);
+    scale = lookUp(listCodeValues(format.getScaleElement()), scale);
   if (format.element == Element::NVFP4)
     scale = scale * at(parts.back(), indices.drop_back());
   if (format.zeroPoint == ZeroPoint::Packed)
     return (code - atColumn(parts[2], group)).toFloat() * scale;
   if (format.zeroPoint == ZeroPoint::Offset)
     return code.toFloat() * scale + atColumn(parts[2], group);
-  return lookUp(format.element, code) * scale;
+  return lookUp(listCodeValues(format.element), code) * scale;
 }
 
 Value Lowering::decode(Value weight, ArrayRef<Scalar> indices) {

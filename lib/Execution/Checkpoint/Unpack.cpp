@@ -4,6 +4,7 @@
 #include "Unpack.h"
 
 #include "Rlx/Support/Codes.h"
+#include "Support/Gguf/BlockLayout.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -125,7 +126,7 @@ static std::string findObstacle(const StoredMatrix &matrix) {
   const NumberFormat &format = matrix.format;
   Layout layout = getLayout(matrix);
   unsigned bits = format.getBits();
-  if (format.isBlockFormat())
+  if (format.isBlockFormat() && !BlockLayout::find(format.element))
     return "holds blocks of " + format.str();
   if (format.element == Element::Int4 && !matrix.conventions->obstacle.empty())
     return matrix.conventions->obstacle;
@@ -143,6 +144,10 @@ static Error checkCodes(const StoredMatrix &matrix) {
   const MappedTensor &values = matrix.tensors.at(TensorRole::Values);
   if (std::string obstacle = findObstacle(matrix); !obstacle.empty())
     return values.fail(obstacle + ", which cannot be run");
+  if (matrix.format.isBlockFormat())
+    return expectBytes(
+        values, {matrix.rows, static_cast<int64_t>(
+                                  matrix.format.getBytes(1, matrix.columns))});
   unsigned bits = matrix.format.getBits();
   auto [order, isInterleaved, flipsSign] = getLayout(matrix);
   if (isInterleaved && bits != 4)

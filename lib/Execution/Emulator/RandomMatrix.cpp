@@ -4,6 +4,7 @@
 #include "RandomMatrix.h"
 
 #include "Rlx/Support/Codes.h"
+#include "Support/Gguf/BlockLayout.h"
 
 #include <cmath>
 
@@ -28,6 +29,10 @@ std::vector<Bytes> rlx::drawMatrix(const MatrixLayout &layout,
   std::vector<Bytes> buffers;
   for (const MatrixLayout::Part &part : parts)
     buffers.emplace_back(part.getBytes());
+  if (const BlockLayout *blocks = BlockLayout::find(format.element)) {
+    blocks->draw(buffers[0], 1, random);
+    return buffers;
+  }
   if (!layout.hasScales()) {
     drawFloats(buffers[0], format.element, -1, 1, random);
     return buffers;

@@ -73,6 +73,9 @@ static int64_t countAlternatives(Value ids) {
           fused.getBody()->getArgument(use.getOperandNumber()));
     if (auto projection = dyn_cast<ProjectionOpInterface>(use.getOwner()))
       return getShape(projection.getMatrix().get().getType()).front();
+    if (auto route = dyn_cast<HashRouteOp>(use.getOwner()))
+      return ids == route.getTable() ? getWidth(route.getLogits())
+                                     : route.getTable().getType().getShape()[0];
   }
   return 1;
 }

@@ -12,8 +12,22 @@ using namespace mlir;
 using namespace rlx;
 
 Scalar rlx::extractCode(ArrayRef<Scalar> words, int64_t index, unsigned bits) {
-  Scalar word = words[index * bits / 32];
-  return bits == 32 ? word : (word >> index * bits % 32) & ((1 << bits) - 1);
+  int64_t at = index * bits / 32, place = index * bits % 32;
+  if (bits == 32)
+    return words[at];
+  Scalar code = words[at] >> place;
+  if (place + bits > 32)
+    code = code | (words[at + 1] << (32 - place));
+  return code & ((1 << bits) - 1);
+}
+
+Scalar rlx::lookUp(ArrayRef<Scalar> table, Scalar index) {
+  size_t half = table.size() / 2;
+  if (half == 0)
+    return table[0];
+  Scalar lower = lookUp(table.take_front(half), index);
+  Scalar upper = lookUp(table.drop_front(half), index);
+  return select((index & half) == 0, lower, upper);
 }
 
 static Scalar widenHalf(KernelBuilder &b, Scalar bits) {
@@ -53,6 +67,15 @@ Scalar rlx::decodeFloat(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
   case Element::NVFP4:
   case Element::MXFP4:
     return decodeNarrow(b, words, index, 4, 2);
+  case Element::MXFP6E2M3:
+    return decodeNarrow(b, extractCode(words, index, 6), 0, 6, 2);
+  case Element::MXFP6E3M2:
+    return decodeNarrow(b, extractCode(words, index, 6), 0, 6, 3);
+  case Element::NF4:
+  case Element::FP4:
+    return lookUp(llvm::map_to_vector(listCodeValues(element),
+                                      [&](float x) { return b.real(x); }),
+                  extractCode(words, index, 4));
   case Element::E8M0:
     // Code 0 is 2^-127, which in an f32 is subnormal.
     return max(extractCode(words, index, 8) << 23, 1 << 22).fromBits();
@@ -62,8 +85,11 @@ Scalar rlx::decodeFloat(KernelBuilder &b, ArrayRef<Scalar> words, int64_t index,
 }
 
 double rlx::getDecodeFactor(Element element) {
-  if (element == Element::NVFP4 || element == Element::MXFP4)
+  if (element == Element::NVFP4 || element == Element::MXFP4 ||
+      element == Element::MXFP6E2M3)
     return 1 << 14;
+  if (element == Element::MXFP6E3M2)
+    return 1 << 12;
   return element == Element::FP8 || element == Element::MXFP8 ? 1 << 8 : 1;
 }
 
@@ -71,6 +97,8 @@ double rlx::getDecodeFactor(Element element) {
 BiasedFloat rlx::decodeInteger(ArrayRef<Scalar> words, int64_t index,
                                unsigned bits, bool isSigned) {
   int64_t place = index * bits % 32;
+  if (place + bits > 32)
+    return decodeInteger(extractCode(words, index, bits), 0, bits, isSigned);
   int64_t low = place % 16;
   int64_t sign = isSigned ? 1 << (bits - 1) : 0;
   Scalar field = (words[index * bits / 32] >> (place - low)) &

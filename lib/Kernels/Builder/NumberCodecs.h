@@ -11,6 +11,8 @@ namespace rlx {
 
 /// Field `index` of a little-endian stream of `bits` each.
 Scalar extractCode(ArrayRef<Scalar> words, int64_t index, unsigned bits);
+/// `table[index]`, without memory. The table's size is a power of two.
+Scalar lookUp(ArrayRef<Scalar> table, Scalar index);
 
 /// The value of field `index`, over `getDecodeFactor`. The two NaNs of FP8 read
 /// as 480.

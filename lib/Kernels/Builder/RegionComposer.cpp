@@ -185,6 +185,25 @@ void RegionComposer::forEachPlace(Value value,
   });
 }
 
+void RegionComposer::forEachEntry(Value value, int64_t columns,
+                                  function_ref<void(RowSlice)> body) {
+  b.distribute(countSlots(value) * columns, patch.threads, [&](Scalar index) {
+    body(getPlace(value, index / columns, index % columns));
+  });
+}
+
+Matrix RegionComposer::tabulate(StringRef name, Value value, int64_t columns,
+                                function_ref<Scalar(RowSlice)> entry) {
+  b.step("Find the " + name);
+  Matrix table =
+      Matrix::reserve(b, name, {{Element::F32}, countSlots(value), columns});
+  forEachEntry(value, columns, [&](RowSlice place) {
+    table.write(place.slot, place.column, entry(place));
+  });
+  b.barrier();
+  return table;
+}
+
 // A team of lanes takes each group, or one of its parts if there are warps to
 // spare.
 RegionComposer::Statistic
@@ -289,4 +308,23 @@ Kernel rlx::buildRowKernel(const KernelSetting &setting, Ops ops,
       family,
       llvm::formatv("{0}_{1}x{2}", getFormat(first).str(), rows, widest),
       {rows * tiles, 1, 1}, threads);
+}
+
+Kernel rlx::buildRowSetUp(const KernelSetting &setting, Operation *op,
+                          const Operand &figures, int64_t blocks,
+                          function_ref<void(RegionComposer &)> body) {
+  int64_t rows = figures.layout.rows, width = getWidth(op->getOperand(0));
+  int64_t threads = width > 1024 ? 256 : 128;
+  KernelFrame frame(setting, {op});
+  Scalar row = frame.b.block(0) / blocks;
+  frame.ifUsed(figures.value, row, [&] {
+    RegionComposer composer(
+        frame, {threads, 1, [&](Scalar) { return row; }, frame.b.integer(0)});
+    frame.b.enterMainloop("chunks of the vector");
+    body(composer);
+  });
+  return frame.finish(
+      "rows",
+      llvm::formatv("{0}_{1}x{2}", figures.role.drop_front(), rows, width),
+      {rows * blocks, 1, 1}, threads);
 }

@@ -78,6 +78,13 @@ public:
   /// and fills whole bytes.
   void forEachPlace(mlir::Value value, llvm::function_ref<void(RowSlice)> body,
                     int64_t grain = 0);
+  /// Shares `columns` places of length 1, for each of the value's slots, among
+  /// the threads.
+  void forEachEntry(mlir::Value value, int64_t columns,
+                    llvm::function_ref<void(RowSlice)> body);
+  /// Fills a table of floats with a row for each slot, and waits for it.
+  Matrix tabulate(StringRef name, mlir::Value value, int64_t columns,
+                  llvm::function_ref<Scalar(RowSlice)> entry);
 
   /// Gives the figure of the group that a place lies in.
   using Statistic = std::function<Scalar(RowSlice)>;
@@ -114,6 +121,12 @@ private:
 Kernel buildRowKernel(const KernelSetting &setting, Ops ops,
                       StringRef family = "rows", Ops anchors = {},
                       llvm::function_ref<void(RegionComposer &)> provide = {});
+
+/// A launch that finds some `figures` of each row for `op`. Each row has
+/// `blocks` adjacent blocks, all of which see the whole of it.
+Kernel buildRowSetUp(const KernelSetting &setting, mlir::Operation *op,
+                     const Operand &figures, int64_t blocks,
+                     llvm::function_ref<void(RegionComposer &)> body);
 
 } // namespace rlx
 

@@ -19,12 +19,22 @@ static int64_t getGemvWidth(const MatrixLayout &weight, bool isWeightByColumns,
                            : choice.rows * choice.warps;
 }
 
+/// A lane's piece of a row of an n x k weight. The inputs of several tokens
+/// leave too few registers for the longest piece of a block format.
+static int64_t getPieceAlong(const Gemm &product) {
+  const Matrix &weight = product.weight;
+  if (!weight.format.isBlockFormat() || product.m == 1)
+    return weight.getPieceLength();
+  return weight.getPieceLength(
+      std::min<int64_t>(weight.format.getRowMultiple(), 64));
+}
+
 /// Adds the products of one piece of each weight row with each input row.
 static Values accumulate(KernelBuilder &b, const Gemm &product,
                          ArrayRef<Scalar> weightRows, Scalar column,
                          ValueRange sums) {
   const Matrix &weight = product.weight;
-  int64_t length = weight.getPieceLength();
+  int64_t length = getPieceAlong(product);
   SmallVector<Matrix::Piece> pieces;
   for (Scalar row : weightRows)
     pieces.push_back(weight.load(row, column, length));
@@ -62,7 +72,7 @@ static void emitPass(KernelBuilder &b, const Gemm &product, GemvChoice choice,
     weightRows.push_back(product.n == limit ? first + row
                                             : min(first + row, product.n - 1));
 
-  int64_t length = product.weight.getPieceLength();
+  int64_t length = getPieceAlong(product);
   int64_t stride = length * b.target.warpSize;
   Scalar own = b.lane() * length;
   // Enough loads in flight to cover the latency, while the code stays short.
@@ -99,6 +109,11 @@ static void emitPass(KernelBuilder &b, const Gemm &product, GemvChoice choice,
 
 static void emitByRows(KernelBuilder &b, Gemm product, GemvChoice choice,
                        const Geometry &geometry) {
+  // More values than this would not fit in a lane's registers.
+  constexpr int64_t mostInFlight = 256;
+  for (; choice.rows * product.weight.getPieceLength() > mostInFlight;
+       choice.rows /= 2)
+    product.passes *= 2;
   int64_t width = product.passes * choice.rows * choice.warps;
   int64_t depth = product.k / product.splits;
   Scalar first = b.block(0) * width;
@@ -188,11 +203,11 @@ struct GemvFamily : GemmFamily {
                      const GemmOperands &shape) const override {
     auto gemv = std::get<GemvChoice>(choice);
     int64_t lanes = shape.target.warpSize;
+    int64_t longest =
+        MatrixLayout{shape.weight.format, 1, 128}.getPieceLength();
     return {shape.m, getGemvWidth(shape.weight, shape.isWeightByColumns, gemv),
             GemmBlock::Exit::AllRows, gemv.warps * lanes,
-            lanes * (shape.isWeightByColumns
-                         ? 1
-                         : 128 / shape.weight.format.getBits())};
+            lanes * (shape.isWeightByColumns ? 1 : longest)};
   }
   Geometry emit(KernelBuilder &b, const Gemm &product,
                 const Choice &choice) const override {

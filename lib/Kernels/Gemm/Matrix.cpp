@@ -4,6 +4,7 @@
 #include "Rlx/Kernels/Matrix.h"
 
 #include "Kernels/Builder/NumberCodecs.h"
+#include "Kernels/Builder/PackedLoads.h"
 #include "Rlx/Support/Codes.h"
 
 #include <numeric>
@@ -51,10 +52,18 @@ Matrix Matrix::getRest(Scalar row, Scalar column) const {
   return rest;
 }
 
+static Value locateRow(KernelBuilder &b, const Matrix &matrix, Scalar row) {
+  MatrixLayout::Part values = matrix.getParts().front();
+  Matrix::Source source = matrix.find(row);
+  return b.advance(source.buffers[0], source.row,
+                   values.columns * values.getEntryBytes());
+}
+
 Value Matrix::locate(Scalar row, Scalar column) const {
   unsigned bits = format.getBits();
-  Source source = find(row);
-  Value start = b->advance(source.buffers[0], source.row, columns * bits / 8);
+  assert(llvm::isPowerOf2_32(bits) && !format.isBlockFormat() &&
+         "only `load` can find these codes");
+  Value start = locateRow(*b, *this, row);
   return bits < 8 ? b->advance(start, column / (8 / bits))
                   : b->advance(start, column, bits / 8);
 }
@@ -136,15 +145,21 @@ Scalar Matrix::readGlobalScale(Scalar row) const {
 }
 
 Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
-  Piece piece{length,
-              b->load(locate(row, column),
-                      llvm::divideCeilSigned(length * format.getBits(), 8))};
+  if (const BlockLayout *blocks = BlockLayout::find(format.element))
+    return loadBlocks(*b, *blocks, locateRow(*b, *this, row), column, length);
+  unsigned bits = format.getBits();
+  bool isOdd = !llvm::isPowerOf2_32(bits);
+  Piece piece{length, isOdd
+                          ? loadOddCodes(*b, locateRow(*b, *this, row), column,
+                                         length, bits)
+                          : b->load(locate(row, column),
+                                    llvm::divideCeilSigned(length * bits, 8))};
   if (isUnscaled && format.isQuantized())
     piece.scales.push_back(b->real(getDecodeFactor(format.element)));
   if (!hasScales())
     return piece;
-  if (length * format.getBits() < 8)
-    piece.words[0] = piece.words[0] >> column * format.getBits() % 8;
+  if (!isOdd && length * bits < 8)
+    piece.words[0] = piece.words[0] >> column * bits % 8;
   int64_t width = format.getGroupWidth(columns);
 
   for (int64_t at = 0; at < length; at += std::gcd(length, width)) {
@@ -162,11 +177,16 @@ Matrix::Piece Matrix::load(Scalar row, Scalar column, int64_t length) const {
 Scalar Matrix::decodeUnscaled(const Piece &piece, int64_t index) const {
   if (format.element == Element::I32)
     return piece.words[index];
-  if (getSemantics(format.element))
+  if (getSemantics(format.element) || hasCodeBook(format.element))
     return decodeFloat(*b, piece.words, index, format.element);
+  size_t run = index * piece.scales.size() / piece.length;
+  if (const BlockLayout *blocks = BlockLayout::find(format.element)) {
+    Scalar code = decodeBlockCode(*blocks, piece, index);
+    return blocks->minimum ? fma(code, piece.scales[run], piece.zeros[run])
+                           : code;
+  }
   auto [value, bias] = decodeInteger(piece.words, index, format.getBits(),
                                      format.zeroPoint == ZeroPoint::None);
-  size_t run = index * piece.scales.size() / piece.length;
   if (format.zeroPoint == ZeroPoint::Packed)
     return value - (piece.zeros[run] + bias);
   if (format.zeroPoint == ZeroPoint::Offset)
@@ -176,7 +196,9 @@ Scalar Matrix::decodeUnscaled(const Piece &piece, int64_t index) const {
 
 std::optional<Scalar> Matrix::getScale(const Piece &piece,
                                        int64_t index) const {
-  if (piece.scales.empty() || format.zeroPoint == ZeroPoint::Offset)
+  bool hasOffsets =
+      !piece.zeros.empty() && format.zeroPoint != ZeroPoint::Packed;
+  if (piece.scales.empty() || hasOffsets)
     return std::nullopt;
   return piece.scales[index * piece.scales.size() / piece.length];
 }

@@ -15,10 +15,14 @@ struct Activation : RowOpOf<ActivationOp> {
   using RowOpOf::RowOpOf;
   bool isPacked() const { return op.isGated() && !op.getUp(); }
   bool alternates() const { return op.alternates(); }
+  /// The columns that share a gate.
+  int64_t getRunWidth() const { return getWidth(op) / getWidth(op.getInput()); }
 
   int64_t countTiles(bool isFolded) const override {
-    if (!isPacked())
-      return 0;
+    if (!isPacked()) {
+      int64_t gates = getWidth(op.getInput());
+      return gates > 1 && getRunWidth() > 1 ? gates : 0;
+    }
     return isFolded || alternates() ? getWidth(op) : 1;
   }
   Folds getFolds() const override {
@@ -34,6 +38,13 @@ struct Activation : RowOpOf<ActivationOp> {
     if (op.getUp() && getWidth(input) == 1)
       return {Scalars(place.length, c.readOne(input, place, c.b.integer(0))),
               c.read(op.getUp(), place)};
+    if (op.getUp() && getRunWidth() > 1) {
+      Scalars gates = readInPieces(place, getRunWidth(), [&](RowSlice run) {
+        return Scalars(run.length,
+                       c.readOne(input, run, run.column / getRunWidth()));
+      });
+      return {gates, c.read(op.getUp(), place)};
+    }
     if (op.getUp())
       return {c.read(input, place), c.read(op.getUp(), place)};
     if (!alternates())
@@ -48,9 +59,8 @@ struct Activation : RowOpOf<ActivationOp> {
 
   Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
     if (!op.isGated())
-      return llvm::map_to_vector(c.read(op.getInput(), place), [&](Scalar x) {
-        return activate(op.getKind(), x);
-      });
+      return llvm::map_to_vector(c.read(op.getInput(), place),
+                                 [&](Scalar x) { return activate(op, x); });
     auto [values, ups] = readGatesAndUps(c, place);
     for (auto [value, up] : llvm::zip_equal(values, ups))
       value = applyGate(op, value, up);
@@ -65,6 +75,17 @@ struct Add : RowOpOf<AddOp> {
     for (auto [value, other] :
          llvm::zip_equal(values, c.read(op.getRhs(), place)))
       value = value + other;
+    return values;
+  }
+};
+
+struct Bias : RowOpOf<BiasOp> {
+  using RowOpOf::RowOpOf;
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
+    Scalars values = c.read(op.getInput(), place);
+    for (auto [value, bias] : llvm::zip_equal(
+             values, c.readVector(op.getBias(), place.column, place.length)))
+      value = value + bias;
     return values;
   }
 };
@@ -137,6 +158,16 @@ struct Scale : RowOpOf<ScaleOp> {
   }
 };
 
+struct Sinusoid : RowOpOf<SinusoidOp> {
+  using RowOpOf::RowOpOf;
+  Scalars compute(RegionComposer &c, OpResult, RowSlice whole) override {
+    Scalar position = c.readOne(op.getPositions(), whole, c.b.integer(0));
+    return readInPieces(whole, 1, [&](RowSlice place) -> Scalars {
+      return {getSinusoid(op, position, place.column)};
+    });
+  }
+};
+
 struct Softcap : RowOpOf<SoftcapOp> {
   using RowOpOf::RowOpOf;
   Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
@@ -165,9 +196,20 @@ struct Split : RowOpOf<SplitOp> {
         });
   }
 };
+
+struct Xielu : RowOpOf<XieluOp> {
+  using RowOpOf::RowOpOf;
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
+    Scalar positive = c.readVector(op.getPositive(), c.b.integer(0), 1)[0];
+    Scalar negative = c.readVector(op.getNegative(), c.b.integer(0), 1)[0];
+    return llvm::map_to_vector(c.read(op.getInput(), place), [&](Scalar x) {
+      return xielu(x, positive, negative);
+    });
+  }
+};
 } // namespace
 
 ArrayRef<RowOpKind> rlx::getPointwiseOps() {
-  return listRowOps<Activation, Add, Blend, Concat, Embed, Scale, Softcap,
-                    Split>();
+  return listRowOps<Activation, Add, Bias, Blend, Concat, Embed, Scale,
+                    Sinusoid, Softcap, Split, Xielu>();
 }

@@ -3,6 +3,7 @@
 
 #include "Kernels/Builder/NumberCodecs.h"
 #include "Kernels/Builder/RegionComposer.h"
+#include "Moments.h"
 #include "Rlx/Dialect/Formulas.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -12,7 +13,6 @@
 using namespace mlir;
 using namespace rlx;
 using Scalars = KernelBuilder::Scalars;
-using Values = KernelBuilder::Values;
 
 /// The largest magnitude of each row of what a quantizer with one scale takes.
 static Operand getMaximaOperand(Operation *op, const Extents &extents) {
@@ -103,30 +103,13 @@ struct Norm : RowOpOf<NormOp> {
     if (op.getGating() == when)
       for (auto [value, gate] :
            llvm::zip_equal(values, c.read(op.getGate(), place)))
-        value = value * activate(ActivationKind::Silu, gate);
-  }
-  Scalars readCentred(RegionComposer &c, RowSlice place) const {
-    Scalars values = c.read(op.getInput(), place);
-    applyGate(c, place, values, Gating::Before);
-    if (sum) {
-      Scalar mean = sum(place) / op.getGroupWidth();
-      for (Scalar &value : values)
-        value = value - mean;
-    }
-    return values;
+        value = value * getGateFactor(when, gate);
   }
 
-  void prepare(RegionComposer &c) override {
-    if (op.getKind() == NormKind::Layer)
-      sum = c.reduce("sum", op, op.getGroupWidth(), Reduction::Sum,
-                     [&](RowSlice place) { return readCentred(c, place); });
-    squares =
-        c.reduce("sum of squares", op, op.getGroupWidth(), Reduction::Sum,
-                 [&](RowSlice place) {
-                   return llvm::map_to_vector(readCentred(c, place),
-                                              [](Scalar x) { return x * x; });
-                 });
+  std::vector<Kernel> buildSetUp(const KernelSetting &setting) override {
+    return moments.buildSetUp(setting);
   }
+  void prepare(RegionComposer &c) override { moments.prepare(c); }
 
   Scalars compute(RegionComposer &c, OpResult, RowSlice whole) override {
     return readInPieces(whole, op.getGroupWidth(), [&](RowSlice place) {
@@ -134,8 +117,8 @@ struct Norm : RowOpOf<NormOp> {
         return c.readVector(weight, place.column % getWidth(weight),
                             place.length);
       };
-      Scalars values = readCentred(c, place);
-      Scalar factor = 1 / sqrt(squares(place) / op.getGroupWidth() +
+      Scalars values = moments.readCentred(c, place);
+      Scalar factor = 1 / sqrt(moments.getVariance(place) +
                                op.getEpsilon().convertToDouble());
       for (Scalar &value : values)
         value = value * factor;
@@ -148,11 +131,19 @@ struct Norm : RowOpOf<NormOp> {
              llvm::zip_equal(values, readLearned(op.getBias())))
           value = value + bias;
       applyGate(c, place, values, Gating::After);
+      applyGate(c, place, values, Gating::SigmoidAfter);
       return values;
     });
   }
 
-  RegionComposer::Statistic sum, squares;
+  Moments moments{op, op.getGroupWidth(),
+                  static_cast<int64_t>(op.getRanks().value_or(1)),
+                  /*isCentred=*/op.getKind() == NormKind::Layer,
+                  [this](RegionComposer &c, RowSlice place) {
+                    Scalars values = c.read(op.getInput(), place);
+                    applyGate(c, place, values, Gating::Before);
+                    return values;
+                  }};
 };
 
 /// Only anchors take its result, and they read it from memory.
@@ -212,137 +203,29 @@ struct Quantize : RowOpOf<QuantizeOp> {
   RegionComposer::Statistic top;
 };
 
-/// Each thread counts the experts that are ahead of its own.
-struct TopK : RowOpOf<TopKOp> {
+struct Sparsify : RowOpOf<SparsifyOp> {
   using RowOpOf::RowOpOf;
   int64_t countTiles(bool) const override { return 1; }
-
-  Scalar getScore(RegionComposer &c, RowSlice place, Scalar expert) const {
-    Scalar logit = c.readOne(op.getLogits(), place, expert);
-    return top ? exp(logit - top(place)) / total(place) : sigmoid(logit);
+  std::vector<Kernel> buildSetUp(const KernelSetting &setting) override {
+    return moments.buildSetUp(setting);
   }
+  void prepare(RegionComposer &c) override { moments.prepare(c); }
 
-  /// Fills a table with a row for each slot, and waits for it.
-  Matrix tabulate(RegionComposer &c, StringRef name, int64_t columns,
-                  function_ref<Scalar(RowSlice)> entry) const {
-    c.b.step("Find the " + name);
-    Matrix table =
-        Matrix::reserve(c.b, name, {{Element::F32}, c.patch.slots, columns});
-    forEachEntry(c, columns, [&](RowSlice place) {
-      table.write(place.slot, place.column, entry(place));
-    });
-    return table;
-  }
-  void forEachEntry(RegionComposer &c, int64_t columns,
-                    function_ref<void(RowSlice)> body) const {
-    c.b.distribute(c.patch.slots * columns, c.patch.threads, [&](Scalar index) {
-      body(c.getPlace(op.getLogits(), index / columns, index % columns));
-    });
-    c.b.barrier();
-  }
-
-  static Scalar countAhead(KernelBuilder &b, const Matrix &merits, Scalar slot,
-                           Scalar column) {
-    Scalar own = merits.readOne(slot, column);
-    return b.wrap(b.unroll(
-        merits.columns, 4, Value(b.integer(0)),
-        [&](Scalar other, ValueRange count) -> Values {
-          Scalar merit = merits.readOne(slot, other);
-          return {b.wrap(count[0]) +
-                  select((own < merit) | ((own == merit) & (other < column)),
-                         b.integer(1), 0)};
-        })[0]);
-  }
-
-  Matrix keepBestGroups(RegionComposer &c, const Matrix &merits,
-                        int64_t groups) const {
-    KernelBuilder &b = c.b;
-    int64_t size = merits.columns / groups;
-    Matrix ofGroups = tabulate(c, "group scores", groups, [&](RowSlice place) {
-      Values best =
-          b.repeat(size, Values(2, b.real(-HUGE_VAL)),
-                   [&](Scalar index, ValueRange two) -> Values {
-                     Scalar merit = merits.readOne(place.slot,
-                                                   place.column * size + index);
-                     return {max(b.wrap(two[0]), merit),
-                             max(b.wrap(two[1]), min(b.wrap(two[0]), merit))};
-                   });
-      return op.getBias() && size > 1 ? b.wrap(best[0]) + b.wrap(best[1])
-                                      : b.wrap(best[0]);
-    });
-    return tabulate(c, "best groups", merits.columns, [&](RowSlice place) {
-      Scalar isKept = countAhead(b, ofGroups, place.slot, place.column / size) <
-                      op.getTopGroups().value_or(1);
-      return select(isKept, merits.readOne(place.slot, place.column),
-                    -HUGE_VAL);
+  Scalars compute(RegionComposer &c, OpResult, RowSlice place) override {
+    Scalar variance = moments.getVariance(place);
+    return llvm::map_to_vector(moments.readCentred(c, place), [&](Scalar x) {
+      return sparsify(op, x, variance);
     });
   }
 
-  void prepare(RegionComposer &c) override {
-    Value logits = op.getLogits();
-    int64_t experts = getWidth(logits);
-    if (op.getScoring() == Scoring::Softmax) {
-      top = c.reduce("maximum", logits, experts, Reduction::Max,
-                     [&](RowSlice place) { return c.read(logits, place); });
-      total = c.reduce(
-          "softmax sum", logits, experts, Reduction::Sum, [&](RowSlice place) {
-            Scalar best = top(place);
-            return llvm::map_to_vector(c.read(logits, place),
-                                       [&](Scalar x) { return exp(x - best); });
-          });
-    }
-    // Logits give the same order as scores, and do not round to ties. A NaN
-    // comes last, so that the ids are those of experts whatever happens.
-    Matrix merits = tabulate(c, "routing scores", experts, [&](RowSlice place) {
-      Scalar merit = op.getBias()
-                         ? getScore(c, place, place.column) +
-                               c.readVector(op.getBias(), place.column, 1)[0]
-                         : c.readOne(logits, place, place.column);
-      return select(merit == merit, merit, -HUGE_VAL);
-    });
-    if (auto groups = static_cast<int64_t>(op.getGroups().value_or(1));
-        groups > 1)
-      merits = keepBestGroups(c, merits, groups);
-
-    c.b.step("Rank the experts");
-    Matrix ids =
-        Matrix::reserve(c.b, "chosen experts",
-                        {{Element::I32}, c.patch.slots, getWidth(op.getIds())});
-    forEachEntry(c, experts, [&](RowSlice place) {
-      Scalar rank = countAhead(c.b, merits, place.slot, place.column);
-      c.b.when(rank < ids.columns,
-               [&] { ids.write(place.slot, rank, place.column); });
-    });
-    readId = [ids](Scalar slot, Scalar choice) {
-      return ids.readOne(slot, choice);
-    };
-  }
-
-  Scalars compute(RegionComposer &c, OpResult result, RowSlice whole) override {
-    return readInPieces(whole, 1, [&](RowSlice place) -> Scalars {
-      Scalar id = readId(place.slot, place.column);
-      if (result == op.getIds())
-        return {id};
-      Scalar weight = getScore(c, place, id);
-      if (op.getNormalize()) {
-        Scalar sum = c.b.real(1e-20);
-        for (int64_t choice = 0; choice < getWidth(result); ++choice)
-          sum =
-              sum + getScore(c, place, readId(place.slot, c.b.integer(choice)));
-        weight = weight / sum;
-      }
-      if (FloatAttr factor = op.getFactorAttr())
-        weight = weight * factor.getValueAsDouble();
-      return {op.getScales() ? weight * c.readVector(op.getScales(), id, 1)[0]
-                             : weight};
-    });
-  }
-
-  RegionComposer::Statistic top, total;
-  std::function<Scalar(Scalar, Scalar)> readId;
+  Moments moments{
+      op, getWidth(op), static_cast<int64_t>(op.getRanks().value_or(1)),
+      /*isCentred=*/true, [this](RegionComposer &c, RowSlice place) {
+        return c.read(op.getInput(), place);
+      }};
 };
 } // namespace
 
 ArrayRef<RowOpKind> rlx::getReducingOps() {
-  return listRowOps<Argmax, Norm, Quantize, TopK>();
+  return listRowOps<Argmax, Norm, Quantize, Sparsify>();
 }

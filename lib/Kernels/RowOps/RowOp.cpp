@@ -36,6 +36,7 @@ Scalar ColumnPairing::getIndex(Scalar column) const {
 
 static auto getAllKinds() {
   return llvm::concat<const RowOpKind>(getPointwiseOps(), getReducingOps(),
+                                       getResidualOps(), getRoutingOps(),
                                        getSequenceOps());
 }
 

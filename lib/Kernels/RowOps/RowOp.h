@@ -64,6 +64,9 @@ public:
     return op->getResults();
   }
 
+  /// The launches that must precede its own. Only for an op that is never
+  /// fused.
+  virtual std::vector<Kernel> buildSetUp(const KernelSetting &) { return {}; }
   /// What the threads of the block must first do together.
   virtual void prepare(RegionComposer &) {}
   /// Not yet rounded.
@@ -103,6 +106,8 @@ ArrayRef<RowOpKind> listRowOps() {
 // The code of a new op goes in one of these lists.
 ArrayRef<RowOpKind> getPointwiseOps();
 ArrayRef<RowOpKind> getReducingOps();
+ArrayRef<RowOpKind> getResidualOps();
+ArrayRef<RowOpKind> getRoutingOps();
 ArrayRef<RowOpKind> getSequenceOps();
 
 /// The launch that must precede a quantizer with one scale for all rows. It

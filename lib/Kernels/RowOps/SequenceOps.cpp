@@ -61,6 +61,13 @@ struct PositionScale : RowOpOf<PositionScaleOp> {
 struct Rope : RowOpOf<RopeOp> {
   using RowOpOf::RowOpOf;
   int64_t getHeadDim() const { return static_cast<int64_t>(op.getHeadDim()); }
+  /// The first column of a head that is rotated.
+  int64_t getStart() const {
+    return op.getTrailing() ? getHeadDim() - op.getRotatedWidth() : 0;
+  }
+  Scalar roundToStride(Scalar position) const {
+    return op.getStride() > 1 ? position - position % op.getStride() : position;
+  }
 
   int64_t countTiles(bool isFolded) const override {
     bool hasAdjacentPairs =
@@ -72,7 +79,7 @@ struct Rope : RowOpOf<RopeOp> {
   }
   Folds getFolds() const override {
     Folds folds;
-    if (op.getInterleaved() || getHeadDim() % 2 != 0)
+    if (op.getInterleaved() || getHeadDim() % 2 != 0 || getStart() != 0)
       return folds;
     for (OpResult result : op->getResults())
       for (Value value :
@@ -97,7 +104,8 @@ struct Rope : RowOpOf<RopeOp> {
     PagedBatch batch(c.frame, op.getBatch());
     Scalars angles = read(table.frequencies);
     if (table.growth || !table.longFrequencies.empty()) {
-      Scalar length = batch.getLength(place.row).toFloat();
+      Scalar length =
+          (roundToStride(batch.getLength(place.row) - 1) + 1).toFloat();
       Scalars stretched = table.growth ? angles : read(table.longFrequencies);
       for (auto [index, angle] : llvm::enumerate(angles)) {
         if (table.growth) {
@@ -110,7 +118,9 @@ struct Rope : RowOpOf<RopeOp> {
         angle = select(table.shortLength < length, stretched[index], angle);
       }
     }
-    Scalar position = batch.getPosition(place.row).toFloat();
+    Scalar position = roundToStride(batch.getPosition(place.row)).toFloat();
+    if (op.getInverse())
+      position = 0 - position;
     for (Scalar &angle : angles)
       angle = angle * position;
     return angles;
@@ -124,6 +134,10 @@ struct Rope : RowOpOf<RopeOp> {
         whole, std::gcd(apart, getHeadDim()), [&](RowSlice place) {
           Scalar within = place.column % getHeadDim();
           Scalar isRotated = within < 2 * pairs;
+          if (getStart() != 0) {
+            isRotated = getStart() - 1 < within;
+            within = max(within - getStart(), 0);
+          }
           Scalar isFirst = within / apart % 2 == 0;
           Scalar other =
               select(isFirst, place.column + apart, place.column - apart);

@@ -5,6 +5,7 @@
 
 #include "Rlx/Support/Codes.h"
 #include "Rlx/Support/Error.h"
+#include "Support/Gguf/BlockLayout.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/DenseSet.h"
 
@@ -67,14 +68,19 @@ Expected<std::vector<char>> rlx::drawValues(const Bundle &bundle,
   StringRef name = buffer.name;
   Random random(index);
   std::vector<char> bytes(buffer.bytes);
-  std::optional<Element> element = findElement(buffer.type);
-  if (!element)
-    return cannotDraw(buffer);
   // Small matrices keep the product of two projections within an f16.
   bool isWeight = buffer.kind == Bundle::Kind::Weight;
   bool isMatrix = buffer.shape.size() > 1 && buffer.shape.front() > 1;
   double size =
       isWeight && (isMatrix || name.ends_with(".scales")) ? 1.0 / 16 : 1;
+  if (const BlockLayout *blocks =
+          BlockLayout::find(parseElement(buffer.type).value_or(Element::F32))) {
+    blocks->draw(bytes, size, random);
+    return bytes;
+  }
+  std::optional<Element> element = findElement(buffer.type);
+  if (!element)
+    return cannotDraw(buffer);
   unsigned bits = NumberFormat{*element}.getBits();
   bool isScaled = StringRef(buffer.type).contains('/');
   std::vector<uint32_t> codes;

@@ -100,9 +100,9 @@ def test_the_ir_gives_the_same_report():
     assert "!rlx.weight<512x256, q4_k>" in ir.read_text() and totals(sizes(ir)) == exact()
 
 
-def test_nothing_computes_with_a_block_format(tmp_path):
-    assert "only the size of a q4_k block" in refusal(header(), "--convert-rlx-to-linalg")
-    assert "q4_k" in refusal(header(), f"--rlx-compile=device=h100-sxm output={tmp_path}/bundle")
+def test_a_header_compiles_but_does_not_run(tmp_path):
+    assert run(header(), f"--rlx-compile=device=h100-sxm output={tmp_path}/bundle").returncode == 0
+    assert list(tmp_path.glob("bundle/gemv_*_q4_k_*.ptx"))
     done = subprocess.run(["rlx-run", header(), "--tokens=1"], capture_output=True, text=True)
     assert done.returncode == 1 and "cannot run a GGUF file" in done.stderr
 

@@ -6,6 +6,7 @@
 #include "Computable.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Support/Limits.h"
+#include "Support/Gguf/BlockLayout.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -100,9 +101,13 @@ std::string rlx::findMeaningObstacle(Type type) {
   if (!isa<WeightType, SequenceStateType>(type))
     return {};
   NumberFormat format = *findFormat(type);
-  if (format.isBlockFormat())
+  if (format.isBlockFormat() && !BlockLayout::find(format.element))
     return llvm::formatv("cannot compute with {0}, since RLX knows only the "
                          "size of a {1} block, and not its layout",
+                         type, format.str());
+  if (format.isBlockFormat() && !isa<WeightType>(type))
+    return llvm::formatv("cannot compute with {0}, since RLX reads the blocks "
+                         "of {1}, but does not write them",
                          type, format.str());
   if (format.element != Element::I32)
     return {};

@@ -16,6 +16,8 @@ bool rlx::detail::readsByRow(OpOperand &operand) {
   auto projection = dyn_cast<ProjectionOpInterface>(op);
   if (projection && &projection.getMatrix() == &operand)
     return false;
+  if (auto connection = dyn_cast<HyperConnectOp>(op))
+    return &connection.getStreamsMutable() == &operand;
   // A vector of floats is a weight, and one of integers has a token per row.
   auto tensor = dyn_cast<RankedTensorType>(operand.get().getType());
   return tensor && (tensor.getRank() > 1 || !tensor.getElementType().isFloat());
