@@ -4,10 +4,13 @@
 // Each constraint is found by asking the compiler's own rules about every
 // value.
 
+#include "Kernels/Builder/Mixer.h"
+#include "Kernels/Features.h"
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Dispatch/VariantRules.h"
 #include "Rlx/Kernels/Region.h"
+#include "Rlx/Support/Codes.h"
 #include "Rlx/Support/Limits.h"
 #include "Rlx/Support/Tool.h"
 #include "llvm/ADT/MapVector.h"
@@ -27,7 +30,7 @@ static constexpr StringRef scalingPatterns[] = {"",       "/tensor", "/channel",
 /// One of each kind of format, by the pattern that matches its kind.
 static std::map<std::string, NumberFormat> listFormats() {
   std::map<std::string, NumberFormat> formats;
-  for (auto element = Element::F32; element != Element::E8M0;
+  for (auto element = Element::F32; element <= Element::TQ2_0;
        element = static_cast<Element>(static_cast<int>(element) + 1)) {
     for (StringRef scaling : scalingPatterns) {
       std::string pattern = (stringify(element) + scaling).str();
@@ -87,11 +90,45 @@ static std::string findSizes(function_ref<bool(int64_t)> accepts) {
   return "[" + llvm::join(runs, ", ") + "]";
 }
 
+/// Null if the op has no such parameter.
+static const ParamSpec *findParam(StringRef op, StringRef name) {
+  static const Vocabulary vocabulary = [] {
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    context.loadDialect<RlxDialect>();
+    return getVocabulary(&context);
+  }();
+  for (const ParamSpec &spec : vocabulary.at(op))
+    if (spec.name == name)
+      return &spec;
+  return nullptr;
+}
+
+/// What a family must say of a feature in order to claim it.
+static std::string listValues(const SupportedFeature &feature) {
+  const ParamSpec *spec = findParam(feature.op, feature.param);
+  if (!spec)
+    llvm::reportFatalInternalError(feature.op + " has no " + feature.param);
+  if (spec->type != ParamSpec::Type::Choice)
+    return spec->type == ParamSpec::Type::Boolean ? "[false, true]"
+                                                  : "{ min = 0 }";
+  std::vector<std::string> choices;
+  for (const ParamValue &implied : spec->implied)
+    choices.push_back(stringify(implied));
+  choices.insert(choices.end(), feature.choices.begin(), feature.choices.end());
+  return quote(choices);
+}
+
 static void writeFamily(const Twine &id, StringRef op, StringRef params,
                         const Twine &more = "") {
   outs() << formatv(
       "\n[[family]]\nid = \"{0}\"\nop = \"{1}\"\nparams = {{{2}}\n{3}",
       id.str(), op, params, more.str());
+  std::vector<std::string> scope;
+  for (const SupportedFeature &feature : getSupportedFeatures())
+    if (feature.op == op)
+      scope.push_back((feature.param + " = " + listValues(feature)).str());
+  if (!scope.empty())
+    outs() << "scope = { " << llvm::join(scope, ", ") << " }\n";
 }
 
 static void writePoint(const Twine &where, const Twine &more = "") {
@@ -119,7 +156,7 @@ static std::vector<StringRef> listExamples(Workload::Kind kind) {
 /// A point for each multiple that some weights need of their rows.
 static void writeWeights(StringRef width, const Twine &others,
                          function_ref<bool(const NumberFormat &)> accepts) {
-  for (int64_t multiple : {1, 2, 4}) {
+  for (int64_t multiple = 1; multiple <= 256; multiple *= 2) {
     std::string weights = findFormats([&](const NumberFormat &format) {
       auto fits = [&](int64_t columns) {
         return MatrixLayout{format, 1, columns}.findObstacle().empty();
@@ -139,7 +176,7 @@ static void writeProducts(const TargetInfo &target) {
   auto any = [](const NumberFormat &) { return true; };
   std::string inputs =
       "activation = " + findFormats([](const NumberFormat &format) {
-        return findWeightObstacle(format).empty();
+        return hasPlainCodes(format.element);
       }) +
       ", ";
   for (StringRef variant : listExamples(Workload::Kind::Matmul)) {
@@ -163,7 +200,7 @@ static void writeProducts(const TargetInfo &target) {
           NumberFormat{Element::FP8}}) {
       std::string alike = findFormats([&](const NumberFormat &format) {
         return input.isQuantized()
-                   ? format.isQuantized() && findWeightObstacle(format).empty()
+                   ? format.isQuantized() && hasPlainCodes(format.element)
                    : format == input;
       });
       writeWeights("k", "activation = " + alike + ", ",
@@ -206,7 +243,27 @@ static void writeAttention(ArrayRef<TargetInfo> targets, StringRef caches) {
   writePoint(" kv = " + caches + " ");
 }
 
-/// Nothing for the products and attention, which have variants, or for a split.
+/// An op that is limited only by the format of its cache, or by one size.
+static void writeLimitedOp(StringRef op, const std::string &caches) {
+  std::vector<std::string> params, where;
+  if (findParam(op, "kv")) {
+    params.emplace_back(R"(kv = "policy")");
+    where.push_back("kv = " + caches);
+  }
+  if (const Mixer *mixer = Mixer::find(op); mixer && mixer->limit.most) {
+    params.push_back((mixer->limit.param + R"( = "compile")").str());
+    where.push_back(
+        formatv("{0} = {{ max = {1} }", mixer->limit.param, mixer->limit.most));
+  }
+  auto join = [](ArrayRef<std::string> parts) {
+    return parts.empty() ? "" : " " + llvm::join(parts, ", ") + " ";
+  };
+  writeFamily(op.split('.').second, op, join(params));
+  writePoint(join(where));
+}
+
+/// Nothing for the products and attention, which have variants, for an op that
+/// stands for another, or for a split.
 static void writeOtherOp(StringRef op, const std::string &caches) {
   StringRef id = op.split('.').second;
   if (op == EmbedOp::getOperationName()) {
@@ -219,19 +276,13 @@ static void writeOtherOp(StringRef op, const std::string &caches) {
                         findQuantizerObstacle(format).empty();
                }) +
                " ");
-  } else if (op == CacheWriteOp::getOperationName()) {
-    writeFamily(id, op, R"( kv = "policy" )");
-    writePoint(" kv = " + caches + " ");
-  } else if (op == NormOp::getOperationName()) {
-    writeFamily(id, op, R"( ranks = "policy" )");
-    writePoint(" ranks = 1 ");
   } else if (!llvm::is_contained<StringRef>({LinearOp::getOperationName(),
                                              ExpertLinearOp::getOperationName(),
                                              AttentionOp::getOperationName(),
+                                             SinkLatentAttentionOp::getOperationName(),
                                              SplitOp::getOperationName()},
                                             op)) {
-    writeFamily(id, op, "");
-    writePoint("");
+    writeLimitedOp(op, caches);
   }
 }
 

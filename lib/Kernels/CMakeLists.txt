@@ -1,4 +1,5 @@
 add_rlx_layer(Kernels
+  Features.cpp
   Region.cpp
   SharedAllocation.cpp
   UnsupportedOps.cpp
@@ -15,6 +16,7 @@ add_rlx_layer(Kernels
   Builder/Mixer.cpp
   Builder/NumberCodecs.cpp
   Builder/Operands.cpp
+  Builder/PackedLoads.cpp
   Builder/PairDecoder.cpp
   Builder/RegionComposer.cpp
   Gemm/Experts.cpp
@@ -49,8 +51,11 @@ add_rlx_layer(Kernels
   Recurrent/SerialScan.cpp
   RowOps/CacheOps.cpp
   RowOps/Elementwise.cpp
+  RowOps/Moments.cpp
   RowOps/PointwiseOps.cpp
   RowOps/ReducingOps.cpp
+  RowOps/ResidualOps.cpp
+  RowOps/RoutingOps.cpp
   RowOps/RowOp.cpp
   RowOps/SequenceOps.cpp
   Tiles/BlockTiles.cpp

@@ -14,8 +14,12 @@ static auto getAll() {
 }
 
 const Mixer *Mixer::find(Operation *op) {
+  return find(op->getName().getStringRef());
+}
+
+const Mixer *Mixer::find(StringRef opName) {
   for (const Mixer &mixer : getAll())
-    if (mixer.name == op->getName().getStringRef())
+    if (mixer.name == opName)
       return &mixer;
   return nullptr;
 }

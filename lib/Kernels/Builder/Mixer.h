@@ -14,6 +14,7 @@ namespace rlx {
 struct Mixer {
   /// Null for any other op.
   static const Mixer *find(mlir::Operation *op);
+  static const Mixer *find(StringRef opName);
   static std::vector<StringRef> getOpNames();
 
   StringRef name;
@@ -21,7 +22,12 @@ struct Mixer {
   std::vector<Kernel> (*build)(mlir::Operation *op,
                                const std::optional<Choice> &choice,
                                const KernelSetting &setting);
-  /// Why this very op has no kernel; empty if it has.
+  /// The most that one of the op's kernel parameters may be.
+  struct Limit {
+    StringRef param;
+    int64_t most = 0;
+  } limit = {};
+  /// Why else this very op has no kernel; empty if it has.
   std::string (*findObstacle)(mlir::Operation *op) = nullptr;
 };
 // The code of a new op goes in one of these lists.

@@ -228,20 +228,9 @@ static std::vector<Kernel> buildForBlocks(Operation *any,
   return kernels;
 }
 
-static std::string findObstacle(Operation *op) {
-  auto blocks = dyn_cast<BlockSelectOp>(op);
-  int64_t wanted =
-      getWidth(op->getResult(0)) / (blocks ? blocks.getHeads() : 1);
-  return wanted <= mostChosen
-             ? ""
-             : llvm::formatv("an indexer chooses {0} keys; the limit is {1}",
-                             wanted, mostChosen)
-                   .str();
-}
-
 ArrayRef<Mixer> rlx::getIndexers() {
   static constexpr Mixer all[] = {
-      {IndexSelectOp::getOperationName(), buildForTokens, ::findObstacle},
-      {BlockSelectOp::getOperationName(), buildForBlocks, ::findObstacle}};
+      {IndexSelectOp::getOperationName(), buildForTokens, {"top_k", mostChosen}},
+      {BlockSelectOp::getOperationName(), buildForBlocks, {"top_k", mostChosen}}};
   return all;
 }

@@ -4,7 +4,6 @@
 #include "Kernels/Attention/PagedCache.h"
 #include "Kernels/Builder/Mixer.h"
 #include "Rlx/Dialect/Formulas.h"
-#include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
 
@@ -126,18 +125,8 @@ static std::vector<Kernel> buildConv(Operation *op,
   return kernels;
 }
 
-static std::string findConvObstacle(Operation *op) {
-  int64_t size = getWidth(cast<ConvOp>(op).getWeight());
-  return size <= convTile
-             ? ""
-             : llvm::formatv(
-                   "a convolution has a kernel size of {0}; the limit is {1}",
-                   size, convTile)
-                   .str();
-}
-
 ArrayRef<Mixer> rlx::getConvolutions() {
   static constexpr Mixer mixer{ConvOp::getOperationName(), buildConv,
-                               findConvObstacle};
+                               {"kernel_size", convTile}};
   return mixer;
 }

@@ -4,7 +4,6 @@
 #include "Kernels/Attention/PagedCache.h"
 #include "Kernels/Builder/Mixer.h"
 #include "Rlx/Dialect/RlxOps.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace rlx;
@@ -88,18 +87,11 @@ static std::vector<Kernel> buildNgrams(Operation *any,
 
 static std::string findNgramObstacle(Operation *any) {
   auto op = cast<NgramIdsOp>(any);
-  constexpr int64_t longest = 16;
-  if (op.getModulus() + 2 * op.getIds().size() > INT32_MAX ||
-      op.getLongest() > longest)
-    return llvm::formatv(
-        "n-grams may have at most {0} tokens, and their tables "
-        "fewer than 2^31 rows",
-        longest);
-  return {};
+  return op.getModulus() + 2 * op.getIds().size() > INT32_MAX
+    ? "a table of n-grams must have fewer than 2^31 rows" : "";
 }
 
 ArrayRef<Mixer> rlx::getNgramHashes() {
-  static constexpr Mixer mixer{NgramIdsOp::getOperationName(), buildNgrams,
-                               findNgramObstacle};
+  static constexpr Mixer mixer{NgramIdsOp::getOperationName(), buildNgrams, {"longest", 16}, findNgramObstacle};
   return mixer;
 }

@@ -159,23 +159,12 @@ static std::vector<Kernel> build(Operation *op,
   return kernels;
 }
 
-static std::string findObstacle(Operation *op) {
-  constexpr int64_t longest = 1024;
-  ArrayRef<int64_t> shape =
-      cast<StateType>(op->getResult(1).getType()).getShape();
-  int64_t keyDim = shape[isa<SsmOp>(op) ? 2 : 1];
-  return keyDim <= longest
-             ? ""
-             : llvm::formatv(
-                   "a recurrence has keys of {0} values; the limit is {1}",
-                   keyDim, longest)
-                   .str();
-}
-
 ArrayRef<Mixer> rlx::getRecurrences() {
+  // A thread holds its share of a key in registers.
+  constexpr int64_t longestKey = 1024;
   static constexpr Mixer all[] = {
-      {SsmOp::getOperationName(), build, ::findObstacle},
-      {GatedDeltaOp::getOperationName(), build, ::findObstacle},
-      {LightningAttentionOp::getOperationName(), build, ::findObstacle}};
+      {SsmOp::getOperationName(), build, {"state_size", longestKey}},
+      {GatedDeltaOp::getOperationName(), build, {"head_dim", longestKey}},
+      {LightningAttentionOp::getOperationName(), build, {"head_dim", longestKey}}};
   return all;
 }

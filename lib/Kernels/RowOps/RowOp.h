@@ -64,6 +64,9 @@ public:
     return op->getResults();
   }
 
+  /// The launches that must precede its own. Only for an op that is never
+  /// fused.
+  virtual std::vector<Kernel> buildSetUp(const KernelSetting &) { return {}; }
   /// What the threads of the block must first do together.
   virtual void prepare(RegionComposer &) {}
   /// Not yet rounded.
@@ -104,6 +107,8 @@ ArrayRef<RowOpKind> listRowOps() {
 ArrayRef<RowOpKind> getCacheOps();
 ArrayRef<RowOpKind> getPointwiseOps();
 ArrayRef<RowOpKind> getReducingOps();
+ArrayRef<RowOpKind> getResidualOps();
+ArrayRef<RowOpKind> getRoutingOps();
 ArrayRef<RowOpKind> getSequenceOps();
 
 /// Whether the cache that this op writes has scales for groups of its values.
