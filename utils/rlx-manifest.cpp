@@ -276,12 +276,13 @@ static void writeOtherOp(StringRef op, const std::string &caches) {
                         findQuantizerObstacle(format).empty();
                }) +
                " ");
-  } else if (!llvm::is_contained<StringRef>({LinearOp::getOperationName(),
-                                             ExpertLinearOp::getOperationName(),
-                                             AttentionOp::getOperationName(),
-                                             SinkLatentAttentionOp::getOperationName(),
-                                             SplitOp::getOperationName()},
-                                            op)) {
+  } else if (!llvm::is_contained<StringRef>(
+                 {LinearOp::getOperationName(),
+                  ExpertLinearOp::getOperationName(),
+                  AttentionOp::getOperationName(),
+                  SinkLatentAttentionOp::getOperationName(),
+                  SplitOp::getOperationName()},
+                 op)) {
     writeLimitedOp(op, caches);
   }
 }

@@ -54,8 +54,7 @@ std::string rlx::findFeatureObstacle(Operation *op) {
       continue;
     ParamValue value = param.get(op);
     auto allows = [&](const SupportedFeature &feature) {
-      return feature.op == name &&
-             feature.param == param.name &&
+      return feature.op == name && feature.param == param.name &&
              (param.choices.empty() ||
               llvm::is_contained(feature.choices, stringify(value)));
     };

@@ -229,8 +229,11 @@ static std::vector<Kernel> buildForBlocks(Operation *any,
 }
 
 ArrayRef<Mixer> rlx::getIndexers() {
-  static constexpr Mixer all[] = {
-      {IndexSelectOp::getOperationName(), buildForTokens, {"top_k", mostChosen}},
-      {BlockSelectOp::getOperationName(), buildForBlocks, {"top_k", mostChosen}}};
+  static constexpr Mixer all[] = {{IndexSelectOp::getOperationName(),
+                                   buildForTokens,
+                                   {"top_k", mostChosen}},
+                                  {BlockSelectOp::getOperationName(),
+                                   buildForBlocks,
+                                   {"top_k", mostChosen}}};
   return all;
 }

@@ -175,6 +175,8 @@ ArrayRef<Mixer> rlx::getSparseAttentions() {
   static constexpr Mixer all[] = {
       {SparseAttentionOp::getOperationName(), build<Blocks, SparseAttentionOp>},
       {CompressedAttentionOp::getOperationName(),
-       build<Entries, CompressedAttentionOp>, {}, findEntryObstacle}};
+       build<Entries, CompressedAttentionOp>,
+       {},
+       findEntryObstacle}};
   return all;
 }

@@ -126,7 +126,7 @@ static std::vector<Kernel> buildConv(Operation *op,
 }
 
 ArrayRef<Mixer> rlx::getConvolutions() {
-  static constexpr Mixer mixer{ConvOp::getOperationName(), buildConv,
-                               {"kernel_size", convTile}};
+  static constexpr Mixer mixer{
+      ConvOp::getOperationName(), buildConv, {"kernel_size", convTile}};
   return mixer;
 }

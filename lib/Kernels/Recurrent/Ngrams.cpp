@@ -88,10 +88,14 @@ static std::vector<Kernel> buildNgrams(Operation *any,
 static std::string findNgramObstacle(Operation *any) {
   auto op = cast<NgramIdsOp>(any);
   return op.getModulus() + 2 * op.getIds().size() > INT32_MAX
-    ? "a table of n-grams must have fewer than 2^31 rows" : "";
+             ? "a table of n-grams must have fewer than 2^31 rows"
+             : "";
 }
 
 ArrayRef<Mixer> rlx::getNgramHashes() {
-  static constexpr Mixer mixer{NgramIdsOp::getOperationName(), buildNgrams, {"longest", 16}, findNgramObstacle};
+  static constexpr Mixer mixer{NgramIdsOp::getOperationName(),
+                               buildNgrams,
+                               {"longest", 16},
+                               findNgramObstacle};
   return mixer;
 }

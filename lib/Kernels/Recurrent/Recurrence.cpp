@@ -165,6 +165,8 @@ ArrayRef<Mixer> rlx::getRecurrences() {
   static constexpr Mixer all[] = {
       {SsmOp::getOperationName(), build, {"state_size", longestKey}},
       {GatedDeltaOp::getOperationName(), build, {"head_dim", longestKey}},
-      {LightningAttentionOp::getOperationName(), build, {"head_dim", longestKey}}};
+      {LightningAttentionOp::getOperationName(),
+       build,
+       {"head_dim", longestKey}}};
   return all;
 }

@@ -36,7 +36,8 @@ Scalar ColumnPairing::getIndex(Scalar column) const {
 
 static auto getAllKinds() {
   return llvm::concat<const RowOpKind>(getPointwiseOps(), getReducingOps(),
-getResidualOps(), getRoutingOps(), getSequenceOps(), getCacheOps());
+                                       getResidualOps(), getRoutingOps(),
+                                       getSequenceOps(), getCacheOps());
 }
 
 std::unique_ptr<RowOp> RowOp::create(Operation *op) {
