@@ -5,6 +5,7 @@ add_rlx_layer(Conversion
   GpuToLlvm/Nvvm.cpp
   GpuToLlvm/Rocdl.cpp
   RlxToGpu/Buffers.cpp
+  RlxToGpu/ExtractSites.cpp
   RlxToGpu/HostTensorMaps.cpp
   RlxToGpu/LeftOps.cpp
   RlxToGpu/LowerBuffers.cpp

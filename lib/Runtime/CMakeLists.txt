@@ -1,3 +1,4 @@
+rlx_embed_text(${CMAKE_CURRENT_BINARY_DIR} Header/Driver.h Header/Launcher.h)
 add_rlx_layer(Runtime NO_MLIR
   Bundle/BundleJson.cpp
   Bundle/BundleReader.cpp
@@ -7,6 +8,7 @@ add_rlx_layer(Runtime NO_MLIR
   Bundle/ScratchPlan.cpp
   Cuda/Cuda.cpp
   Cuda/CudaDriver.cpp
+  Header/WriteHeader.cpp
   Tuning/CandidateRunner.cpp
   Tuning/ChildProcess.cpp
   Tuning/DeviceTimings.cpp
@@ -18,3 +20,4 @@ add_rlx_layer(Runtime NO_MLIR
   Tuning/Tuner.cpp
   Tuning/TuningPlan.cpp
   Tuning/TuningRecord.cpp)
+set_source_files_properties(Header/WriteHeader.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

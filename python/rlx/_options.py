@@ -103,6 +103,8 @@ class CompileOptions(_Dispatch, total=False):
     candidates: bool | None
     max_rows: int | None
     page_tokens: int | None
+    sites: Names | None
+    prefix: str | None
 
 
 class DiagramOptions(_Dispatch, total=False):

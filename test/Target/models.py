@@ -27,7 +27,7 @@ def test_layer_takes_few_launches_and_kernels(compiled):
     launches = bundle["launches"]
     assert len(launches) <= 8 * 32 and max(Counter(launch["layer"] for launch in launches).values()) <= 8
     assert len(bundle["kernels"]) <= 12
-    assert len({*folder.iterdir()} - {*folder.glob("*.json")}) == len(bundle["kernels"])
+    assert len({*folder.iterdir()} - {*folder.glob("*.json"), folder / "bundle.h"}) == len(bundle["kernels"])
 
 
 def test_launches_do_the_work_of_the_model(compiled, bound):

@@ -29,7 +29,7 @@ def script(folder, emulated=False, us=(1,), fill=0x3C, tag="-", **more):
     `more` goes into the script of its first kernel.
     """
     bundle = json.loads((folder / "bundle.json").read_text())
-    for kernel in bundle["kernels"]:
+    for kernel in (it for it in bundle["kernels"] if it["file"]):
         launch = next(launch for launch in bundle["launches"] if launch["kernel"] == kernel["name"])
         arguments, path = launch["arguments"], folder / kernel["file"]
         lines = {"name": kernel["name"], "arguments": len(arguments), "tag": tag, "shared": kernel["shared_bytes"]}

@@ -206,6 +206,8 @@ defvar KernelOptions =
   TextOption<"maxRows", "max-rows",
     "Serve any step of up to so many tokens (default: exactly one step)">,
   TextOption<"pageTokens", "page-tokens", "The tokens in a page of the KV cache (default: 16)">,
+  TextListOption<"sites", "sites",
+    "Compile only the sites that match these patterns, such as attn.o or mlp.* (default: all)">,
 ];
 
 def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
@@ -218,7 +220,10 @@ def CompilePass : Pass<"rlx-compile", "::mlir::ModuleOp"> {
   let options = [
     TextOption<"output", "output", "The folder to write the bundle to">,
     KeepIrOption, CandidatesOption,
-  ] # KernelOptions;
+  ] # KernelOptions # [
+    TextOption<"prefix", "prefix",
+      "What the names in the bundle's C header start with (default: the site, or model)">,
+  ];
   let dependentDialects = ["::rlx::RlxDialect", "::mlir::func::FuncDialect"];
 }
 

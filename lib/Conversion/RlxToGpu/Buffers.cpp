@@ -3,6 +3,7 @@
 
 #include "Buffers.h"
 
+#include "ExtractSites.h"
 #include "Kernels/RowOps/Elementwise.h"
 #include "Rlx/Analysis/Cost.h"
 #include "Rlx/Analysis/Model.h"
@@ -13,6 +14,13 @@
 using namespace mlir;
 using namespace rlx;
 using Kind = Bundle::Kind;
+
+static std::string nameArgument(BlockArgument argument) {
+  auto function = cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+  unsigned index = argument.getArgNumber();
+  auto name = function.getArgAttrOfType<StringAttr>(index, nameMark);
+  return name ? name.str() : "arg" + std::to_string(index);
+}
 
 bool Buffers::isAlias(Operation *op) const {
   auto last = dyn_cast<LastTokenOp>(op);
@@ -96,7 +104,7 @@ Expected<Program::Placement> Buffers::place(Operand operand) {
   std::string name;
   Kind kind = Kind::Input;
   if (auto argument = dyn_cast_if_present<BlockArgument>(operand.value)) {
-    name = "arg" + std::to_string(argument.getArgNumber());
+    name = nameArgument(argument);
     if (isa<KVCacheType>(argument.getType()))
       kind = Kind::Cache;
   } else if (Operation *source =

@@ -44,6 +44,34 @@ static void writeKernel(JsonWriter &json, const Bundle::Kernel &kernel) {
     json.objects("tensor_maps", kernel.tensorMaps, writeTensorMap);
 }
 
+static void writeEntry(JsonWriter &json, const BundleEntry &entry) {
+  json.field("name", entry.name);
+  json.field("launches",
+             toList(std::array{entry.firstLaunch, entry.endLaunch}));
+  json.objects("inputs", entry.inputs,
+               [](JsonWriter &json, const BundleEntry::Input &input) {
+                 json.field("buffer", static_cast<int64_t>(input.buffer));
+                 json.field("from", orNull(input.source));
+               });
+  json.field("outputs", toList(entry.outputs));
+  json.objects("layers", entry.layers,
+               [](JsonWriter &json, const BundleEntry::Layer &layer) {
+                 json.field("layer", layer.index);
+                 json.list("weights", layer.weights);
+               });
+}
+
+static void writeNotes(JsonWriter &json, const BundleNotes &notes) {
+  if (notes.tp * notes.ep > 1) {
+    json.field("tp", notes.tp);
+    json.field("ep", notes.ep);
+  }
+  if (!notes.entries.empty())
+    json.objects("entries", notes.entries, writeEntry);
+  if (!notes.header.empty())
+    json.field("header", notes.header);
+}
+
 /// What an engine for version 1 would get wrong.
 static std::vector<StringRef> listRequirements(const Bundle &bundle) {
   bool hasDynamicShared = llvm::any_of(bundle.kernels, [](const auto &kernel) {
@@ -62,7 +90,8 @@ static std::vector<StringRef> listRequirements(const Bundle &bundle) {
   return names;
 }
 
-void rlx::writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
+void rlx::writeBundleJson(const Bundle &bundle, const BundleNotes &notes,
+                          ArrayRef<std::string> irFiles,
                           llvm::raw_ostream &os) {
   auto writeLaunch = [&](JsonWriter &json, const Bundle::Launch &launch) {
     const Bundle::Kernel &kernel = bundle.kernels[launch.kernel];
@@ -99,11 +128,12 @@ void rlx::writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
                   json.objects("kernels", bundle.kernels, writeKernel);
                   json.objects("launches", bundle.launches, writeLaunch);
                   json.field("results", toList(bundle.results));
+                  writeNotes(json, notes);
                   if (!irFiles.empty())
                     json.list("ir_files", irFiles);
                 });
 }
 
 void rlx::writeJson(const Bundle &bundle, llvm::raw_ostream &os) {
-  writeBundleJson(bundle, /*irFiles=*/{}, os);
+  writeBundleJson(bundle, /*notes=*/{}, /*irFiles=*/{}, os);
 }

@@ -4,6 +4,7 @@
 #ifndef RLX_LIB_RUNTIME_BUNDLE_BUNDLEJSON_H
 #define RLX_LIB_RUNTIME_BUNDLE_BUNDLEJSON_H
 
+#include "BundleNotes.h"
 #include "Rlx/Runtime/Bundle.h"
 
 namespace rlx {
@@ -15,9 +16,9 @@ inline constexpr StringRef bundleFeatures[] = {"dynamic_shared", "page_tokens",
 /// The most tokens in a page.
 inline constexpr int64_t mostPageTokens = 65536;
 
-/// As `writeJson`, and lists the files of IR that lie beside the kernels.
-void writeBundleJson(const Bundle &bundle, ArrayRef<std::string> irFiles,
-                     llvm::raw_ostream &os);
+/// As `writeJson`, with the notes and the files of IR beside the kernels.
+void writeBundleJson(const Bundle &bundle, const BundleNotes &notes,
+                     ArrayRef<std::string> irFiles, llvm::raw_ostream &os);
 
 } // namespace rlx
 

@@ -42,17 +42,18 @@ Expected<Files> rlx::emitBundle(const Program &program, bool keepsIr) {
       if (Error error = addIr(program, index, files))
         return error;
   }
-  addListing(program.bundle, files);
+  addListing(program.bundle, /*notes=*/{}, files);
   return files;
 }
 
-void rlx::addListing(const Bundle &bundle, Files &files) {
+void rlx::addListing(const Bundle &bundle, const BundleNotes &notes,
+                     Files &files) {
   std::vector<std::string> irFiles;
   for (const std::string &name : llvm::make_first_range(files))
     if (name.ends_with(".mlir") || name.ends_with(".ll"))
       irFiles.push_back(name);
   llvm::raw_string_ostream os(files.emplace_back("bundle.json", "").second);
-  writeBundleJson(bundle, irFiles, os);
+  writeBundleJson(bundle, notes, irFiles, os);
 }
 
 Error rlx::writeFiles(StringRef folder, const Files &files) {

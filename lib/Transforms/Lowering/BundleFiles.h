@@ -5,6 +5,7 @@
 #define RLX_LIB_TRANSFORMS_LOWERING_BUNDLEFILES_H
 
 #include "Rlx/Conversion/ToKernels.h"
+#include "Runtime/Bundle/BundleNotes.h"
 
 namespace rlx {
 
@@ -15,7 +16,7 @@ using Files = std::vector<std::pair<std::string, std::string>>;
 Expected<Files> emitBundle(const Program &program, bool keepsIr);
 
 /// Adds `bundle.json`, which also lists the files of IR among the others.
-void addListing(const Bundle &bundle, Files &files);
+void addListing(const Bundle &bundle, const BundleNotes &notes, Files &files);
 
 struct ExportedBundle {
   Bundle bundle;
@@ -23,9 +24,10 @@ struct ExportedBundle {
 };
 
 /// Translates a function whose kernels are binaries, and whose buffers are not
-/// yet lowered. The files include `kernelIr`.
+/// yet lowered. The files include `kernelIr`, and a C header whose names start
+/// with `prefix`.
 Expected<ExportedBundle> exportBundle(mlir::FunctionOpInterface function,
-                                      Files kernelIr);
+                                      Files kernelIr, StringRef prefix);
 
 /// All or none, making folders as needed.
 Error writeFiles(StringRef folder, const Files &files);

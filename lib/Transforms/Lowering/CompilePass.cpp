@@ -6,6 +6,7 @@
 
 #include "Rlx/Dialect/RlxGpu.h"
 #include "Rlx/Transforms/Passes.h"
+#include "Runtime/Header/WriteHeader.h"
 #include "TuningBundle.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -40,6 +41,10 @@ struct CompilePass : LoweringPass<rlx::impl::CompilePassBase<CompilePass>> {
     markAllAnalysesPreserved();
     if (output.empty())
       return optionError("output", "give the folder to write the bundle to");
+    if (prefix != makeIdentifier(prefix))
+      return optionError("prefix",
+                         "expected a letter and then letters and digits, with "
+                         "single underscores between them");
     OwningOpRef<ModuleOp> module = getOperation().clone();
     Expected<Prepared> prepared = prepareTarget(*module, gpu, routes, step);
     if (!prepared)
@@ -62,7 +67,7 @@ struct CompilePass : LoweringPass<rlx::impl::CompilePassBase<CompilePass>> {
       return Error::success();
     }
     Expected<ExportedBundle> exported =
-        exportBundle(function, std::move(kernelIr));
+        exportBundle(function, std::move(kernelIr), choosePrefix());
     if (!exported)
       return exported.takeError();
     auto &[bundle, files] = *exported;
@@ -81,6 +86,13 @@ struct CompilePass : LoweringPass<rlx::impl::CompilePassBase<CompilePass>> {
       llvm::move(*more, std::back_inserter(files));
     }
     return replaceBundle(output, files);
+  }
+
+  std::string choosePrefix() const {
+    if (!prefix.empty())
+      return prefix;
+    std::string name = sites.empty() ? "" : makeIdentifier(sites[0]);
+    return name.empty() ? "model" : name;
   }
 
   LogicalResult compileKernels(ModuleOp copy) {

@@ -2,14 +2,17 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "BundleFiles.h"
+#include "Conversion/RlxToGpu/ExtractSites.h"
 #include "Conversion/RlxToGpu/ToGpu.h"
 #include "Kernels/KernelStages.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxGpu.h"
 #include "Rlx/Runtime/Metadata.h"
 #include "Runtime/Bundle/BundleJson.h"
+#include "Runtime/Header/WriteHeader.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -38,6 +41,21 @@ struct Facts {
     auto number = get<FloatAttr>(key);
     return number ? number.getValueAsDouble() : 0;
   }
+  std::vector<std::string> getTexts(StringRef key) const {
+    std::vector<std::string> texts;
+    if (auto list = get<ArrayAttr>(key))
+      for (Attribute item : list)
+        if (auto text = dyn_cast<StringAttr>(item))
+          texts.push_back(text.str());
+    return texts;
+  }
+  std::vector<Facts> getList(StringRef key) const {
+    std::vector<Facts> items;
+    if (auto list = get<ArrayAttr>(key))
+      for (Attribute item : list)
+        items.push_back({dyn_cast<DictionaryAttr>(item)});
+    return items;
+  }
 
   DictionaryAttr entries;
 };
@@ -46,8 +64,12 @@ class Exporter {
 public:
   Error readStep(FunctionOpInterface function);
   Error add(Operation *op);
+  /// These follow the last op.
+  void readNotes(FunctionOpInterface function);
+  void addHeader(StringRef prefix);
 
   Bundle bundle;
+  BundleNotes notes;
   TraceMetadata metadata;
   Files files;
 
@@ -57,6 +79,7 @@ private:
   /// Returns its index, and whether it is new.
   std::pair<size_t, bool> addKernel(StringRef name, Facts facts);
   Error finishLaunch(Operation *op, Bundle::Launch launch, ValueRange buffers);
+  void describeEntry(BundleEntry &entry, Facts facts) const;
 
   TargetInfo target;
   SymbolTableCollection symbols;
@@ -109,10 +132,7 @@ Error Exporter::finishLaunch(Operation *op, Bundle::Launch launch,
     launch.arguments.push_back(bufferIndices[buffer]);
   }
   Facts facts{op->getAttrOfType<DictionaryAttr>(launchMark)};
-  if (auto sites = facts.get<ArrayAttr>("sites"))
-    for (Attribute site : sites)
-      if (auto name = dyn_cast<StringAttr>(site))
-        launch.sites.push_back(name.str());
+  launch.sites = facts.getTexts("sites");
   launch.layer = facts.getInteger("layer");
   launch.bytes = facts.getReal("bytes");
   launch.flops = facts.getReal("flops");
@@ -195,8 +215,77 @@ Error Exporter::add(Operation *op) {
   return Error::success();
 }
 
+void Exporter::describeEntry(BundleEntry &entry, Facts facts) const {
+  for (Facts layer : facts.getList("layers"))
+    entry.layers.push_back(
+        {layer.getInteger("layer").value_or(0), layer.getTexts("weights")});
+  entry.name = entry.layers.empty()
+                   ? facts.getText("block")
+                   : "layer" + std::to_string(entry.layers.front().index);
+  llvm::SetVector<size_t> used;
+  for (size_t launch : llvm::seq(entry.firstLaunch, entry.endLaunch))
+    used.insert_range(bundle.launches[launch].arguments);
+  for (Facts input : facts.getList("inputs")) {
+    // A quantized input also has its scales.
+    std::string name = input.getText("name");
+    for (size_t index : used)
+      if (StringRef rest = bundle.buffers[index].name;
+          rest.consume_front(name) && (rest.empty() || rest.starts_with(".")))
+        entry.inputs.push_back({index, input.getText("from")});
+  }
+  for (size_t index : bundle.results)
+    if (used.contains(index) &&
+        bundle.buffers[index].kind == Bundle::Kind::Output)
+      entry.outputs.push_back(index);
+}
+
+static bool isOfEntry(const Bundle::Launch &launch, Facts facts) {
+  std::vector<Facts> layers = facts.getList("layers");
+  if (!layers.empty())
+    return launch.layer == layers.front().getInteger("layer");
+  std::string block = facts.getText("block");
+  return !launch.layer &&
+         (block.empty() || llvm::any_of(launch.sites, [&](StringRef site) {
+            return site.split('.').first == block;
+          }));
+}
+
+void Exporter::readNotes(FunctionOpInterface function) {
+  auto *dialect = function.getContext()->getLoadedDialect<RlxDialect>();
+  if (auto sizes = dialect->getParallelismAttrHelper().getAttr(function))
+    notes = {sizes.getTp(), sizes.getEp()};
+
+  // The entries follow each other. A launch of no site stays with the last.
+  std::vector<Facts> described =
+      Facts{function->getAttrDictionary()}.getList(entriesMark);
+  SmallVector<const Facts *> found;
+  for (auto [index, launch] : llvm::enumerate(bundle.launches)) {
+    auto own = llvm::find_if(
+        described, [&](Facts facts) { return isOfEntry(launch, facts); });
+    if (own != described.end() && !llvm::is_contained(found, &*own)) {
+      found.push_back(&*own);
+      notes.entries.push_back({.firstLaunch = index});
+      // Its caller may have just written the tables that it reads early.
+      launch.isDependent = false;
+    }
+    if (!found.empty())
+      notes.entries.back().endLaunch = index + 1;
+  }
+  for (auto [entry, facts] : llvm::zip_equal(notes.entries, found))
+    describeEntry(entry, *facts);
+}
+
+void Exporter::addHeader(StringRef prefix) {
+  // Metal has no API in C.
+  if (target.takesSource() || bundle.launches.empty())
+    return;
+  notes.header = headerFileName;
+  llvm::raw_string_ostream os(files.emplace_back(notes.header, "").second);
+  writeHeader(bundle, notes, target.backend, prefix, os);
+}
+
 Expected<ExportedBundle> rlx::exportBundle(FunctionOpInterface function,
-                                           Files kernelIr) {
+                                           Files kernelIr, StringRef prefix) {
   if (function.isExternal() || function.front().getOps<ResultsOp>().empty())
     return inputError(function.getLoc(),
                       "cannot make a bundle once the buffers are lowered; give "
@@ -207,12 +296,14 @@ Expected<ExportedBundle> rlx::exportBundle(FunctionOpInterface function,
   for (Operation &op : function.front())
     if (Error error = exporter.add(&op))
       return error;
+  exporter.readNotes(function);
+  exporter.addHeader(prefix);
 
   Files files;
   llvm::raw_string_ostream os(files.emplace_back("metadata.json", "").second);
   writeJson(exporter.metadata, os);
   llvm::move(kernelIr, std::back_inserter(files));
   llvm::move(exporter.files, std::back_inserter(files));
-  addListing(exporter.bundle, files);
+  addListing(exporter.bundle, exporter.notes, files);
   return ExportedBundle{std::move(exporter.bundle), std::move(files)};
 }

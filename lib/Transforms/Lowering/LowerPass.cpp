@@ -120,7 +120,7 @@ struct LowerPass : FalliblePass<rlx::impl::LowerPassBase<LowerPass>> {
     stages.addPass(createToGpuPass(
         {target, list(dims), cache, list(variant), libraryCalls, list(modes),
          list(verifyRows), list(prefillRows), device, context, list(rows), tp,
-         ep, kvDtype, list(precision), maxRows, pageTokens}));
+         ep, kvDtype, list(precision), maxRows, pageTokens, list(sites)}));
     if (stopAfter == "kernels")
       return stages;
     addKernelStages(stages);

@@ -58,14 +58,18 @@ protected:
     if (!batch)
       return batch.takeError();
     Prepared prepared{{}, batch->adjust(step), batch->form};
-    if (findLowered(module, this->target, step.mode))
+    if (findLowered(module, this->target, step.mode)) {
+      if (!this->sites.empty())
+        return optionError("sites",
+                           "they need the model's ops, and not launches");
       return prepared;
+    }
     if (Error error =
             prepareToCompile(module,
                              parsePreparation(this->kvDtype, *this->precision,
                                               this->tp, this->ep, this->target,
                                               *this->dims),
-                             {gpu, prepared.step})
+                             {gpu, prepared.step}, *this->sites)
                 .moveInto(prepared.function))
       return error;
     routes.add(prepared.function, prepared.step);

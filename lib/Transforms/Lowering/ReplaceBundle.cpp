@@ -4,6 +4,7 @@
 #include "BundleFiles.h"
 
 #include "Rlx/Support/Document.h"
+#include "Runtime/Header/WriteHeader.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -47,6 +48,8 @@ void EarlierBundle::addListing(const std::string &name, StringRef format,
 void EarlierBundle::addBundle(const std::string &prefix) {
   addListing(prefix + "bundle.json", "bundle", [&](const Field &root) {
     std::vector<Field> names = root["ir_files"].items();
+    if (root["header"].textOr("") == headerFileName)
+      names.push_back(root["header"]);
     // A file of another name is one that the user put in the kernel's place.
     for (const Field &kernel : root["kernels"].items())
       if (path::stem(kernel["file"].textOr("")) == kernel["name"].textOr(""))
@@ -86,7 +89,8 @@ Error rlx::replaceBundle(StringRef folder, const Files &files) {
     // Any other file has the name of a kernel, which no user's file has.
     std::string file = (folder + "/" + name).str();
     if (!stale.erase(name) && !name.starts_with("candidates/") &&
-        name.ends_with(".json") && fs::is_regular_file(file))
+        (name.ends_with(".json") || name == headerFileName) &&
+        fs::is_regular_file(file))
       return inputError(file, "cannot write: this file is not part of a "
                               "bundle; move it, or choose another folder");
   }

@@ -3,6 +3,7 @@
 
 #include "PreparedModel.h"
 
+#include "Conversion/RlxToGpu/ExtractSites.h"
 #include "Kernels/RowOps/Elementwise.h"
 #include "Options.h"
 #include "Rlx/Dialect/Diagnostics.h"
@@ -111,7 +112,7 @@ static Expected<FunctionOpInterface> findDraft(ModuleOp module,
 
 Expected<FunctionOpInterface>
 rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
-                      const FusionPrices &prices) {
+                      const FusionPrices &prices, ArrayRef<std::string> sites) {
   if (!preparation)
     return preparation.takeError();
   if (Error error = prepare(module, *preparation))
@@ -123,6 +124,9 @@ rlx::prepareToCompile(ModuleOp module, Expected<Preparation> preparation,
   if (!function)
     return function;
   flattenElementwise(*function);
+  if (!sites.empty())
+    if (Error error = extractSites(*function, sites))
+      return inOption("sites", std::move(error));
   fuseAll(*function, prices);
   return function;
 }

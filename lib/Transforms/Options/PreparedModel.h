@@ -43,10 +43,10 @@ void addDialectsOfDims(mlir::DialectRegistry &registry);
 /// May leave the module half rewritten.
 Error prepare(mlir::ModuleOp module, const Preparation &preparation);
 
-/// Also fuses the target, and returns it.
+/// Also cuts the target down to any `sites`, fuses it, and returns it.
 Expected<mlir::FunctionOpInterface>
 prepareToCompile(mlir::ModuleOp module, Expected<Preparation> preparation,
-                 const FusionPrices &prices);
+                 const FusionPrices &prices, ArrayRef<std::string> sites = {});
 
 /// Prepares and analyses models, and owns the IR that the results point into.
 class ModelStore {
