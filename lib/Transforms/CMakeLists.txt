@@ -20,6 +20,7 @@ add_rlx_layer(Transforms
   Options/PreparedModel.cpp
   Options/RuleRunner.cpp
   Options/StepOptions.cpp
+  Reports/CompileCommands.cpp
   Reports/ConeReportPass.cpp
   Reports/DiagramPass.cpp
   Reports/DispatchReportPass.cpp

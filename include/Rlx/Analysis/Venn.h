@@ -156,6 +156,9 @@ struct WorkItem {
   int64_t rank = 0;
   /// Whether some of its sites have no kernel at all until it is done.
   bool unblocks = false;
+  /// The shell command with which RLX compiles the sites itself, if it can.
+  /// `analyzeVenn` leaves this to its caller.
+  std::string command{};
 };
 
 /// The sites of one class that need the same thing, over all runs.

@@ -183,6 +183,8 @@ static void writeWork(JsonWriter &json, const WorkItem &item) {
   json.list("sites", item.sites);
   json.field("saved_us", item.savedUs);
   json.field("gain_known", item.gainKnown);
+  if (!item.command.empty())
+    json.field("command", item.command);
 }
 
 static void writeBacklog(JsonWriter &json, const BacklogItem &item) {

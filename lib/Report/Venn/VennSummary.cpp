@@ -133,9 +133,10 @@ static List listFirstJobs(const Venn &venn) {
   for (const Job &job : mergeJobs(venn))
     if (list.items.size() < mostJobs &&
         (job.item.unblocks || job.share >= 1e-3))
-      list.items.push_back(describeJob(job) + " for " +
-                           shortList(job.item.sites, mostOfJob) +
-                           (venn.hasStepTime ? describeShare(job) : "") + ".");
+      list.items.push_back(
+          describeJob(job) + " for " + shortList(job.item.sites, mostOfJob) +
+          (venn.hasStepTime ? describeShare(job) : "") +
+          (job.item.command.empty() ? "." : ". RLX can compile it."));
   if (list.items.size() < mostJobs && !venn.target.isProvisional() &&
       !venn.judgement.unknown.empty())
     list.items.push_back("Find out what runs " +

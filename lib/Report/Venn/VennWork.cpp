@@ -37,6 +37,7 @@ std::vector<Job> rlx::mergeJobs(const Venn &venn) {
         job.item.step = item.step;
         job.item.savedUs = item.savedUs;
         job.item.gainKnown = item.gainKnown;
+        job.item.command = item.command;
       }
     }
   }
@@ -107,6 +108,28 @@ static Table tabulateBacklog(const Venn &venn, ArrayRef<SiteClass> classes,
   return table;
 }
 
+static void addCommands(Page &page, const Venn &venn) {
+  List list;
+  auto add = [&](const WorkItem &item) {
+    if (!item.command.empty())
+      list.items.push_back(describeWork(item) + ", at " + nameRun(item.step) +
+                           ": " + code(item.command));
+  };
+  if (venn.showsAllSites)
+    llvm::for_each(venn.work, add);
+  else
+    for (const Job &job : mergeJobs(venn))
+      add(job.item);
+  if (list.items.empty())
+    return;
+  page.emplace_back(Heading{3, "Kernels that RLX can compile"});
+  page.emplace_back(Paragraph{"Set " + code("MODEL") +
+                              " to the input of this report. Each command "
+                              "writes the kernels to the folder " +
+                              code("kernels") + "."});
+  page.emplace_back(std::move(list));
+}
+
 void rlx::addWork(Page &page, const Venn &venn) {
   Table jobs =
       venn.showsAllSites ? tabulateJobsByRun(venn) : tabulateJobs(venn);
@@ -118,6 +141,7 @@ void rlx::addWork(Page &page, const Venn &venn) {
   } else if (!jobs.rows.empty()) {
     addTable(page, 2, "Work", std::move(jobs));
   }
+  addCommands(page, venn);
 }
 
 void rlx::addBacklog(Page &page, const Venn &venn) {

@@ -76,6 +76,14 @@ std::string rlx::spellOption(StringRef name, ArrayRef<std::string> values) {
   return joined.empty() ? "" : (name + "=" + joined).str();
 }
 
+std::string rlx::quoteForShell(StringRef word) {
+  if (llvm::all_of(word, [](char c) {
+        return llvm::isAlnum(c) || StringRef("_-./").contains(c);
+      }))
+    return word.str();
+  return "'" + llvm::join(llvm::split(word, '\''), "'\\''") + "'";
+}
+
 std::string rlx::describeCause(Error error) {
   std::string cause;
   llvm::handleAllErrors(

@@ -41,6 +41,8 @@ std::vector<std::string> spellOptions(Options &...options) {
   return words;
 }
 
+std::string quoteForShell(StringRef word);
+
 /// The error's text, without the file that it names.
 std::string describeCause(Error error);
 

@@ -37,14 +37,6 @@ Expected<ReportOutput> ReportOutput::get(StringRef output, StringRef format,
   return result;
 }
 
-static std::string quoteForShell(StringRef word) {
-  if (llvm::all_of(word, [](char c) {
-        return llvm::isAlnum(c) || StringRef("_-./").contains(c);
-      }))
-    return word.str();
-  return "'" + llvm::join(llvm::split(word, '\''), "'\\''") + "'";
-}
-
 void ReportOutput::setCommand(ModuleOp input, StringRef pass,
                               ArrayRef<std::string> options) {
   name = pass;

@@ -1,6 +1,7 @@
 //===- VennReportPass.cpp - venn-report -----------------------------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "CompileCommands.h"
 #include "ReportPass.h"
 #include "Rlx/Analysis/Baseline.h"
 #include "Rlx/Analysis/Remedies.h"
@@ -216,6 +217,9 @@ Error VennReportPass::run() {
   if (venn.misfit)
     findSmallestTp(*venn.misfit, model.info, gpu, venn.workingSizes.tp,
                    reshard);
+  addCompileCommands(
+      venn, store, target,
+      spellOptions(device, target, dims, kvDtype, precision, tp, ep));
   if (!baseline.empty()) {
     size_t earlier = venn.assumptions.size();
     if (Error error = addBaseline(venn, baseline, out))
