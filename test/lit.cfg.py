@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import lit.formats
@@ -58,6 +59,8 @@ def find_oracle():
         return
     config.available_features.add("oracle")
     config.environment["RLX_ORACLE"] = oracle
+    runner = [oracle, str(root / "test/utils/oracle_pytest.py"), sysconfig.get_path("purelib")]
+    config.substitutions.append(("%oracle-pytest", shlex.join([*runner, *(["-k", case] if case else [])])))
 
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     probe = f"import huggingface_hub as hub; hub.hf_hub_download('{model}', 'config.json', etag_timeout=10)"

@@ -83,6 +83,38 @@ const RlxDiagnostic *rlxResultGetDiagnostic(const RlxResult *result,
 
 void rlxResultDestroy(RlxResult *result);
 
+/// The weights of a model, as one rank of its bundles takes them.
+typedef struct RlxCheckpoint RlxCheckpoint;
+
+/// Opens a folder with a config and safetensors files. `tp` and `ep` are those
+/// of the bundle, and 1 if it has none. On failure, `checkpoint` becomes null.
+RlxResult *rlxOpenCheckpoint(const char *path, uint32_t tp, uint32_t ep,
+                             uint32_t rank, RlxCheckpoint **checkpoint);
+/// Gives an output for each buffer of the weight. Its name is the buffer's
+/// suffix, such as "" or ".scales", and its format is the buffer's type. A
+/// weight that is not quantized keeps the type that it is stored in.
+RlxResult *rlxReadWeight(RlxCheckpoint *checkpoint, const char *name);
+void rlxCheckpointDestroy(RlxCheckpoint *checkpoint);
+
+/// The kernels of a bundle, on a GPU or on the emulator.
+typedef struct RlxKernels RlxKernels;
+
+enum { RlxEmulator = -1 };
+
+/// `device` is RlxEmulator, or the index of a GPU. With CUDA, this and each
+/// launch make its primary context current. With HIP, it must be the current
+/// device. On failure, `kernels` becomes null.
+RlxResult *rlxLoadKernels(const char *folder, int device, RlxKernels **kernels);
+/// Enqueues the launches from `first` to before `end`, none of which may be a
+/// collective. The arrays have an entry for each of the bundle's buffers, which
+/// is ignored unless a launch takes it. The emulator takes the host's memory,
+/// ignores `stream`, and has finished when this returns.
+RlxResult *rlxLaunchKernels(RlxKernels *kernels, size_t first, size_t end,
+                            void *const *addresses, const size_t *sizes,
+                            void *stream);
+/// Their launches must have ended.
+void rlxKernelsDestroy(RlxKernels *kernels);
+
 #ifdef __cplusplus
 }
 #endif

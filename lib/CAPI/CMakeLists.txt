@@ -1,4 +1,6 @@
 add_rlx_layer(CAPI SEPARATE
+  Checkpoint.cpp
+  Kernels.cpp
   Result.cpp
   Run.cpp)
 
@@ -11,7 +13,7 @@ if(RLX_SHARED OR RLX_WHEEL)
   rlx_export_only(RlxC rlx*)
 endif()
 if(RLX_SHARED)
-  target_link_libraries(RlxC PRIVATE Rlx)
+  target_link_libraries(RlxC PRIVATE RlxExecution Rlx ${CMAKE_DL_LIBS})
   # A RUNPATH would hide the host's own, newer C++ runtime, such as that of a conda environment.
   target_link_options(RlxC PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
 endif()

@@ -3,6 +3,8 @@
 
 #include "Result.h"
 
+#include "Rlx/Support/Error.h"
+
 using namespace mlir;
 
 void RlxResult::addOutput(StringRef name, StringRef format, std::string data) {
@@ -36,6 +38,19 @@ void RlxResult::addDiagnostic(Diagnostic &diagnostic) {
   diagnostics.push_back(entry);
   for (Diagnostic &note : diagnostic.getNotes())
     addDiagnostic(note);
+}
+
+void RlxResult::addError(llvm::Error error) {
+  succeeded &= !error;
+  llvm::handleAllErrors(
+      std::move(error),
+      [&](const rlx::InputError &fault) {
+        diagnostics.push_back({"error", keep(fault.cause), keep(fault.file),
+                               fault.position.line, fault.position.column});
+      },
+      [&](const llvm::ErrorInfoBase &fault) {
+        diagnostics.push_back({"error", keep(fault.message()), "", 0, 0});
+      });
 }
 
 bool rlxResultSucceeded(const RlxResult *result) { return result->succeeded; }

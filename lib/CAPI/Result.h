@@ -15,6 +15,8 @@ struct RlxResult {
                  std::string data);
   /// With its notes.
   void addDiagnostic(mlir::Diagnostic &diagnostic);
+  /// Fails the result, unless there is no error.
+  void addError(llvm::Error error);
 
   bool succeeded = true;
   std::vector<RlxOutput> outputs;

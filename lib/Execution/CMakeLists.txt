@@ -8,6 +8,7 @@ add_rlx_layer(Execution SEPARATE
   Checkpoint/Conventions.cpp
   Checkpoint/DroppedTensors.cpp
   Checkpoint/Safetensors.cpp
+  Checkpoint/Shards.cpp
   Checkpoint/Unpack.cpp
   Checkpoint/Weights.cpp
   Emulator/CompiledModel.cpp

@@ -31,25 +31,6 @@ static Error checkSignature(func::FuncOp function) {
                     "batch and KV caches, and returns logits first");
 }
 
-/// Given such a checkpoint, transformers unties the two.
-static Error checkTiedHead(func::FuncOp function, const Safetensors &files) {
-  constexpr StringRef head = "lm_head.weight";
-  SmallVector<StringRef> names;
-  for (ParamOp param : function.getOps<ParamOp>())
-    if (ArrayAttr stored = param.getStoredAttr(); stored && !stored.empty())
-      names.push_back(cast<TensorAttr>(stored[0]).getName());
-  if (names.empty() || llvm::is_contained(names, head))
-    return Error::success();
-  auto own = llvm::expectedToOptional(files.get(head));
-  auto table = llvm::expectedToOptional(files.get(names.front()));
-  if (!own || !table || own->dtype != table->dtype ||
-      StringRef(own->data.get(), own->bytes) ==
-          StringRef(table->data.get(), table->bytes))
-    return Error::success();
-  return own->fail("differs from the embeddings, to which the config ties it; "
-                   "set tie_word_embeddings to false");
-}
-
 Expected<Runner::Weights> Runner::loadWeights(func::FuncOp function,
                                               const Safetensors &files) {
   if (Error error = checkSignature(function))

@@ -5,13 +5,15 @@
 """
 
 from ._api import compile, cones, diagram, dispatch, matrix, model, opt, profile, run, venn, verify
+from ._bundle import Bundle, Chunk
 from ._errors import Diagnostic, Error, GateError, HubError
 from ._native import version as _version
-from ._report import Bundle, Record, Report
+from ._report import Record, Report
 
 __version__ = _version()
 __all__ = [
     "Bundle",
+    "Chunk",
     "Diagnostic",
     "Error",
     "GateError",

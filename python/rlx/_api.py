@@ -1,16 +1,19 @@
 """The functions of the package."""
 
-import importlib.util
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from . import _options as types
-from ._errors import Error
+from ._bundle import Bundle, find_current_arch
+from ._errors import Error, require_extra
 from ._models import Model
 from ._native import Emit
 from ._passes import get_passes, run_pass, run_pipeline
-from ._report import Bundle, Report
+from ._report import Report
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -73,10 +76,27 @@ def dispatch(model: Model | bytes, **options: Unpack[types.DispatchOptions]) -> 
 
 
 @_runs("rlx-compile")
-def compile(model: Model | bytes, *, output: types.File, **options: Unpack[types.CompileOptions]) -> Bundle:
-    """Compiles one step of a model to a bundle of kernels."""
-    run_pass(PASSES["compile"], model, {"output": output, **options})
-    return Bundle(Path(output).expanduser())
+def compile(
+    model: Model | bytes, *, output: types.File | None = None, **options: Unpack[types.CompileOptions]
+) -> Bundle:
+    """Compiles one step of a model, or some of its sites, to a bundle of kernels. Its `load` gives a PyTorch module.
+
+    Without `output`, the bundle is for this process: its folder lasts as long as it does, it is compiled for
+    PyTorch's current GPU if there is one, and it keeps the IR that the emulator needs.
+    """
+    if output is not None:
+        run_pass(PASSES["compile"], model, {"output": output, **options})
+        return Bundle(Path(output).expanduser(), model)
+    given = {key: it for key, it in options.items() if it is not None}
+    folder = tempfile.mkdtemp(prefix="rlx-")
+    try:
+        run_pass(PASSES["compile"], model, {"output": folder, "device": find_current_arch(), "keep_ir": True} | given)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    bundle = Bundle(folder, model)
+    weakref.finalize(bundle, shutil.rmtree, folder, ignore_errors=True)
+    return bundle
 
 
 @_runs("rlx-kernel-diagram")
@@ -100,12 +120,6 @@ def opt(model: Model | bytes, pipeline: str = "", *, emit: str = "text") -> str 
     return data if emit == "bytecode" else data.decode()
 
 
-def _require_extra(purpose: str) -> None:
-    for package in ("torch", "transformers"):
-        if importlib.util.find_spec(package) is None:
-            raise Error(f"{purpose} needs {package}; install it with: pip install 'rlx-opt[verify]'")
-
-
 def verify(
     model: Model,
     *,
@@ -117,7 +131,7 @@ def verify(
 
     For a type that RLX does not know, it writes an architecture file: to `architecture`, or else beside the config.
     """
-    _require_extra("verify")
+    require_extra("verify", "verify", ["torch", "transformers"])
     from . import _verify
 
     return _verify.verify(model, trust_remote_code=trust_remote_code, architecture=architecture, progress=progress)
@@ -137,6 +151,6 @@ def run(
     from . import _generate
 
     if chat:
-        _require_extra("chat")
+        require_extra("chat", "verify", ["torch", "transformers"])
     flags = {"generate": generate, "on": on, "device": device, "activations": activations}
     return _generate.continue_text(model, prompt, chat, {key: it for key, it in flags.items() if it is not None})

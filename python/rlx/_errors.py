@@ -1,5 +1,6 @@
 """What goes wrong, and where."""
 
+import importlib.util
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -41,3 +42,9 @@ class GateError(Error):
     """The `report` was made, but it failed `fail_on` or `check`."""
 
     report: "Report"
+
+
+def require_extra(purpose: str, extra: str, packages: Sequence[str]) -> None:
+    for package in packages:
+        if importlib.util.find_spec(package) is None:
+            raise Error(f"{purpose} needs {package}; install it with: pip install 'rlx-opt[{extra}]'")

@@ -56,18 +56,18 @@ class _Diagnostic(ctypes.Structure):
 _library = ctypes.CDLL(f"{PREFIX}/lib/libRlxC.{'dylib' if sys.platform == 'darwin' else 'so'}")
 
 
-def _declare(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+def declare(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
     return ctypes.CFUNCTYPE(result, *arguments)((name, _library))
 
 
-_get_version = _declare("rlxGetVersion", c_char_p)
-_run_on_path = _declare("rlxRunOnPath", c_void_p, c_char_p, c_char_p, c_uint32)
-_run_on_buffer = _declare("rlxRunOnBuffer", c_void_p, c_char_p, c_char_p, c_size_t, c_char_p, c_uint32)
-_get_builtin_files = _declare("rlxGetBuiltinFiles", c_void_p, c_char_p)
-_succeeded = _declare("rlxResultSucceeded", c_bool, c_void_p)
-_get_output = _declare("rlxResultGetOutput", POINTER(_Output), c_void_p, c_size_t)
-_get_diagnostic = _declare("rlxResultGetDiagnostic", POINTER(_Diagnostic), c_void_p, c_size_t)
-_destroy = _declare("rlxResultDestroy", None, c_void_p)
+_get_version = declare("rlxGetVersion", c_char_p)
+_run_on_path = declare("rlxRunOnPath", c_void_p, c_char_p, c_char_p, c_uint32)
+_run_on_buffer = declare("rlxRunOnBuffer", c_void_p, c_char_p, c_char_p, c_size_t, c_char_p, c_uint32)
+_get_builtin_files = declare("rlxGetBuiltinFiles", c_void_p, c_char_p)
+_succeeded = declare("rlxResultSucceeded", c_bool, c_void_p)
+_get_output = declare("rlxResultGetOutput", POINTER(_Output), c_void_p, c_size_t)
+_get_diagnostic = declare("rlxResultGetDiagnostic", POINTER(_Diagnostic), c_void_p, c_size_t)
+_destroy = declare("rlxResultDestroy", None, c_void_p)
 
 
 def _entries(get: Callable[..., Any], handle: int) -> Iterator[Any]:
@@ -75,7 +75,7 @@ def _entries(get: Callable[..., Any], handle: int) -> Iterator[Any]:
     return (pointer.contents for pointer in itertools.takewhile(bool, pointers))
 
 
-def _take(handle: int) -> Result:
+def take(handle: int) -> Result:
     try:
         outputs = [
             Output(it.name.decode(), it.format.decode(), ctypes.string_at(it.data, it.size))
@@ -92,7 +92,7 @@ def _take(handle: int) -> Result:
         _destroy(handle)
 
 
-def _encode(text: str | Path) -> bytes:
+def encode(text: str | Path) -> bytes:
     if "\0" in str(text):
         raise Error(f"{str(text)!r} holds a null character")
     return os.fsencode(text)
@@ -101,8 +101,8 @@ def _encode(text: str | Path) -> bytes:
 def run(source: Path | bytes, pipeline: str, emit: Emit) -> Result:
     """Runs a pipeline on a file, or on the contents of one."""
     if isinstance(source, bytes):
-        return _take(_run_on_buffer(b"<bytes>", source, len(source), _encode(pipeline), emit))
-    return _take(_run_on_path(_encode(source), _encode(pipeline), emit))
+        return take(_run_on_buffer(b"<bytes>", source, len(source), encode(pipeline), emit))
+    return take(_run_on_path(encode(source), encode(pipeline), emit))
 
 
 def version() -> str:
@@ -111,7 +111,7 @@ def version() -> str:
 
 @functools.cache
 def _builtin_files(kind: str) -> dict[str, str]:
-    return {output.name: output.data.decode() for output in _take(_get_builtin_files(kind.encode())).outputs}
+    return {output.name: output.data.decode() for output in take(_get_builtin_files(kind.encode())).outputs}
 
 
 def builtin_names(kind: str) -> list[str]:

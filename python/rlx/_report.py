@@ -130,14 +130,3 @@ class Report(Record):
 def choose_format(path: str | os.PathLike[str]) -> Format:
     by_extension: dict[str, Format] = {".json": "json", ".html": "html"}
     return by_extension.get(Path(path).suffix.lower(), "md")
-
-
-class Bundle(Record):
-    """A folder of compiled kernels, with the fields of its bundle.json as attributes."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(json.loads((path / "bundle.json").read_bytes()))
-        self.path = path
-
-    def __fspath__(self) -> str:
-        return str(self.path)

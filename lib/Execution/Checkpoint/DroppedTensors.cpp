@@ -85,3 +85,21 @@ Error rlx::checkNothingIsDropped(func::FuncOp function,
   }
   return Error::success();
 }
+
+Error rlx::checkTiedHead(func::FuncOp function, const Safetensors &files) {
+  constexpr StringRef head = "lm_head.weight";
+  SmallVector<StringRef> names;
+  for (ParamOp param : function.getOps<ParamOp>())
+    if (ArrayAttr stored = param.getStoredAttr(); stored && !stored.empty())
+      names.push_back(cast<TensorAttr>(stored[0]).getName());
+  if (names.empty() || llvm::is_contained(names, head))
+    return Error::success();
+  auto own = llvm::expectedToOptional(files.get(head));
+  auto table = llvm::expectedToOptional(files.get(names.front()));
+  if (!own || !table || own->dtype != table->dtype ||
+      StringRef(own->data.get(), own->bytes) ==
+          StringRef(table->data.get(), table->bytes))
+    return Error::success();
+  return own->fail("differs from the embeddings, to which the config ties it; "
+                   "set tie_word_embeddings to false");
+}

@@ -14,6 +14,10 @@ namespace rlx {
 Error checkNothingIsDropped(mlir::func::FuncOp function,
                             const Safetensors &files);
 
+/// Fails if a head that the config ties to the embeddings is stored with other
+/// values. Given such a checkpoint, transformers unties the two.
+Error checkTiedHead(mlir::func::FuncOp function, const Safetensors &files);
+
 } // namespace rlx
 
 #endif // RLX_LIB_EXECUTION_CHECKPOINT_DROPPEDTENSORS_H
