@@ -74,6 +74,16 @@ def test_layers_that_differ_are_entries_that_start_on_their_own():
         assert [it.get("dependent", False) for it in own[:2]] == [False, True]
 
 
+def test_sites_that_others_run_between_are_entries():
+    _, bundle = compile_sites(LLAMA, "sites=attn.[qkvo],ffn.down rows=1")
+    assert [(it["name"], describe(bundle, it)[1]) for it in bundle["entries"]] == [
+        ("attn.q", ["attn.q@0", "attn.k@0", "attn.v@0"]),
+        ("attn.o", ["attn.o@0"]),
+        ("ffn.down", ["ffn.down@0"]),
+    ]
+    assert list_layers(bundle) == [[0, 1, 2]] * 3
+
+
 def test_blocks_outside_the_layers_are_entries():
     _, bundle = compile_sites(LLAMA, "sites=* max-rows=8")
     assert [it["name"] for it in bundle["entries"]] == ["embed", "layer0", "head"]

@@ -11,14 +11,13 @@
 #include "Rlx/Support/Limits.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/GlobPattern.h"
 
 using namespace mlir;
 using namespace rlx;
 
 namespace {
-/// The chosen ops of one layer, or of one block outside the layers.
+/// Chosen ops of one layer, or of one block outside the layers.
 struct Instance {
   bool contains(Operation *op) const {
     return op &&
@@ -31,6 +30,8 @@ struct Instance {
 
   std::optional<int64_t> layer;
   StringRef block;
+  /// Of its first chosen op.
+  std::string site;
   /// In the order of the function.
   SmallVector<Operation *> ops;
   llvm::SmallPtrSet<Operation *, 8> members;
@@ -61,8 +62,9 @@ private:
   bool adopt(Value value, Instance &instance) const;
   std::vector<Instance> findInstances() const;
   Value addArgument(Value value, Operation *reader, NamedAttrList &facts);
+  std::string nameEntry(const Instance &instance, ArrayRef<Instance> all);
   /// Copies the first of instances that are alike, and describes them.
-  DictionaryAttr addEntry(ArrayRef<const Instance *> alike);
+  void addEntry(StringRef name, ArrayRef<const Instance *> alike);
 
   FunctionOpInterface function;
   Block &body;
@@ -70,6 +72,7 @@ private:
   bool hasSites;
   llvm::DenseSet<Operation *> chosen;
   llvm::StringMap<unsigned> namesakes;
+  SmallVector<Attribute> entries;
   SmallVector<Value> results;
 };
 } // namespace
@@ -134,26 +137,39 @@ bool Extractor::adopt(Value value, Instance &instance) const {
 }
 
 std::vector<Instance> Extractor::findInstances() const {
-  llvm::MapVector<std::pair<int64_t, StringRef>, Instance> byPlace;
+  std::vector<Instance> instances;
+  // What the last instance computes, and what other sites make of that.
+  llvm::DenseSet<Operation *> inside, downstream;
   for (Operation &op : body) {
-    if (!chosen.contains(&op))
+    SmallVector<Value> operands = listOperands(&op);
+    auto reads = [&](const llvm::DenseSet<Operation *> &sources) {
+      return llvm::any_of(operands, [&](Value operand) {
+        return sources.contains(operand.getDefiningOp());
+      });
+    };
+    if (!chosen.contains(&op)) {
+      if (reads(downstream) || reads(inside))
+        (isGlue(&op) && !reads(downstream) ? inside : downstream).insert(&op);
       continue;
+    }
     std::optional<int64_t> layer = getLayer(&op);
     StringRef block = hasSites && !layer
                           ? getSite(&op).getName().getValue().split('.').first
                           : "";
-    Instance &instance = byPlace[{layer.value_or(-1), block}];
-    instance.layer = layer;
-    instance.block = block;
-    for (Value operand : listOperands(&op))
-      adopt(operand, instance);
-    instance.members.insert(&op);
+    if (instances.empty() || instances.back().layer != layer ||
+        instances.back().block != block || reads(downstream)) {
+      instances.push_back({layer, block, nameSite(&op)});
+      inside.clear();
+      downstream.clear();
+    }
+    for (Value operand : operands)
+      adopt(operand, instances.back());
+    instances.back().members.insert(&op);
+    inside.insert(&op);
   }
-  std::vector<Instance> instances;
-  for (Instance &instance : llvm::make_second_range(byPlace)) {
+  for (Instance &instance : instances) {
     llvm::append_range(instance.ops, instance.members);
     llvm::sort(instance.ops, std::mem_fn(&Operation::isBeforeInBlock));
-    instances.push_back(std::move(instance));
   }
   return instances;
 }
@@ -241,7 +257,23 @@ static DictionaryAttr describeLayer(const Instance &instance, Builder &b) {
        b.getNamedAttr("weights", b.getArrayAttr(weights))});
 }
 
-DictionaryAttr Extractor::addEntry(ArrayRef<const Instance *> alike) {
+/// By its layer or its block if it is alone there, and else by its site.
+std::string Extractor::nameEntry(const Instance &instance,
+                                 ArrayRef<Instance> all) {
+  bool isAlone =
+      llvm::count_if(all, [&](const Instance &other) {
+        return other.layer == instance.layer && other.block == instance.block;
+      }) == 1;
+  std::string name = !isAlone || !hasSites ? instance.site
+                     : instance.layer
+                         ? "layer" + std::to_string(*instance.layer)
+                         : instance.block.str();
+  if (unsigned count = ++namesakes[name]; count > 1)
+    name += "#" + std::to_string(count);
+  return name;
+}
+
+void Extractor::addEntry(StringRef name, ArrayRef<const Instance *> alike) {
   const Instance &instance = *alike.front();
   IRMapping copies;
   SmallVector<Attribute> inputs, layers;
@@ -263,7 +295,8 @@ DictionaryAttr Extractor::addEntry(ArrayRef<const Instance *> alike) {
         inputs.push_back(facts.getDictionary(b.getContext()));
       copies.map(operand, copy);
     }
-    b.clone(*op, copies);
+    b.clone(*op, copies)
+        ->setAttr(entryMark, b.getI64IntegerAttr(std::ssize(entries)));
   }
   for (Operation *op : instance.ops)
     for (Value result : op->getResults())
@@ -274,10 +307,10 @@ DictionaryAttr Extractor::addEntry(ArrayRef<const Instance *> alike) {
   if (instance.layer)
     for (const Instance *other : alike)
       layers.push_back(describeLayer(*other, b));
-  facts.append("block", b.getStringAttr(instance.block));
+  facts.append("name", b.getStringAttr(name));
   facts.append("inputs", b.getArrayAttr(inputs));
   facts.append("layers", b.getArrayAttr(layers));
-  return facts.getDictionary(b.getContext());
+  entries.push_back(facts.getDictionary(b.getContext()));
 }
 
 void Extractor::rewrite() {
@@ -291,9 +324,8 @@ void Extractor::rewrite() {
     });
     (kind == kinds.end() ? kinds.emplace_back() : *kind).push_back(&instance);
   }
-  SmallVector<Attribute> entries;
   for (ArrayRef<const Instance *> alike : kinds)
-    entries.push_back(addEntry(alike));
+    addEntry(nameEntry(*alike.front(), instances), alike);
 
   body.getTerminator()->setOperands(results);
   for (Operation *op : llvm::reverse(replaced))

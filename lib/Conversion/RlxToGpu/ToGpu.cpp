@@ -3,6 +3,7 @@
 
 #include "ToGpu.h"
 
+#include "ExtractSites.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Analysis/Profile.h"
 #include "Rlx/Dialect/Diagnostics.h"
@@ -220,6 +221,8 @@ void HostWriter::addLaunch(size_t index) {
   facts.append("origin", b.getStringAttr(nameSite(origin)));
   if (launch.layer)
     facts.append("layer", b.getI64IntegerAttr(*launch.layer));
+  if (Attribute entry = origin->getAttr(entryMark))
+    facts.append("entry", entry);
   facts.append("bytes", b.getF64FloatAttr(launch.bytes));
   facts.append("flops", b.getF64FloatAttr(launch.flops));
   op->setAttr(launchMark, facts.getDictionary(b.getContext()));

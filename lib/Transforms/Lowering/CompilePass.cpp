@@ -11,6 +11,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/ScopeExit.h"
 
+#include <set>
+
 namespace rlx {
 #define GEN_PASS_DEF_COMPILEPASS
 #include "Rlx/Transforms/Passes.h.inc"
@@ -91,8 +93,12 @@ struct CompilePass : LoweringPass<rlx::impl::CompilePassBase<CompilePass>> {
   std::string choosePrefix() const {
     if (!prefix.empty())
       return prefix;
-    std::string name = sites.empty() ? "" : makeIdentifier(sites[0]);
-    return name.empty() ? "model" : name;
+    // Several sites go by their block, if they share one.
+    std::set<std::string> names;
+    for (StringRef site : sites)
+      names.insert(
+          makeIdentifier(site.split(sites.size() == 1 ? '@' : '.').first));
+    return names.size() == 1 && !names.contains("") ? *names.begin() : "model";
   }
 
   LogicalResult compileKernels(ModuleOp copy) {

@@ -85,6 +85,7 @@ private:
   SymbolTableCollection symbols;
   llvm::DenseMap<Value, size_t> bufferIndices;
   llvm::StringMap<size_t> kernelIndices;
+  SmallVector<int64_t> launchEntries;
 };
 } // namespace
 
@@ -134,6 +135,7 @@ Error Exporter::finishLaunch(Operation *op, Bundle::Launch launch,
   Facts facts{op->getAttrOfType<DictionaryAttr>(launchMark)};
   launch.sites = facts.getTexts("sites");
   launch.layer = facts.getInteger("layer");
+  launchEntries.push_back(facts.getInteger("entry").value_or(-1));
   launch.bytes = facts.getReal("bytes");
   launch.flops = facts.getReal("flops");
 
@@ -219,9 +221,7 @@ void Exporter::describeEntry(BundleEntry &entry, Facts facts) const {
   for (Facts layer : facts.getList("layers"))
     entry.layers.push_back(
         {layer.getInteger("layer").value_or(0), layer.getTexts("weights")});
-  entry.name = entry.layers.empty()
-                   ? facts.getText("block")
-                   : "layer" + std::to_string(entry.layers.front().index);
+  entry.name = facts.getText("name");
   llvm::SetVector<size_t> used;
   for (size_t launch : llvm::seq(entry.firstLaunch, entry.endLaunch))
     used.insert_range(bundle.launches[launch].arguments);
@@ -239,40 +239,27 @@ void Exporter::describeEntry(BundleEntry &entry, Facts facts) const {
       entry.outputs.push_back(index);
 }
 
-static bool isOfEntry(const Bundle::Launch &launch, Facts facts) {
-  std::vector<Facts> layers = facts.getList("layers");
-  if (!layers.empty())
-    return launch.layer == layers.front().getInteger("layer");
-  std::string block = facts.getText("block");
-  return !launch.layer &&
-         (block.empty() || llvm::any_of(launch.sites, [&](StringRef site) {
-            return site.split('.').first == block;
-          }));
-}
-
 void Exporter::readNotes(FunctionOpInterface function) {
   auto *dialect = function.getContext()->getLoadedDialect<RlxDialect>();
   if (auto sizes = dialect->getParallelismAttrHelper().getAttr(function))
     notes = {sizes.getTp(), sizes.getEp()};
 
-  // The entries follow each other. A launch of no site stays with the last.
   std::vector<Facts> described =
       Facts{function->getAttrDictionary()}.getList(entriesMark);
-  SmallVector<const Facts *> found;
-  for (auto [index, launch] : llvm::enumerate(bundle.launches)) {
-    auto own = llvm::find_if(
-        described, [&](Facts facts) { return isOfEntry(launch, facts); });
-    if (own != described.end() && !llvm::is_contained(found, &*own)) {
-      found.push_back(&*own);
-      notes.entries.push_back({.firstLaunch = index});
-      // Its caller may have just written the tables that it reads early.
-      launch.isDependent = false;
-    }
-    if (!found.empty())
-      notes.entries.back().endLaunch = index + 1;
+  for (auto [index, facts] : llvm::enumerate(described)) {
+    auto isOwn = [&](int64_t entry) { return std::cmp_equal(entry, index); };
+    auto *first = llvm::find_if(launchEntries, isOwn);
+    auto *end = std::find_if_not(first, launchEntries.end(), isOwn);
+    // Its ops may be views in this step.
+    if (first == end)
+      continue;
+    BundleEntry &entry = notes.entries.emplace_back();
+    entry.firstLaunch = first - launchEntries.begin();
+    entry.endLaunch = end - launchEntries.begin();
+    describeEntry(entry, facts);
+    // Its caller may have just written the tables that it reads early.
+    bundle.launches[entry.firstLaunch].isDependent = false;
   }
-  for (auto [entry, facts] : llvm::zip_equal(notes.entries, found))
-    describeEntry(entry, *facts);
 }
 
 void Exporter::addHeader(StringRef prefix) {
