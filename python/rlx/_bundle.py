@@ -54,7 +54,7 @@ class Bundle(Record):
         Args:
             weights: A checkpoint folder, a Hub id, or tensors by name (default: the model that was compiled).
             layer: For a bundle of sites, the layer whose weights they take (default: the first that has them).
-            entry: For sites outside the layers, which of the bundle's entries to run, if it has several.
+            entry: Which of the bundle's entries to run, if `layer` leaves several.
             device: A GPU, or "cpu" for the emulator (default: the current GPU, if there is one).
             group: For a sharded bundle, the process group of its ranks (default: all processes).
         """

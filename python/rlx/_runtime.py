@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from pathlib import Path
 
@@ -28,19 +28,13 @@ def _check(handle: int) -> list[Output]:
     return result.outputs
 
 
-def _create(owner: object, create: Callable[..., int], destroy: Callable[..., None], *arguments: object) -> c_void_p:
-    handle = c_void_p()
-    _check(create(*arguments, ctypes.byref(handle)))
-    # At exit, the driver may be gone already.
-    weakref.finalize(owner, destroy, handle).atexit = False  # type: ignore[misc]
-    return handle
-
-
 class Checkpoint:
     """`RlxCheckpoint`."""
 
     def __init__(self, path: Path, tp: int, ep: int, rank: int) -> None:
-        self._handle = _create(self, _open, _close, encode(path), tp, ep, rank)
+        self._handle = c_void_p()
+        _check(_open(encode(path), tp, ep, rank, ctypes.byref(self._handle)))
+        weakref.finalize(self, _close, self._handle)
 
     def read(self, weight: str) -> list[Output]:
         return _check(_read(self._handle, encode(weight)))
@@ -50,7 +44,11 @@ class Kernels:
     """`RlxKernels`."""
 
     def __init__(self, folder: Path, device: int) -> None:
-        self._handle = _create(self, _load, _unload, encode(folder), device)
+        self._handle = c_void_p()
+        _check(_load(encode(folder), device, ctypes.byref(self._handle)))
+        # A GPU's kernels stay, since a stream or a recorded graph may still hold them.
+        if device == EMULATOR:
+            weakref.finalize(self, _unload, self._handle)
 
     def launch(self, launches: range, addresses: Sequence[int], sizes: Sequence[int], stream: int) -> None:
         arrays = (c_void_p * len(addresses))(*addresses), (c_size_t * len(sizes))(*sizes)

@@ -20,10 +20,11 @@ import transformers
 from harness import EXAMPLES, ROOT, SCRATCH
 from headers import run_header
 from mock_cuda import DRIVER, script
+from rlx._runtime import EMULATOR, Checkpoint, Kernels
 from rlx._torch import program
 from tiny_models import MODELS
 
-randomize = runpy.run_path(f"{ROOT}/test/Execution/Inputs/save_logits.py")["randomize"]
+SAVING = runpy.run_path(f"{ROOT}/test/Execution/Inputs/save_logits.py")
 # A process that has started threads cannot fork.
 torch.set_num_threads(1)
 
@@ -32,6 +33,8 @@ CONFIGS = {
     # Its one KV head is replicated, its vocabulary is padded, and only one rank may add its biases.
     "llama": {"num_key_value_heads": 1, "attention_bias": True, "mlp_bias": True},
     "qwen2_moe": {"num_hidden_layers": 1},
+    # Its experts are quantized, and have biases.
+    "gpt_oss": {"num_hidden_layers": 1, "intermediate_size": 128},
 }
 PROMPT = [5, 96, 48, 49, 7, 0, 31, 64, 12]
 
@@ -42,9 +45,12 @@ def make(kind="llama", dtype=torch.float32):
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(kind, **MODELS[kind] | SMALL | CONFIGS[kind])
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32).eval()
-    randomize(model)
+    SAVING["randomize"](model)
     folder = Path(tempfile.mkdtemp(dir=SCRATCH.name))
-    model.to(dtype).save_pretrained(folder)
+    if kind == "gpt_oss":
+        SAVING["save_as_mxfp4"](model, folder)
+    else:
+        model.to(dtype).save_pretrained(folder)
     return model, folder
 
 
@@ -124,6 +130,23 @@ def test_a_bad_load_says_what_to_do(tmp_path):
         (load(tp=2), "needs 2 ranks; call torch.distributed.init_process_group"),
     ]:
         with pytest.raises(rlx.Error, match=re.escape(message)):
+            call()
+
+
+def test_the_c_api_refuses_what_the_modules_never_ask():
+    folder = make()[1]
+    bundle = rlx.compile(folder, sites="ffn.down,ffn.all_reduce", tp=2)
+    kernels, room = Kernels(bundle.path, EMULATOR), torch.empty(1 << 16)
+    addresses, sizes = [room.data_ptr()] * len(bundle.buffers), [room.nbytes] * len(bundle.buffers)
+    for call, message in [
+        (lambda: Checkpoint(folder, 2, 1, 2), "there is no rank 2 at tp=2 and ep=1"),
+        (lambda: Checkpoint(folder, 3, 1, 0), "not a multiple of 3"),
+        (lambda: Checkpoint(folder, 1, 1, 0).read("w"), "the model has no weight 'w'"),
+        (lambda: kernels.launch(range(3), addresses, sizes, 0), "the bundle has no launches 0 to 3"),
+        (lambda: kernels.launch(range(2), addresses, sizes, 0), "all_reduce is no kernel"),
+        (lambda: kernels.launch(range(1), addresses, [1] * len(sizes), 0), "bytes that are aligned to 16"),
+    ]:
+        with pytest.raises(rlx.Error, match=message):
             call()
 
 
@@ -221,9 +244,7 @@ def run_rank(bundle, rank, size, store, expected):
     dist.destroy_process_group()
 
 
-@pytest.mark.parametrize(
-    "kind, tp, ep", [("llama", 2, 1), ("qwen2_moe", 1, 2), ("qwen2_moe", 2, 4), ("qwen2_moe", 4, 2)]
-)
+@pytest.mark.parametrize("kind, tp, ep", [("llama", 2, 1), ("qwen2_moe", 1, 2), ("qwen2_moe", 2, 4), ("gpt_oss", 4, 2)])
 def test_ranks_give_the_logits_of_one(monkeypatch, tmp_path, kind, tp, ep):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     bundle, size = rlx.compile(make(kind)[1], max_rows=8, context=16, tp=tp, ep=ep), max(tp, ep)

@@ -33,7 +33,7 @@ class Batch:
 
     def __init__(self, entry: Entry, device: torch.device) -> None:
         self._entry = entry
-        self.tables = {it.role: torch.zeros(it.size // 4, dtype=torch.int32, device=device) for it in entry.tables}
+        self.tables = {it.role: torch.zeros(it.size // 4, dtype=torch.int32, device=device) for it in entry.all_tables}
         # What the step needs of the inputs and of the cache.
         self.tokens = self.pages = self.slots = 0
 

@@ -16,6 +16,11 @@ _TABLES = ("counts", "positions", "sequences", "starts", "wanted", "pages", "slo
 _RANKS = ("tensor_rank", "expert_rank")
 
 
+def align(tensor: torch.Tensor) -> torch.Tensor:
+    """Kernels load 16 bytes at a time, but a slice may start anywhere."""
+    return tensor if tensor.data_ptr() % 16 == 0 else tensor.clone()
+
+
 @dataclasses.dataclass(frozen=True)
 class Buffer:
     index: int
@@ -66,14 +71,17 @@ class Entry:
 
         self.weights, self.constants, self.scratch = select("weight"), select("constant"), select("scratch")
         self.kept = select("cache", "state")
-        self.tables = [it for it in select("input") if it.role in _TABLES]
+        # One batch serves all entries of a bundle.
+        self.all_tables = [it for it in self.buffers if it.kind == "input" and it.role in _TABLES]
+        self.tables = [it for it in self.all_tables if it.index in taken]
         self.ranks = [it for it in select("input") if it.name in _RANKS]
         if fields:
             self.inputs = [self.buffers[it["buffer"]] for it in fields["inputs"]]
             self.outputs = [self.buffers[index] for index in fields["outputs"]]
         else:
             others = [it for it in select("input") if it not in self.tables + self.ranks]
-            self.inputs = sorted(others, key=lambda it: int(it.name.partition(".")[0].removeprefix("arg")))
+            # So arg2 precedes arg10.
+            self.inputs = sorted(others, key=lambda it: (len(it.name.partition(".")[0]), it.name))
             self.outputs = [it for it in map(self.buffers.__getitem__, bundle["results"]) if it.kind == "output"]
         self.is_ragged = any(it.name == "counts" for it in self.buffers)
         self.needs_batch = any(it.name != "counts" for it in self.tables)
@@ -94,13 +102,14 @@ def choose_entry(bundle: Mapping[str, Any], layer: int | None, name: str | None)
     names = ", ".join(it["name"] for it in entries)
     if name is not None and not (entries := [it for it in entries if it["name"] == name]):
         raise Error(f"entry: unknown entry '{name}'; choose from: {names}")
-    if layer is None:
-        if len(entries) > 1:
-            raise Error(f"the bundle has several entries ({names}); give a layer or an entry")
-        return Entry(bundle, entries[0]), {}
-    for entry in entries:
-        for own in entry["layers"]:
-            if own["layer"] == layer:
-                return Entry(bundle, entry), dict(zip(entry["layers"][0]["weights"], own["weights"], strict=True))
-    layers = sorted(own["layer"] for entry in entries for own in entry["layers"])
-    raise Error(f"layer: the sites are not in layer {layer}; they are in: {', '.join(map(str, layers)) or 'none'}")
+    layers = sorted({own["layer"] for entry in entries for own in entry["layers"]})
+    if layer is not None and layer not in layers:
+        raise Error(f"layer: the sites are not in layer {layer}; they are in: {', '.join(map(str, layers)) or 'none'}")
+    weights = [{own["layer"]: own["weights"] for own in entry["layers"]} for entry in entries]
+    found = [(entry, own) for entry, own in zip(entries, weights, strict=True) if layer is None or layer in own]
+    if len(found) > 1:
+        names = ", ".join(entry["name"] for entry, _ in found)
+        raise Error(f"the bundle has several entries ({names}); choose one with entry, or with layer")
+    entry, own = found[0]
+    renamed = {} if layer is None else dict(zip(entry["layers"][0]["weights"], own[layer], strict=True))
+    return Entry(bundle, entry), renamed

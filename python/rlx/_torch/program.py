@@ -12,7 +12,7 @@ from .._bundle import Bundle
 from .._errors import Error
 from .._runtime import EMULATOR, Kernels
 from .collectives import Ranks
-from .entries import Buffer, Entry
+from .entries import Buffer, Entry, align
 
 # An op takes no Python object, so it finds its program here by name.
 _programs: "weakref.WeakValueDictionary[str, Program]" = weakref.WeakValueDictionary()
@@ -58,6 +58,9 @@ class Program:
                 return it
         return cls(bundle, entry, device, ranks)
 
+    def __deepcopy__(self, memo: object) -> "Program":
+        return self
+
     def _list_stages(self) -> Iterator[range | _Collective]:
         """The collectives, and the runs of kernels between them."""
         families = {it.name: it.family for it in self.bundle.kernels}
@@ -72,10 +75,8 @@ class Program:
         yield range(first, self.entry.launches.stop)
 
     def _bind(self, reads: Sequence[torch.Tensor], writes: Sequence[torch.Tensor]) -> dict[int, torch.Tensor]:
-        # A slice of a tensor may start anywhere.
-        aligned = [it if it.data_ptr() % 16 == 0 else it.clone() for it in reads]
         tensors = {}
-        for buffer, tensor in zip(self.reads + self.writes, [*aligned, *writes], strict=True):
+        for buffer, tensor in zip(self.reads + self.writes, [*map(align, reads), *writes], strict=True):
             if tensor.device != self.device:
                 raise Error(f"{buffer.name}: expected a tensor on {self.device}, but it is on {tensor.device}")
             if not tensor.is_contiguous():

@@ -12,7 +12,7 @@ from .._errors import Error
 from .._models import is_hub_id
 from .._runtime import Checkpoint
 from .collectives import Ranks
-from .entries import DTYPES, Buffer
+from .entries import DTYPES, Buffer, align
 
 
 def _open(source: str | os.PathLike[str], ranks: Ranks) -> Checkpoint:
@@ -81,7 +81,8 @@ def load_weights(
         if isinstance(source, Mapping)
         else _read(_open(source, ranks), names, buffers)
     )
-    return [
+    placed = (
         tensor.to(device, buffer.dtype).contiguous().view(-1).view(torch.uint8)
         for tensor, buffer in zip(tensors, buffers, strict=True)
-    ]
+    )
+    return [align(it) for it in placed]
