@@ -105,8 +105,8 @@ Expected<Program::Placement> Buffers::place(Operand operand) {
   Kind kind = Kind::Input;
   if (auto argument = dyn_cast_if_present<BlockArgument>(operand.value)) {
     name = nameArgument(argument);
-    if (isa<KVCacheType>(argument.getType()))
-      kind = Kind::Cache;
+    if (isa<SequenceStateType>(argument.getType()))
+      kind = isa<StateType>(argument.getType()) ? Kind::State : Kind::Cache;
   } else if (Operation *source =
                  operand.value ? operand.value.getDefiningOp() : nullptr) {
     bool isConstant = source->hasTrait<OpTrait::ConstantLike>() ||
