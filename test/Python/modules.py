@@ -22,7 +22,7 @@ from headers import run_header
 from mock_cuda import DRIVER, script
 from rlx._runtime import EMULATOR, Checkpoint, Kernels
 from rlx._torch import program
-from tiny_models import MODELS
+from tiny_models import BITE, MODELS
 
 SAVING = runpy.run_path(f"{ROOT}/test/Execution/Inputs/save_logits.py")
 # A process that has started threads cannot fork.
@@ -33,6 +33,7 @@ CONFIGS = {
     # Its one KV head is replicated, its vocabulary is padded, and only one rank may add its biases.
     "llama": {"num_key_value_heads": 1, "attention_bias": True, "mlp_bias": True},
     "qwen2_moe": {"num_hidden_layers": 1},
+    "nemotron_h": BITE["nemotron_h"] | {"hybrid_override_pattern": "M*"},
     # Its experts are quantized, and have biases.
     "gpt_oss": {"num_hidden_layers": 1, "intermediate_size": 128},
 }
@@ -173,6 +174,17 @@ def test_steps_mix_prompts_chunks_and_decodes_in_reused_pages(model):
     assert_near(torch.stack([third["b"], third["c"]]), torch.stack([expect(other)[8], expect(PROMPT)[1]]))
 
 
+def test_a_new_sequence_takes_over_a_slot_of_state():
+    hybrid, other = rlx.compile(make("nemotron_h")[1], max_rows=8, context=16).load(), PROMPT[::-1]
+    hybrid.reserve(sequences=2)
+    hybrid.step({"a": other[2:4], "b": PROMPT[:5]})
+    hybrid.release("a")
+    hybrid.step({"b": PROMPT[5:8], "c": other[:3]})
+    logits = hybrid.step({"c": other[3:4], "b": PROMPT[8:]})
+    assert_near(logits["b"], expect(PROMPT, "nemotron_h")[8])
+    assert_near(logits["c"], expect(other, "nemotron_h")[3])
+
+
 def test_a_compiled_model_updates_the_caller_s_cache(model):
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
     batch, cache, tokens = model.new_batch(), model.new_cache(pages=7), torch.tensor(PROMPT)
@@ -200,15 +212,16 @@ def test_the_example_keeps_the_logits(capsys):
 
 
 def test_a_whole_model_runs_from_c():
-    bundle = rlx.compile(make()[1], prefill_rows=9)
+    reference, folder = make("nemotron_h")
+    bundle = rlx.compile(folder, prefill_rows=9)
     script(bundle.path, emulated=True)
-    tables = {"arg0": PROMPT, "arg1.positions": range(9), "arg1.pages": [2]}
+    tables = {"arg0": PROMPT, "arg1.positions": range(9), "arg1.pages": [2], "arg1.slots": [1]}
     tensors = {name: torch.tensor(it, dtype=torch.int32) for name, it in tables.items()}
-    for name, tensor in (tensors | make()[0].state_dict()).items():
+    for name, tensor in (tensors | reference.state_dict()).items():
         (bundle.path / name.removesuffix(".weight")).write_bytes(tensor.numpy().tobytes())
-    done = run_header(bundle.path, "model", "arguments.cache_pages = pages", pages=3)
+    done = run_header(bundle.path, "model", "arguments.cache_pages = arguments.state_slots = pages", pages=3)
     assert done.returncode == 0, done.stderr
-    assert_near(torch.frombuffer(bytearray(done.stdout), dtype=torch.float32)[:97], expect(PROMPT)[-1])
+    assert_near(torch.frombuffer(bytearray(done.stdout), dtype=torch.float32)[:97], expect(PROMPT, "nemotron_h")[-1])
 
 
 def test_launches_on_a_gpu_are_recorded_from_the_current_stream(monkeypatch):

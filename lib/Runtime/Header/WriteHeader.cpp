@@ -41,6 +41,10 @@ static std::string quote(StringRef text) {
   return '"' + quoted + '"';
 }
 
+static std::string quoteAll(const auto &texts) {
+  return llvm::join(llvm::map_range(texts, quote), ", ");
+}
+
 /// What a table of the batch holds; empty for any other input.
 static StringRef describeTable(StringRef name) {
   static constexpr std::pair<StringRef, StringRef> tables[] = {
@@ -57,10 +61,6 @@ static StringRef describeTable(StringRef name) {
     if (name == table || name.ends_with(("." + table).str()))
       return meaning;
   return "";
-}
-
-static bool isState(const Bundle::Buffer &buffer) {
-  return stringify(buffer.kind) == "state";
 }
 
 namespace {
@@ -137,7 +137,7 @@ int64_t HeaderWriter::countUnits(const Bundle::Buffer &buffer) const {
   int64_t sequences = bundle.batch.isRagged ? 1 : bundle.step.sequences;
   if (buffer.kind == Kind::Cache)
     return sequences * bundle.batch.countPages(bundle.step.context);
-  return isState(buffer) ? sequences : 1;
+  return buffer.kind == Kind::State ? sequences : 1;
 }
 
 Argument HeaderWriter::describe(size_t index, const BundleEntry &entry) const {
@@ -150,11 +150,22 @@ Argument HeaderWriter::describe(size_t index, const BundleEntry &entry) const {
       name.erase(at, layer.size() + 1);
     else if (at = name.find("." + layer + "."); at != std::string::npos)
       name.erase(0, at + layer.size() + 2);
-    else if (buffer.kind == Kind::Cache || isState(buffer))
+    else if (buffer.isPool())
       name = StringRef(name).split('.').second.str();
   }
-  if (buffer.kind != Kind::Input)
-    return {makeIdentifier(name + "." + stringify(buffer.kind).str())};
+  if (buffer.kind != Kind::Input) {
+    Argument argument{
+        makeIdentifier(name + "." + stringify(buffer.kind).str())};
+    if (buffer.isPool()) {
+      const Bundle::Launch *first =
+          llvm::find_if(getLaunches(entry), [&](const Bundle::Launch &launch) {
+            return llvm::is_contained(launch.arguments, index);
+          });
+      argument.meaning =
+          "Keep it between steps, for " + quoteAll(first->sites) + ".";
+    }
+    return argument;
+  }
   for (const BundleEntry::Input &input : entry.inputs)
     if (input.buffer == index && !input.source.empty())
       return {makeIdentifier(name),
@@ -182,15 +193,17 @@ void HeaderWriter::addFunction(const BundleEntry &entry) {
   for (size_t index : function.buffers) {
     const Bundle::Buffer &buffer = bundle.buffers[index];
     function.hasCache |= buffer.kind == Kind::Cache;
-    function.hasState |= isState(buffer);
+    function.hasState |= buffer.kind == Kind::State;
     if (buffer.kind == Kind::Scratch)
       function.scratchBytes =
           std::max(function.scratchBytes, buffer.offset + buffer.bytes);
     if (buffer.kind == Kind::Scratch || buffer.kind == Kind::Constant)
       continue;
     Argument argument = describe(index, entry);
-    while (argument.field.empty() || !fields.insert(argument.field).second)
-      argument.field += "x";
+    std::string stem = argument.field.empty() ? "input" : argument.field;
+    argument.field = stem;
+    for (int count = 2; !fields.insert(argument.field).second; ++count)
+      argument.field = stem + std::to_string(count);
     function.arguments[index] = argument;
   }
 }
@@ -229,8 +242,7 @@ void HeaderWriter::writeArguments(const Function &function) {
     llvm::SetVector<StringRef> sites;
     for (const Bundle::Launch &launch : getLaunches(entry))
       sites.insert_range(launch.sites);
-    os << "/// Sites: " << llvm::join(llvm::map_range(sites, quote), ", ")
-       << ".\n";
+    os << "/// Sites: " << quoteAll(sites) << ".\n";
   }
   if (!entry.layers.empty()) {
     os << "/// Layers, each with its own weights: ";
@@ -243,9 +255,9 @@ void HeaderWriter::writeArguments(const Function &function) {
   for (const auto &[index, argument] : function.arguments) {
     const Bundle::Buffer &buffer = bundle.buffers[index];
     os << "  /// " << quote(buffer.name) << ": " << quote(buffer.type) << ", ";
-    if (buffer.kind == Kind::Cache || isState(buffer))
+    if (buffer.isPool())
       os << buffer.bytes / countUnits(buffer) << " bytes for each "
-         << (isState(buffer) ? "slot" : "page") << ". Keep it between steps.";
+         << (buffer.kind == Kind::State ? "slot" : "page") << '.';
     else
       os << formatv("{0:$[ x ]}, {1} bytes.",
                     llvm::iterator_range(buffer.shape), buffer.bytes);
@@ -311,9 +323,9 @@ void HeaderWriter::writeBuffer(size_t index, const Function &function) {
     place = formatv("RlxInConstants, {0}", constantOffsets.at(index));
   else
     place = formatv("{0}, offsetof({1}_arguments, {2})",
-                    buffer.kind == Kind::Cache ? "RlxPerPage"
-                    : isState(buffer)          ? "RlxPerSlot"
-                                               : "RlxWhole",
+                    buffer.kind == Kind::Cache   ? "RlxPerPage"
+                    : buffer.kind == Kind::State ? "RlxPerSlot"
+                                                 : "RlxWhole",
                     function.name, function.arguments.lookup(index).field);
   ArrayRef<int64_t> shape = buffer.shape;
   int64_t columns = shape.empty() ? 1 : shape.consume_back();

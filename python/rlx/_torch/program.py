@@ -105,7 +105,10 @@ class Program:
 
 
 # It returns nothing, so a compiler needs to know nothing of the program to trace it.
-@torch.library.custom_op("rlx::launch", mutates_args=["writes"])  # type: ignore[untyped-decorator]
+_SCHEMA = "(str program, SymInt tokens, Tensor[] reads, Tensor(a!)[] writes) -> ()"
+
+
+@torch.library.custom_op("rlx::launch", mutates_args=["writes"], schema=_SCHEMA)  # type: ignore[untyped-decorator]
 def launch(program: str, tokens: int, reads: list[torch.Tensor], writes: list[torch.Tensor]) -> None:
     if (known := _programs.get(program)) is None:
         raise Error(f"the kernels of '{program}' are not loaded in this process")

@@ -1,5 +1,5 @@
 // Runs a bundle through its header, as a graph. ENTRY is the prefix of its
-// names. Usage: run_header FOLDER PAGES
+// names. Usage: run_header FOLDER PAGES_AND_SLOTS
 //
 // It fills each argument from the file of its name in FOLDER, if there is one,
 // and prints the bytes of the outputs. A collective is printed as text.
@@ -62,7 +62,7 @@ int main(int argc, char **argv) {
   check(OWN(load)(&module, argv[1]));
   for (size_t index = 0; index < entry->bufferCount; ++index) {
     const RlxBuffer *buffer = &entry->buffers[index];
-    size_t count = buffer->place == RlxPerPage ? pages + 1 : 1;
+    size_t count = buffer->place == RlxWhole ? 1 : pages + 1;
     if (!rlxIsArgument(buffer))
       continue;
     addresses[index] = place(argv[1], buffer->name, count * buffer->bytes);
