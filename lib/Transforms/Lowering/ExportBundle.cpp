@@ -2,14 +2,17 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "BundleFiles.h"
+#include "Conversion/RlxToGpu/ExtractSites.h"
 #include "Conversion/RlxToGpu/ToGpu.h"
 #include "Kernels/KernelStages.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Catalog/Targets.h"
 #include "Rlx/Dialect/Diagnostics.h"
+#include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxGpu.h"
 #include "Rlx/Runtime/Metadata.h"
 #include "Runtime/Bundle/BundleJson.h"
+#include "Runtime/Header/WriteHeader.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -38,6 +41,21 @@ struct Facts {
     auto number = get<FloatAttr>(key);
     return number ? number.getValueAsDouble() : 0;
   }
+  std::vector<std::string> getTexts(StringRef key) const {
+    std::vector<std::string> texts;
+    if (auto list = get<ArrayAttr>(key))
+      for (Attribute item : list)
+        if (auto text = dyn_cast<StringAttr>(item))
+          texts.push_back(text.str());
+    return texts;
+  }
+  std::vector<Facts> getList(StringRef key) const {
+    std::vector<Facts> items;
+    if (auto list = get<ArrayAttr>(key))
+      for (Attribute item : list)
+        items.push_back({dyn_cast<DictionaryAttr>(item)});
+    return items;
+  }
 
   DictionaryAttr entries;
 };
@@ -46,8 +64,12 @@ class Exporter {
 public:
   Error readStep(FunctionOpInterface function);
   Error add(Operation *op);
+  /// These follow the last op.
+  void readNotes(FunctionOpInterface function);
+  void addHeader(StringRef prefix);
 
   Bundle bundle;
+  BundleNotes notes;
   TraceMetadata metadata;
   Files files;
 
@@ -57,11 +79,13 @@ private:
   /// Returns its index, and whether it is new.
   std::pair<size_t, bool> addKernel(StringRef name, Facts facts);
   Error finishLaunch(Operation *op, Bundle::Launch launch, ValueRange buffers);
+  void describeEntry(BundleEntry &entry, Facts facts) const;
 
   TargetInfo target;
   SymbolTableCollection symbols;
   llvm::DenseMap<Value, size_t> bufferIndices;
   llvm::StringMap<size_t> kernelIndices;
+  SmallVector<int64_t> launchEntries;
 };
 } // namespace
 
@@ -109,11 +133,9 @@ Error Exporter::finishLaunch(Operation *op, Bundle::Launch launch,
     launch.arguments.push_back(bufferIndices[buffer]);
   }
   Facts facts{op->getAttrOfType<DictionaryAttr>(launchMark)};
-  if (auto sites = facts.get<ArrayAttr>("sites"))
-    for (Attribute site : sites)
-      if (auto name = dyn_cast<StringAttr>(site))
-        launch.sites.push_back(name.str());
+  launch.sites = facts.getTexts("sites");
   launch.layer = facts.getInteger("layer");
+  launchEntries.push_back(facts.getInteger("entry").value_or(-1));
   launch.bytes = facts.getReal("bytes");
   launch.flops = facts.getReal("flops");
 
@@ -195,8 +217,62 @@ Error Exporter::add(Operation *op) {
   return Error::success();
 }
 
+void Exporter::describeEntry(BundleEntry &entry, Facts facts) const {
+  for (Facts layer : facts.getList("layers"))
+    entry.layers.push_back(
+        {layer.getInteger("layer").value_or(0), layer.getTexts("weights")});
+  entry.name = facts.getText("name");
+  llvm::SetVector<size_t> used;
+  for (size_t launch : llvm::seq(entry.firstLaunch, entry.endLaunch))
+    used.insert_range(bundle.launches[launch].arguments);
+  for (Facts input : facts.getList("inputs")) {
+    // A quantized input also has its scales.
+    std::string name = input.getText("name");
+    for (size_t index : used)
+      if (StringRef rest = bundle.buffers[index].name;
+          rest.consume_front(name) && (rest.empty() || rest.starts_with(".")))
+        entry.inputs.push_back({index, input.getText("from")});
+  }
+  for (size_t index : bundle.results)
+    if (used.contains(index) &&
+        bundle.buffers[index].kind == Bundle::Kind::Output)
+      entry.outputs.push_back(index);
+}
+
+void Exporter::readNotes(FunctionOpInterface function) {
+  auto *dialect = function.getContext()->getLoadedDialect<RlxDialect>();
+  if (auto sizes = dialect->getParallelismAttrHelper().getAttr(function))
+    notes = {sizes.getTp(), sizes.getEp()};
+
+  std::vector<Facts> described =
+      Facts{function->getAttrDictionary()}.getList(entriesMark);
+  for (auto [index, facts] : llvm::enumerate(described)) {
+    auto isOwn = [&](int64_t entry) { return std::cmp_equal(entry, index); };
+    auto *first = llvm::find_if(launchEntries, isOwn);
+    auto *end = std::find_if_not(first, launchEntries.end(), isOwn);
+    // Its ops may be views in this step.
+    if (first == end)
+      continue;
+    BundleEntry &entry = notes.entries.emplace_back();
+    entry.firstLaunch = first - launchEntries.begin();
+    entry.endLaunch = end - launchEntries.begin();
+    describeEntry(entry, facts);
+    // Its caller may have just written the tables that it reads early.
+    bundle.launches[entry.firstLaunch].isDependent = false;
+  }
+}
+
+void Exporter::addHeader(StringRef prefix) {
+  // Metal has no API in C.
+  if (target.takesSource() || bundle.launches.empty())
+    return;
+  notes.header = headerFileName;
+  llvm::raw_string_ostream os(files.emplace_back(notes.header, "").second);
+  writeHeader(bundle, notes, target.backend, prefix, os);
+}
+
 Expected<ExportedBundle> rlx::exportBundle(FunctionOpInterface function,
-                                           Files kernelIr) {
+                                           Files kernelIr, StringRef prefix) {
   if (function.isExternal() || function.front().getOps<ResultsOp>().empty())
     return inputError(function.getLoc(),
                       "cannot make a bundle once the buffers are lowered; give "
@@ -207,12 +283,14 @@ Expected<ExportedBundle> rlx::exportBundle(FunctionOpInterface function,
   for (Operation &op : function.front())
     if (Error error = exporter.add(&op))
       return error;
+  exporter.readNotes(function);
+  exporter.addHeader(prefix);
 
   Files files;
   llvm::raw_string_ostream os(files.emplace_back("metadata.json", "").second);
   writeJson(exporter.metadata, os);
   llvm::move(kernelIr, std::back_inserter(files));
   llvm::move(exporter.files, std::back_inserter(files));
-  addListing(exporter.bundle, files);
+  addListing(exporter.bundle, exporter.notes, files);
   return ExportedBundle{std::move(exporter.bundle), std::move(files)};
 }
