@@ -1,9 +1,9 @@
-"""Holds a timing against its aims, each of which is a share of the speed of some peer in the same run."""
+"""Holds a timing against its aims, each of which is a share of the speed of some peer."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .jobs import BOUND, COPY, Job, Json, Result
+from .jobs import BOUND, COPY, PUBLISHED, Job, Json, Result
 
 COPY_JOB = "copy"
 
@@ -24,7 +24,8 @@ def list_peers(job: Job, result: Result, timings: Mapping[str, Result], gpu: str
     # An H100 and an H200 have one arch, but not one bound.
     device = job.entry.get("device", "")
     if device and all(word in gpu.lower() for word in device.split("-") if any(map(str.isdigit, word))):
-        peers[f"{BOUND} on {device}"] = job.entry["bound_us"]
+        given = {BOUND: "bound_us", PUBLISHED: "published_us"}
+        peers |= {f"{peer} on {device}": job.entry[key] for peer, key in given.items() if key in job.entry}
     return peers
 
 

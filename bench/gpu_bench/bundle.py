@@ -13,7 +13,7 @@ from .driver import BenchError, Driver, Launch
 from .formats import apply_scales, read_values
 from .jobs import Json
 
-SUPPORTED = {"dynamic_shared", "tensor_maps"}
+SUPPORTED = {"dynamic_shared", "state_slots", "tensor_maps"}
 # The arena goes by a name that no buffer has.
 SCRATCH = ""
 
@@ -26,6 +26,7 @@ class Bundle:
         self.buffers: dict[str, Json] = {own["name"]: own for own in self.json["buffers"]}
         self.results: list[str] = [self.json["buffers"][index]["name"] for index in self.json["results"]]
         self.kernels: dict[str, Json] = {own["name"]: own for own in self.json["kernels"]}
+        self.states = [name for name, own in self.buffers.items() if own["kind"] == "state"]
         self.driver = driver
         self.functions = {
             name: driver.load(folder / own["file"], name, own.get("dynamic_shared_bytes", 0))

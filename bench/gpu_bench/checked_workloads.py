@@ -1,6 +1,7 @@
 """The ops that are checked against float64. They are small, and have partial tiles."""
 
-from .workloads import FORMATS, Formats, Workload, attention, cache, experts, function, linear, rows
+from . import latent_workloads, recurrent_workloads
+from .workloads import BLOCK_FORMATS, FORMATS, Formats, Workload, attention, cache, experts, function, linear, rows
 
 # These variants are not the defaults everywhere, so they are pinned.
 GEMV, MMA = "variant=matmul_gemv:r2_w4", "variant=matmul_mma:64x64x32_w2x2_s2"
@@ -25,6 +26,11 @@ def list_products() -> list[Workload]:
         *[
             Workload(f"mma8_{name}", "linear", linear(512, 200, FORMATS[name]), f"{MMA8} rows=70")
             for name in ("fp8xfp8_channel", "fp8xfp8_block")
+        ],
+        *[
+            Workload(f"gguf_{name}_{count}", "linear", linear(512, 72, formats), f"rows={count}")
+            for name, formats in BLOCK_FORMATS.items()
+            for count in (3, 70)
         ],
         Workload("wgmma_cluster", "linear", linear(512, 208), f"{CLUSTER} rows=300"),
         Workload("linear_f16_20", "linear", linear(512, 200, Formats("f16", "f16")), "rows=20"),
@@ -51,6 +57,10 @@ def check_attention(variant: str, run: str, dim: int = 64, is_capped: bool = Fal
     return Workload(name, "attention", text, f"variant=attention_{variant} {options}", settings)
 
 
+def check_scaled_cache(name: str, element: str, options: str) -> Workload:
+    return Workload(f"scaled_cache_{name}", "attention", attention(4, 2, 64, element), options, {"dim": 64})
+
+
 def list_attentions() -> list[Workload]:
     return [
         *[check_attention(own, run) for own in ("scalar", "row", "warp", "wmma") for run in ("decode", "prefill")],
@@ -58,6 +68,9 @@ def list_attentions() -> list[Workload]:
         check_attention("mma", "decode", 128, is_capped=True),
         check_attention("warp", "decode", is_capped=True),
         check_attention("wmma", "prefill", is_capped=True),
+        check_scaled_cache("fp8_decode", "fp8<token>", "rows=2 context=100"),
+        check_scaled_cache("int4_decode", "int4<group = 32>", "rows=2 context=100"),
+        check_scaled_cache("fp8_prefill", "fp8<token>", "modes=prefill prefill-rows=70"),
     ]
 
 
@@ -83,4 +96,5 @@ def list_row_ops() -> list[Workload]:
 
 
 def list_checks() -> list[Workload]:
-    return [*list_products(), *list_experts(), *list_attentions(), *list_row_ops()]
+    mixers = [*recurrent_workloads.list_checks(), *latent_workloads.list_checks()]
+    return [*list_products(), *list_experts(), *list_attentions(), *list_row_ops(), *mixers]

@@ -3,9 +3,9 @@
 import ctypes
 
 from .bundle import Bundle
+from .comparison import compute_expected, list_results, measure_results
 from .drawing import Drawing
 from .jobs import Json, Result, Status
-from .references import compute_expected, measure_error
 
 # Rounding a result to bf16 costs up to 0.004, and a tensor core rounds its operands too.
 TOLERANCES = {"f32": 1e-4, "i32": 0}
@@ -14,7 +14,7 @@ USUAL_TOLERANCE = 1e-2
 
 def run(check: Json, bundle: Bundle) -> Result:
     driver = bundle.driver
-    data = Drawing(bundle, below=check.get("below", 1), is_ragged=True).draw()
+    data = Drawing(bundle, check, is_ragged=True).draw()
     expected = compute_expected(data, check)
 
     addresses = {name: driver.upload(ctypes.string_at(own.data_ptr(), len(own))) for name, own in data.tensors.items()}
@@ -26,8 +26,7 @@ def run(check: Json, bundle: Bundle) -> Result:
         size = len(data.tensors[name])
         ctypes.memmove(data.tensors[name].data_ptr(), driver.download(addresses[name], size), size)
 
-    results = [name for name in bundle.results if not name.endswith(".scales")]
-    errors = [measure_error(data.decode(name), own) for name, own in zip(results, expected, strict=True)]
+    results, errors = list_results(data), measure_results(data, check, expected)
     limits = [check.get("tolerance", TOLERANCES.get(bundle.buffers[own]["type"], USUAL_TOLERANCE)) for own in results]
     passed = all(error <= limit for error, limit in zip(errors, limits, strict=True))
     return Result(Status.OK if passed else Status.WRONG, ", ".join(f"{error:.1e}" for error in errors))

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .bundle import SCRATCH, Bundle, Data
 from .formats import E8M0_BIAS, NIBBLES, TYPES, get_element
+from .gguf_blocks import BLOCKS, Block
 from .jobs import Json
 
 # A NaN in every format.
@@ -19,11 +20,11 @@ CODE_SPREADS = {"int4": 4.3, "int8": 74, "nvfp4": 2.9, "mxfp4": 2.9}
 @dataclass(frozen=True)
 class Drawing:
     bundle: Bundle
+    job: Json
+    """Its `below` bounds the integers, and its `normals` give some buffers a mean and a standard deviation."""
     device: str = "cpu"
-    below: int = 1
-    """Bounds the integers."""
     is_ragged: bool = False
-    """Each sequence is shorter than the one before."""
+    """Each sequence is shorter than the one before. With a recurrent state, the last one is new."""
     is_model: bool = False
     """Every layer keeps the size of its input, and every op has a say in the logits."""
 
@@ -47,9 +48,13 @@ class Drawing:
             return self.draw_integers(name, buffer["shape"]).int()
         if name.endswith((".scales", ".global_scale")):
             return self.draw_scales(buffer)
+        if element in BLOCKS:
+            return self.draw_blocks(BLOCKS[element], buffer["bytes"])
         if element in NIBBLES or element == "int8":
             return self.draw_codes(element, buffer["bytes"])
         values = torch.randn(buffer["shape"], device=self.device)
+        if normal := self.job.get("normals", {}).get(name):
+            values = normal[0] + normal[1] * values
         if self.is_model and buffer["kind"] == "weight" and "/" not in buffer["type"]:
             values = 1 + values / 8 if buffer["shape"][0] == 1 else values * self.find_gain(buffer)
         if self.is_model and name.endswith(".values"):
@@ -59,14 +64,32 @@ class Drawing:
 
     def draw_integers(self, name: str, shape: list[int]) -> Tensor:
         count, sequences, context = math.prod(shape), self.bundle.json["sequences"], self.bundle.json["context"]
-        if name.endswith(".pages"):
+        if name.endswith((".pages", ".slots")):
             return torch.randperm(count)
         if name.endswith(".positions"):
             run = count // sequences
-            shortfalls = torch.arange(sequences) * (context - run) // sequences * self.is_ragged
+            steps = max(sequences - bool(self.bundle.states), 1)
+            shortfalls = torch.arange(sequences) * (context - run) // steps * self.is_ragged
             return (context - run - shortfalls)[:, None] + torch.arange(run)
+        if self.job["kind"] == "mla":
+            return self.draw_chosen_tokens(*shape)
         # The experts of one token differ from each other.
-        return torch.rand(shape[0], max(self.below, count // shape[0])).topk(count // shape[0]).indices % self.below
+        below = self.job.get("below", 1)
+        return torch.rand(shape[0], max(below, count // shape[0])).topk(count // shape[0]).indices % below
+
+    def draw_chosen_tokens(self, rows: int, chosen: int) -> Tensor:
+        """As an indexer gives them: distinct, none ahead of the query, and padded with -1."""
+        positions = self.draw_integers(".positions", [rows]).view(rows, 1).to(self.device)
+        tokens = torch.arange(self.bundle.json["context"], device=self.device)
+        ids = torch.rand(rows, len(tokens), device=self.device).masked_fill(tokens > positions, -1).topk(chosen).indices
+        return ids.masked_fill(ids > positions, -1)
+
+    def draw_blocks(self, block: Block, size: int) -> Tensor:
+        blocks = torch.randint(256, [size // block.bytes, block.bytes], dtype=torch.uint8, device=self.device)
+        halves = blocks[:, block.halves]
+        scales = (0.5 + torch.rand(len(blocks), halves.shape[1] // 2, device=self.device)) / 256
+        halves.copy_(scales.half().view(torch.uint8))
+        return blocks
 
     def draw_codes(self, element: str, size: int) -> Tensor:
         codes = torch.randint(256, [size], dtype=torch.uint8, device=self.device)

@@ -5,6 +5,8 @@ import re
 import torch
 from torch import Tensor
 
+from .gguf_blocks import BLOCKS
+
 TYPES = {
     "f32": torch.float32,
     "f16": torch.float16,
@@ -27,9 +29,15 @@ def get_element(format: str) -> str:
     return format.split("/")[0]
 
 
+def is_quantized(format: str) -> bool:
+    return "/" in format or format in BLOCKS
+
+
 def read_values(data: Tensor, format: str, shape: list[int]) -> Tensor:
-    """The values before any scales. If PyTorch has the type, they are a view of the bytes."""
+    """The values before the scales of any other buffer. If PyTorch has the type, they are a view of the bytes."""
     element = get_element(format)
+    if block := BLOCKS.get(element):
+        return block.decode(data.view(-1, block.bytes)).view(shape)
     if element in NIBBLES:
         table = torch.tensor(NIBBLES[element], dtype=torch.bfloat16, device=data.device)
         return table[torch.stack([data & 15, data >> 4], -1).int()].view(shape)

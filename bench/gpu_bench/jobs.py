@@ -9,6 +9,7 @@ Json = dict[str, Any]
 # The peers that an aim may name. A name also stands for those that start with it.
 COPY = "a copy"
 BOUND = "its bound"
+PUBLISHED = "the published kernel"
 CUBLAS = "cuBLAS"
 SCALED_MM = "torch._scaled_mm"
 CUDNN = "cuDNN"

@@ -46,9 +46,9 @@ def compile_bundle(folder: Path, options: str, workload: Workload) -> None:
 def describe(folder: Path, workload: Workload) -> Json:
     kernels = read_bundle(folder / workload.settings.get("bundle", workload.name))["kernels"]
     anchors = [own for own in kernels if own["variant"] and own["family"] != "finish"]
-    found = {
-        key: sorted({own[field] for own in anchors}) for key, field in [("families", "family"), ("variants", "variant")]
-    }
+    # A family without variants may hang too. Row-wise kernels have little in common but their family's name.
+    families = {own["family"] for own in anchors or kernels} - {"rows"}
+    found = {"families": sorted(families), "variants": sorted({own["variant"] for own in anchors})}
     return {"name": workload.name, "kind": workload.kind, **workload.settings, **found}
 
 

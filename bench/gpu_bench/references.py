@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .bundle import Data
 from .jobs import Json
 
 Buffers = dict[str, Tensor]
+Reference = Callable[[Buffers, Json], list[Tensor]]
 PAGE_TOKENS = 16
 
 
@@ -37,9 +37,13 @@ def attention(b: Buffers, s: Json) -> list[Tensor]:
     return [torch.stack(heads, 2)]
 
 
-def cache_write(b: Buffers, s: Json) -> list[Tensor]:
+def list_written_slots(b: Buffers, s: Json) -> Tensor:
     positions = b["arg3.positions"].long().view(s["sequences"], -1)
-    slots = list_slots(b["arg3.pages"], s["sequences"]).gather(1, positions).flatten()
+    return list_slots(b["arg3.pages"], s["sequences"]).gather(1, positions).flatten()
+
+
+def cache_write(b: Buffers, s: Json) -> list[Tensor]:
+    slots = list_written_slots(b, s)
     return [b["arg0.keys"].index_copy(0, slots, b["arg1"]), b["arg0.values"].index_copy(0, slots, b["arg2"])]
 
 
@@ -69,7 +73,7 @@ def layer_norm(b: Buffers, s: Json) -> list[Tensor]:
     return [functional.layer_norm(b["arg0"], b["arg0"].shape[1:], b["arg1"].flatten(), b["arg2"].flatten(), 1e-5)]
 
 
-REFERENCES: dict[str, Callable[[Buffers, Json], list[Tensor]]] = {
+REFERENCES: dict[str, Reference] = {
     "linear": lambda b, s: [b["arg0"] @ b["w"].T],
     "attention": attention,
     "experts": experts,
@@ -87,15 +91,3 @@ REFERENCES: dict[str, Callable[[Buffers, Json], list[Tensor]]] = {
     "blend": lambda b, s: [(b["arg0"].view(*b["arg1"].shape, -1) * b["arg1"][..., None]).sum(1)],
     "argmax": lambda b, s: [b["arg0"].argmax(-1)],
 }
-
-
-def compute_expected(data: Data, job: Json) -> list[Tensor]:
-    kinds = ("input", "weight", "cache")
-    given = {name: data.decode(name) for name, buffer in data.bundle.buffers.items() if buffer["kind"] in kinds}
-    return REFERENCES[job["kind"]](given, data.bundle.json | job)
-
-
-def measure_error(actual: Tensor, expected: Tensor) -> float:
-    """The largest difference over the largest value; NaN if there is any."""
-    actual, expected = actual.double().reshape(expected.shape), expected.double()
-    return float((actual - expected).abs().max() / expected.abs().max())

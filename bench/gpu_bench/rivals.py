@@ -11,6 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .bundle import Bundle, Data
 from .clock import Call
+from .formats import is_quantized
 from .jobs import CUBLAS, CUDNN, FLASH, SCALED_MM, Json
 from .references import list_slots
 
@@ -46,7 +47,8 @@ def multiply(x: Tensor, weight: Tensor | Int4Weight) -> Tensor:
 
 def read_plain(data: Data, name: str) -> Tensor:
     """A quantized matrix is decoded to bf16 ahead of time."""
-    return data.decode(name, torch.float32).bfloat16() if "/" in data.bundle.buffers[name]["type"] else data.view(name)
+    is_plain = not is_quantized(data.bundle.buffers[name]["type"])
+    return data.view(name) if is_plain else data.decode(name, torch.float32).bfloat16()
 
 
 def bind_cublas(data: Data) -> Call:
@@ -68,7 +70,7 @@ def bind_scaled_mm(is_fast: bool, data: Data) -> Call:
 
 def list_for_linear(bundle: Bundle) -> dict[str, Rival]:
     activation, weight = (bundle.buffers[name]["type"] for name in ("arg0", "w"))
-    found: dict[str, Rival] = {CUBLAS + " in bf16" * ("/" in weight): bind_cublas}
+    found: dict[str, Rival] = {CUBLAS + " in bf16" * is_quantized(weight): bind_cublas}
     if "/" in activation:
         found[SCALED_MM] = partial(bind_scaled_mm, False)
     if "/" in activation and "block" not in weight:
@@ -90,7 +92,7 @@ def bind_grouped_mm(data: Data) -> Call:
 def read_unpaged(data: Data, cache: str, batch: str, dim: int) -> list[Tensor]:
     """The keys and the values, each as sequences x heads x context x dim."""
     slots = list_slots(data.view(f"{batch}.pages"), data.bundle.json["sequences"])[:, : data.bundle.json["context"]]
-    pools = (data.view(f"{cache}.{part}") for part in ("keys", "values"))
+    pools = (read_plain(data, f"{cache}.{part}") for part in ("keys", "values"))
     return [pool[slots].unflatten(-1, (-1, dim)).transpose(1, 2).contiguous() for pool in pools]
 
 
@@ -112,4 +114,4 @@ def list_rivals(bundle: Bundle, timing: Json) -> dict[str, Rival]:
         return {name: partial(bind_attention, backend, timing["dim"]) for name, backend in BACKENDS.items()}
     if timing["kind"] == "experts":
         return {"torch._grouped_mm in bf16": bind_grouped_mm}
-    return list_for_linear(bundle)
+    return list_for_linear(bundle) if timing["kind"] == "linear" else {}

@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from . import latent_workloads, recurrent_workloads
 from .jobs import COPY, CUBLAS, CUDNN, FLASH, LIBRARIES, SCALED_MM, Json
-from .workloads import FORMATS, Workload, attention, experts, linear
+from .workloads import BLOCK_FORMATS, FORMATS, Workload, aim, attention, experts, linear
 
 CONTEXT = PROMPT = 4096
 SKINNY_ROWS = 128
@@ -14,12 +15,8 @@ BF16_ROWS, OTHER_ROWS = (1, 8, 16, 32, 64, 128, 512, PROMPT), (1, 16, 128, PROMP
 EXPERTS = (128, 8, 2048, 1536)
 
 
-def aim(share: float, *peers: str) -> Json:
-    return {"share": share, "peers": list(peers)}
-
-
 def time_linear(name: str, rows: int, k: int, n: int) -> Workload:
-    formats = FORMATS[name]
+    formats = (FORMATS | BLOCK_FORMATS)[name]
     # FP8 x FP8 is held against cuBLAS in the same formats, and a quantized weight alone against bf16.
     is_native = formats.activation != "bf16"
     peer = SCALED_MM if is_native else CUBLAS
@@ -33,14 +30,19 @@ def time_experts(name: str, rows: int, shape: tuple[int, int, int, int] = EXPERT
     return Workload(f"experts_{name}_{rows}x{k}x{n}", "experts", text, f"rows={rows}", {"below": count})
 
 
-def time_attention(config: Json, options: str, name: str, aims: list[Json]) -> Workload:
-    text = attention(config["num_attention_heads"], config["num_key_value_heads"], config["head_dim"])
+def time_attention(config: Json, options: str, name: str, aims: list[Json], element: str = "bf16") -> Workload:
+    text = attention(config["num_attention_heads"], config["num_key_value_heads"], config["head_dim"], element)
     return Workload(name, "attention", text, options, {"dim": config["head_dim"], "aims": aims})
 
 
 def time_decode(config: Json, rows: int, context: int) -> Workload:
     options = f"rows={rows} context={context}"
     return time_attention(config, options, f"attention_decode_{rows}x{context}", [aim(1, CUDNN, FLASH)])
+
+
+def time_scaled_decode(config: Json, rows: int, context: int) -> Workload:
+    name = f"attention_decode_fp8_token_{rows}x{context}"
+    return time_attention(config, f"rows={rows} context={context}", name, [], "fp8<token>")
 
 
 def time_prefill(config: Json, tokens: int) -> Workload:
@@ -82,8 +84,12 @@ def list_timings(model: Path) -> list[Workload]:
         *steps,
         *[time_decode(config, *own) for own in [(1, 1024), (1, CONTEXT), (1, 32768), (16, CONTEXT), (128, 1024)]],
         *[time_prefill(config, tokens) for tokens in (512, PROMPT)],
+        *recurrent_workloads.list_timings(),
+        *latent_workloads.list_timings(),
         *[time_linear("bf16", rows, *shape) for rows in BF16_ROWS for shape in shapes],
         *[time_linear(name, rows, *shape) for shape in shapes[:2] for name in others for rows in OTHER_ROWS],
         *[time_experts(name, rows) for name in ("bf16", "fp8xfp8_block") for rows in (1, 64, PROMPT)],
+        time_scaled_decode(config, 16, CONTEXT),
+        *[time_linear(name, rows, *shapes[0]) for name in BLOCK_FORMATS for rows in (1, 16)],
         *map(add_compiler, steps),
     ]

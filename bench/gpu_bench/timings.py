@@ -12,9 +12,9 @@ from torch import Tensor
 from . import llama, rivals
 from .bundle import Bundle, Data
 from .clock import Call, Clock
+from .comparison import compute_expected, measure_error, measure_results
 from .drawing import POISON, Drawing
 from .jobs import Json, Result, Status, summarize
-from .references import compute_expected, measure_error
 
 OP_TOLERANCE = 2e-2
 # Each op rounds to bf16, which over 32 layers costs PyTorch's own step about 0.04.
@@ -30,12 +30,21 @@ class Contest:
     copies: list[Data]
     rivals: Mapping[str, rivals.Rival]
     measure: Callable[[Tensor], float]
-    """The error of a result."""
+    """The error of a rival's result."""
     tolerance: float
+    measure_all: Callable[[], list[float]] | None = None
+    """The errors of all of the first copy's results, if the first does not tell enough."""
+
+    def measure_ours(self) -> float:
+        data = self.copies[0]
+        errors = self.measure_all() if self.measure_all else [self.measure(data.view(data.bundle.results[0]))]
+        return math.nan if any(map(math.isnan, errors)) else max(errors)
 
 
 def count_copies(bundle: Bundle, clock: Clock) -> int:
-    return min(math.ceil(CACHE_MULTIPLE * clock.cache_bytes / bundle.count("bytes")), MOST_COPIES)
+    # A state is both read and written, but takes its room in L2 once.
+    room = bundle.count("bytes") - sum(bundle.buffers[name]["bytes"] for name in bundle.states)
+    return min(math.ceil(CACHE_MULTIPLE * clock.cache_bytes / room), MOST_COPIES)
 
 
 def count_laps(bundle: Bundle, copies: int) -> int:
@@ -48,16 +57,20 @@ def prepare(timing: Json, bundle: Bundle, clock: Clock) -> Contest:
     if is_step:
         # A step takes tens of gigabytes, so those of the one before must be gone.
         gc.collect()
-    data = Drawing(bundle, clock.device, timing.get("below", 1), is_model=is_step).draw()
+    data = Drawing(bundle, timing, clock.device, is_model=is_step).draw()
     if timing["kind"] == "any_step":
         # A kit of version 1 does not describe its model, so its numbers need only be finite.
         return Contest([data], {}, lambda actual: 0 if actual.isfinite().all() else math.nan, 0)
     if is_step:
         measure = partial(measure_error, expected=llama.compute_logits(data, timing))
         return Contest([data], llama.list_rivals(data, timing), measure, STEP_TOLERANCE)
-    [expected] = compute_expected(data, timing)
+    expected = compute_expected(data, timing)
     copies = [data, *(data.clone() for _ in range(count_copies(bundle, clock) - 1))]
-    return Contest(copies, rivals.list_rivals(bundle, timing), partial(measure_error, expected=expected), OP_TOLERANCE)
+    measure, measure_all = (
+        partial(measure_error, expected=expected[0]),
+        partial(measure_results, data, timing, expected),
+    )
+    return Contest(copies, rivals.list_rivals(bundle, timing), measure, OP_TOLERANCE, measure_all)
 
 
 def bind(data: Data, clock: Clock) -> Call:
@@ -68,6 +81,19 @@ def bind(data: Data, clock: Clock) -> Call:
             data.bundle.driver.launch(launch, clock.stream)
 
     return call
+
+
+def bind_restart(data: Data, call: Call) -> Call:
+    """Every call moves the states on. This one first puts them back to what they are now."""
+    saved = {name: data.tensors[name].clone() for name in data.bundle.states}
+
+    def restart() -> None:
+        for name, own in saved.items():
+            data.tensors[name].copy_(own)
+        data.tensors[data.bundle.results[0]].fill_(POISON)
+        call()
+
+    return restart
 
 
 def admit(contest: Contest, result: Result) -> dict[str, list[Call]]:
@@ -91,15 +117,17 @@ def admit(contest: Contest, result: Result) -> dict[str, list[Call]]:
 def run(timing: Json, bundle: Bundle, clock: Clock) -> Result:
     contest = prepare(timing, bundle, clock)
     ours = [bind(data, clock) for data in contest.copies]
+    restart = bind_restart(contest.copies[0], ours[0])
     # A dependent launch reads its weights without waiting for the work before it.
     bundle.driver.synchronize()
     ours[0]()
     bundle.driver.synchronize()
-    error = contest.measure(contest.copies[0].view(bundle.results[0]))
+    error = contest.measure_ours()
     if not error <= contest.tolerance:
         return Result(Status.WRONG, f"{error:.1e}")
 
-    result = Result(Status.OK, f"{error:.1e}", bytes=bundle.count("bytes"), flops=bundle.count("flops"))
+    needed = timing.get("needed_bytes", bundle.count("bytes"))
+    result = Result(Status.OK, f"{error:.1e}", bytes=needed, flops=bundle.count("flops"))
     laps = count_laps(bundle, len(ours))
     our_graph, graphs = clock.record(ours * laps), {}
     for name, calls in admit(contest, result).items():
@@ -114,7 +142,10 @@ def run(timing: Json, bundle: Bundle, clock: Clock) -> Result:
     result.rivals = dict(zip(graphs, times, strict=True))
 
     # Only in a graph do the launches follow each other closely enough to overlap, which may bring out a race.
-    error = contest.measure(contest.copies[0].view(bundle.results[0]))
+    if bundle.states:
+        clock.time([clock.record([restart])])
+        bundle.driver.synchronize()
+    error = contest.measure_ours()
     return result if error <= contest.tolerance else Result(Status.WRONG, f"{error:.1e}, but only in a graph")
 
 

@@ -1,5 +1,6 @@
 """Writes the functions that a kit holds, in MLIR."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,7 @@ class Workload:
     options: str = ""
     """For --rlx-compile."""
     settings: Json = field(default_factory=dict)
-    """For its entry in kit.json. `below` bounds the integers that are drawn, and `bundle` borrows another's bundle."""
+    """For its entry in kit.json. The drawing and the reference read them, and `bundle` borrows another's bundle."""
 
 
 class Formats(NamedTuple):
@@ -36,17 +37,28 @@ FORMATS = {
     "nvfp4": Formats("nvfp4<group = 16>"),
     "mxfp4": Formats("mxfp4<group = 32>"),
 }
+BLOCK_FORMATS = {name: Formats(name) for name in ("q8_0", "q4_k", "q6_k")}
+BATCH = "!rlx.batch"
+
+
+def aim(share: float, *peers: str) -> Json:
+    return {"share": share, "peers": list(peers)}
+
+
+def weight(shape: int | str, element: str = "bf16") -> str:
+    return f"!rlx.weight<{shape}, {element}>"
 
 
 def rows(width: int | str, element: str = "bf16") -> str:
     return f"!rlx.quantized<?x{width}, {element}>" if "<" in element else f"tensor<?x{width}x{element}>"
 
 
-def function(op: str, operands: list[str], *results: str, signature: str = "") -> str:
-    """Of one op, whose operands are %a0, %a1 and so on. A weight is a param named `w`, and all else an argument."""
+def function(op: str, operands: list[str], *results: str, signature: str = "", weights: Sequence[str] = ("w",)) -> str:
+    """Of one op, whose operands are %a0, %a1 and so on. The params are named `weights`, and all else is an argument."""
     named = [(f"%a{index}", own) for index, own in enumerate(operands)]
     arguments = ", ".join(f"{name}: {own}" for name, own in named if "rlx.weight" not in own)
-    params = "".join(f'{name} = rlx.param "w" : {own}\n' for name, own in named if "rlx.weight" in own)
+    labels = iter(weights)
+    params = "".join(f'{name} = rlx.param "{next(labels)}" : {own}\n' for name, own in named if "rlx.weight" in own)
     values, types = ", ".join(f"%r{index}" for index in range(len(results))), ", ".join(results)
     signature = signature or f"({', '.join(operands)}) -> ({types})"
     body = f"{params}{values} = rlx.{op} : {signature}\nreturn {values} : {types}"
@@ -69,5 +81,5 @@ def cache(heads: int, dim: int, element: str = "bf16") -> str:
 
 
 def attention(heads: int, kv_heads: int, dim: int, element: str = "bf16", attributes: str = "") -> str:
-    operands = [rows(heads * dim), cache(kv_heads, dim, element), "!rlx.batch"]
+    operands = [rows(heads * dim), cache(kv_heads, dim, element), BATCH]
     return function(f"attention %a0, %a1, %a2 {attributes}", operands, rows(heads * dim))
