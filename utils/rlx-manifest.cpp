@@ -250,7 +250,7 @@ static void writeLimitedOp(StringRef op, const std::string &caches) {
     params.emplace_back(R"(kv = "policy")");
     where.push_back("kv = " + caches);
   }
-  if (const Mixer *mixer = Mixer::find(op); mixer && mixer->limit.most) {
+  if (const Mixer *mixer = Mixer::findByName(op); mixer && mixer->limit.most) {
     params.push_back((mixer->limit.param + R"( = "compile")").str());
     where.push_back(
         formatv("{0} = {{ max = {1} }", mixer->limit.param, mixer->limit.most));

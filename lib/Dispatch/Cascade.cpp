@@ -102,10 +102,13 @@ static Choice chooseScan(const Workload &workload, const TargetInfo &target) {
 static std::string describeStream(const Workload &workload,
                                   const TargetInfo &target) {
   bool sharesInput = workload.shape[0] > 8 || workload.weight.isQuantized();
-  // A lane of RDNA holds twice as much of each operand.
+  // A lane of RDNA holds twice as much of each operand. The scales of many
+  // tokens also take registers from the loads in flight.
+  bool isTight =
+      target.matrixUnit == MatrixUnit::Wmma ||
+      (workload.shape[0] > 8 && workload.activation.scaling == Scaling::Group);
   return llvm::formatv("matmul_stream:t{0}_d{1}_w{2}", sharesInput ? 2 : 1,
-                       target.matrixUnit == MatrixUnit::Wmma ? 2 : 4,
-                       256 / target.warpSize);
+                       isTight ? 2 : 4, 256 / target.warpSize);
 }
 
 static SmallVector<std::string> listWgmmas(const Workload &workload,

@@ -98,3 +98,36 @@ gpu.module @placed attributes {rlx_gpu.arch = "sm_90"} {
     return
   }
 }
+
+// -----
+
+// Buffers that a loop reserves overlap only if a barrier also parts the end of one turn from the next.
+// CHECK-LABEL: func.func @turns_apart
+// CHECK-SAME:  rlx_gpu.shared_bytes = 256
+// CHECK-LABEL: func.func @turns_together
+// CHECK-SAME:  rlx_gpu.shared_bytes = 512
+gpu.module @turns_apart attributes {rlx_gpu.arch = "sm_90"} {
+  func.func @turns_apart(%first: i32, %last: i32, %step: i32) attributes {rlx_gpu.threads = 32} {
+    scf.for %i = %first to %last step %step : i32 {
+      %a = rlx_gpu.shared {name = "a", bytes = 256, stages = 1} : () -> !llvm.ptr<3>
+      %x = rlx_gpu.load %a : (!llvm.ptr<3>) -> i32
+      rlx_gpu.barrier : () -> ()
+      %b = rlx_gpu.shared {name = "b", bytes = 256, stages = 1} : () -> !llvm.ptr<3>
+      rlx_gpu.store %b, %x : (!llvm.ptr<3>, i32) -> ()
+      rlx_gpu.barrier : () -> ()
+    }
+    return
+  }
+}
+gpu.module @turns_together attributes {rlx_gpu.arch = "sm_90"} {
+  func.func @turns_together(%first: i32, %last: i32, %step: i32) attributes {rlx_gpu.threads = 32} {
+    scf.for %i = %first to %last step %step : i32 {
+      %a = rlx_gpu.shared {name = "a", bytes = 256, stages = 1} : () -> !llvm.ptr<3>
+      %x = rlx_gpu.load %a : (!llvm.ptr<3>) -> i32
+      rlx_gpu.barrier : () -> ()
+      %b = rlx_gpu.shared {name = "b", bytes = 256, stages = 1} : () -> !llvm.ptr<3>
+      rlx_gpu.store %b, %x : (!llvm.ptr<3>, i32) -> ()
+    }
+    return
+  }
+}

@@ -22,7 +22,7 @@ IN_F32 = ["gpt2", "phi3", "cohere", "granite", "gpt_oss", "llama4_text", "qwen2_
 
 @pytest.fixture(scope="module")
 def folders():
-    folders = {name: Path(SCRATCH.name) / name for name in [*IN_BF16, *IN_F32, "mamba2"]}
+    folders = {name: Path(SCRATCH.name) / name for name in [*IN_BF16, *IN_F32]}
     for name, folder in folders.items():
         folder.mkdir()
         config = BITING[name] | {"num_hidden_layers": 2} | ({"dtype": "bfloat16"} if name in IN_BF16 else {})
@@ -81,8 +81,3 @@ def test_generation_gives_the_tokens_of_the_cpu(folders):
     # Without --logits, a prefill keeps only the last row of each sequence.
     request = [folders["gpt2"], "--tokens=5,9,2,70,11", "--tokens=8,1,40,3,3", "--generate=3"]
     assert rlx_run(*request, "--on=emulator").stdout == rlx_run(*request).stdout != ""
-
-
-def test_op_without_a_kernel_is_refused(folders):
-    done = rlx_run(folders["mamba2"], "--tokens=1", "--on=emulator")
-    assert done.returncode == 1 and "mamba.conv: there is no kernel for this rlx.conv" in done.stderr, done.stderr

@@ -6,6 +6,7 @@ import json
 
 import pytest
 from cases import named
+from mixers import gated_delta, mla
 from mock_cuda import drive, script
 from products import linear, matmul
 from tuning import compile_candidates
@@ -22,7 +23,7 @@ def check(function, options="", variants=SMALL, breaks=None):
         shape["candidates"] = {name: path for name, path in shape["candidates"].items() if name in wanted}
         for name, path in shape["candidates"].items():
             bundle = json.loads((folder / path / "bundle.json").read_text())
-            assert bundle["kernels"][0]["variant"] == name
+            assert name in {kernel["variant"] for kernel in bundle["kernels"]}
             script(folder / path, emulated=True, us=[1 if name == variants[0] else 2])
             if breaks and name == variants[0]:
                 breaks(bundle)
@@ -77,6 +78,20 @@ def test_attention_is_held_out_at_other_lengths(element, options, names):
     function = ATTENTION.format(f"!rlx.kv_cache<heads = 1, dim = 64, {element}>")
     case = check(function, options, ["attention_row", "attention_wmma"])
     assert [shape["name"] for shape in case["shapes"]] == names
+
+
+@pytest.mark.parametrize(
+    "function, options, op, variants",
+    named(
+        {
+            "scan": (gated_delta(2, 1, 16, 16, "f16"), "modes=prefill prefill-rows=16", "gated_delta", ["scan_chunked:c16_w4"]),
+            "latent": (mla(2, 32, 16, 16, 16, "f16"), "rows=2 context=40", "latent_attention", ["latent_mma:h32_k16"]),
+        }
+    ),
+)
+def test_recurrences_and_latent_attention_are_tuned(function, options, op, variants):
+    case = check(function, options, variants)
+    assert case["op"] == op and len(case["shapes"]) == 3
 
 
 def test_broken_candidate_is_found():

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from cases import named
 from harness import EXAMPLES, refusal, run, saved
+from mixers import conv, index_select, lightning, ssm
 from products import AMD, compile_bundle, linear, matmul, module
 
 
@@ -95,20 +96,14 @@ def test_recorded_route_holds_only_for_its_architecture():
     "model, options, message",
     named(
         {
-            "ssm": (
-                EXAMPLES / "nemotron-3.5-lightning",
-                "output={target}",
-                "mamba.ssm: there is no kernel for this rlx.ssm",
-            ),
-            "latent-attention": (
-                EXAMPLES / "deepseek-v3",
-                "output={target}",
-                ".attend: there is no kernel for this rlx.latent_attention",
-            ),
+            "long-convolution": (module(conv(8, 33)), "output={target}", "has kernel_size = 33; the limit is 32"),
+            "long-key": (module(lightning(1, 1025)), "output={target}", "has head_dim = 1025; the limit is 1024"),
+            "long-state": (module(ssm(1, 1, 1025)), "output={target}", "has state_size = 1025; the limit is 1024"),
+            "many-keys": (module(index_select(1, 8, 4097)), "output={target}", "has top_k = 4097; the limit is 4096"),
             "cache-format": (
                 EXAMPLES / "llama-3.1-8b",
-                "output={target} kv-dtype=nvfp4/g16",
-                "no kernel takes a KV cache of nvfp4/g16",
+                "output={target} kv-dtype=int3/g32",
+                "no kernel takes a KV cache of int3/g32",
             ),
             "weight-format": (
                 module(linear(1, 256, 8, "tq2_0")),

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from harness import EXAMPLES, ROOT
+from mixers import conv, gated_delta, index_select, mla, ssm
 from products import NVIDIA, QUANTIZED, TILES, compile_bundle, linear, matmul
 
 sys.path.insert(0, str(ROOT / "bench"))
@@ -39,12 +40,24 @@ DECODED = {
     for weight in ("q5_0", "q4_k", "q6_k", "iq4_xs", "int3<group = 64>", "nf4<group = 64>")
     for rows in (1, 8, 4096)
 }
-CASES += [("sm_90", name) for name in DECODED]
+# The layers of Nemotron-H, Mamba, Qwen3-Next, Kimi-Linear and DeepSeek-V3.2.
+LAYERS = {
+    "conv": conv(8192, 4, "bf16"),
+    "mamba2": ssm(128, 64, 128, 8, "bf16"),
+    "mamba": ssm(5120, 1, 16, 1, "bf16", by_column=True),
+    "gated delta": gated_delta(32, 16, 128, 128, "bf16"),
+    "kimi": gated_delta(32, 32, 128, 128, "bf16", by_channel=True),
+    "mla": mla(16, 512, 64, 128, 128),
+    "sparse mla": mla(128, 512, 64, 128, 128, kv="fp8", weight="fp8<block = 128x128>", chosen=2048),
+    "indexer": index_select(64, 128, 2048, "bf16", "fp8"),
+}
+MIXERS = {f"{name} {run}": (own, run) for name, own in LAYERS.items() for run in ("rows=64", "modes=prefill")}
+CASES += [("sm_90", name) for name in DECODED | MIXERS]
 
 
 @pytest.mark.parametrize("arch, name", CASES)
 def test_kernels_assemble_without_spills(arch, name):
-    folder, bundle = compile_bundle(arch, *(COMMON | ALL | DECODED)[name])
+    folder, bundle = compile_bundle(arch, *(COMMON | ALL | DECODED | MIXERS)[name])
     assert bundle["kernels"]
     for kernel in bundle["kernels"]:
         ptx = (folder / kernel["file"]).read_text()

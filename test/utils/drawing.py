@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness import EXAMPLES, SCRATCH, run, validate
 from layers import attention, experts, function, rows
+from mixers import conv, gated_delta, index_select, mla
 from products import linear, matmul, module
 
 
@@ -37,4 +38,11 @@ CASES = [
     (module(experts(8, 2, 64, 64)), "rows=20"),
     (module(ONE_SCALE), "rows=4"),
     *((module(attention(8, 2, 64)), f"variant=attention_{variant}") for variant in ("scalar", "row")),
+    (module(conv(256, 4, "bf16")), "rows=1"),
+    (module(index_select(32, 128, 64, "bf16")), "rows=1"),
+    *(
+        (module(function), options)
+        for function in (gated_delta(4, 2, 128, 128, "bf16"), mla(16, 512, 64, 128, 128))
+        for options in ("rows=1", "modes=prefill")
+    ),
 ]

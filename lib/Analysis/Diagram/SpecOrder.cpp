@@ -68,16 +68,22 @@ void Order::forEachUse(const Spec::Handoff &handoff,
   auto sources = findTurns(handoff.from), targets = findTurns(handoff.to);
   Spec::Phase from = get(sources[0]).phase, to = get(targets[0]).phase;
   // One turn for each iteration, or for each of two rounds of a repeat.
+  size_t sourceRounds = std::min<int64_t>(get(sources[0]).repeats, 2),
+         targetRounds = std::min<int64_t>(get(targets[0]).repeats, 2);
   size_t skipped =
-      to == Spec::Phase::Mainloop
-          ? handoff.lag * std::min<int64_t>(get(targets[0]).repeats, 2)
-          : handoff.lag;
-  if (from != to && skipped < targets.size())
-    use(sources.back(), targets[skipped]);
-  for (size_t index = 0;
-       from == to && index < sources.size() && index + skipped < targets.size();
-       ++index)
-    use(sources[index], targets[index + skipped]);
+      to == Spec::Phase::Mainloop ? handoff.lag * targetRounds : handoff.lag;
+  if (from != to) {
+    if (skipped < targets.size())
+      use(sources.back(), targets[skipped]);
+    return;
+  }
+  // If only one end repeats, its last round hands over, or its first receives.
+  if (sourceRounds == targetRounds)
+    sourceRounds = targetRounds = 1;
+  for (size_t source = sourceRounds - 1, target = skipped;
+       source < sources.size() && target < targets.size();
+       source += sourceRounds, target += targetRounds)
+    use(sources[source], targets[target]);
 }
 
 void Order::addEdges() {

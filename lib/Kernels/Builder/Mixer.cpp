@@ -14,10 +14,10 @@ static auto getAll() {
 }
 
 const Mixer *Mixer::find(Operation *op) {
-  return find(op->getName().getStringRef());
+  return findByName(op->getName().getStringRef());
 }
 
-const Mixer *Mixer::find(StringRef opName) {
+const Mixer *Mixer::findByName(StringRef opName) {
   for (const Mixer &mixer : getAll())
     if (mixer.name == opName)
       return &mixer;

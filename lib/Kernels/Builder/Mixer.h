@@ -14,7 +14,7 @@ namespace rlx {
 struct Mixer {
   /// Null for any other op.
   static const Mixer *find(mlir::Operation *op);
-  static const Mixer *find(StringRef opName);
+  static const Mixer *findByName(StringRef opName);
   static std::vector<StringRef> getOpNames();
 
   StringRef name;

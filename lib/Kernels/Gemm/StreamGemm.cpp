@@ -385,8 +385,9 @@ Geometry StreamKernel::emit() {
     Values state(first);
     state.append(shape.tiles * lanes.words, b.real(0));
     b.enterMainloop("chunks of k");
+    // For RDNA, LLVM would unroll a counted loop, hoist every load, and spill.
     Scalars sums = split(
-        steps % shape.warps != 0
+        steps % shape.warps != 0 || b.target.matrixUnit == MatrixUnit::Wmma
             ? b.loop(b.warp(), b.integer(steps), shape.warps, state, take)
             : b.repeat(steps / shape.warps, state,
                        [&](Scalar round, ValueRange carried) {

@@ -49,25 +49,31 @@ def save_as_mxfp4(model, folder):
     model.config.save_pretrained(folder)
 
 
+class Margins(torch.overrides.TorchFunctionMode):
+    """For the last token of each sequence, the least lead of what a router or an indexer chose, in deviations."""
+
+    def __init__(self, sequences, length):
+        super().__init__()
+        self.shape, self.least = (sequences, length, -1), torch.full((sequences,), 9.0)
+
+    def __torch_function__(self, function, _, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if function in (torch.topk, torch.Tensor.topk) and (count := result[0].shape[-1]) < args[0].shape[-1]:
+            scores = args[0].reshape(*self.shape, args[0].shape[-1])[:, -1]
+            best = scores.topk(count + 1).values
+            leads = (best[..., -2] - best[..., -1]) / scores[scores > -1e9].std()
+            self.least = self.least.minimum(leads.nan_to_num(9.0).amin(1))
+        return result
+
+
 def choose_prompt(model, length):
-    """Each token leaves the routers a wide margin, so that rounding cannot change their choices."""
-    margins = []
-
-    def measure(router, inputs, _):
-        logits = inputs[0].reshape(model.config.vocab_size, -1, router.weight.shape[1])[:, -1] @ router.weight.T
-        best = logits.topk(model.config.num_experts_per_tok + 1).values
-        margins.append(best[:, -2] - best[:, -1])
-
-    routers = [module for name, module in model.named_modules() if name.endswith((".gate", ".router"))]
-    hooks = [router.register_forward_hook(measure) for router in routers]
+    """Each token leaves wide margins, so that rounding cannot change a choice."""
     prompt, choices = [], range(model.config.vocab_size)
-    for _ in range(length):
-        margins[:] = [torch.full((len(choices),), 9.0)]
-        model(torch.tensor([[*prompt, token] for token in choices]), use_cache=False)
-        (wide,) = torch.where(torch.stack(margins).amin(0) > 0.3)
+    for done in range(length):
+        with Margins(len(choices), done + 1) as margins:
+            model(torch.tensor([[*prompt, token] for token in choices]), use_cache=False)
+        (wide,) = torch.where(margins.least >= min(0.3, margins.least.quantile(0.95)))
         prompt.append(int(wide[torch.randint(len(wide), ())]))
-    for hook in hooks:
-        hook.remove()
     return prompt
 
 

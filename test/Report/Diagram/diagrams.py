@@ -117,6 +117,7 @@ def test_a_diagram_shows_every_part_and_nothing_overlaps(page, name):
 
 def test_every_family_is_drawn():
     families = {"stream", "wgmma", "mma8", "gemv", "mma", "tiled", "naive", "rows", "finish", "sort", "maxima", "attention"}
+    families |= {"conv", "scan", "chunks", "pass", "absorb", "latent", "project", "expand", "join", "indexer", "top"}
     assert {spec["id"].split("_")[0] for name in DRAWINGS for spec, _ in drawn(name)} >= families
 
 

@@ -125,9 +125,9 @@ def test_a_page_shows_no_names_from_the_json(model, options, form):
     ],
 )
 def test_our_own_kernels_get_bounds_at_the_bf16_peak(more, is_ours):
-    # RLX's own kernels were never timed, and multiply FP8 on the bf16 tensor cores: 2,250 TFLOP/s on a B200.
+    # RLX's own kernels were never timed, and multiply NVFP4 on the bf16 tensor cores: 2,250 TFLOP/s on a B200.
     wide = checkpoint(TINY | {"hidden_size": 8192, "intermediate_size": 32768, "num_attention_heads": 64})
-    options = "device=b200 modes=prefill precision=ffn.*:fp8/tensor:fp8/tensor"
+    options = "device=b200 modes=prefill precision=ffn.*:nvfp4/g16:nvfp4/g16"
     found = venn(wide, f"{options} {more}")
     fastest = max(site["flops"] / site["time_us"] / 1e6 for site in found["runs"][0]["sites"])
     assert (fastest < 2250.001, found["cost"]["basis"] == "bound") == (is_ours, is_ours)
