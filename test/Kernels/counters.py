@@ -88,7 +88,12 @@ def test_decode_attention_splits_a_ragged_batch_by_length():
     script(folder, emulated=True)
     bundle["results"] = [next(i for i, own in enumerate(bundle["buffers"]) if own["name"].endswith(".parts"))]
     (folder / "bundle.json").write_text(json.dumps(bundle))
-    step = {"counts": [3, 3], "arg2.positions": [1023, 511, 15], "arg2.sequences": [0, 1, 2], "arg2.starts": [0, 1, 2, 3]}
+    step = {
+        "counts": [3, 3],
+        "arg2.positions": [1023, 511, 15],
+        "arg2.sequences": [0, 1, 2],
+        "arg2.starts": [0, 1, 2, 3],
+    }
     given = [f"{name}={saved(pack('i', values))}" for name, values in step.items()]
     done = drive("rlx-test-bundle", folder, *given, f"arg2.pages={saved(bytes(4 * 3 * 64))}", text=False)
     assert done.returncode == 0, done.stderr

@@ -58,8 +58,14 @@ def test_k_is_split():
 
 @pytest.mark.parametrize("options", ("--rows=70 --queries=35", "--rows=70 --max-rows=200"))
 def test_ops_after_it_are_fused(options):
-    regions = [gated(128, 192), gated(128, 192, "int4<group = 32>"), projections(64, 4, 2, 32, "bf16", True, parameters=True)]
-    for launches in emulate(SMALL_GPU, regions, "--fuse", "--variant=matmul_wgmma:64x128_s2_c1", *options.split(), tolerance=3e-2):
+    regions = [
+        gated(128, 192),
+        gated(128, 192, "int4<group = 32>"),
+        projections(64, 4, 2, 32, "bf16", True, parameters=True),
+    ]
+    for launches in emulate(
+        SMALL_GPU, regions, "--fuse", "--variant=matmul_wgmma:64x128_s2_c1", *options.split(), tolerance=3e-2
+    ):
         assert launches[-1]["kernel"].startswith("wgmma") and len(launches) == 2
 
 

@@ -84,7 +84,12 @@ def test_attention_is_held_out_at_other_lengths(element, options, names):
     "function, options, op, variants",
     named(
         {
-            "scan": (gated_delta(2, 1, 16, 16, "f16"), "modes=prefill prefill-rows=16", "gated_delta", ["scan_chunked:c16_w4"]),
+            "scan": (
+                gated_delta(2, 1, 16, 16, "f16"),
+                "modes=prefill prefill-rows=16",
+                "gated_delta",
+                ["scan_chunked:c16_w4"],
+            ),
             "latent": (mla(2, 32, 16, 16, 16, "f16"), "rows=2 context=40", "latent_attention", ["latent_mma:h32_k16"]),
         }
     ),

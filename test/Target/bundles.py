@@ -110,7 +110,11 @@ def test_recorded_route_holds_only_for_its_architecture():
                 "output={target}",
                 "RLX knows only the size of a tq2_0 block",
             ),
-            "grid-size": (module(linear(2**24, 8, 8)), "output={target} device=sm_80", "blocks; the limit is 2147483647x65535"),
+            "grid-size": (
+                module(linear(2**24, 8, 8)),
+                "output={target} device=sm_80",
+                "blocks; the limit is 2147483647x65535",
+            ),
             "other-rows": (
                 module(matmul(9, 20, 7).replace("9x7", "?x7")),
                 "output={target} rows=5",

@@ -68,7 +68,10 @@ def variants(bundle, site):
 def test_tuning_cache_changes_only_its_buckets():
     cache = saved("sm_90\tmatmul_bf16_bf16\t0.12.13\tmatmul_gemv:r1_w2\nsm_90\tattention\t5.0.0\tattention_row\n")
     before, after = (compile_bundle("sm_90", LLAMA, options)[1] for options in ("", f"cache={cache}"))
-    assert (variants(before, "ffn.up"), variants(after, "ffn.up")) == ({"matmul_stream:t1_d4_w8"}, {"matmul_gemv:r1_w2"})
+    assert (variants(before, "ffn.up"), variants(after, "ffn.up")) == (
+        {"matmul_stream:t1_d4_w8"},
+        {"matmul_gemv:r1_w2"},
+    )
     assert (variants(before, "attn.attend"), variants(after, "attn.attend")) == ({"attention_mma"}, {"attention_row"})
     assert variants(before, "ffn.down") == variants(after, "ffn.down")
 

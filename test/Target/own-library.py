@@ -9,7 +9,10 @@ import pytest
 from harness import EXAMPLES, SCRATCH, SHARED, run, venn
 
 CASES = [(config, "") for config in sorted((SHARED / "configs").iterdir()) if config.is_dir()]
-CASES += [(EXAMPLES / "llama-3.1-8b", f"kv-dtype={kv}") for kv in ("fp8", "fp8e5m2", "f32", "int8/token", "nvfp4/g16", "int3/g32")]
+CASES += [
+    (EXAMPLES / "llama-3.1-8b", f"kv-dtype={kv}")
+    for kv in ("fp8", "fp8e5m2", "f32", "int8/token", "nvfp4/g16", "int3/g32")
+]
 CASES += [
     (EXAMPLES / "mixtral-8x7b", f"precision=*:{formats}")
     for formats in ("int2/g64", "int3/g64", "nf4/g64", "int8/channel:int8/token", "mxfp4/g32:mxfp8/g32")

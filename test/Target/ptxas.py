@@ -65,7 +65,9 @@ def test_kernels_assemble_without_spills(arch, name):
         assert not re.search(r"\.extern (?!\.shared)", ptx)
         # Only wgmma ties a kernel to one chip, and only it has no intrinsic in LLVM.
         assert f".target {arch}{'a' * ('wgmma.' in ptx)}\n" in ptx
-        assert all(own.startswith("wgmma.mma_async") for own in re.findall(r"begin inline asm\s+([^/\s].*)", ptx))
+        # LLVM itself writes "exit" for code that cannot be reached.
+        inlined = re.findall(r"begin inline asm\s+([^/\s].*)", ptx)
+        assert all(own.startswith(("wgmma.mma_async", "exit;")) for own in inlined)
         [code] = run_ptxas(ptx)
         assert (code.spill_bytes, code.notes) == (0, []), kernel
 

@@ -134,7 +134,9 @@ def test_our_own_spec_fails_with_a_wait_that_is_an_iteration_late(ours):
 @pytest.mark.parametrize("mechanism, lag", [("tiles empty", 4), ("wait_group 1", None)])
 def test_warp_roles_fail_with_a_release_that_is_late_or_missing(mechanism, lag):
     ((spec, _),) = draw(module(linear(4096, 4096, 4096, result="bf16", bias=False)))
-    index = next(i for i, own in enumerate(spec["handoffs"]) if (own["kind"], own["mechanism"]) == ("release", mechanism))
+    index = next(
+        i for i, own in enumerate(spec["handoffs"]) if (own["kind"], own["mechanism"]) == ("release", mechanism)
+    )
     edit = (f"handoffs.{index}.lag", lag) if lag else (f"handoffs.{index}", None)
     assert not faults(spec) and {rule for _, rule in faults(spec, edit)} == {"missing-barrier"}
 

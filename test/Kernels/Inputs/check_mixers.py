@@ -91,7 +91,10 @@ def test_a_long_context_of_latents_is_split():
 
 
 def test_expanded_latents():
-    functions = [m.mla(3, 32, 16, 32, 16, "f16"), m.mla(2, 64, 16, 16, 32, "f16", "fp8", "fp8<block = 16x32>", sinks=True)]
+    functions = [
+        m.mla(3, 32, 16, 32, 16, "f16"),
+        m.mla(2, 64, 16, 16, 32, "f16", "fp8", "fp8<block = 16x32>", sinks=True),
+    ]
     assert check(functions, CHUNK, "latent_expanded", ROUNDED) == [["expand", "join", "latent"]] * 2
 
 

@@ -82,7 +82,11 @@ needs_decode = pytest.mark.skipif(IS_RDNA, reason="attention_mma needs mma.sync 
 @needs_decode
 @pytest.mark.parametrize(
     "options",
-    ("--rows=2 --context=128", "--rows=4 --queries=2 --context=77", "--rows=5 --max-rows=9 --context=99 --page-tokens=5"),
+    (
+        "--rows=2 --context=128",
+        "--rows=4 --queries=2 --context=77",
+        "--rows=5 --max-rows=9 --context=99 --page-tokens=5",
+    ),
 )
 def test_decode_attention_with_each_feature(options):
     assert check("attention_mma", ATTENTIONS, *options.split(), tolerance=2e-2) == [1] * len(ATTENTIONS)

@@ -116,7 +116,20 @@ def test_a_diagram_shows_every_part_and_nothing_overlaps(page, name):
 
 
 def test_every_family_is_drawn():
-    families = {"stream", "wgmma", "mma8", "gemv", "mma", "tiled", "naive", "rows", "finish", "sort", "maxima", "attention"}
+    families = {
+        "stream",
+        "wgmma",
+        "mma8",
+        "gemv",
+        "mma",
+        "tiled",
+        "naive",
+        "rows",
+        "finish",
+        "sort",
+        "maxima",
+        "attention",
+    }
     families |= {"conv", "scan", "chunks", "pass", "absorb", "latent", "project", "expand", "join", "indexer", "top"}
     assert {spec["id"].split("_")[0] for name in DRAWINGS for spec, _ in drawn(name)} >= families
 
@@ -144,7 +157,9 @@ def test_warp_roles_hand_stages_over(weight, stages, lag):
     details = {role["id"]: role["detail"] for role in spec["roles"]}
     assert details["consumers"] == "256 threads" and details["weight-loader"] == "1 thread, TMA"
     for loader in ("weight-loader", "input-loader"):
-        assert {(loader, "consumers", "tiles full", 0), ("consumers", loader, "tiles empty", lag)} <= list_handoffs(spec)
+        assert {(loader, "consumers", "tiles full", 0), ("consumers", loader, "tiles empty", lag)} <= list_handoffs(
+            spec
+        )
     waiters = {part["role"] for part in spec["operations"] if part["label"] == "wait for earlier kernels"}
     assert waiters == {"input-loader", "consumers"}
 
