@@ -107,8 +107,10 @@ gpu.module @placed attributes {rlx_gpu.arch = "sm_90"} {
 // CHECK-LABEL: func.func @turns_together
 // CHECK-SAME:  rlx_gpu.shared_bytes = 512
 gpu.module @turns_apart attributes {rlx_gpu.arch = "sm_90"} {
-  func.func @turns_apart(%first: i32, %last: i32, %step: i32) attributes {rlx_gpu.threads = 32} {
-    scf.for %i = %first to %last step %step : i32 {
+  func.func @turns_apart() attributes {rlx_gpu.threads = 32} {
+    %one = arith.constant 1 : i32
+    %last = arith.constant 9 : i32
+    scf.for %i = %one to %last step %one : i32 {
       %a = rlx_gpu.shared {name = "a", bytes = 256, stages = 1} : () -> !llvm.ptr<3>
       %x = rlx_gpu.load %a : (!llvm.ptr<3>) -> i32
       rlx_gpu.barrier : () -> ()
@@ -120,8 +122,10 @@ gpu.module @turns_apart attributes {rlx_gpu.arch = "sm_90"} {
   }
 }
 gpu.module @turns_together attributes {rlx_gpu.arch = "sm_90"} {
-  func.func @turns_together(%first: i32, %last: i32, %step: i32) attributes {rlx_gpu.threads = 32} {
-    scf.for %i = %first to %last step %step : i32 {
+  func.func @turns_together() attributes {rlx_gpu.threads = 32} {
+    %one = arith.constant 1 : i32
+    %last = arith.constant 9 : i32
+    scf.for %i = %one to %last step %one : i32 {
       %a = rlx_gpu.shared {name = "a", bytes = 256, stages = 1} : () -> !llvm.ptr<3>
       %x = rlx_gpu.load %a : (!llvm.ptr<3>) -> i32
       rlx_gpu.barrier : () -> ()

@@ -15,7 +15,8 @@ from running import pack
 
 def spoil(device, pattern, replacement=""):
     """Run one of our kernels with each match replaced in turn."""
-    folder, bundle = compile_bundle(device, linear(64, 384, 64), "keep-ir variant=matmul_mma:64x64x32_w2x2_s4")
+    # The last of 13 steps reads the first stage, whose bytes the epilogue reuses.
+    folder, bundle = compile_bundle(device, linear(64, 416, 64), "keep-ir variant=matmul_mma:64x64x32_w2x2_s4")
     text = next(folder.glob("*.ll")).read_text()
     buffers = [bytes(bundle["buffers"][index]["bytes"]) for index in bundle["launches"][0]["arguments"]]
     options = {"device": device, "threads": bundle["launches"][0]["block"][0]}

@@ -107,6 +107,8 @@ private:
   bool hasSeenLoop = false, hasWaitedForGrid = false;
   /// The threads of the named barrier that warpgroups pass to each other.
   std::optional<uint32_t> turnThreads;
+  /// The index of each buffer among the resources.
+  DenseMap<Operation *, size_t> resources;
 };
 } // namespace
 
@@ -153,16 +155,27 @@ Spec::Operation &Extractor::getCopyPart(StringRef instruction) {
 }
 
 const std::string &Extractor::addResource(SharedOp op) {
+  auto [entry, isNew] = resources.try_emplace(op, spec.resources.size());
+  if (!isNew)
+    return spec.resources[entry->second].id;
   Spec::Resource own{.id = makeId(op.getName(), spec.resources),
                      .label = op.getName().str(),
                      .offset = static_cast<int64_t>(op.getOffset()),
                      .bytes = static_cast<int64_t>(op.getBytes()),
                      .stages = static_cast<int64_t>(op.getStages()),
                      .evidence = getEvidence(op)};
-  for (const Spec::Resource &known : spec.resources)
-    if (known.label == own.label && known.offset == own.offset &&
-        known.bytes == own.bytes)
-      return known.id;
+  // Buffers that are alike count as one, unless another has their bytes
+  // between.
+  for (size_t index : llvm::reverse(llvm::seq(spec.resources.size()))) {
+    const Spec::Resource &known = spec.resources[index];
+    if (!known.sharesBytes(own))
+      continue;
+    if (known.label != own.label || known.offset != own.offset ||
+        known.bytes != own.bytes)
+      break;
+    entry->second = index;
+    return known.id;
+  }
   return spec.resources.emplace_back(own).id;
 }
 

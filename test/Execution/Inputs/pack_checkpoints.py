@@ -14,6 +14,7 @@ import warnings
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 from unittest.mock import MagicMock, patch
 
 # `./dev` keeps these libraries apart, since transformers would import them in every other test.
@@ -345,7 +346,9 @@ def pack_torchao(folder, config, experts=False, **options):
     double={"bnb_4bit_use_double_quant": True},
 )
 def pack_bitsandbytes(folder, **options):
-    return pack_by_transformers(folder, transformers.BitsAndBytesConfig(load_in_4bit=True, **options), create())
+    # On a CPU with AVX-512 BF16, the library would otherwise multiply in bf16.
+    with mock.patch("bitsandbytes.nn.modules.has_avx512bf16", return_value=False):
+        return pack_by_transformers(folder, transformers.BitsAndBytesConfig(load_in_4bit=True, **options), create())
 
 
 @cases("mlx", formats={"each": [{"bits": 3}, {"mode": "mxfp4"}, {"mode": "nvfp4", "group_size": 16}]})
