@@ -3,6 +3,7 @@ add_rlx_layer(Analysis
   Cost/Cost.cpp
   Cost/Estimator.cpp
   Cost/Footprint.cpp
+  Cost/HostTime.cpp
   Cost/Model.cpp
   Cost/OpenQuestions.cpp
   Cost/Routes.cpp
@@ -40,6 +41,8 @@ add_rlx_layer(Analysis
   Profile/StepPlan.cpp
   Profile/TimeSweep.cpp
   Profile/UnknownKernels.cpp
+  Serving/Schedule.cpp
+  Serving/Serving.cpp
   Venn/Assumptions.cpp
   Venn/BatchingFlags.cpp
   Venn/EngineFit.cpp

@@ -8,6 +8,7 @@ add_rlx_layer(Catalog NO_MLIR
   Library.cpp
   ReadFamily.cpp
   ReadRule.cpp
+  ServingProfile.cpp
   SourceTree.cpp
   Targets.cpp)
 target_include_directories(RlxCatalog PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

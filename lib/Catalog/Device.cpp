@@ -32,16 +32,25 @@ static double readRate(const Field &field) {
   return rate;
 }
 
+static double readTime(const Field &field) {
+  double us = field.number();
+  if (us < 0 || us > 1e9)
+    field.expected("a number from 0 to 1e9");
+  return us;
+}
+
 static Expected<Device> readDevice(TextFile file) {
   std::string folder = llvm::sys::path::parent_path(file.path).str();
   auto document = parseDataFile(std::move(file), "rlx.device/1");
   if (!document)
     return document.takeError();
   Field root = (*document)->root();
-  root.allowKeys({"schema", "name", "description", "aliases", "arch",
-                  "stands_for_arch", "library", "calibration", "bandwidth_gbps",
-                  "link_gbps", "links", "launch_us", "memory_gb",
-                  "multiprocessors", "shared_kib", "peak_tflops", "fp8",
+  root.allowKeys({"schema",     "name",        "description",
+                  "aliases",    "arch",        "stands_for_arch",
+                  "library",    "calibration", "bandwidth_gbps",
+                  "link_gbps",  "links",       "network",
+                  "launch_us",  "memory_gb",   "multiprocessors",
+                  "shared_kib", "peak_tflops", "fp8",
                   "unverified", "sources"});
 
   Device device;
@@ -62,11 +71,17 @@ static Expected<Device> readDevice(TextFile file) {
     device.linkGBps = readRate(field);
   if (Field field = root["links"])
     device.links = field.integer(1, limits::ranks);
-  if (Field field = root["launch_us"]) {
-    device.launchUs = field.number();
-    if (device.launchUs < 0 || device.launchUs > 1e9)
-      field.expected("a number from 0 to 1e9");
+  if (Field network = root["network"]) {
+    network.allowKeys({"node_gpus", "gbps", "latency_us"});
+    device.network = {network["node_gpus"].integer(1, limits::ranks),
+                      readRate(network["gbps"]),
+                      network["latency_us"] ? readTime(network["latency_us"])
+                                            : 0};
+    if (!device.linkGBps)
+      network.fail("needs link_gbps, for the GPUs of one node");
   }
+  if (Field field = root["launch_us"])
+    device.launchUs = readTime(field);
   if (Field field = root["memory_gb"])
     device.memoryGB = field.positiveNumber();
   if (Field field = root["multiprocessors"])

@@ -6,6 +6,7 @@
 #include "DataFile.h"
 #include "EntryReader.h"
 #include "Rlx/Catalog/Builtin.h"
+#include "ServingProfile.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -292,7 +293,7 @@ static Expected<Library> parseLibrary(TextFile file,
                   "archs",   "complete",   "ordered", "family",      "fusion",
                   "per_row", "extends",    "removes", "kernel",      "early",
                   "units",   "calibrated", "use",     "rule",        "cites",
-                  "checked", "retired"});
+                  "checked", "retired",    "serving"});
 
   Library base;
   if (Field name = root["extends"]) {
@@ -325,6 +326,9 @@ static Expected<Library> parseLibrary(TextFile file,
   for (const Field &unit : root["units"].items())
     library.units.push_back(
         static_cast<ComputeClass>(unit.choice(getComputeClassNames())));
+  library.serving = root["serving"] ? std::make_shared<const ServingProfile>(
+                                          readServingProfile(root["serving"]))
+                                    : base.serving;
   library.retired = readTexts(root["retired"].items());
   if (Error error = Composer(**document, vocabulary, sourceRoot)
                         .compose(library, std::move(base)))

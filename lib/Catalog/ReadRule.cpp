@@ -34,6 +34,7 @@ ArrayRef<ParamSpec> rlx::getFactSpecs() {
                                     {"memory_bytes", Integer},
                                     {"tp", Integer},
                                     {"ep", Integer},
+                                    {"dp", Integer},
                                     {"hidden_size", Integer},
                                     {"vocab_size", Integer},
                                     {"layers", Integer},

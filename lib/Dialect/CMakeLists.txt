@@ -18,6 +18,7 @@ add_rlx_layer(Dialect
   Rlx/IR/Rope.cpp
   Rlx/IR/Scalar.cpp
   Rlx/IR/UpdatesInPlace.cpp
+  Rlx/Ops/AllToAllOp.cpp
   Rlx/Ops/DeclaredOp.cpp
   Rlx/Ops/FusedOp.cpp
   Rlx/Ops/KernelParams.cpp
@@ -27,6 +28,8 @@ add_rlx_layer(Dialect
   Rlx/Ops/ResidualOps.cpp
   Rlx/Ops/SparseOps.cpp
   Rlx/Rewrites/Divisibility.cpp
+  Rlx/Rewrites/ExpertDispatch.cpp
+  Rlx/Rewrites/FoldLayers.cpp
   Rlx/Rewrites/Fusion.cpp
   Rlx/Rewrites/Loading.cpp
   Rlx/Rewrites/OpSharding.cpp

@@ -170,6 +170,8 @@ std::string rlx::findObstacle(Operation *op, const Extents &extents) {
   // Its readers take the batch's own buffer.
   if (isa<PositionsOp>(op))
     return findRowObstacle(op, extents);
+  if (isa<AllToAllOp>(op))
+    return "there is no kernel for this rlx.all_to_all; shard without dp";
   StringRef name = op->getName().getStringRef();
   std::optional<Matmul> matmul = findMatmul(op);
   bool isOfMatrices = matmul && getShape(matmul->input.getType()).size() == 2;

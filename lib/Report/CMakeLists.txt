@@ -19,6 +19,9 @@ add_rlx_layer(Report
   Profile/ProfileFigures.cpp
   Profile/ProfileJson.cpp
   Profile/ProfilePage.cpp
+  Serving/ServeJson.cpp
+  Serving/ServePage.cpp
+  Serving/ServePlot.cpp
   Venn/Baseline.cpp
   Venn/ClassShares.cpp
   Venn/MatrixReport.cpp

@@ -33,11 +33,28 @@ void rlx::writeDocument(llvm::raw_ostream &os, StringRef schema,
   os << '\n';
 }
 
+static bool isOnePrompt(const Step &step) {
+  return step == Step::getPrefill(1, step.rows);
+}
+
+void rlx::writePrompts(JsonWriter &json, const Step &step) {
+  if (step.mode != Mode::Prefill || isOnePrompt(step))
+    return;
+  json.attributeObject("prefill", [&] {
+    json.field("sequences", step.sequences - step.decodes);
+    json.field("tokens", step.getNewTokens());
+    json.field("cached", step.getCachedTokens());
+    json.field("decodes", step.decodes);
+    json.field("decode_context", step.decodeContext);
+  });
+}
+
 void rlx::writeRun(JsonWriter &json, const Step &step) {
   json.attributeObject("run", [&] {
     json.field("mode", stringify(step.mode));
     json.field("rows", step.rows);
     json.field("sequences", step.sequences);
     json.field("context", step.context);
+    writePrompts(json, step);
   });
 }

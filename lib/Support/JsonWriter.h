@@ -73,6 +73,9 @@ inline std::optional<StringRef> orNull(StringRef text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
+/// Writes the key `prefill`, unless the step is no prefill or one whole prompt.
+void writePrompts(JsonWriter &json, const Step &step);
+
 /// Writes the key `run`.
 void writeRun(JsonWriter &json, const Step &step);
 

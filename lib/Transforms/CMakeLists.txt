@@ -28,6 +28,7 @@ add_rlx_layer(Transforms
   Reports/ModelReportPass.cpp
   Reports/ProfileReportPass.cpp
   Reports/ReportOutput.cpp
+  Reports/ServeReportPass.cpp
   Reports/VennReportPass.cpp
   Rewrites/EngineRulesPass.cpp
   Rewrites/ForeignPasses.cpp

@@ -55,8 +55,14 @@ protected:
 
   /// For a pass that has the workload and mode options.
   StepOptions getStepOptions() {
-    return {*this->modes, *this->rows, *this->verifyRows, *this->prefillRows,
-            this->context};
+    StepOptions options{*this->modes, *this->rows, *this->verifyRows,
+                        *this->prefillRows, this->context};
+    if constexpr (requires { this->prefillSequences; }) {
+      options.prefillSequences = this->prefillSequences;
+      options.prefillCached = this->prefillCached;
+      options.prefillDecodes = this->prefillDecodes;
+    }
+    return options;
   }
 
 private:

@@ -10,6 +10,10 @@
 
 namespace rlx {
 
+/// The extents of one step in the function that is or holds `op`, before any op
+/// has bound its results. A data-parallel function has a share of the step.
+Extents getInitialExtents(mlir::Operation *op, Step step);
+
 /// Binds every dynamic dimension of `function` for one step.
 Extents analyzeExtents(mlir::FunctionOpInterface function, Step step);
 

@@ -53,11 +53,14 @@ struct Footprint {
   bool confirmsParameters = false, confirmsBytes = false;
   /// False if the function has no weights, or takes some as plain arguments.
   bool foundWeights = true;
+  /// The groups of data-parallel attention that divide the sequences.
+  int64_t groups = 1;
 
   /// Activations and an engine's workspace are not counted.
   double getBytes(int64_t sequences, int64_t context) const {
     return total.weightBytes + towerBytes +
-           static_cast<double>(sequences) * total.getSequenceBytes(context);
+           static_cast<double>(llvm::divideCeilSigned(sequences, groups)) *
+               total.getSequenceBytes(context);
   }
 };
 

@@ -108,6 +108,8 @@ struct Run {
   Judgement judgement;
   /// Set if the run surely does not fit.
   std::optional<Misfit> misfit;
+  /// What the engine adds to `totalUs` outside its kernels, if that is known.
+  std::optional<double> hostUs;
 
   double getTokensPerSecond() const {
     return totalUs > 0 ? 1e6 * static_cast<double>(step.rows) / totalUs : 0;

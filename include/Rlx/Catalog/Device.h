@@ -32,6 +32,15 @@ struct Device {
   std::optional<double> linkGBps;
   /// Set if that bandwidth is divided among point-to-point links.
   std::optional<int64_t> links;
+  /// Set if those links end at a node, and a slower network joins the nodes.
+  struct Network {
+    int64_t nodeGpus;
+    /// What one device sends to other nodes, in one direction.
+    double bandwidthGBps;
+    /// What a round of messages between nodes takes, however small they are.
+    double latencyUs;
+  };
+  std::optional<Network> network;
   /// What each kernel adds to a step, however little it does.
   std::optional<double> launchUs;
   std::optional<double> memoryGB;
@@ -49,6 +58,10 @@ struct Device {
   double getLaunchUs() const { return launchUs.value_or(2); }
   /// What one of `ranks` devices can send to the others. Needs `linkGBps`.
   double getLinkGBps(int64_t ranks) const;
+  /// The nodes that so many devices fill.
+  int64_t countNodes(int64_t ranks) const {
+    return network ? (ranks + network->nodeGpus - 1) / network->nodeGpus : 1;
+  }
 };
 
 /// Takes a built-in name, an arch key or the path of a TOML file.

@@ -105,6 +105,8 @@ struct EarlyLaunch {
   std::string before;
 };
 
+struct ServingProfile;
+
 struct Library {
   std::string name;
   std::string version;
@@ -124,6 +126,8 @@ struct Library {
   std::vector<EngineRule> rules;
   /// Ids that only an earlier version had.
   std::vector<std::string> retired;
+  /// What the engine adds to its kernels' times; null if that is not known.
+  std::shared_ptr<const ServingProfile> serving;
 
   /// Whatever lacks its own unit runs on that of bf16.
   bool uses(ComputeClass unit) const {

@@ -13,9 +13,14 @@ namespace rlx {
 /// Binds dynamic rows to numbers. `analyzeExtents` fills it; ops read it.
 class Extents {
 public:
-  explicit Extents(Step step) : step(step) {}
+  explicit Extents(Step step) : step(step), allRows(step.rows) {}
+  /// For a rank of the busiest of so many groups of data-parallel attention.
+  Extents(Step step, int64_t groups)
+      : step(step.getShare(groups)), allRows(step.rows) {}
 
   const Step &getStep() const { return step; }
+  /// The rows of the step in all groups together.
+  int64_t getRowsOfAllGroups() const { return allRows; }
 
   /// The extents of a launch that handles one row alone, static rows included.
   Extents getSingleRow() const;
@@ -46,6 +51,7 @@ public:
 
 private:
   Step step;
+  int64_t allRows;
   bool isSingleRow = false;
   llvm::DenseMap<mlir::Value, int64_t> boundRows, boundSizes;
 };

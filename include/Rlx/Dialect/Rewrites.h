@@ -31,11 +31,18 @@ Error overridePrecision(mlir::ModuleOp module,
                         ArrayRef<PrecisionOverride> overrides);
 
 /// `tp` ranks divide each layer. Experts are divided `ep` ways, and each of
-/// them among the `tp / ep` ranks that are left, if any.
+/// them among the `tp / ep` ranks that are left, if any. With `dp`, the ranks
+/// form so many groups, which share the experts. Each group has its own
+/// sequences, and its own copy of the other weights.
 struct Parallelism {
   int64_t tp = 1;
   int64_t ep = 1;
+  int64_t dp = 1;
 
+  /// The ranks that divide a weight which is not an expert's.
+  int64_t getGroupRanks() const { return tp / dp; }
+  int64_t countRanks() const { return std::max(tp, ep); }
+  auto operator<=>(const Parallelism &) const = default;
   bool isSingleRank() const { return tp == 1 && ep == 1; }
 };
 
@@ -45,6 +52,11 @@ struct WorkingSizes {
 };
 /// None for a module that is fused.
 WorkingSizes listWorkingSizes(mlir::ModuleOp module, Parallelism parallelism);
+
+/// All that work on up to `mostRanks` ranks with `ep` at most `tp`, by `tp`,
+/// `dp` and `ep`. Only a model with experts has any with `dp`.
+std::vector<Parallelism> listWorkingLayouts(mlir::ModuleOp module,
+                                            int64_t mostRanks);
 
 /// Fails, naming the dimension and the sizes that work, if the weights cannot
 /// be divided so.

@@ -153,8 +153,12 @@ def Rlx_SplitAttr : Rlx_Attr<"Split", "split"> {
 }
 
 def Rlx_ParallelismAttr : Rlx_Attr<"Parallelism", "parallelism"> {
-  let summary = "The tensor-parallel and expert-parallel sizes of a sharded function";
-  let parameters = (ins "int64_t":$tp, "int64_t":$ep);
+  let summary = "The tensor-, expert- and data-parallel sizes of a sharded function";
+  let parameters = (ins "int64_t":$tp, "int64_t":$ep,
+                        DefaultValuedParameter<"int64_t", "1">:$dp);
+  let builders = [AttrBuilder<(ins "int64_t":$tp, "int64_t":$ep), [{
+    return $_get($_ctxt, tp, ep, /*dp=*/1);
+  }]>];
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

@@ -132,4 +132,37 @@ def Rlx_BlendOp : Rlx_KernelOp<"blend", ["getReducedWidth", "shard"]> {
   let role = "Experts";
 }
 
+def Rlx_AllToAllOp : Rlx_KernelOp<"all_to_all",
+    ["getLinkTraffic", "getResultRows", "getLaunchRows"]> {
+  let summary = "MoE dispatch and combine: moves tokens to their experts' ranks, and back";
+  let description = [{
+    The `ranks` form `groups` of data-parallel attention, each with tokens of its own.
+    `ids` are their choices among `experts`, of which a rank holds `local_experts`.
+
+    A dispatch sends each token, with its ids and `weights`, to the ranks of its
+    experts. It gives what this rank receives from all groups: the tokens, and as
+    `routes` their local ids and their weights. If those are one wide, there is a row
+    for each choice that fell on this rank. Otherwise there is one for each token.
+
+    With `combine`, it sends such rows back, and sums those of each token. The ranks of
+    a group each send for a part of its tokens, and get zeros for the others.
+  }];
+  let arguments = !con((ins
+    AnyTypeOf<[Rlx_Rows, Rlx_QuantizedType]>:$input,
+    Rlx_Ids:$ids,
+    Variadic<Rlx_Rows>:$weights,
+    UnitAttr:$combine,
+    Rlx_SizeAttr:$ranks,
+    Rlx_SizeAttr:$groups,
+    Rlx_SizeAttr:$experts,
+    Rlx_SizeAttr:$local_experts
+  ), siteArgument);
+  let results = (outs AnyTypeOf<[Rlx_Rows, Rlx_QuantizedType]>:$result,
+                      Variadic<AnyTypeOf<[Rlx_Ids, Rlx_Rows]>>:$routes);
+  let assemblyFormat = "operands" # signature;
+  let extraClassDeclaration = [{
+    int64_t getTopK() { return getWidth(getIds()); }
+  }];
+}
+
 #endif // RLX_DIALECT_RLXEXPERTOPS_TD

@@ -23,6 +23,8 @@ Vocabulary getVocabulary(mlir::MLIRContext *context);
 struct LinkTraffic {
   double bytes = 0;
   int64_t ranks = 1;
+  /// Whether the bytes go straight to all other ranks, and not round a ring.
+  bool isDirect = false;
 };
 
 /// `input * weight + addend`, all of formats that we know.

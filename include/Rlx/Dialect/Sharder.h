@@ -50,6 +50,9 @@ public:
     summands[value] = count;
   }
 
+  /// Gives a value the size of one dimension; -1 is the last.
+  static void setSize(mlir::Value value, int64_t axis, int64_t size);
+
   /// Completes the operand, if it is a summand.
   void reduce(mlir::OpOperand &operand);
   void reduceOperands(mlir::Operation *op);

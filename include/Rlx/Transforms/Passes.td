@@ -19,6 +19,9 @@ defvar ParallelismOptions = [
   TextOption<"ep", "ep", "The expert-parallel size (default: 1)">,
 ];
 
+defvar DpOption = TextOption<"dp", "dp",
+  "The groups of data-parallel attention among the tp GPUs (default: 1)">;
+
 defvar FormatOptions = [
   TextOption<"kvDtype", "kv-dtype",
     "The number format of the KV cache (default: the checkpoint's)">,
@@ -53,6 +56,15 @@ defvar ModeOptions = [
     "The prompt lengths for prefill (default: 4096)">,
 ];
 
+defvar PromptOptions = [
+  TextOption<"prefillSequences", "prefill-sequences",
+    "The prompts of a prefill step, each of prefill-rows tokens (default: 1)">,
+  TextOption<"prefillCached", "prefill-cached",
+    "The tokens that each of those prompts already has in the KV cache (default: 0)">,
+  TextOption<"prefillDecodes", "prefill-decodes",
+    "The sequences that decode in the same step, at the given context (default: 0)">,
+];
+
 defvar CostOptions = [
   TextOption<"cost", "cost",
     "How to estimate times: calibrated, or bound for the roofline bound (default: "
@@ -83,7 +95,7 @@ class ReportPass<string flag, list<Option> ownOptions, list<Option> addedOptions
   let options = ownOptions # ParallelismOptions # WorkloadOptions # FormatOptions # [
     TextOption<"memoryGb", "memory-gb",
       "The memory of one GPU, in GB (default: the device's)">,
-    ] # TargetOptions # OutputOptions # addedOptions;
+    ] # TargetOptions # OutputOptions # addedOptions # [DpOption];
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
@@ -138,20 +150,21 @@ def EngineRulesPass : Pass<"rlx-apply-engine-rules", "::mlir::ModuleOp"> {
     TextOption<"device", "device",
       "The GPU: a built-in name, an arch such as sm_90, or a TOML file (default: "
       "h100-sxm)">,
-  ] # ParallelismOptions # FormatOptions;
+  ] # ParallelismOptions # FormatOptions # [DpOption];
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
 def ShardPass : Pass<"rlx-shard", "::mlir::ModuleOp"> {
-  let summary = "Shards a model for tensor and expert parallelism";
+  let summary = "Shards a model for tensor, expert and data parallelism";
   let description = [{
     Rewrites the model to what one rank runs. The pass divides each weight as its
     `split` attribute says, propagates the new widths through the ops, KV caches and
     recurrent state, and adds the collectives. If a size does not divide a head
     count, or would cut through a quantization block, the pass fails and lists the
-    sizes that work.
+    sizes that work. With `dp`, an `rlx.all_to_all` takes the tokens to their
+    experts, and another brings them back.
   }];
-  let options = ParallelismOptions;
+  let options = ParallelismOptions # [DpOption];
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
@@ -188,7 +201,7 @@ def DispatchPass : Pass<"rlx-dispatch", "::mlir::ModuleOp"> {
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
-def DispatchReportPass : ReportPass<"rlx-dispatch-report", DispatchOptions> {
+def DispatchReportPass : ReportPass<"rlx-dispatch-report", DispatchOptions, PromptOptions> {
   let summary = "Reports which kernel variant runs each shape, and why";
   let description = [{
     The report covers the whole module unless `target` names a function. The IR is
@@ -319,7 +332,7 @@ def ConeReportPass : ReportPass<"rlx-cone-report", [
       "The entries to list in each table, or 0 for all (default: 20)">,
     TextListOption<"mine", "mine",
       "What to look for: patterns, motifs or fusions (default: all)">,
-  ] # ModeOptions> {
+  ] # ModeOptions, PromptOptions> {
   let summary = "Reports repeated dataflow, and what fusing it would save";
   let description = [{
     Looks for repeated groups of ops, of any dialect, in the whole module unless
@@ -365,7 +378,7 @@ def ProfileReportPass : ReportPass<"rlx-profile-report", [
     TextOption<"perfetto", "perfetto", "Write a timeline for Perfetto to this file">,
     TextOption<"evidence", "evidence",
       "Write the measured times to this file, as evidence for venn-report">,
-  ] # CostOptions # ModeOptions> {
+  ] # CostOptions # ModeOptions, PromptOptions> {
   let summary = "Reports where the time of a trace went, site by site";
   let description = [{
     Attributes the kernels of a trace to the model's sites, and compares each site's
@@ -399,7 +412,55 @@ def MatrixReportPass : Pass<"rlx-matrix-report", "::mlir::ModuleOp"> {
   ] # CostOptions # ModeOptions # ParallelismOptions # FormatOptions # OutputOptions # [
     TextListOption<"libraries", "libraries",
       "Engines to compare on every device, in place of the one library">,
-  ];
+    DpOption,
+  ] # PromptOptions;
+  let dependentDialects = ["::rlx::RlxDialect"];
+}
+
+def ServeReportPass : Pass<"rlx-serve-report", "::mlir::ModuleOp"> {
+  let summary = "Reports a server's latency and throughput, and the layouts that serve a model";
+  let description = [{
+    Estimates the time per output token, the time to first token and the tokens per
+    second of each GPU, for clients that each send a request as soon as their last one
+    ends. Without `tp`, it lists the layouts that fit and meet the limits, fewest GPUs
+    first, each with its worst kernel gap. The IR is not changed.
+  }];
+  let options = [
+    TextListOption<"concurrency", "concurrency",
+      "The numbers of concurrent requests (default: 1,16,128)">,
+    TextOption<"inputTokens", "input-tokens", "The tokens of a prompt (default: 1024)">,
+    TextOption<"outputTokens", "output-tokens", "The tokens of an answer (default: 1024)">,
+    TextOption<"prefillCached", "prefill-cached",
+      "The tokens of a prompt that are already in the KV cache (default: 0)">,
+    TextOption<"chunkTokens", "chunk-tokens",
+      "The most tokens of one step in chunked prefill (default: the engine's)">,
+    TextOption<"acceptance", "acceptance",
+      "The chance, from 0 to 1, that a drafted token is accepted (default: no "
+      "speculative decoding)">,
+    TextOption<"verifyRows", "verify-rows",
+      "The tokens of a sequence that one step of speculative decoding verifies (default: 2)">,
+    TextOption<"maxTpotMs", "max-tpot-ms", "The limit on the time per output token, in ms">,
+    TextOption<"maxTtftMs", "max-ttft-ms", "The limit on the time to first token, in ms">,
+    TextOption<"maxGpus", "max-gpus",
+      "The most GPUs of a layout (default: 64, or 8 if the device has no network)">,
+    TextOption<"tp", "tp", "The number of GPUs (default: all that work)">,
+    TextOption<"ep", "ep", "The expert-parallel size (default: 1 with tp, else all that work)">,
+    TextOption<"dp", "dp",
+      "The groups of data-parallel attention (default: 1 with tp, else all that work)">,
+    TextOption<"device", "device",
+      "The GPU: a built-in name, an arch such as sm_90, or a TOML file (default: "
+      "h100-sxm)">,
+    TextOption<"memoryGb", "memory-gb",
+      "The memory of one GPU, in GB (default: the device's)">,
+    TextOption<"library", "library",
+      "The engine: a built-in name or a manifest file (default: the device's)">,
+    TextListOption<"enable", "enable",
+      "The library's switches to turn on, for kernels that are off by default">,
+    TextOption<"utilization", "utilization",
+      "The share of the GPU's memory that the engine may use (default: its own)">,
+    TextOption<"target", "target",
+      "The function to work on (default: the only one, or @main)">,
+  ] # FormatOptions # CostOptions # OutputOptions;
   let dependentDialects = ["::rlx::RlxDialect"];
 }
 
@@ -426,7 +487,7 @@ def VennReportPass : ReportPass<"venn-report", [
   ] # CostOptions # ModeOptions, [
     TextOption<"detailLevel", "detail",
       "Which sites to list: gaps for those that need work, or all (default: gaps)">,
-  ]> {
+  ] # PromptOptions> {
   let summary = "Reports the kernels a model lacks, and which to write first";
   let description = [{
     Matches each op against a kernel library, estimates its time on a device, and

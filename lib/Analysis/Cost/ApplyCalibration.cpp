@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "Analysis/Venn/VennDetail.h"
+#include "Dialect/Rlx/IR/Annotations.h"
 #include "Estimator.h"
 #include "Rlx/Dialect/RlxOps.h"
 
@@ -22,7 +23,8 @@ private:
   struct Launch {
     SmallVector<Operation *> ops;
     bool isExperts;
-    double count = 0;
+    /// How often each of the ops runs so.
+    SmallVector<double> counts;
   };
 
   /// Takes those of the ops that run and that no earlier launch has.
@@ -47,9 +49,13 @@ void Launches::add(ArrayRef<Operation *> ops, bool isExperts) {
   }
   launch.isExperts &=
       llvm::count_if(launch.ops, llvm::IsaPred<ExpertLinearOp>) == 2;
-  if (!sites.empty())
-    ++bySites.try_emplace(std::move(sites), std::move(launch))
-          .first->second.count;
+  if (sites.empty())
+    return;
+  SmallVector<double> &counts =
+      bySites.try_emplace(sites, launch).first->second.counts;
+  counts.resize(sites.size());
+  for (auto [count, op] : llvm::zip_equal(counts, launch.ops))
+    count += static_cast<double>(getRepeats(op));
 }
 
 Launches::Launches(const Run &run) : siteCount(run.sites.size()) {
@@ -73,13 +79,87 @@ Launches::Launches(const Run &run) : siteCount(run.sites.size()) {
       add(op);
 }
 
+/// Whether the op works on each sequence apart, as attention does.
+static bool mixesTokens(Operation *op, const Extents &extents) {
+  auto costed = dyn_cast<CostOpInterface>(op);
+  return costed &&
+         llvm::any_of(op->getOperandTypes(),
+                      llvm::IsaPred<SequenceStateType>) &&
+         costed.getFlops(extents) > 0;
+}
+
+/// Whether it also reads a cache that grows with the context.
+static bool attends(Operation *op, const Extents &extents) {
+  return mixesTokens(op, extents) &&
+         llvm::any_of(op->getOperandTypes(),
+                      llvm::IsaPred<KVCacheType, LatentCacheType>);
+}
+
+/// What a collective waits for other nodes, however little it sends.
+static double getNetworkLatencyUs(Operation *op, const Estimator &estimator) {
+  auto costed = dyn_cast<CostOpInterface>(op);
+  if (!costed || !estimator.device.network)
+    return 0;
+  LinkTraffic sent = costed.getLinkTraffic(estimator.extents);
+  int64_t nodes = estimator.device.countNodes(sent.ranks);
+  // Small messages go up a tree of the nodes, and down again.
+  unsigned rounds =
+      sent.isDirect && nodes > 1 ? 1 : 2 * llvm::Log2_64_Ceil(nodes);
+  return rounds * estimator.device.network->latencyUs;
+}
+
+/// The tables time attention from an empty cache, so a chunk of a prompt takes
+/// its share of the whole prompt's time, but no less than a plain kernel.
+static SmallVector<double> estimateUniform(ArrayRef<Operation *> ops,
+                                           const Estimator &estimator) {
+  const auto &[calibration, device, extents] = estimator;
+  const Step &step = extents.getStep();
+  if (step.mode != Mode::Prefill || step.getCachedTokens() == 0 ||
+      step.getNewTokens() == 1 ||
+      llvm::none_of(ops, [&](Operation *op) { return attends(op, extents); }))
+    return estimator.estimateKernel(ops);
+  Extents whole(Step::getPrefill(step.sequences, step.context));
+  SmallVector<double> times =
+      Estimator{calibration, device, whole}.estimateKernel(ops);
+  for (auto [us, op] : llvm::zip_equal(times, ops)) {
+    double boundUs = getBound(op, extents, device).timeUs;
+    us = std::max(us * boundUs / getBound(op, whole, device).timeUs,
+                  boundUs +
+                      calibration.launchUs / static_cast<double>(ops.size()));
+  }
+  return times;
+}
+
+/// The prompts and the decodes of a mixed step attend in kernels of their own.
+static SmallVector<double> estimateLaunch(ArrayRef<Operation *> ops,
+                                          const Estimator &estimator) {
+  const Step &step = estimator.extents.getStep();
+  SmallVector<double> times(ops.size());
+  if (step.decodes == 0 || llvm::none_of(ops, [&](Operation *op) {
+        return mixesTokens(op, estimator.extents);
+      })) {
+    times = estimateUniform(ops, estimator);
+  } else {
+    for (const Step &part : step.getParts()) {
+      Extents extents(part);
+      Estimator own{estimator.calibration, estimator.device, extents};
+      for (auto [sum, us] : llvm::zip_equal(times, estimateUniform(ops, own)))
+        sum += us;
+    }
+  }
+  for (auto [us, op] : llvm::zip_equal(times, ops))
+    us += getNetworkLatencyUs(op, estimator);
+  return times;
+}
+
 std::vector<double> Launches::estimate(const Estimator &estimator) const {
   std::vector<double> times(siteCount);
   for (const auto &[sites, launch] : bySites)
-    for (auto [site, us] : llvm::zip_equal(
-             sites, launch.isExperts ? estimator.estimateExperts(launch.ops)
-                                     : estimator.estimateKernel(launch.ops)))
-      times[site] += launch.count * us;
+    for (auto [site, count, us] : llvm::zip_equal(
+             sites, launch.counts,
+             launch.isExperts ? estimator.estimateExperts(launch.ops)
+                              : estimateLaunch(launch.ops, estimator)))
+      times[site] += count * us;
   return times;
 }
 
@@ -87,9 +167,9 @@ static void estimateSavings(std::vector<FusionRow> &fusions,
                             const Estimator &estimator) {
   for (FusionRow &fusion : fusions) {
     ArrayRef<Operation *> group = fusion.groups.front();
-    double savedUs = -llvm::sum_of(estimator.estimateKernel(group));
+    double savedUs = -llvm::sum_of(estimateLaunch(group, estimator));
     for (Operation *op : group)
-      savedUs += estimator.estimateKernel(op).front();
+      savedUs += estimateLaunch(op, estimator).front();
     fusion.savedUs =
         static_cast<double>(fusion.groups.size()) * std::max(savedUs, 0.0);
   }

@@ -63,8 +63,17 @@ void rlx::bindResults(Operation *op, Extents &extents) {
     extents.bindRows(result, rows);
 }
 
+Extents rlx::getInitialExtents(Operation *op, Step step) {
+  for (; op; op = op->getParentOp())
+    if (auto sizes =
+            dyn_cast_if_present<ParallelismAttr>(op->getDiscardableAttr(
+                RlxDialect::ParallelismAttrHelper::getNameStr())))
+      return {step, sizes.getDp()};
+  return Extents(step);
+}
+
 Extents rlx::analyzeExtents(FunctionOpInterface function, Step step) {
-  Extents extents(step);
+  Extents extents = getInitialExtents(function, step);
   for (Operation &op : function.front())
     bindResults(&op, extents);
   return extents;

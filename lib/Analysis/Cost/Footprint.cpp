@@ -200,8 +200,10 @@ std::vector<SiteSizes> Counter::count(const Section &section) {
                   std::map<std::pair<StringRef, std::string>, unsigned>>
       rows;
   for (const Site &site : section.sites) {
-    Sizes sizes;
+    Sizes all;
+    int64_t count = 0;
     for (Operation *op : site.ops) {
+      Sizes sizes;
       if (auto extra = dyn_cast<UnexplainedOp>(op))
         addUnexplained(extra, sizes);
       for (OpOperand &operand : op->getOpOperands()) {
@@ -212,17 +214,19 @@ std::vector<SiteSizes> Counter::count(const Section &section) {
         else if (isa<SequenceStateType>(operand.get().getType()))
           addState(operand, sizes);
       }
+      for (int64_t left = getRepeats(op); left > 0; --left, ++count)
+        all += sizes;
     }
-    if (sizes.weightBytes + sizes.getSequenceBytes(1) == 0)
+    if (all.weightBytes + all.getSequenceBytes(1) == 0)
       continue;
     std::string format;
     for (StringRef param : {"state", "kv", "weight"})
       format = stringify(site.findParam(param).value_or(format));
     SiteSizes &row = rows[{site.name, format}];
-    row += sizes;
+    row += all;
     row.name = site.name;
     row.format = format;
-    row.count += std::ssize(site.ops);
+    row.count += count;
   }
   std::vector<SiteSizes> sites;
   llvm::append_range(sites, llvm::make_second_range(rows));
@@ -240,6 +244,7 @@ Footprint rlx::analyzeFootprint(const Model &model) {
   Counter counter;
   Footprint footprint{counter.count(model.main)};
   footprint.total = sum(footprint.sites);
+  footprint.groups = model.info.parallelism.dp;
   footprint.hasCopies = counter.hasCopies();
   FunctionOpInterface function = model.main.function;
   bool hasParams = !function.front().getOps<ParamOp>().empty();

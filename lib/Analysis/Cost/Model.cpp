@@ -222,7 +222,7 @@ static ModelInfo describe(const Section &section) {
       info.towers.push_back({tower.getName().str(), tower.getBytes()});
   if (auto sizes =
           getDialect(function)->getParallelismAttrHelper().getAttr(function))
-    info.parallelism = {sizes.getTp(), sizes.getEp()};
+    info.parallelism = {sizes.getTp(), sizes.getEp(), sizes.getDp()};
 
   if (function.front().getOps<ParamOp>().empty() &&
       llvm::none_of(function.getArgumentTypes(), llvm::IsaPred<WeightType>))

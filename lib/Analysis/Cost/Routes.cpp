@@ -26,14 +26,18 @@ static Workload describeMixer(Operation *op, const Extents &extents,
                               Workload::Kind kind, int64_t heads, Value memory,
                               std::array<int64_t, 2> headDims,
                               Workload::Mechanism mechanism = {}) {
-  int64_t sequences = extents.getStep().sequences;
-  return {.kind = kind,
-          .shape = {sequences * heads,
-                    extents.getRows(op->getOperand(0)) / sequences, 0},
-          .activation = getFormat(op->getOperand(0)),
-          .weight = getFormat(memory),
-          .headDims = headDims,
-          .mechanism = mechanism};
+  // A step's prompts decide its kernel.
+  const Step &step = extents.getStep();
+  int64_t sequences = step.sequences - step.decodes;
+  return {
+      .kind = kind,
+      .shape = {sequences * heads,
+                (extents.getRows(op->getOperand(0)) - step.decodes) / sequences,
+                0},
+      .activation = getFormat(op->getOperand(0)),
+      .weight = getFormat(memory),
+      .headDims = headDims,
+      .mechanism = mechanism};
 }
 
 template <typename Op>
@@ -47,8 +51,9 @@ static Workload describeLatent(Op op, const Extents &extents) {
   constexpr double fewestTokens = 17, mostValues = 1 << 30;
   int64_t dim = getWidth(op.getQuery()) / op.getHeads() + op.getRopeDim(),
           valueDim = getWidth(op.getResult()) / op.getHeads();
-  double tokens = static_cast<double>(extents.getStep().sequences) *
-                  static_cast<double>(extents.getStep().context);
+  double tokens =
+      static_cast<double>(extents.getStep().withoutDecodes().sequences) *
+      static_cast<double>(extents.getStep().context);
   if (!op.getIndices() && (op.getLatentDim() | op.getRopeDim()) % 16 == 0 &&
       tokens >= fewestTokens &&
       tokens * static_cast<double>(op.getHeads() * (dim + valueDim)) <=
@@ -137,7 +142,7 @@ std::optional<Workload> rlx::getWorkload(Operation *op,
 
 void Routes::add(Operation *root, Step step,
                  function_ref<void(Operation *, const Route &)> visit) {
-  Extents extents(step);
+  Extents extents = getInitialExtents(root, step);
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     bindResults(op, extents);
     std::optional<Workload> workload = getWorkload(op, extents);

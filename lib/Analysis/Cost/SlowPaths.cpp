@@ -28,9 +28,11 @@ static double addScores(Cost &cost, Operation *op, const SiteKey &site,
   }
   const Step &step = extents.getStep();
   std::optional<int64_t> reach = cast<CostOpInterface>(op).getCacheReach();
-  int64_t queries = step.rows / step.sequences;
   auto heads = static_cast<double>(getSize(site, "heads"));
-  double pairs = step.countVisibleKeys(reach) * static_cast<double>(queries);
+  double pairs = 0;
+  for (const Step &part : step.getParts())
+    pairs +=
+        part.countVisibleKeys(reach) * static_cast<double>(part.getNewTokens());
   double bytes = heads * pairs * getFormat(op->getOperand(0)).getBits() / 8;
   cost.bytes += 4 * bytes;
   cost.flops += 2 * heads * (pairs - step.countQueryKeyPairs(reach)) *

@@ -14,10 +14,13 @@ SavingsEstimator::SavingsEstimator(const Dependences &dependences,
                                    const FusionPrices &prices)
     : dependences(dependences), device(prices.device), extents(prices.step),
       isSized(dependences.graph.size()) {
+  bool isFirst = true;
   for (NodeId node = 0; node < isSized.size(); ++node) {
     Operation *op = dependences.graph.getOp(node);
     if (!op || isa<NodeOp>(op))
       continue;
+    if (std::exchange(isFirst, false))
+      extents = getInitialExtents(op, prices.step);
     bindResults(op, extents);
     isSized[node] = !findUnsizedType(op);
   }

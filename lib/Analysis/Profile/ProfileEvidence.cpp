@@ -64,7 +64,9 @@ void rlx::addMeasurements(Profile &profile, const StepPlan &plan,
       tooFast.insert(row->name);
       continue;
     }
-    if (profile.trace.isSummary() || sum.isGuessed)
+    // A record has one context, and a mixed step two.
+    if (profile.trace.isSummary() || sum.isGuessed ||
+        (sum.dependsOnContext && profile.step.decodes > 0))
       continue;
     if (!isPlausible(sum.measuredUs, sum.floorUs)) {
       implausible.insert(row->name);

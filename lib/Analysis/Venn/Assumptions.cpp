@@ -3,6 +3,7 @@
 
 #include "PointMatching.h"
 #include "Rlx/Dialect/RlxOps.h"
+#include "Support/Numbers.h"
 #include "VennDetail.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -91,16 +92,37 @@ static void noteDevice(Venn &venn) {
   if (!otherDevices.empty())
     venn.assumptions.push_back("Evidence from other devices does not count: " +
                                llvm::join(otherDevices, ", ") + ".");
-  if (!venn.target.parallelism.isSingleRank())
+  Parallelism sizes = venn.target.parallelism;
+  if (!sizes.isSingleRank())
     venn.assumptions.push_back(formatv(
         "Figures are per rank. Collectives are rings at the device's link "
-        "bandwidth, with {0} and no slower links between nodes.",
+        "bandwidth, with {0}.",
         venn.pricing.calibration ? "a launch for each doubling of the ranks"
                                  : "no latency"));
-  if (!device.unverified.empty())
+  int64_t nodes = device.countNodes(sizes.countRanks());
+  if (device.network && nodes > 1)
+    venn.assumptions.push_back(
+        formatv("The ranks fill {0} nodes of {1} GPUs, and each sends {2} GB/s "
+                "to other nodes. No time between nodes was measured.",
+                nodes, device.network->nodeGpus,
+                shortest(device.network->bandwidthGBps)));
+  else if (!device.network && !sizes.isSingleRank())
+    venn.assumptions.push_back(
+        device.name + " describes no network, so all ranks count as one node.");
+  if (sizes.dp > 1)
+    venn.assumptions.push_back(
+        formatv("The sequences of a run are divided among {0} groups. Figures "
+                "are those of the busiest group, whose experts take an even "
+                "share of the tokens of all.",
+                sizes.dp));
+  std::vector<std::string> unverified = device.unverified;
+  if (nodes == 1)
+    llvm::erase_if(unverified,
+                   [](StringRef key) { return key.starts_with("network"); });
+  if (!unverified.empty())
     venn.assumptions.push_back(
         formatv("No source confirms these figures of {0}: {1}.", device.name,
-                llvm::join(device.unverified, ", ")));
+                llvm::join(unverified, ", ")));
 }
 
 /// What the manifest says of the kernels that run, and what their slow paths

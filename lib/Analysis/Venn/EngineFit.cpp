@@ -7,8 +7,8 @@
 
 using namespace rlx;
 
-static int64_t getCount(const EngineState &engine, StringRef name,
-                        int64_t absent) {
+int64_t rlx::getCount(const EngineState &engine, StringRef name,
+                      int64_t absent) {
   auto found = engine.settings.find(name);
   const auto *count = found == engine.settings.end()
                           ? nullptr
@@ -41,9 +41,11 @@ static bool addMissingKernels(EngineFit &fit, const Model &model,
   return isDescribed;
 }
 
-/// A sliding layer keeps `slack` tokens beyond its window.
-static double countSequenceBytes(const Sizes &sizes, int64_t context,
-                                 int64_t page, int64_t slack) {
+double rlx::countSequenceBytes(const Sizes &sizes, const EngineState &engine,
+                               int64_t context) {
+  int64_t page = std::max<int64_t>(getCount(engine, "page_tokens", 1), 1);
+  // A sliding layer keeps so many tokens beyond its window.
+  int64_t slack = getCount(engine, "window_slack_tokens", 0);
   auto inPages = [&](int64_t tokens) {
     return static_cast<double>(llvm::alignTo(tokens, page));
   };
@@ -70,9 +72,7 @@ EngineFit rlx::analyzeEngineFit(const Model &model, const Matcher &matcher,
   fit.freeBytes = getBudgetBytes(state, matcher.device) - fit.weightBytes;
   fit.kvBytesPerToken = total.getKvBytesPerToken() + total.indexBytesPerToken;
   fit.pageTokens = std::max<int64_t>(getCount(state, "page_tokens", 1), 1);
-  fit.sequenceBytes =
-      countSequenceBytes(total, context, fit.pageTokens,
-                         getCount(state, "window_slack_tokens", 0));
+  fit.sequenceBytes = countSequenceBytes(total, state, context);
   if (getCertainty(model.info, footprint) != Certainty::All)
     return fit;
 

@@ -1,6 +1,7 @@
 //===- PriceRun.cpp - The sites of one run, matched and priced ------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Dialect/Rlx/IR/Annotations.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "VennDetail.h"
@@ -19,7 +20,7 @@ price(const Site &site, const Extents &extents, const Extents &singleRow,
       continue;
     int64_t launchRows = getLaunchRows(op, extents);
     SiteRow &row = rows[launchRows];
-    if (row.count++ == 0) {
+    if (row.count == 0) {
       static_cast<SiteKey &>(row) = site;
       row.rows = launchRows;
       row.match =
@@ -29,19 +30,23 @@ price(const Site &site, const Extents &extents, const Extents &singleRow,
       row.layers.push_back(*layer);
     Cost cost = getBound(op, extents, device);
     row.ops.push_back(op);
-    row.nativeUs = row.boundUs += cost.timeUs;
+    int64_t repeats = getRepeats(op);
+    auto times = static_cast<double>(repeats);
+    row.count += repeats;
+    row.nativeUs = row.boundUs += times * cost.timeUs;
     const Finding *running = row.match.getRunning();
     SlowCost slow = running && running->family->materializes != Temporary::None
                         ? priceSlowPath(running->family->materializes, op, site,
                                         extents, device)
                         : SlowCost{cost};
-    row.cost += slow.cost;
+    row.cost += {times * slow.cost.bytes, times * slow.cost.flops,
+                 times * slow.cost.timeUs};
     row.temporaryBytes = slow.temporaryBytes;
     if (launchRows > 1)
       row.perRowAddedUs +=
-          std::max(0.0, static_cast<double>(launchRows) *
-                                getBound(op, singleRow, device).timeUs -
-                            cost.timeUs);
+          times * std::max(0.0, static_cast<double>(launchRows) *
+                                        getBound(op, singleRow, device).timeUs -
+                                    cost.timeUs);
   }
   return rows;
 }

@@ -240,12 +240,12 @@ void rlx::findSmallestTp(Misfit &misfit, const ModelInfo &model,
   if (!misfit.wasResharded)
     return;
   double capacity = device.memoryGB.value_or(0) * 1e9;
-  auto [now, ep] = model.parallelism;
+  auto [now, ep, dp] = model.parallelism;
   for (int64_t tp : sizes) {
     double part = static_cast<double>(now) / static_cast<double>(tp);
     // Sharding takes time, and can at best divide everything.
     const Model *sharded = tp > now && misfit.bytes * part <= capacity
-                               ? reshard({tp, ep})
+                               ? reshard({tp, ep, dp})
                                : nullptr;
     if (sharded &&
         analyzeFootprint(*sharded).getBytes(misfit.sequences, misfit.context) +

@@ -3,6 +3,7 @@
 
 #include "Rlx/Analysis/Venn.h"
 
+#include "Analysis/Cost/HostTime.h"
 #include "PointMatching.h"
 #include "Rlx/Analysis/Footprint.h"
 #include "VennDetail.h"
@@ -208,6 +209,9 @@ Venn rlx::analyzeVenn(const Model &target, ArrayRef<Model> compared,
     Run &run = venn.runs.emplace_back(
         analyzeRun(target, compared, step, matcher, pricing,
                    step.mode == Mode::Draft ? ofDraft : ofMain));
+    if (pricing.calibration && pricing.coversStep && matcher.library.serving)
+      run.hostUs = estimateHostUs(*matcher.library.serving, run,
+                                  target.info.parallelism.dp);
     run.misfit = findMisfit(target.info, venn.footprint, matcher.device,
                             step.sequences, step.context, run.memoryBytes);
     run.memoryBytes += venn.footprint.getBytes(step.sequences, step.context);

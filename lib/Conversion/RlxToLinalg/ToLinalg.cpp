@@ -72,6 +72,9 @@ static LogicalResult checkLowerable(ModuleOp module) {
     if (auto declared = dyn_cast<DeclaredOp>(op))
       return op->emitError("cannot lower '")
              << declared.getWhat() << "', of which only the cost is declared";
+    if (isa<AllToAllOp>(op))
+      return op->emitError("cannot lower rlx.all_to_all, whose rows depend on "
+                           "the tokens of other ranks; shard without dp");
     if (isa<GraphOp, NodeOp>(op))
       return op->emitError("cannot lower a graph dump, which has no shapes");
     if (auto rope = dyn_cast<RopeOp>(op); rope && failed(getRopeTable(rope)))

@@ -6,6 +6,12 @@
 
 using namespace rlx;
 
+std::string rlx::nameLayout(Parallelism sizes, StringRef between) {
+  std::string name =
+      ("tp=" + Twine(sizes.tp) + between + "ep=" + Twine(sizes.ep)).str();
+  return sizes.dp > 1 ? (name + between + "dp=" + Twine(sizes.dp)).str() : name;
+}
+
 Table rlx::tabulateModel(const ModelInfo &model) {
   Table table{{"property", "value"}};
   auto add = [&](const char *name, const std::string &value) {
@@ -16,9 +22,8 @@ Table rlx::tabulateModel(const ModelInfo &model) {
   add("model type", model.type);
   add("layers", joinPairs(model.blocks, " × "));
   add("dims", joinPairs(model.dims, "="));
-  if (auto [tp, ep] = model.parallelism; !model.parallelism.isSingleRank())
-    add("one rank of",
-        "tp=" + std::to_string(tp) + ", ep=" + std::to_string(ep));
+  if (!model.parallelism.isSingleRank())
+    add("one rank of", nameLayout(model.parallelism));
   return table;
 }
 
@@ -66,6 +71,7 @@ void rlx::writeModel(JsonWriter &json, const ModelInfo &model) {
   json.table("dims", model.dims);
   json.field("tp", model.parallelism.tp);
   json.field("ep", model.parallelism.ep);
+  json.field("dp", model.parallelism.dp);
   json.list("assumptions", model.assumptions);
   json.list("warnings", model.warnings);
   json.objects("towers", model.towers,

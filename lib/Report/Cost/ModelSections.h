@@ -21,6 +21,9 @@ std::string joinPairs(const Range &pairs, StringRef between) {
   return llvm::join(parts, ", ");
 }
 
+/// "tp=8, ep=8", and `dp` if there are groups.
+std::string nameLayout(Parallelism sizes, StringRef between = ", ");
+
 /// Properties and their values.
 Table tabulateModel(const ModelInfo &model);
 /// The first few, for the top of a page that has no open questions to show

@@ -174,6 +174,7 @@ void rlx::writeJson(const Mining &mining, llvm::raw_ostream &os) {
     json.field("launch_us", mining.device->getLaunchUs());
     json.field("mode", stringify(mining.step.mode));
     json.field("rows", mining.step.rows);
+    writePrompts(json, mining.step);
     if (mining.cones)
       json.objects("patterns", mining.cones->rows, writeCone);
     if (mining.motifs)

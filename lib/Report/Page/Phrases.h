@@ -16,13 +16,23 @@ inline std::string nameRun(const Step &step) {
   static constexpr StringRef openings[] = {"batch ", "batch ",
                                            "speculative verify ",
                                            "speculative draft ", "prefill "};
-  return openings[llvm::to_underlying(step.mode)].str() +
-         std::to_string(step.rows);
+  std::string name = openings[llvm::to_underlying(step.mode)].str();
+  if (step.mode != Mode::Prefill)
+    return name + std::to_string(step.rows);
+  if (int64_t prompts = step.sequences - step.decodes; prompts > 1)
+    name += std::to_string(prompts) + " × ";
+  name += std::to_string(step.getNewTokens());
+  if (int64_t cached = step.getCachedTokens())
+    name += " after " + std::to_string(cached) + " cached";
+  if (step.decodes > 0)
+    name += " with batch " + std::to_string(step.decodes);
+  return name;
 }
 
 /// Such as "batch 16 at context 4096".
 inline std::string nameRunAtContext(const Step &step) {
-  return nameRun(step) + " at context " + std::to_string(step.context);
+  return nameRun(step) + " at context " +
+         std::to_string(step.decodes > 0 ? step.decodeContext : step.context);
 }
 
 /// The first few as code, and how many more there are.

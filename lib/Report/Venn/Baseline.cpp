@@ -87,14 +87,28 @@ static void noteOtherSetUp(Venn &venn, const Field &root) {
     if (old)
       compare(option, old.spelling(), std::to_string(count));
   };
+  auto compareSteps = [&](const Field &earlier, const Step &step) {
+    if (step.mode != Mode::Prefill)
+      return compareCounts("context", earlier["context"], step.context);
+    // A report has this key only if it departs from the defaults.
+    auto comparePrompts = [&](StringRef key, int64_t absent, int64_t count) {
+      Field old = earlier["prefill"][key];
+      compare(("prefill-" + key).str(),
+              old ? old.spelling() : std::to_string(absent),
+              std::to_string(count));
+    };
+    comparePrompts("sequences", 1, step.sequences - step.decodes);
+    comparePrompts("cached", 0, step.getCachedTokens());
+    comparePrompts("decodes", 0, step.decodes);
+  };
   compareCounts("tp", root["target"]["tp"], venn.target.parallelism.tp);
   compareCounts("ep", root["target"]["ep"], venn.target.parallelism.ep);
+  compareCounts("dp", root["target"]["dp"], venn.target.parallelism.dp);
   for (const Field &earlier : root["runs"].items())
     for (const Run &run : venn.runs)
       if (earlier["mode"].text() == stringify(run.step.mode) &&
-          earlier["rows"].integer(0, INT64_MAX) == run.step.rows &&
-          run.step.mode != Mode::Prefill)
-        compareCounts("context", earlier["context"], run.step.context);
+          earlier["rows"].integer(0, INT64_MAX) == run.step.rows)
+        compareSteps(earlier, run.step);
   NameSet oldCaches, caches;
   for (const Field &earlier : root["runs"].items())
     for (const Field &site : earlier["sites"].items())

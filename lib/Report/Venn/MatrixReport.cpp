@@ -5,6 +5,7 @@
 
 #include "Report/Cost/CostWording.h"
 #include "Report/Cost/EngineSections.h"
+#include "Report/Cost/ModelSections.h"
 #include "Report/Cost/Provisional.h"
 #include "Support/JsonWriter.h"
 #include "Support/Numbers.h"
@@ -251,8 +252,7 @@ Page rlx::layOut(const ModelMatrix &matrix) {
   };
   Text run = "One step of " + nameRunAtContext(matrix.step);
   if (!matrix.parallelism.isSingleRank())
-    run += ", tp=" + std::to_string(matrix.parallelism.tp) +
-           " ep=" + std::to_string(matrix.parallelism.ep);
+    run += ", " + nameLayout(matrix.parallelism, " ");
   if (!matrix.enabled.empty())
     run += ", with " + codeList(matrix.enabled);
   Page page{makeTitle("Models by devices", matrix.isProvisional()),
@@ -364,8 +364,10 @@ void rlx::writeJson(const ModelMatrix &matrix, llvm::raw_ostream &os) {
     json.field("mode", stringify(matrix.step.mode));
     json.field("rows", matrix.step.rows);
     json.field("context", matrix.step.context);
+    writePrompts(json, matrix.step);
     json.field("tp", matrix.parallelism.tp);
     json.field("ep", matrix.parallelism.ep);
+    json.field("dp", matrix.parallelism.dp);
     json.list("enabled", matrix.enabled);
     json.objects("cells", matrix.cells, writeCell);
     json.objects(

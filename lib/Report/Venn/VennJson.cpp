@@ -141,8 +141,10 @@ static void writeVennRun(JsonWriter &json, const Run &run,
                          const Device &device) {
   writeStep(json, run.step);
   json.field("context", run.step.context);
+  writePrompts(json, run.step);
   json.field("verdict", stringify(run.judgement.verdict));
   json.field("total_us", run.totalUs);
+  json.field("host_us", run.hostUs);
   json.field("tokens_per_second", run.getTokensPerSecond());
   json.field("memory_bytes", run.memoryBytes);
   json.attributeObject("share_by_class", [&] {

@@ -32,13 +32,15 @@ static std::string listFormats(const Venn &venn, StringRef param) {
 }
 
 static Text describeSetUp(const Venn &venn) {
-  auto [tp, ep] = venn.target.parallelism;
+  auto [tp, ep, dp] = venn.target.parallelism;
   Text text = strong("Set-up:") + " " + code(venn.device->name) + ", " +
               code(venn.library->name);
   if (!venn.enabled.empty())
     text += " with " + code("enable=" + llvm::join(venn.enabled, ","));
   text += ", " + code("tp=" + std::to_string(tp)) + ", " +
           code("ep=" + std::to_string(ep));
+  if (dp > 1)
+    text += ", " + code("dp=" + std::to_string(dp));
   bool isQuantizerKnown = llvm::all_of(venn.precision, [](const SiteKey &site) {
     return site.dependsOn.empty();
   });

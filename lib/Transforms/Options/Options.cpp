@@ -57,13 +57,31 @@ Expected<Device> rlx::parseDevice(StringRef name, StringRef memoryGb) {
   return device;
 }
 
-Expected<Parallelism> rlx::parseParallelism(StringRef tp, StringRef ep) {
+Expected<Parallelism> rlx::parseParallelism(StringRef tp, StringRef ep,
+                                            StringRef dp) {
   Parallelism sizes;
   if (Error error = parseCount("tp", tp, 1, limits::ranks).moveInto(sizes.tp))
     return error;
   if (Error error = parseCount("ep", ep, 1, limits::ranks).moveInto(sizes.ep))
     return error;
+  if (Error error = parseCount("dp", dp, 1, limits::ranks).moveInto(sizes.dp))
+    return error;
+  if (sizes.tp % sizes.dp != 0)
+    return optionError("dp", Twine(sizes.dp) +
+                                 " groups do not divide tp=" + Twine(sizes.tp) +
+                                 ", which counts the GPUs of all groups");
   return sizes;
+}
+
+Expected<std::optional<double>> rlx::parseUtilization(StringRef text) {
+  if (text.empty())
+    return std::nullopt;
+  double share = 0;
+  if (text.getAsDouble(share) || !(share > 0 && share <= 1))
+    return optionError("utilization",
+                       "expected a number above 0 and up to 1, found '" +
+                           abbreviate(text) + "'");
+  return share;
 }
 
 std::string rlx::spellOption(StringRef name, ArrayRef<std::string> values) {

@@ -22,7 +22,10 @@ Error checkChoices(StringRef option, ArrayRef<std::string> values,
                    ArrayRef<StringRef> choices);
 /// With `memoryGb`, if given, in place of its own memory.
 Expected<Device> parseDevice(StringRef name, StringRef memoryGb);
-Expected<Parallelism> parseParallelism(StringRef tp, StringRef ep);
+Expected<Parallelism> parseParallelism(StringRef tp, StringRef ep,
+                                       StringRef dp = {});
+/// The option `utilization`; unset if the text is empty.
+Expected<std::optional<double>> parseUtilization(StringRef text);
 /// "name=value", or nothing if the option has no value.
 std::string spellOption(StringRef name, ArrayRef<std::string> values);
 

@@ -4,6 +4,7 @@
 #include "PreparedModel.h"
 
 #include "Conversion/RlxToGpu/ExtractSites.h"
+#include "Dialect/Rlx/Rewrites/FoldLayers.h"
 #include "Kernels/RowOps/Elementwise.h"
 #include "Options.h"
 #include "Rlx/Dialect/Diagnostics.h"
@@ -60,15 +61,15 @@ static Expected<std::optional<NumberFormat>> parseCacheFormat(StringRef text) {
   return *format;
 }
 
-Expected<Preparation> rlx::parsePreparation(StringRef kvDtype,
-                                            ArrayRef<std::string> precision,
-                                            StringRef tp, StringRef ep,
-                                            StringRef target,
-                                            ArrayRef<std::string> dims) {
+Expected<Preparation>
+rlx::parsePreparation(StringRef kvDtype, ArrayRef<std::string> precision,
+                      StringRef tp, StringRef ep, StringRef target,
+                      ArrayRef<std::string> dims, StringRef dp) {
   Preparation preparation{.dims = dims, .target = target};
   if (Error error = parseCacheFormat(kvDtype).moveInto(preparation.cacheFormat))
     return error;
-  if (Error error = parseParallelism(tp, ep).moveInto(preparation.parallelism))
+  if (Error error =
+          parseParallelism(tp, ep, dp).moveInto(preparation.parallelism))
     return error;
   for (const std::string &text : precision)
     if (Error error = PrecisionOverride::parse(text).moveInto(
@@ -138,10 +139,22 @@ Error ModelStore::addTarget(ModuleOp module) {
   return prepare(formatted, formats);
 }
 
+void ModelStore::foldTarget() {
+  whole = formatted = clone(formatted);
+  foldLayers(formatted);
+}
+
+ModelStore ModelStore::fork(Parallelism sizes) const {
+  ModelStore other(preparation);
+  other.preparation.parallelism = sizes;
+  other.whole = other.formatted = formatted;
+  return other;
+}
+
 Expected<ModuleOp> ModelStore::getSharded(ModuleOp module, Parallelism sizes) {
   if (sizes.isSingleRank())
     return module;
-  ModuleOp &result = sharded[{module, sizes.tp, sizes.ep}];
+  ModuleOp &result = sharded[{module, sizes}];
   if (!result) {
     ModuleOp copy = clone(module);
     if (Error error = shard(copy, sizes))
@@ -191,7 +204,7 @@ Expected<Model> ModelStore::load(std::optional<Engine> loader) {
 }
 
 const Model *ModelStore::reshard(Parallelism sizes) {
-  auto [entry, isNew] = resharded.try_emplace({sizes.tp, sizes.ep});
+  auto [entry, isNew] = resharded.try_emplace(sizes);
   std::optional<Model> &model = entry->second;
   if (ModuleOp module = formatted; isNew)
     model = llvm::expectedToOptional(loadAt(module, preparation.target, sizes));
@@ -213,6 +226,7 @@ Expected<Model> ModelStore::addCompared(const ModelInput &input,
       return model;
     llvm::consumeError(model.takeError());
     sizes.*size = 1;
+    sizes.dp = std::min(sizes.dp, sizes.tp);
   }
   return loadAt(original, "", sizes);
 }

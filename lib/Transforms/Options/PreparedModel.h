@@ -33,11 +33,10 @@ struct Preparation {
   }
 };
 
-Expected<Preparation> parsePreparation(StringRef kvDtype,
-                                       ArrayRef<std::string> precision,
-                                       StringRef tp, StringRef ep,
-                                       StringRef target = {},
-                                       ArrayRef<std::string> dims = {});
+Expected<Preparation>
+parsePreparation(StringRef kvDtype, ArrayRef<std::string> precision,
+                 StringRef tp, StringRef ep, StringRef target = {},
+                 ArrayRef<std::string> dims = {}, StringRef dp = {});
 /// Added only where `dims` is given, since other reports would wait for them.
 void addDialectsOfDims(mlir::DialectRegistry &registry);
 /// May leave the module half rewritten.
@@ -60,15 +59,23 @@ public:
   Expected<mlir::ModuleOp> shardTarget() {
     return getSharded(formatted, preparation.parallelism);
   }
+  /// Keeps one of each kind of the target's layers, which then counts for all.
+  /// Only the times and sizes of the whole model stay right.
+  void foldTarget();
   /// The target at those sizes, as the engine holds it if one is given. The
   /// methods below then go by that engine.
   Expected<Model> load(std::optional<Engine> loader = std::nullopt);
+
+  /// What `load` would shard, if the engine has any rules.
+  mlir::ModuleOp getWholeTarget() const { return whole; }
 
   WorkingSizes listWorkingSizes() const {
     return rlx::listWorkingSizes(whole, preparation.parallelism);
   }
   /// The target at other sizes; null if they do not work.
   const Model *reshard(Parallelism sizes);
+  /// A store for the same target at other sizes, which must not outlive this.
+  ModelStore fork(Parallelism sizes) const;
   /// A compared model keeps its precision, and stays whole if it cannot be
   /// sharded like the target.
   Expected<Model> addCompared(const ModelInput &input, mlir::MLIRContext *host);
@@ -91,10 +98,9 @@ private:
   /// them.
   mlir::ModuleOp formatted, whole;
   // No module changes once it is in these.
-  std::map<std::tuple<mlir::Operation *, int64_t, int64_t>, mlir::ModuleOp>
-      sharded;
+  std::map<std::pair<mlir::Operation *, Parallelism>, mlir::ModuleOp> sharded;
   std::map<mlir::Operation *, Model> analyses;
-  std::map<std::pair<int64_t, int64_t>, std::optional<Model>> resharded;
+  std::map<Parallelism, std::optional<Model>> resharded;
 };
 
 } // namespace rlx

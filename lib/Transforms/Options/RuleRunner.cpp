@@ -63,7 +63,8 @@ void RuleRunner::learnFacts(const Model &model) {
     if (site.op == EmbedOp::getOperationName() && hidden == 0) {
       facts["dtype"] = getFormat(site.ops.front()->getResult(0)).str();
       hidden = getSize(site, "width");
-      vocabulary = getSize(site, "vocab") * model.info.parallelism.tp;
+      vocabulary =
+          getSize(site, "vocab") * model.info.parallelism.getGroupRanks();
     }
     if (site.name == "moe.experts_down")
       expertWidth = getSize(site, "k");
@@ -83,6 +84,7 @@ void RuleRunner::learnFacts(const Model &model) {
        {"memory_bytes", toCount(engine.device->memoryGB.value_or(0) * 1e9)},
        {"tp", std::max(sizes.tp, model.info.parallelism.tp)},
        {"ep", std::max(sizes.ep, model.info.parallelism.ep)},
+       {"dp", std::max(sizes.dp, model.info.parallelism.dp)},
        {"hidden_size", hidden},
        {"vocab_size", vocabulary},
        {"layers", layers},

@@ -13,10 +13,9 @@ static constexpr int64_t defaultBatches[] = {1, 16, 128};
 static constexpr int64_t defaultContext = 4096, defaultVerifyRows = 2,
                          defaultPrefillRows = 4096;
 
-/// `absent` if there are no texts.
-static Expected<SmallVector<int64_t>> parseRows(StringRef option,
-                                                ArrayRef<std::string> texts,
-                                                ArrayRef<int64_t> absent) {
+Expected<SmallVector<int64_t>> rlx::parseRows(StringRef option,
+                                              ArrayRef<std::string> texts,
+                                              ArrayRef<int64_t> absent) {
   SmallVector<int64_t> counts;
   for (const std::string &text : texts)
     if (Error error =
@@ -45,12 +44,41 @@ struct ParsedSteps {
   SmallVector<Mode> modes;
   std::map<Mode, SmallVector<int64_t>> rows;
   int64_t context = 0;
+  int64_t prompts = 1, cached = 0, decodes = 0;
+
+  Step getStep(Mode mode, int64_t count) const {
+    return mode == Mode::Prefill ? Step::getPrefill(prompts, count, cached)
+                                       .withDecodes(decodes, context)
+                                 : Step::get(mode, count, context);
+  }
 };
 
 } // namespace
 
 static Mode getBatchMode(int64_t sequences) {
   return sequences == 1 ? Mode::Decode : Mode::MultiSeq;
+}
+
+static Error parsePrompts(const StepOptions &options, ParsedSteps &parsed) {
+  if (Error error = parseCount("prefill-sequences", options.prefillSequences, 1,
+                               limits::rows)
+                        .moveInto(parsed.prompts))
+    return error;
+  if (Error error = parseCount("prefill-cached", options.prefillCached, 0,
+                               limits::context - limits::rows, /*min=*/0)
+                        .moveInto(parsed.cached))
+    return error;
+  if (Error error = parseCount("prefill-decodes", options.prefillDecodes, 0,
+                               limits::rows, /*min=*/0)
+                        .moveInto(parsed.decodes))
+    return error;
+  for (int64_t tokens : parsed.rows[Mode::Prefill])
+    if (int64_t rows = parsed.getStep(Mode::Prefill, tokens).rows;
+        rows > limits::rows)
+      return optionError("prefill-rows", "the step would have " + Twine(rows) +
+                                             " tokens; the limit is " +
+                                             Twine(limits::rows));
+  return Error::success();
 }
 
 static Expected<ParsedSteps> parseSteps(const StepOptions &options,
@@ -70,6 +98,8 @@ static Expected<ParsedSteps> parseSteps(const StepOptions &options,
   if (Error error =
           parseRows("prefill-rows", options.prefillRows, defaultPrefillRows)
               .moveInto(parsed.rows[Mode::Prefill]))
+    return error;
+  if (Error error = parsePrompts(options, parsed))
     return error;
   for (int64_t count : batches)
     parsed.rows[getBatchMode(count)].push_back(count);
@@ -92,16 +122,21 @@ static void warnOfUnusedRows(const StepOptions &options, Location loc) {
       emitWarning(loc) << "option '" << stringify(mode)
                        << "-rows' has no effect, because 'modes' leaves out "
                        << stringify(mode);
+  if (options.prefillRows.empty() && options.describesPrefill() &&
+      !options.modes.empty() && !llvm::is_contained(options.modes, "prefill"))
+    emitWarning(loc) << "the options of prefill have no effect, because "
+                        "'modes' leaves out prefill";
 }
 
 static Expected<std::vector<Step>> listSteps(ParsedSteps parsed, Location loc) {
-  auto &[modes, rows, context] = parsed;
+  SmallVector<Mode> &modes = parsed.modes;
+  auto &rows = parsed.rows;
   if (modes.empty())
     llvm::append_range(modes, llvm::make_first_range(rows));
   std::vector<Step> steps;
   for (Mode mode : modes)
     for (int64_t count : rows[mode])
-      if (Step step = Step::get(mode, count, context);
+      if (Step step = parsed.getStep(mode, count);
           !llvm::is_contained(steps, step))
         steps.push_back(step);
 
@@ -130,6 +165,10 @@ Expected<std::vector<Step>> rlx::planSteps(const StepOptions &options,
     return listSteps(std::move(*parsed), loc);
 
   int64_t rows = *model.staticRows;
+  if (parsed->getStep(Mode::Prefill, rows) != Step::getPrefill(1, rows))
+    return llvm::createStringError(
+        "the shapes are static, so the options prefill-sequences, "
+        "prefill-cached and prefill-decodes cannot apply");
   const SmallVector<Mode> &modes = parsed->modes;
   Mode mode = model.isPrompt ? Mode::Prefill : getBatchMode(rows);
   if (modes.size() == 1 && modes.front() != Mode::Decode &&
@@ -159,14 +198,17 @@ Expected<Step> rlx::planOneStep(const StepOptions &options, Location loc) {
   // The rows of a mode say that it is wanted.
   Step step = steps->front();
   if (options.modes.empty() && options.rows.empty())
-    for (auto [mode, rows] : {std::pair(Mode::Verify, options.verifyRows),
-                              std::pair(Mode::Prefill, options.prefillRows)})
-      if (!rows.empty())
+    for (auto [mode, isNamed] :
+         {std::pair(Mode::Verify, !options.verifyRows.empty()),
+          std::pair(Mode::Prefill, options.describesPrefill())})
+      if (isNamed)
         step = *llvm::find_if(*steps,
                               [&](Step other) { return other.mode == mode; });
   size_t rowCounts = options.rows.size() + options.verifyRows.size() +
                      options.prefillRows.size();
-  if (options.modes.size() > 1 || rowCounts > 1)
+  if (options.modes.size() > 1 || rowCounts > 1 ||
+      (options.modes.empty() && options.describesPrefill() &&
+       step.mode != Mode::Prefill))
     emitWarning(loc) << "only one run is priced: " << stringify(step.mode)
                      << " at " << step.rows << " tokens";
   return step;

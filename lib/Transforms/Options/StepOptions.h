@@ -13,6 +13,10 @@ namespace rlx {
 
 struct Model;
 
+/// A list of counts of tokens or sequences, or `absent` if there are no texts.
+Expected<SmallVector<int64_t>> parseRows(StringRef option,
+                                         ArrayRef<std::string> texts,
+                                         ArrayRef<int64_t> absent);
 /// The option `rows`.
 Expected<SmallVector<int64_t>> parseBatches(ArrayRef<std::string> texts);
 Expected<int64_t> parseContext(StringRef text);
@@ -21,6 +25,13 @@ Expected<int64_t> parseContext(StringRef text);
 struct StepOptions {
   ArrayRef<std::string> modes, rows, verifyRows, prefillRows;
   StringRef context;
+  StringRef prefillSequences, prefillCached, prefillDecodes;
+
+  /// Whether any option describes a prefill.
+  bool describesPrefill() const {
+    return !prefillRows.empty() || !prefillSequences.empty() ||
+           !prefillCached.empty() || !prefillDecodes.empty();
+  }
 };
 
 /// The runs, by mode and then by rows, each in the order given. A model with

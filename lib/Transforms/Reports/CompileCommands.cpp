@@ -116,9 +116,12 @@ static std::string spellStep(Step step) {
 void rlx::addCompileCommands(Venn &venn, ModelStore &store, StringRef target,
                              ArrayRef<std::string> options) {
   auto jobs = llvm::make_filter_range(venn.work, [](const WorkItem &item) {
-    return item.kind == WorkKind::Build;
+    // The compiler has no options for other prefills, or for `dp`.
+    return item.kind == WorkKind::Build &&
+           (item.step.mode != Mode::Prefill ||
+            item.step == Step::getPrefill(1, item.step.rows));
   });
-  if (jobs.empty())
+  if (jobs.empty() || venn.target.parallelism.dp > 1)
     return;
   // The compiler takes the model as it is without the engine's rules.
   auto info = llvm::expectedToOptional(getTargetInfo(*venn.device));

@@ -55,7 +55,8 @@ struct DispatchReportPass
       llvm::erase_if(*steps, [&](Step step) {
         return step.mode == Mode::Draft ||
                (step.mode == Mode::Verify && verifyRows.empty()) ||
-               (step.mode == Mode::Prefill && prefillRows.empty());
+               (step.mode == Mode::Prefill &&
+                !getStepOptions().describesPrefill());
       });
     return steps;
   }

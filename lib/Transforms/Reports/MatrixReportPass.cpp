@@ -243,10 +243,11 @@ Error MatrixReportPass::run() {
   out->setCommand(getOperation(), getArgument(),
                   spellOptions(models, devices, library, libraries, enable,
                                modes, rows, verifyRows, prefillRows, context,
-                               kvDtype, precision, tp, ep, memoryGb, cost,
+                               kvDtype, precision, tp, ep, dp, prefillSequences,
+                               prefillCached, prefillDecodes, memoryGb, cost,
                                calibration, format, output));
-  Expected<Preparation> preparation =
-      parsePreparation(kvDtype, *precision, tp, ep);
+  Expected<Preparation> preparation = parsePreparation(
+      kvDtype, *precision, tp, ep, /*target=*/{}, /*dims=*/{}, dp);
   if (!preparation)
     return preparation.takeError();
   Expected<Step> step = planOneStep(getStepOptions(), getOptionsLoc());

@@ -25,24 +25,10 @@ struct ModelReportPass
     : ReportPass<rlx::impl::ModelReportPassBase<ModelReportPass>> {
   using ReportPass::ReportPass;
 
-  Expected<std::optional<double>> parseUtilization();
   Error writeStarter(const ReportSetup &setup);
   Error run() override;
 };
 } // namespace
-
-Expected<std::optional<double>> ModelReportPass::parseUtilization() {
-  if (utilization.empty())
-    return std::nullopt;
-  if (library.empty())
-    return optionError("utilization", "needs the option library");
-  double share = 0;
-  if (StringRef(utilization).getAsDouble(share) || !(share > 0 && share <= 1))
-    return optionError("utilization",
-                       "expected a number above 0 and up to 1, found '" +
-                           abbreviate(utilization) + "'");
-  return share;
-}
 
 Error ModelReportPass::writeStarter(const ReportSetup &setup) {
   if (starter.empty())
@@ -63,7 +49,9 @@ Error ModelReportPass::run() {
   Expected<int64_t> tokens = parseContext(context);
   if (!tokens)
     return tokens.takeError();
-  Expected<std::optional<double>> share = parseUtilization();
+  if (!utilization.empty() && library.empty())
+    return optionError("utilization", "needs the option library");
+  Expected<std::optional<double>> share = parseUtilization(utilization);
   if (!share)
     return share.takeError();
   Expected<ReportSetup> setup =

@@ -50,11 +50,13 @@ Expected<Step> ProfileReportPass::chooseStep(const Model &model,
   // A bundle has fixed rows, but runs at any context up to its own.
   Step compiled = *recorded->step;
   bool isNamed = !modes.empty() || !rows.empty() || !verifyRows.empty() ||
-                 !prefillRows.empty();
+                 options.describesPrefill();
   if (isNamed && (step->mode != compiled.mode || step->rows != compiled.rows))
     return optionError("rows", "the bundle was compiled for " +
                                    stringify(compiled.mode) + " at " +
                                    Twine(compiled.rows) + " tokens");
+  if (isNamed && compiled.mode == Mode::Prefill)
+    return step;
   if (!context.empty() && compiled.mode != Mode::Prefill)
     compiled.context = step->context;
   return compiled;

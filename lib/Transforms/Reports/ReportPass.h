@@ -64,10 +64,14 @@ protected:
     if (!out)
       return out.takeError();
     llvm::append_range(
-        ownOptions,
-        spellOptions(this->target, this->dims, this->device, this->rows,
-                     this->context, this->kvDtype, this->precision, this->tp,
-                     this->ep, this->memoryGb, this->format, this->output));
+        ownOptions, spellOptions(this->target, this->dims, this->device,
+                                 this->rows, this->context, this->kvDtype,
+                                 this->precision, this->tp, this->ep, this->dp,
+                                 this->memoryGb, this->format, this->output));
+    if constexpr (requires { this->prefillSequences; })
+      llvm::append_range(ownOptions, spellOptions(this->prefillSequences,
+                                                  this->prefillCached,
+                                                  this->prefillDecodes));
     out->setCommand(this->getOperation(), this->getArgument(), ownOptions);
     out->protect(this->device);
 
@@ -76,7 +80,7 @@ protected:
       return gpu.takeError();
     Expected<Preparation> preparation =
         parsePreparation(this->kvDtype, *this->precision, this->tp, this->ep,
-                         this->target, *this->dims);
+                         this->target, *this->dims, this->dp);
     if (!preparation)
       return preparation.takeError();
 

@@ -24,8 +24,8 @@ struct EngineRulesPass
     Expected<Device> gpu = parseDevice(device, /*memoryGb=*/"");
     if (!gpu)
       return gpu.takeError();
-    Expected<Preparation> preparation =
-        parsePreparation(kvDtype, *precision, tp, ep);
+    Expected<Preparation> preparation = parsePreparation(
+        kvDtype, *precision, tp, ep, /*target=*/{}, /*dims=*/{}, dp);
     if (!preparation)
       return preparation.takeError();
     ReportOutput nothing;

@@ -18,7 +18,7 @@ struct ShardPass : FalliblePass<rlx::impl::ShardPassBase<ShardPass>> {
   using FalliblePass::FalliblePass;
 
   Error run() override {
-    Expected<Parallelism> sizes = parseParallelism(tp, ep);
+    Expected<Parallelism> sizes = parseParallelism(tp, ep, dp);
     return sizes ? shard(getOperation(), *sizes) : sizes.takeError();
   }
 };

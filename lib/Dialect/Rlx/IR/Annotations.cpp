@@ -3,6 +3,8 @@
 
 #include "Annotations.h"
 
+#include "Rlx/Support/Limits.h"
+
 using namespace mlir;
 using namespace rlx;
 
@@ -41,4 +43,21 @@ void rlx::setEntryBytes(Operation *write, int64_t bytes) {
 
 void rlx::forgetEntryBytes(Operation *write) {
   write->removeDiscardableAttr(RlxDialect::EntryBytesAttrHelper::getNameStr());
+}
+
+// Only an analysis' own copy of the IR has this, so it is not of the dialect.
+static constexpr StringRef repeatsName = "folded.repeats";
+
+int64_t rlx::getRepeats(Operation *op) {
+  auto counts = dyn_cast_if_present<DenseI64ArrayAttr>(
+      op->getParentOp()->getDiscardableAttr(repeatsName));
+  std::optional<int64_t> layer = counts ? getLayer(op) : std::nullopt;
+  return layer && *layer >= 0 && *layer < counts.size()
+             ? std::clamp<int64_t>(counts[*layer], 1, limits::layers)
+             : 1;
+}
+
+void rlx::setRepeats(Operation *function, ArrayRef<int64_t> counts) {
+  function->setDiscardableAttr(
+      repeatsName, DenseI64ArrayAttr::get(function->getContext(), counts));
 }

@@ -24,6 +24,11 @@ void setEntryBytes(mlir::Operation *write, int64_t bytes);
 /// For a rewrite that changes what an entry holds.
 void forgetEntryBytes(mlir::Operation *write);
 
+/// How many ops this one stands for, which is 1 unless `foldLayers` has run.
+int64_t getRepeats(mlir::Operation *op);
+/// Takes a count for each layer, by its number.
+void setRepeats(mlir::Operation *function, ArrayRef<int64_t> counts);
+
 } // namespace rlx
 
 #endif // RLX_LIB_DIALECT_RLX_IR_ANNOTATIONS_H

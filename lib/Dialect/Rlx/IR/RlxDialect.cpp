@@ -89,8 +89,13 @@ LogicalResult RlxDialect::verifyOperationAttribute(Operation *op,
   };
   if (name == getModelAttrHelper().getName())
     return require(isa<ModelAttr>(value), "#rlx.model");
-  if (name == getParallelismAttrHelper().getName())
-    return require(isa<ParallelismAttr>(value), "#rlx.parallelism");
+  if (name == getParallelismAttrHelper().getName()) {
+    auto sizes = dyn_cast<ParallelismAttr>(value);
+    if (!sizes)
+      return require(false, "#rlx.parallelism");
+    return require(sizes.getDp() >= 1 && sizes.getTp() % sizes.getDp() == 0,
+                   "a dp that divides tp");
+  }
   if (name == getRouteAttrHelper().getName())
     return require(isa<RouteAttr>(value), "#rlx.route");
   if (name == getOpenQuestionsAttrHelper().getName())

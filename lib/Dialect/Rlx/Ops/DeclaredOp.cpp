@@ -43,13 +43,17 @@ static Expected<double> evaluate(DeclaredOp op, StringRef formula,
 /// The verifier tries only a few steps, so a formula may still fail here.
 static double getCost(DeclaredOp op, StringRef formula,
                       const Extents &extents) {
-  Expected<double> cost = evaluate(op, formula, extents.getStep());
-  if (cost)
-    return *cost;
-  emitWarning(op.getLoc()) << "the cost '" << formula << "' of " << op.getWhat()
-                           << " is taken to be 0, since "
-                           << llvm::toString(cost.takeError());
-  return 0;
+  double sum = 0;
+  for (const Step &part : extents.getStep().getParts()) {
+    Expected<double> cost = evaluate(op, formula, part);
+    if (cost)
+      sum += *cost;
+    else
+      emitWarning(op.getLoc())
+          << "the cost '" << formula << "' of " << op.getWhat()
+          << " is taken to be 0, since " << llvm::toString(cost.takeError());
+  }
+  return sum;
 }
 
 LogicalResult DeclaredOp::verify() {

@@ -88,12 +88,17 @@ double AttentionOp::getFlops(const Extents &extents) {
   if (int64_t chunk = getChunk().value_or(0);
       chunk && step.mode == Mode::Prefill) {
     auto pairsOf = [](int64_t tokens) {
-      return Step::get(Mode::Prefill, tokens, tokens)
-          .countQueryKeyPairs(std::nullopt);
+      return Step::getPrefill(1, tokens).countQueryKeyPairs(std::nullopt);
     };
-    int64_t wholeChunks = step.rows / chunk;
-    pairs = static_cast<double>(wholeChunks) * pairsOf(chunk) +
-            pairsOf(step.rows % chunk);
+    auto pairsUpTo = [&](int64_t tokens) {
+      int64_t wholeChunks = tokens / chunk;
+      return static_cast<double>(wholeChunks) * pairsOf(chunk) +
+             pairsOf(tokens % chunk);
+    };
+    Step prompts = step.withoutDecodes();
+    pairs += static_cast<double>(prompts.sequences) *
+                 (pairsUpTo(step.context) - pairsUpTo(step.getCachedTokens())) -
+             prompts.countQueryKeyPairs(getCacheReach());
   }
   return 2 * pairs * static_cast<double>(getHeads()) *
          static_cast<double>(cache.getDim() + cache.getValueDim());
@@ -151,18 +156,23 @@ static std::optional<int64_t> getKeyLimit(Value indices) {
 
 template <typename Op>
 static double countLatentFlops(Op op, const Extents &extents) {
-  const Step &step = extents.getStep();
-  bool isAbsorbed = step.mode != Mode::Prefill || op.getIndices();
   int64_t keysAndValues = getWidth(op.getQuery()) + getWidth(op.getResult());
-  int64_t perPair =
-      getWidth(op.getRopeQuery()) +
-      (isAbsorbed ? 2 * op.getHeads() * op.getLatentDim() : keysAndValues);
-  // The weight meets each row once either way, since prefill's keys are its
-  // rows.
-  return 2 * rowsOf(op.getQuery(), extents) *
-             static_cast<double>(keysAndValues * op.getLatentDim()) +
-         2 * step.countQueryKeyPairs(getKeyLimit(op.getIndices())) *
+  // The weight meets each row either way, as a query or as a key.
+  double projected = rowsOf(op.getQuery(), extents), flops = 0;
+  for (const Step &part : extents.getStep().getParts()) {
+    bool isAbsorbed = part.mode != Mode::Prefill || op.getIndices();
+    int64_t perPair =
+        getWidth(op.getRopeQuery()) +
+        (isAbsorbed ? 2 * op.getHeads() * op.getLatentDim() : keysAndValues);
+    flops += 2 * part.countQueryKeyPairs(getKeyLimit(op.getIndices())) *
              static_cast<double>(perPair);
+    // A chunk of a prompt expands the cached latents too.
+    if (!isAbsorbed && part.getNewTokens() > 1)
+      projected += static_cast<double>(part.sequences * part.getCachedTokens());
+  }
+  return 2 * projected *
+             static_cast<double>(keysAndValues * op.getLatentDim()) +
+         flops;
 }
 
 template <typename Op>

@@ -15,7 +15,7 @@ using namespace rlx;
 
 int64_t rlx::countDividingRanks(SplitAttr split, Parallelism sizes) {
   return split.getExperts() ? std::max<int64_t>(sizes.tp / sizes.ep, 1)
-                            : sizes.tp;
+                            : sizes.getGroupRanks();
 }
 
 int64_t rlx::countLocalUnits(PartAttr part, int64_t ranks) {
@@ -90,6 +90,10 @@ public:
                           "sharded already");
     if (tried.tp % tried.ep != 0 && tried.ep % tried.tp != 0)
       return makeObstacle("one of tp and ep must divide the other");
+    if (tried.tp % tried.dp != 0)
+      return makeObstacle("dp must divide tp");
+    if (tried.dp > 1 && tried.ep > tried.tp)
+      return makeObstacle("with dp, ep must divide tp");
     for (ParamOp param : llvm::make_second_range(kinds))
       if (Obstacle obstacle = findObstacle(param, tried))
         return obstacle;
@@ -120,6 +124,25 @@ WorkingSizes rlx::listWorkingSizes(ModuleOp module, Parallelism sizes) {
           weights.listWorking(sizes, &Parallelism::ep)};
 }
 
+std::vector<Parallelism> rlx::listWorkingLayouts(ModuleOp module,
+                                                 int64_t mostRanks) {
+  if (llvm::errorToBool(checkNotFused(module, "shard")))
+    return {Parallelism()};
+  Divisibility weights(module);
+  std::vector<Parallelism> layouts;
+  for (int64_t tp = 1; tp <= mostRanks; ++tp) {
+    SmallVector<int64_t> divisors;
+    for (int64_t size = 1; size <= (weights.hasExperts ? tp : 1); ++size)
+      if (tp % size == 0)
+        divisors.push_back(size);
+    for (int64_t dp : divisors)
+      for (int64_t ep : divisors)
+        if (!weights.explain({tp, ep, dp}))
+          layouts.push_back({tp, ep, dp});
+  }
+  return layouts;
+}
+
 Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
   if (Error error = checkNotFused(module, "shard"))
     return error;
@@ -142,7 +165,9 @@ Error rlx::checkParallelism(ModuleOp module, Parallelism sizes) {
   if (weights.hasExperts || sizes.ep > 1)
     advice += llvm::formatv("; at tp={0}, the ep sizes that work are: {1}",
                             sizes.tp, listWorking(&Parallelism::ep));
+  std::string groups = sizes.dp > 1 ? " dp=" + std::to_string(sizes.dp) : "";
   return inputError(module.getLoc(),
-                    llvm::formatv("cannot shard at tp={0} ep={1}: {2}; {3}",
-                                  sizes.tp, sizes.ep, obstacle(), advice));
+                    llvm::formatv("cannot shard at tp={0} ep={1}{2}: {3}; {4}",
+                                  sizes.tp, sizes.ep, groups, obstacle(),
+                                  advice));
 }

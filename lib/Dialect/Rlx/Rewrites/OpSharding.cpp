@@ -4,6 +4,7 @@
 // Only the departures from the default in RlxInterfaces.td stand here.
 
 #include "Dialect/Rlx/IR/Annotations.h"
+#include "ExpertDispatch.h"
 #include "Rlx/Dialect/RlxOps.h"
 #include "Rlx/Dialect/Sharder.h"
 
@@ -169,6 +170,8 @@ void ExpertLinearOp::shard(Sharder &sharder) {
 
 void BlendOp::shard(Sharder &sharder) {
   shardLinearIn(getInput(), getResult(), sharder);
+  if (sharder.getParallelism().dp > 1)
+    dispatchExperts(*this, sharder);
 }
 
 void ArgmaxOp::shard(Sharder &sharder) { sharder.makeWhole(getInputMutable()); }
@@ -198,8 +201,9 @@ void OpaqueOp::shard(Sharder &sharder) {
 }
 
 void UnexplainedOp::shard(Sharder &sharder) {
-  auto [tp, ep] = sharder.getParallelism();
-  uint64_t ranks = getChoices() > 1 ? std::max(tp, ep) : tp;
+  Parallelism sizes = sharder.getParallelism();
+  uint64_t ranks =
+      getChoices() > 1 ? sizes.countRanks() : sizes.getGroupRanks();
   setParameters(llvm::divideCeil(getParameters(), ranks));
   setBytes(llvm::divideCeil(getBytes(), ranks));
 }

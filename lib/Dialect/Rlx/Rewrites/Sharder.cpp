@@ -4,6 +4,7 @@
 #include "Rlx/Dialect/Sharder.h"
 
 #include "Divisibility.h"
+#include "ExpertDispatch.h"
 #include "Rlx/Dialect/Diagnostics.h"
 #include "Rlx/Dialect/Fusion.h"
 #include "Rlx/Dialect/RlxOps.h"
@@ -41,6 +42,10 @@ static Type resize(Value value, int64_t axis, int64_t size) {
                                                array.getFormat());
           });
   return resized ? resized : type;
+}
+
+void Sharder::setSize(Value value, int64_t axis, int64_t size) {
+  value.setType(resize(value, axis, size));
 }
 
 void Sharder::divideWeight(Value weight, SplitAttr split) {
@@ -154,8 +159,9 @@ void Sharder::makeWhole(OpOperand &operand) {
   int64_t width = getWholeWidth(value);
   Value &whole = completed[value];
   if (!whole)
-    whole = addCollective<AllGatherOp>(value, resize(value, -1, width),
-                                       parallelism.tp, "all_gather");
+    whole =
+        addCollective<AllGatherOp>(value, resize(value, -1, width),
+                                   parallelism.getGroupRanks(), "all_gather");
   operand.set(whole);
 }
 
@@ -163,6 +169,10 @@ static void shardFunction(FunctionOpInterface function,
                           Parallelism parallelism) {
   Sharder sharder(parallelism);
   Block &body = function.front();
+  SmallVector<Value> expertWeights;
+  for (ParamOp param : body.getOps<ParamOp>())
+    if (SplitAttr split = param.getSplitAttr(); split && split.getExperts())
+      expertWeights.push_back(param);
   // The collectives that are added on the way are not visited.
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(body))) {
     if (auto shardable = dyn_cast<ShardOpInterface>(op))
@@ -173,15 +183,18 @@ static void shardFunction(FunctionOpInterface function,
           sharder.makeWhole(operand);
       });
   }
+  if (parallelism.dp > 1)
+    checkDispatched(expertWeights);
   function.setType(function.cloneTypeWith(
       body.getArgumentTypes(), body.getTerminator()->getOperandTypes()));
   MLIRContext *context = function.getContext();
   context->getLoadedDialect<RlxDialect>()->getParallelismAttrHelper().setAttr(
-      function, ParallelismAttr::get(context, parallelism.tp, parallelism.ep));
+      function, ParallelismAttr::get(context, parallelism.tp, parallelism.ep,
+                                     parallelism.dp));
 }
 
 Error rlx::shard(ModuleOp module, Parallelism parallelism) {
-  if (parallelism.isSingleRank())
+  if (parallelism == Parallelism())
     return Error::success();
   if (Error error = checkParallelism(module, parallelism))
     return error;

@@ -1,0 +1,31 @@
+//===- HostTime.cpp - What a step takes outside its kernels ---------------===//
+// SPDX-License-Identifier: Apache-2.0
+
+#include "HostTime.h"
+
+#include "Catalog/ServingProfile.h"
+
+using namespace rlx;
+
+int64_t rlx::countLaunches(const Run &run) {
+  int64_t launches = 0;
+  for (const SiteRow &row : run.sites)
+    launches += row.count;
+  return launches;
+}
+
+double rlx::estimateHostUs(const ServingProfile &engine, const Run &run,
+                           int64_t groups) {
+  // The host's work for a draft is part of that for its verification.
+  if (run.step.mode == Mode::Draft)
+    return 0;
+  double us = engine.stepUs +
+              engine.sequenceUs *
+                  static_cast<double>(run.step.getShare(groups).sequences);
+  // No CUDA graph holds a whole prefill, so a short one waits for its launches.
+  if (run.step.mode == Mode::Prefill)
+    us += std::max(engine.launchUs * static_cast<double>(countLaunches(run)) -
+                       run.totalUs,
+                   0.0);
+  return us;
+}
