@@ -16,6 +16,10 @@ SHARED = Path(os.environ.get("RLX_SHARED_DATA", ROOT.parent / "shared/data"))
 CONFIGS, TIMINGS = SHARED / "configs", SHARED / "timings"
 # The release of vLLM that each device's tables time.
 MEASURED = {"a100-sxm": "0.14.0", "h100-sxm": "0.24.0", "h200-sxm": "0.24.0", "b200": "0.24.0", "l40s": "0.24.0"}
+# The same for SGLang, whose tables are in a folder of that name.
+SGLANG = dict.fromkeys(["h100-sxm", "h200-sxm", "b200"], "0.5.14")
+# The device and the engine of each calibration that is fitted to tables.
+FITTED = {device: (device, "vllm") for device in MEASURED} | {f"{name}-sglang": (name, "sglang") for name in SGLANG}
 
 Row = dict[str, str]
 
@@ -25,10 +29,16 @@ def read(path: Path) -> list[Row]:
         return list(csv.DictReader(file, delimiter="\t" if path.suffix == ".tsv" else ","))
 
 
-def fit(build: Path, device: str) -> subprocess.CompletedProcess[str]:
+def fit(build: Path, name: str) -> subprocess.CompletedProcess[str]:
     """The calibration is its output, and the held-out errors are its log."""
-    source = f"the vLLM {MEASURED[device]} tables of ai-dynamo/aiconfigurator@095f58a51c"
-    tables = sorted((TIMINGS / device).glob("*.csv"))
+    device, engine = FITTED[name]
+    if engine == "sglang":
+        folder, release, borrowed = TIMINGS / "sglang", f"SGLang {SGLANG[device]}", "vLLM's gated delta rule"
+    else:
+        folder, release, borrowed = TIMINGS, f"vLLM {MEASURED[device]}", "SGLang's MLA and sparse attention"
+    source = f"the {release} tables of ai-dynamo/aiconfigurator@095f58a51c"
+    source += f", with {borrowed}" if device in SGLANG else ""
+    tables = sorted((folder / device).glob("*.csv")) + sorted((TIMINGS / "more" / device).glob("*.csv"))
     command = [str(build / "bin/rlx-calibrate"), "fit", f"--device={device}", f"--source={source}", *map(str, tables)]
     return subprocess.run(command, check=True, capture_output=True, text=True)
 

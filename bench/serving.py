@@ -21,12 +21,24 @@ SITES = {
     "MiniMaxAI": ["attn.*", "moe.experts_*"],
     "moonshotai": ["attn.[qo]*", "attn.kv_a", "ffn.*", "moe.experts_*", "moe.shared_*"],
 }
+# SGLang's runs that a config and those overrides describe. Of the others, it is not known which layers are quantized.
+SGLANG_RUNS = {
+    ("deepseek-ai--DeepSeek-V3", "fp8_block"),
+    ("zai-org--GLM-5-FP8", "fp8_block"),
+    ("Qwen--Qwen3-235B-A22B-FP8", "fp8_block"),
+    ("meta-llama--Meta-Llama-3.1-8B", "fp8"),
+}
 
 
-def select(device: str | None = None) -> list[Row]:
+def read_sglang() -> list[Row]:
+    rows = [row for row in read(TIMINGS / "serving-more.csv") if (row["engine"], row["dp"]) == ("sglang", "1")]
+    return [row for row in rows if (row["config"], row["weights"]) in SGLANG_RUNS]
+
+
+def select(device: str | None = None, engine: str = "vllm") -> list[Row]:
     return [
         row
-        for row in read(TIMINGS / "serving.csv")
+        for row in (read_sglang() if engine == "sglang" else read(TIMINGS / "serving.csv"))
         if int(row["batch"]) * int(row["input_tokens"]) <= MOST_PREFILL_TOKENS * int(row["output_tokens"])
         and device in (None, row["device"])
     ]
@@ -36,6 +48,7 @@ def compare(build: Path, row: Row, options: str = "") -> float:
     """The estimate over the measurement, halfway through the output."""
     context = int(row["input_tokens"]) + int(row["output_tokens"]) // 2
     options += f" device={row['device']} tp={row['tp']} ep={row['ep']} {decode(int(row['batch']), context)}"
+    options += " library=sglang" if row.get("engine") == "sglang" else ""
     if formats := OVERRIDES.get(row["weights"]):
         options += " precision=" + ",".join(f"{sites}:{formats}" for sites in SITES[row["config"].split("--")[0]])
     config = json.loads((CONFIGS / row["config"] / "config.json").read_text())

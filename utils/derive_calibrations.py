@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import serving
-from measured import MEASURED, ROOT, fit, summarize
+from measured import FITTED, ROOT, fit, summarize
 
 CREDIT = """\
 # Written by `./dev calibrate`. Fitted to measurements from ai-dynamo/aiconfigurator, copyright NVIDIA Corporation &
@@ -13,11 +13,12 @@ CREDIT = """\
 
 
 def main(build: Path) -> None:
-    for device in MEASURED:
-        path = ROOT / f"data/calibrations/{device}.toml"
-        text = CREDIT + fit(build, device).stdout
+    for name, (device, engine) in FITTED.items():
+        path = ROOT / f"data/calibrations/{name}.toml"
+        text = CREDIT + fit(build, name).stdout
         path.write_text(text)
-        if ratios := [serving.compare(build, row, f"calibration='{path}'") for row in serving.select(device)]:
+        runs = serving.select(device, engine)
+        if ratios := [serving.compare(build, row, f"calibration='{path}'") for row in runs]:
             median, p90 = summarize(ratios)
             step = f"\nerror.step = {{ median = {median:.3f}, p90 = {p90:.3f} }}"
             path.write_text(text.replace("\nerror.", f"{step}\nerror.", 1))

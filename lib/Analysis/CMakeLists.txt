@@ -1,6 +1,8 @@
 add_rlx_layer(Analysis
   Cost/ApplyCalibration.cpp
   Cost/Cost.cpp
+  Cost/EstimateMixers.cpp
+  Cost/EstimateTransfers.cpp
   Cost/Estimator.cpp
   Cost/Footprint.cpp
   Cost/Model.cpp

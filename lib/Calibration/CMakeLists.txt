@@ -3,5 +3,7 @@ add_rlx_layer(Calibration NO_MLIR
   CalibrationFile.cpp
   ExpertLoad.cpp
   Formula.cpp
+  LinkFormulas.cpp
+  MixerFormulas.cpp
   OpFormulas.cpp
   Problem.cpp)

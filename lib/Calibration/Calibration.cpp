@@ -12,7 +12,7 @@ const KernelFit *Calibration::findFit(const Problem &problem,
   const Operands &wanted = problem.operands;
   auto distance = [&](const KernelFit &fit) {
     return std::tuple(
-        fit.operands.name != wanted.name,
+        fit.kernel != problem.kernel, fit.operands.name != wanted.name,
         gpu.getUnitFor(fit.operands.unit) != gpu.getUnitFor(wanted.unit),
         fit.operands.hasQuantizedInput() != wanted.hasQuantizedInput(),
         std::abs(fit.operands.weightBytes - wanted.weightBytes));
@@ -20,6 +20,7 @@ const KernelFit *Calibration::findFit(const Problem &problem,
   const KernelFit *nearest = nullptr;
   for (const KernelFit &fit : fits)
     if (fit.op == problem.getOp() &&
+        (fit.kernel == problem.kernel || fit.op == TimedOp::AllReduce) &&
         (!nearest || distance(fit) < distance(*nearest)))
       nearest = &fit;
   return nearest;

@@ -63,15 +63,21 @@ static void readFits(const Field &list, std::vector<KernelFit> &fits) {
       getTableFormats(), [](const Operands &format) { return format.name; });
   std::map<TimedOp, std::vector<ConstantName>> names;
   for (const Field &entry : list.items()) {
-    entry.allowKeys({"op", "format", "replay_us", "terms"});
+    entry.allowKeys({"op", "kernel", "format", "replay_us", "terms"});
     KernelFit fit{static_cast<TimedOp>(entry["op"].choice(timedOpNames)),
                   getTableFormats()[entry["format"].choice(formatNames)],
                   readWithin(entry["replay_us"], 0, 1e9)};
+    if (ArrayRef<TimedKernel> kernels = getTimedKernels(fit.op);
+        !kernels.empty())
+      fit.kernel = kernels[entry["kernel"].choice(getTimedKernelNames(fit.op))];
+    else if (entry["kernel"])
+      entry["kernel"].fail(stringify(fit.op) + " has only one kernel");
     if (!names.contains(fit.op))
       names[fit.op] = nameConstants(fit.op);
     fit.logConstants = readConstants(entry["terms"], names[fit.op]);
     if (llvm::any_of(fits, [&](const KernelFit &other) {
-          return other.op == fit.op && other.operands.name == fit.operands.name;
+          return other.op == fit.op && other.kernel == fit.kernel &&
+                 other.operands.name == fit.operands.name;
         }))
       entry["format"].fail("an earlier fit has this op and format");
     fits.push_back(std::move(fit));
@@ -114,9 +120,20 @@ Expected<Calibration> rlx::loadCalibration(StringRef nameOrPath) {
   return file ? parseCalibration(std::move(*file)) : file.takeError();
 }
 
+std::optional<std::string> rlx::findEngineCalibration(StringRef name,
+                                                      StringRef engine) {
+  std::string own = (name + "-" + engine).str();
+  if (!llvm::is_contained(getBuiltinNames("calibrations"), own))
+    return std::nullopt;
+  return own;
+}
+
 static void printFit(llvm::raw_ostream &os, const KernelFit &fit) {
-  os << "\n[[fit]]\nop = \"" << stringify(fit.op) << "\"\nformat = \""
-     << fit.operands.name << "\"\nreplay_us = " << spell(fit.replayUs);
+  os << "\n[[fit]]\nop = \"" << stringify(fit.op);
+  if (fit.kernel != TimedKernel::Only)
+    os << "\"\nkernel = \"" << stringify(fit.kernel);
+  os << "\"\nformat = \"" << fit.operands.name
+     << "\"\nreplay_us = " << spell(fit.replayUs);
   StringRef term;
   std::vector<ConstantName> names = nameConstants(fit.op);
   for (auto [name, logConstant] : llvm::zip_equal(names, fit.logConstants)) {

@@ -55,7 +55,7 @@ double Formula::evaluate(ArrayRef<double> logConstants,
     (term.overlaps ? cubes : serialUs) += parts.back();
   }
   // Overlap is never perfect: the 3-norm rounds off the roofline's corner.
-  double overlappedUs = portable::pow(cubes, 1.0 / 3);
+  double overlappedUs = cubes > 0 ? portable::pow(cubes, 1.0 / 3) : 0;
   double us = serialUs + overlappedUs;
   for (auto [share, part, term] : llvm::zip(shares, parts, terms))
     share = (term.overlaps ? part / cubes * overlappedUs : part) / us;

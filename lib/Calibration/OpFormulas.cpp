@@ -4,35 +4,16 @@
 // These list more factors than a fit keeps, since devices switch kernels at
 // different sizes. The numbers in a term's time only start its scale near 1.
 
-#include "ExpertLoad.h"
-#include "FormulaBuilder.h"
+#include "OpFormulas.h"
 
-#include <cmath>
+#include "ExpertLoad.h"
 
 using namespace rlx;
 
-namespace {
-/// A device, for one pair of formats.
-struct Machine : Operands {
-  double bytesPerUs, flopsPerUs, multiprocessors;
-
-  /// The slots in whole waves, over the blocks that fill them.
-  double getWaveWaste(double blocks) const {
-    return std::min(
-        std::ceil(blocks / multiprocessors) * multiprocessors / blocks, 4.0);
-  }
-};
-} // namespace
-
-static constexpr double mib = 1 << 20;
 static constexpr double headDims[] = {64, 128, 192, 256, 512};
 
-static double roundUp(double size, double tile) {
-  return std::ceil(size / tile) * tile;
-}
-
-static Formula build(FormulaBuilder &b, const GemmShape &shape,
-                     const Machine &gpu) {
+Formula rlx::build(FormulaBuilder &b, const GemmShape &shape,
+                   const TimedDevice &gpu) {
   auto [m, n, k] = shape;
   double weights = n * k * gpu.weightBytes, inputs = m * k * gpu.inputBytes;
   double flops = 2 * m * n * k, area = roundUp(m, 64) * roundUp(n, 64);
@@ -102,8 +83,8 @@ static Formula build(FormulaBuilder &b, const GemmShape &shape,
                   flops / gpu.flopsPerUs);
 }
 
-static Formula build(FormulaBuilder &b, const DecodeShape &shape,
-                     const Machine &gpu) {
+Formula rlx::build(FormulaBuilder &b, const DecodeShape &shape,
+                   const TimedDevice &gpu) {
   double keys = shape.getVisibleKeys(), dim = shape.headDim;
   double group = shape.heads / shape.kvHeads;
   double blocks = shape.sequences * shape.kvHeads;
@@ -163,8 +144,8 @@ static Formula build(FormulaBuilder &b, const DecodeShape &shape,
                   4 * queries * keys / gpu.flopsPerUs);
 }
 
-static Formula build(FormulaBuilder &b, const PrefillShape &shape,
-                     const Machine &gpu) {
+Formula rlx::build(FormulaBuilder &b, const PrefillShape &shape,
+                   const TimedDevice &gpu) {
   constexpr double tile = 128;
   double tokens = shape.tokens, keys = shape.getVisibleKeys();
   double dim = shape.headDim, group = shape.heads / shape.kvHeads;
@@ -234,8 +215,8 @@ static Formula build(FormulaBuilder &b, const PrefillShape &shape,
 
 /// A table has few models, so no factor may tell them apart: one along the
 /// hidden size or the number of experts would learn each by heart.
-static Formula build(FormulaBuilder &b, const ExpertsShape &shape,
-                     const Machine &gpu) {
+Formula rlx::build(FormulaBuilder &b, const ExpertsShape &shape,
+                   const TimedDevice &gpu) {
   ExpertLoad load = estimateLoad(shape);
   double tokens = shape.tokens, hidden = shape.hidden, inter = shape.inter;
   double choices = tokens * shape.topK, local = shape.experts / shape.ranks;
@@ -312,11 +293,14 @@ static Formula build(FormulaBuilder &b, const ExpertsShape &shape,
 Formula Formula::get(const Problem &problem, const Device &device) {
   // A round figure amid those of the devices that say.
   constexpr int64_t usualMultiprocessors = 128;
-  Machine gpu{problem.operands, device.bandwidthGBps * 1e3,
-              device.peakTflops.at(device.getUnitFor(problem.operands.unit)) *
-                  1e6,
-              static_cast<double>(
-                  device.multiprocessors.value_or(usualMultiprocessors))};
+  TimedDevice gpu{
+      problem.operands,
+      device.bandwidthGBps * 1e3,
+      device.peakTflops.at(device.getUnitFor(problem.operands.unit)) * 1e6,
+      static_cast<double>(
+          device.multiprocessors.value_or(usualMultiprocessors)),
+      problem.kernel,
+      device};
   FormulaBuilder builder(nullptr);
   return std::visit(
       [&](const auto &shape) { return build(builder, shape, gpu); },
@@ -325,12 +309,24 @@ Formula Formula::get(const Problem &problem, const Device &device) {
 
 std::vector<ConstantName> rlx::nameConstants(TimedOp op) {
   constexpr AttentionShape attention{1, 1, 1, 1, 1, 0};
+  constexpr LatentShape latent{1, 1, 1, 1, 1, 1};
+  constexpr LinkShape link{2, 1};
   const decltype(Problem::shape) anyShapes[] = {
-      GemmShape{1, 1, 1}, DecodeShape{attention}, PrefillShape{attention},
-      ExpertsShape{1, 1, 1, 1, 1, 1, Routing::Balanced}};
+      GemmShape{1, 1, 1},
+      DecodeShape{attention},
+      PrefillShape{attention},
+      ExpertsShape{1, 1, 1, 1, 1, 1, Routing::Balanced},
+      DeltaShape{1, 1, 1, 1, 1, 1},
+      latent,
+      SparseShape{latent, 1},
+      AllReduceShape{link},
+      CollectiveShape{link},
+      ExchangeShape{1, 1, 1, 2, 2}};
+  Device anyDevice;
+  TimedDevice gpu{{}, 1, 1, 1, TimedKernel::Only, anyDevice};
   std::vector<ConstantName> names;
   FormulaBuilder builder(&names);
-  std::visit([&](const auto &shape) { build(builder, shape, {{}, 1, 1, 1}); },
+  std::visit([&](const auto &shape) { build(builder, shape, gpu); },
              anyShapes[static_cast<size_t>(op)]);
   return names;
 }

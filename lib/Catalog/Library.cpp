@@ -288,11 +288,12 @@ static Expected<Library> parseLibrary(TextFile file,
     return document.takeError();
   (*document)->keepAllErrors();
   Field root = (*document)->root();
-  root.allowKeys({"schema",  "name",       "version", "description", "source",
-                  "archs",   "complete",   "ordered", "family",      "fusion",
-                  "per_row", "extends",    "removes", "kernel",      "early",
-                  "units",   "calibrated", "use",     "rule",        "cites",
-                  "checked", "retired"});
+  root.allowKeys({"schema",     "name",    "version",      "description",
+                  "source",     "archs",   "complete",     "ordered",
+                  "family",     "fusion",  "per_row",      "extends",
+                  "removes",    "kernel",  "early",        "units",
+                  "calibrated", "use",     "rule",         "cites",
+                  "checked",    "retired", "calibrated_as"});
 
   Library base;
   if (Field name = root["extends"]) {
@@ -320,6 +321,11 @@ static Expected<Library> parseLibrary(TextFile file,
   library.ordered = root["ordered"].booleanOr(base.ordered);
 
   library.isCalibrated = root["calibrated"].booleanOr(base.isCalibrated);
+  library.calibratedAs = base.calibratedAs;
+  if (Field engine = root["calibrated_as"]) {
+    constexpr StringRef engines[] = {"vllm", "sglang"};
+    library.calibratedAs = engines[engine.choice(engines)];
+  }
   if (!root["units"])
     library.units = base.units;
   for (const Field &unit : root["units"].items())

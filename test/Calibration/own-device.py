@@ -2,6 +2,7 @@
 """A user fits a GPU whose law we know, and reports then use the fit."""
 
 import itertools
+import statistics
 import tomllib
 
 import pytest
@@ -130,3 +131,30 @@ def test_damaged_calibration_is_refused(damage, words):
     text = damage(FILE.read_text())
     message = refusal(LLAMA, f"--venn-report=device={DEVICE} calibration={saved(text, 'c.toml')}")
     assert words in message
+
+
+def fit_table(rows):
+    return saved(output("fit", f"--device={DEVICE}", "--folds=0", table(f"{GEMM},latency_us", rows)), "c.toml")
+
+
+def test_a_batch_size_at_which_the_whole_table_is_slow_is_not_learnt():
+    sizes = itertools.product([1, 2, 4, 16, 64, 512], SIZES, SIZES)
+    fitted = fit_table([("bf16", m, n, k, law(m, n, k) + 20 * (m == 1)) for m, n, k in sizes])
+    [time] = predict(DEVICE, GEMM, [("bf16", 1, 1024, 2048)], f"--calibration={fitted}")
+    assert_near(time, law(1, 1024, 2048), 0.1)
+
+
+def test_a_launch_is_half_of_a_tiny_quantized_gemm_if_that_is_longer():
+    rows = [
+        (dtype, *shape, law(*shape) + extra) for dtype, extra in [("bf16", 0), ("fp8", 11)] for shape in shapes[:49]
+    ]
+    assert_near(tomllib.loads(fit_table(rows).read_text())["launch_us"], (7 + 11) / 2, 0.01)
+
+
+def test_what_one_format_adds_to_every_call_is_the_benchmarks_own():
+    extras = {"bf16": 0, "fp8": 7, "fp8_block": 40}
+    rows = [(dtype, *shape, law(*shape) + extra) for dtype, extra in extras.items() for shape in shapes[:49]]
+    fits = {fit["format"]: fit["replay_us"] for fit in tomllib.loads(fit_table(rows).read_text())["fit"]}
+    assert fits["fp8"] < 0.1
+    tiny = statistics.median(law(m, n, k) for m, n, k in shapes[:49] if m * n * k <= 2**20)
+    assert_near(fits["fp8_block"], tiny + 40 - 3 * 7, 0.03)

@@ -5,7 +5,7 @@ import itertools
 import tomllib
 
 import pytest
-from calibrating import DECODE, EXPERTS, GEMM, PREFILL, predict
+from calibrating import ALL_REDUCE, DECODE, DELTA, EXPERTS, GEMM, LATENT, PREFILL, predict
 from cases import named
 from harness import ROOT
 
@@ -73,9 +73,12 @@ def test_only_measured_devices_have_fits():
     assert {name for name in DEVICES if "fit" in load(name)[1]} == set(FITTED)
 
 
-@pytest.mark.parametrize("name", FITTED)
+CALIBRATIONS = [*FITTED, "h100-sxm-sglang", "h200-sxm-sglang", "b200-sglang"]
+
+
+@pytest.mark.parametrize("name", CALIBRATIONS)
 def test_fits_have_few_parameters(name):
-    _, calibration = load(name)
+    calibration = tomllib.loads((ROOT / f"data/calibrations/{name}.toml").read_text())
     for fit in calibration["fit"]:
         assert sum(map(len, fit["terms"].values())) + len(["replay", "launch", "memory", "compute"]) <= 64
 
@@ -92,8 +95,32 @@ def test_sweep_stays_near_the_roofline_and_in_order(name, header, count, rows):
         bound = max(size / device["bandwidth_gbps"] / 1e3, flops / peak / 1e6)
         # A thin product or a lone sequence leaves most of a GPU idle, so only the end of a sweep is held close.
         is_far = index % len(SIZES) == len(SIZES) - 1
-        # The B200's table has FP8 products that take three times as long at one row as at two.
-        shrinks = index % len(SIZES) > 1 and time < 2 / 3 * times[index - 1]
+        shrinks = index % len(SIZES) > 0 and time < 2 / 3 * times[index - 1]
         if time < bound or time < 1 or shrinks or (is_far and time > 100 + 25 * bound):
             faults.append((name, row, time, times[index - 1], bound))
     assert not faults, "\n".join(map(str, faults))
+
+
+BATCHES = {
+    "gemm": (GEMM, sweeps(FORMATS, GROWS, [1024, 4096, 14336], [1024, 4096, 14336])),
+    "gated-delta": (
+        DELTA,
+        sweeps(["decode"], GROWS, [1], [2], [4, 32], [128]) + sweeps(["prefill"], GROWS, [512], [2], [4, 32], [128]),
+    ),
+    "latent": (LATENT, sweeps(["decode"], GROWS, [1], [1024, 16384], [16, 128], [576], [512], CACHES)),
+    "all-reduce": (ALL_REDUCE, sweeps(["vllm", "sglang"], [2, 4, 8], GROWS)),
+}
+
+
+@pytest.mark.parametrize("header, rows", named(BATCHES))
+@pytest.mark.parametrize("name", CALIBRATIONS)
+def test_twice_the_batch_is_not_much_faster(name, header, rows):
+    times = predict(name.removesuffix("-sglang"), header, rows, f"--calibration={name}")
+    steps = [index for index in range(len(rows)) if index % len(SIZES)]
+    assert not [(rows[i], times[i - 1], times[i]) for i in steps if times[i] < 0.8 * times[i - 1]]
+
+
+@pytest.mark.parametrize("n, k", [(4096, 4096), (6144, 4096), (4096, 14336), (28672, 4096)])
+def test_a_b200_is_no_slower_than_an_h100_at_one_row_of_fp8(n, k):
+    [b200], [h100] = (predict(name, GEMM, [("fp8", 1, n, k)]) for name in ["b200", "h100-sxm"])
+    assert b200 <= h100

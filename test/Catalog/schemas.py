@@ -31,6 +31,17 @@ POINT = FAMILY + '[[family.point]]\nsource = "a"\n'
 FUSION = '[[fusion]]\nid = "a"\nop = "rlx.norm"\nchain = ["rlx.add", "rlx.norm"]\npoint = [{ source = "a" }]\n'
 RULE = '[[rule]]\nid = "a"\nsays = "a"\nsource = "a"\n'
 FIT = '[[fit]]\nreplay_us = 0\nop = "{}"\nformat = "{}"\n'
+KERNELS = {
+    op: f'kernel = "{kernel}"\n'
+    for op, kernel in {
+        "gated_delta": "decode",
+        "latent_attention": "decode",
+        "sparse_attention": "top_k",
+        "all_reduce": "vllm",
+        "collectives": "all_gather",
+        "deepep": "combine_normal",
+    }.items()
+}
 TIMED_OPS = SCHEMAS["calibration"]["$defs"]["fit"]["properties"]["op"]["enum"]
 
 # A place in a schema, and TOML that has an unknown name, written ?, at that place.
@@ -48,6 +59,7 @@ PLACES = [
     ("library", "$defs/rule/properties/at", RULE + "at.? = 1"),
     ("library", "$defs/op/anyOf/0", 'complete = ["rlx.?"]'),
     ("library", "$defs/mode/anyOf/0", FAMILY + 'modes = "?"'),
+    ("library", "properties/calibrated_as", 'calibrated_as = "?"'),
     ("library", "properties/units/items", 'units = ["?"]'),
     ("library", "$defs/use/properties/from", 'use = [{ from = "?" }]'),
     ("library", "$defs/family/properties/params/additionalProperties", FAMILY + 'params.kind = "?"'),
@@ -63,7 +75,7 @@ PLACES = [
     ("calibration", "$defs/fit", "[[fit]]\n? = 1"),
     ("calibration", "$defs/fit/properties/op", FIT.format("?", "bf16")),
     ("calibration", "$defs/fit/properties/format", FIT.format("gemm", "?")),
-    *(("calibration", f"$defs/{op}", FIT.format(op, "bf16") + "terms.? = 1") for op in TIMED_OPS),
+    *(("calibration", f"$defs/{op}", FIT.format(op, "bf16") + KERNELS.get(op, "") + "terms.? = 1") for op in TIMED_OPS),
 ]
 
 

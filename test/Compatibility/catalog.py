@@ -4,7 +4,7 @@
 from functools import cache
 
 import pytest
-from calibrating import GEMM, predict
+from calibrating import ALL_REDUCE, COLLECTIVES, DEEPEP, DELTA, GEMM, LATENT, SPARSE, predict
 from frozen import FROZEN
 from harness import assert_near, run, sites, sizes, venn
 
@@ -81,3 +81,21 @@ def test_calibration_keeps_its_fit():
     one, two = predict("device.toml", GEMM, [["bf16", m, 8192, 8192] for m in (1, 2)])
     assert_near(one, 1.5 * 2 * 8192**2 / 1000, 1e-3)
     assert_near(two, 2 * one, 1e-3)
+
+
+# A microsecond moves 1000 bytes in memory and on each of two links. Each fit has one or two terms that count.
+KERNELS = {
+    "gated_delta": (DELTA, ["decode", 8, 1, 4, 4, 128], 2 * (2 * 32 * 128 * 128 * 4 + 4 * 8 * 8 * 128) / 1000),
+    "latent_attention": (LATENT, ["decode", 2, 1, 4096, 16, 576, 512, "bf16"], 3 * 2 * 4096 * 576 * 2 / 1000),
+    "sparse_attention": (SPARSE, ["top_k", 1, 4, 4096], 100 * 4),
+    "vllm": (ALL_REDUCE, ["vllm", 2, 8000], 5 * 4 + 2 * 8),
+    "sglang": (ALL_REDUCE, ["sglang", 2, 8000], 2 * 4 + 3 * 8),
+    "collectives": (COLLECTIVES, ["all_gather", 2, 8000], 10 * 4 + 4 * 4),
+    "deepep": (DEEPEP, ["low_latency", "combine", 16, 1000, 4, 64], 2 * 16 * 4 * 2000 * 7 / 8 / 2000),
+}
+
+
+@pytest.mark.parametrize("header, row, us", KERNELS.values(), ids=KERNELS)
+def test_calibration_keeps_the_fit_of_each_kernel(header, row, us):
+    [time] = predict("device.toml", header, [row], "--calibration=calibration-kernels.toml")
+    assert_near(time, us, 1e-3)

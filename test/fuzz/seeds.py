@@ -5,7 +5,7 @@ import json
 import math
 import re
 
-from calibrating import DECODE, EXPERTS, GEMM, PREFILL
+from calibrating import ALL_REDUCE, COLLECTIVES, DECODE, DEEPEP, DELTA, EXPERTS, GEMM, LATENT, PREFILL, SPARSE
 from frozen import FROZEN, timings
 from gguf_files import LLAMA_KEYS, llama_tensors, raw, raw_key, read_converted
 from gguf_files import header as gguf_header
@@ -215,6 +215,12 @@ def tables():
         (DECODE, "4,32,8,128,0,bf16,1024"),
         (PREFILL, "1,512,32,8,128,0,bf16"),
         (EXPERTS, "bf16,16,2048,768,8,128,1,2,uniform"),
+        (DELTA, "prefill,1,512,16,32,128"),
+        (LATENT, "decode,4,1,1024,16,576,512,bf16"),
+        (SPARSE, "indexer,1,512,4096"),
+        (ALL_REDUCE, "vllm,8,1048576"),
+        (COLLECTIVES, "all_gather,8,1048576"),
+        (DEEPEP, "normal,dispatch,512,7168,8,256"),
     ]:
         yield f"{header},latency_us\n{row},500\n"
         yield f'A title\r\n{header},latency_us\r\n{row},"500.5"\r\n'.replace(",", ";")

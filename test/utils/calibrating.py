@@ -10,6 +10,12 @@ GEMM = "dtype,m,n,k"
 DECODE = "batch,q_heads,kv_heads,head_dim,window,kv_dtype,kv_len"
 PREFILL = "batch,seq_len,q_heads,kv_heads,head_dim,window,kv_dtype"
 EXPERTS = "dtype,tokens,hidden,inter,top_k,experts,tp,ep,routing"
+DELTA = "phase,batch,seq_len,k_heads,v_heads,head_dim"
+LATENT = "phase,batch,seq_len,kv_len,q_heads,qk_dim,v_dim,kv_dtype"
+SPARSE = "kernel,batch,seq_len,kv_len"
+ALL_REDUCE = "engine,ranks,bytes"
+COLLECTIVES = "op,ranks,bytes"
+DEEPEP = "mode,op,tokens,hidden,top_k,experts"
 
 
 def calibrate(*arguments):

@@ -15,6 +15,9 @@ namespace rlx {
 Expected<Calibration> calibrate(ArrayRef<Timing> timings, const Device &device,
                                 unsigned folds, llvm::raw_ostream &log);
 
+/// Tells the fits of one op apart in a message: "bf16", or "bf16 (decode)".
+std::string nameFit(StringRef format, TimedKernel kernel);
+
 } // namespace rlx
 
 #endif // RLX_TOOLS_RLX_CALIBRATE_FITTING_H

@@ -23,6 +23,9 @@ static constexpr double knee = 0.07;
 /// Pulls a factor towards 1 where the samples say little of it.
 static constexpr double factorRidge = 0.2;
 static constexpr double scaleRidge = factorRidge / 50;
+/// How much slower than a larger problem one may be before it is an anomaly.
+/// Switches between tiles explain less than this.
+static constexpr double mostInversion = 1.25;
 
 namespace {
 class Solver {
@@ -33,6 +36,9 @@ public:
   /// Drops the factors whose loss the others can best make up for ("optimal
   /// brain surgeon"), and moves those others accordingly.
   void prune(size_t count);
+  /// The loss ignores lone spikes, but would learn a size at which a whole
+  /// table is slow. Lowers such times, and returns whether there were any.
+  bool capAnomalies();
   size_t countFree() const { return free.size(); }
   std::vector<double> takeConstants() { return std::move(constants); }
 
@@ -50,6 +56,8 @@ private:
   std::vector<double> moveBy(const VectorXd &step) const;
 
   ArrayRef<const Sample *> samples;
+  /// The time to aim at for each.
+  std::vector<double> targets;
   std::vector<double> constants;
   std::vector<Unknown> free;
   VectorXd gradient;
@@ -58,6 +66,8 @@ private:
 } // namespace
 
 Solver::Solver(ArrayRef<const Sample *> samples) : samples(samples) {
+  for (const Sample *sample : samples)
+    targets.push_back(sample->us);
   const Formula &first = samples.front()->formula;
   constants.resize(first.features.size());
   size_t begin = 0;
@@ -74,8 +84,8 @@ Solver::Solver(ArrayRef<const Sample *> samples) : samples(samples) {
 
 double Solver::getLoss(ArrayRef<double> trial) const {
   double loss = 0;
-  for (const Sample *sample : samples) {
-    double error = portable::log2(sample->formula.evaluate(trial) / sample->us);
+  for (auto [sample, us] : llvm::zip_equal(samples, targets)) {
+    double error = portable::log2(sample->formula.evaluate(trial) / us);
     loss += sample->weight * knee * std::sqrt(error * error + knee * knee);
   }
   for (const Unknown &unknown : free)
@@ -93,7 +103,7 @@ void Solver::linearize() {
   for (auto [column, sample] : llvm::enumerate(samples)) {
     const Formula &formula = sample->formula;
     double error =
-        portable::log2(formula.evaluate(constants, shares) / sample->us);
+        portable::log2(formula.evaluate(constants, shares) / targets[column]);
     double root = std::sqrt(sample->weight * knee /
                             std::sqrt(error * error + knee * knee));
     for (Index i = 0; i < size; ++i) {
@@ -141,6 +151,21 @@ void Solver::descend(int steps) {
   }
 }
 
+bool Solver::capAnomalies() {
+  bool isAnyCapped = false;
+  for (auto [sample, target] : llvm::zip_equal(samples, targets)) {
+    double ownUs = sample->formula.evaluate(constants);
+    for (const Formula &larger : sample->larger) {
+      double us = larger.evaluate(constants);
+      if (std::min(ownUs, target) > mostInversion * us) {
+        target = us;
+        isAnyCapped = true;
+      }
+    }
+  }
+  return isAnyCapped;
+}
+
 void Solver::prune(size_t count) {
   linearize();
   MatrixXd inverse =
@@ -178,6 +203,8 @@ std::vector<double> rlx::solve(ArrayRef<const Sample *> samples,
                                size_t mostConstants) {
   Solver solver(samples);
   solver.descend(14);
+  for (int round = 0; round < 2 && solver.capAnomalies(); ++round)
+    solver.descend(4);
   // In two rounds, since the Hessian holds only nearby.
   for (size_t count :
        {(solver.countFree() + mostConstants) / 2, mostConstants}) {

@@ -12,10 +12,13 @@ struct Sample {
   Formula formula;
   double us;
   double weight;
+  /// Problems that hold this one, and so could do its work if it were padded.
+  std::vector<Formula> larger;
 };
 
 /// The logarithms of the constants. All but `mostConstants` of them are 0,
-/// though every term keeps its scale. The samples are of one op.
+/// though every term keeps its scale. The samples are of one op. A time that
+/// is plainly longer than that of a larger problem counts as the latter's.
 std::vector<double> solve(ArrayRef<const Sample *> samples,
                           size_t mostConstants);
 

@@ -25,9 +25,25 @@ static SmallVector<StringRef> getColumns(TimedOp op) {
   case TimedOp::Experts:
     return {"dtype",   "tokens", "hidden", "inter",  "top_k",
             "experts", "tp",     "ep",     "routing"};
+  case TimedOp::GatedDelta:
+    return {"phase", "batch", "seq_len", "k_heads", "v_heads", "head_dim"};
+  case TimedOp::Latent:
+    return {"phase",   "batch",  "seq_len", "kv_len",
+            "q_heads", "qk_dim", "v_dim",   "kv_dtype"};
+  case TimedOp::Sparse:
+    return {"kernel", "batch", "seq_len", "kv_len"};
+  case TimedOp::AllReduce:
+    return {"engine", "ranks", "bytes"};
+  case TimedOp::Collective:
+    return {"op", "ranks", "bytes"};
+  case TimedOp::Exchange:
+    return {"mode", "op", "tokens", "hidden", "top_k", "experts"};
   }
   llvm_unreachable("every op has columns");
 }
+
+/// A cache is in bf16 or fp8, which are listed first.
+static constexpr size_t cacheFormats = 2;
 
 namespace {
 /// As with a `Field`, a read that fails records the first error and returns a
@@ -58,6 +74,16 @@ private:
   Operands readFormat(StringRef column, size_t count = SIZE_MAX);
   AttentionShape readAttention(StringRef lengthColumn);
   ExpertsShape readExperts();
+  TimedKernel readKernel(StringRef column, TimedOp op);
+  /// The tables of the delta rule and of MLA name the same phases.
+  TimedKernel readPhase() { return readKernel("phase", TimedOp::GatedDelta); }
+  /// All but the heads and their sizes.
+  LatentShape readLengths();
+  LinkShape readLink();
+  Problem readDelta();
+  Problem readLatent();
+  Problem readSparse();
+  Problem readExchange();
 
   const TextFile &file;
   ArrayRef<std::string> header;
@@ -156,9 +182,73 @@ ExpertsShape RowReader::readExperts() {
   return shape;
 }
 
+TimedKernel RowReader::readKernel(StringRef column, TimedOp op) {
+  return getTimedKernels(op)[readChoice(column, getTimedKernelNames(op))];
+}
+
+LatentShape RowReader::readLengths() {
+  LatentShape shape{readSize("batch"), readSize("seq_len", 1, limits::context),
+                    readSize("kv_len", 1, limits::context)};
+  if (shape.queries > shape.keys)
+    expected("kv_len", "at least seq_len, whose tokens it includes");
+  return shape;
+}
+
+LinkShape RowReader::readLink() {
+  constexpr int64_t mostBytes = int64_t{1} << 40;
+  return {readSize("ranks", 2, limits::ranks), readSize("bytes", 1, mostBytes)};
+}
+
+Problem RowReader::readDelta() {
+  TimedKernel phase = readPhase();
+  DeltaShape shape{readSize("batch"), readSize("seq_len", 1, limits::context),
+                   readSize("k_heads"), readSize("v_heads"),
+                   readSize("head_dim")};
+  shape.valueDim = shape.keyDim;
+  if (shape.keyHeads > shape.heads)
+    expected("k_heads", "at most v_heads");
+  return {shape, getTableFormat("bf16"), phase};
+}
+
+Problem RowReader::readLatent() {
+  // No model expands its keys to more, and every latent with its RoPE key is.
+  constexpr double widestExpandedKey = 256;
+  TimedKernel kernel = readPhase();
+  LatentShape shape = readLengths();
+  shape.heads = readSize("q_heads");
+  shape.keyDim = readSize("qk_dim");
+  shape.valueDim = readSize("v_dim");
+  if (kernel == TimedKernel::Prefill && shape.keyDim > widestExpandedKey)
+    kernel = TimedKernel::AbsorbedPrefill;
+  return {shape, readFormat("kv_dtype", cacheFormats), kernel};
+}
+
+/// The table has no columns for its model's sizes, which are those of GLM-5.
+Problem RowReader::readSparse() {
+  TimedKernel kernel = readKernel("kernel", TimedOp::Sparse);
+  bool isIndexer = kernel == TimedKernel::Indexer;
+  SparseShape shape{readLengths(), /*selected=*/2048};
+  shape.heads = isIndexer ? 32 : 64;
+  shape.keyDim = isIndexer ? 128 : 576;
+  shape.valueDim = isIndexer ? 0 : 512;
+  return {shape, getTableFormat(isIndexer ? "fp8" : "bf16"), kernel};
+}
+
+Problem RowReader::readExchange() {
+  constexpr double wholeNode = 8;
+  size_t mode = readChoice("mode", {"low_latency", "normal"});
+  size_t direction = readChoice("op", {"dispatch", "combine"});
+  ExchangeShape shape{readSize("tokens"), readSize("hidden"), readSize("top_k"),
+                      readSize("experts", 1, limits::experts),
+                      has("ranks") ? readSize("ranks", 2, limits::ranks)
+                                   : wholeNode};
+  if (shape.topK > shape.experts)
+    expected("top_k", "at most experts");
+  return {shape, getTableFormat("bf16"),
+          getTimedKernels(TimedOp::Exchange)[2 * mode + direction]};
+}
+
 Problem RowReader::readProblem(TimedOp op) {
-  // A cache is in bf16 or fp8, which are listed first.
-  constexpr size_t cacheFormats = 2;
   switch (op) {
   case TimedOp::Gemm:
     return {GemmShape{readSize("m"), readSize("n"), readSize("k")},
@@ -171,6 +261,20 @@ Problem RowReader::readProblem(TimedOp op) {
             readFormat("kv_dtype", cacheFormats)};
   case TimedOp::Experts:
     return {readExperts(), readFormat("dtype")};
+  case TimedOp::GatedDelta:
+    return readDelta();
+  case TimedOp::Latent:
+    return readLatent();
+  case TimedOp::Sparse:
+    return readSparse();
+  case TimedOp::AllReduce:
+    return {AllReduceShape{readLink()}, getTableFormat("bf16"),
+            readKernel("engine", op)};
+  case TimedOp::Collective:
+    return {CollectiveShape{readLink()}, getTableFormat("bf16"),
+            readKernel("op", op)};
+  case TimedOp::Exchange:
+    return readExchange();
   }
   llvm_unreachable("every op has a shape");
 }
@@ -195,6 +299,17 @@ static Expected<TimedOp> recognize(const TextFile &file, TimingTable &table) {
                         llvm::join(kinds, "; "));
 }
 
+Error rlx::checkLinks(StringRef path, const TimingTable &table,
+                      const Device &device) {
+  if (device.linkGBps || table.timings.empty() ||
+      !llvm::is_contained(
+          {TimedOp::AllReduce, TimedOp::Collective, TimedOp::Exchange},
+          table.timings.front().problem.getOp()))
+    return Error::success();
+  return inputError(path, "a table of collectives needs link_gbps, which " +
+                              device.name + " does not give");
+}
+
 static Error readTimes(const TextFile &file, TimingTable &table,
                        const Device &device) {
   static constexpr std::pair<StringRef, double> units[] = {{"latency_us", 1},
@@ -210,6 +325,8 @@ static Error readTimes(const TextFile &file, TimingTable &table,
                           llvm::join(llvm::make_first_range(units), " or "));
   if (table.timings.empty())
     return inputError(file.path, "the table has no rows");
+  if (Error error = checkLinks(file.path, table, device))
+    return error;
   auto [column, scale] = *unit;
   bool isAnyNear = false;
   for (auto [cells, timing] : llvm::zip_equal(table.cells, table.timings)) {

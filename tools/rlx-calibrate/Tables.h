@@ -26,6 +26,9 @@ struct TimingTable {
 Expected<TimingTable> readShapes(StringRef path);
 /// Also reads the times, and refuses those that `device` cannot have taken.
 Expected<TimingTable> readTimings(StringRef path, const Device &device);
+/// Fails if the table is of a collective, and `device` has no links.
+Error checkLinks(StringRef path, const TimingTable &table,
+                 const Device &device);
 
 } // namespace rlx
 

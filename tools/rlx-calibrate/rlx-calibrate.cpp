@@ -3,7 +3,6 @@
 
 #include "Fitting.h"
 #include "Rlx/Support/Tool.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -11,6 +10,7 @@
 #include "llvm/Support/WithColor.h"
 
 #include <cmath>
+#include <set>
 
 using namespace rlx;
 namespace cl = llvm::cl;
@@ -99,18 +99,21 @@ static Expected<std::string> runPredict(const Options &options,
     return table.takeError();
   if (llvm::is_contained(table->header, "predicted_us"))
     return inputError(options.shapes, "it has a column predicted_us already");
+  if (Error error = checkLinks(options.shapes, *table, device))
+    return error;
 
   std::string text;
   llvm::raw_string_ostream os(text);
   for (StringRef column : table->header)
     printCell(os, column);
   os << "predicted_us\n";
-  llvm::SetVector<StringRef> unfitted;
+  std::set<std::string> unfitted;
   for (auto [cells, timing] : llvm::zip_equal(table->cells, table->timings)) {
     const Problem &problem = timing.problem;
     const KernelFit *fit = calibration->findFit(problem, device);
-    if (!fit || fit->operands.name != problem.operands.name)
-      unfitted.insert(problem.operands.name);
+    if (!fit || fit->kernel != problem.kernel ||
+        fit->operands.name != problem.operands.name)
+      unfitted.insert(nameFit(problem.operands.name, problem.kernel));
     for (const CsvCell &cell : cells)
       printCell(os, cell.text);
     // Upwards, so that it stays above the bound.

@@ -85,7 +85,7 @@ struct ModelMatrix {
   }
 };
 
-/// Engines share their calibrations, so a smaller ratio of times tells nothing.
+/// A smaller ratio of times is within the error of single kernels.
 inline constexpr double sameSpeed = 1.05;
 
 /// The cells of one model on one device, best first: by their verdicts, and

@@ -10,7 +10,7 @@ namespace rlx {
 
 // docs/internals/calibration.md describes each field below under its key.
 
-/// The constants of one op in one format.
+/// The constants of one kernel of an op, in one format.
 struct KernelFit {
   /// With the replay's cost and the three constants of the device, 64.
   static constexpr size_t mostConstants = 60;
@@ -22,6 +22,7 @@ struct KernelFit {
   double replayUs = 0;
   /// To base 2, in the order of the formula's features; 0 where it has none.
   std::vector<double> logConstants;
+  TimedKernel kernel = TimedKernel::Only;
 };
 
 /// Relative errors, on measurements that the constants were not fitted to.
@@ -42,8 +43,8 @@ struct Calibration {
 
   /// Whether no kernel was timed for it.
   bool isCoarse() const { return fits.empty(); }
-  /// That of the problem's format, or else of the nearest; null if the op has
-  /// none.
+  /// That of the problem's format, or else of the nearest; null if the kernel
+  /// has none. One engine's all-reduce stands in for another's.
   const KernelFit *findFit(const Problem &problem, const Device &gpu) const;
   /// The time of one kernel that has no fit, from those of its bytes and its
   /// FLOPs at the device's peaks.
@@ -60,6 +61,10 @@ inline constexpr StringRef genericCalibration = "generic";
 
 /// Takes a built-in name or the path of a TOML file.
 Expected<Calibration> loadCalibration(StringRef nameOrPath);
+/// The name of the built-in calibration that stands to the engine's kernels as
+/// the built-in `name` does to vLLM's; unset if there is none.
+std::optional<std::string> findEngineCalibration(StringRef name,
+                                                 StringRef engine);
 /// What `loadCalibration` reads.
 std::string printCalibration(const Calibration &calibration);
 

@@ -124,6 +124,8 @@ struct Library {
   std::vector<EngineRule> rules;
   /// Ids that only an earlier version had.
   std::vector<std::string> retired;
+  /// The engine whose timed kernels are most like these.
+  std::string calibratedAs = "vllm";
 
   /// Whatever lacks its own unit runs on that of bf16.
   bool uses(ComputeClass unit) const {

@@ -99,13 +99,13 @@ static void estimateSavings(std::vector<FusionRow> &fusions,
 }
 
 void rlx::calibrateRun(Run &run, const Extents &extents, const Device &device,
-                       const Calibration &calibration) {
+                       const Calibration &calibration, StringRef engine) {
   Launches launches(run);
-  Estimator estimator{calibration, device, extents};
+  Estimator estimator{calibration, device, extents, engine};
   Extents singleRow = extents.getSingleRow();
   std::vector<double> times = launches.estimate(estimator);
   std::vector<double> singleTimes =
-      launches.estimate({calibration, device, singleRow});
+      launches.estimate({calibration, device, singleRow, engine});
   for (auto [row, us, singleUs] :
        llvm::zip_equal(run.sites, times, singleTimes)) {
     // A slow path has a launch more, which streams what it is charged.

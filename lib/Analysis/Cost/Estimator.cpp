@@ -92,19 +92,28 @@ static Tabled describeExperts(ExpertLinearOp up, ExpertLinearOp down,
       tokens * hidden);
 }
 
-/// Inside a step. Unset if the calibration has no fit of the op.
-static std::optional<double> lookUp(const Estimator &estimator,
-                                    const Tabled &tabled) {
-  const auto &[calibration, device, extents] = estimator;
-  const KernelFit *fit = calibration.findFit(tabled.problem, device);
+static bool includesOtherKernel(const KernelFit &fit) {
+  if (fit.op == TimedOp::Gemm || fit.op == TimedOp::Experts)
+    return fit.operands.hasQuantizedInput();
+  return llvm::is_contained(
+      {TimedOp::Decode, TimedOp::Prefill, TimedOp::Latent}, fit.op);
+}
+
+std::optional<double> Estimator::lookUp(const Problem &problem,
+                                        double otherBytes) const {
+  const KernelFit *fit = calibration.findFit(problem, device);
   if (!fit)
     return std::nullopt;
-  double us = Formula::get(tabled.problem, device).getUs(fit->logConstants) -
-              fit->replayUs;
-  if (fit->op == TimedOp::Decode || fit->op == TimedOp::Prefill ||
-      fit->operands.hasQuantizedInput())
-    us -= calibration.getPlainUs(getMemoryUs(device, tabled.otherBytes), 0);
+  double us =
+      Formula::get(problem, device).getUs(fit->logConstants) - fit->replayUs;
+  if (includesOtherKernel(*fit))
+    us -= calibration.getPlainUs(getMemoryUs(device, otherBytes), 0);
   return us;
+}
+
+static std::optional<double> lookUp(const Estimator &estimator,
+                                    const Tabled &tabled) {
+  return estimator.lookUp(tabled.problem, tabled.otherBytes);
 }
 
 /// The launches that an op waits for beyond its first.
@@ -119,6 +128,8 @@ static double countFurtherLaunches(Operation *op, const LinkTraffic &sent) {
 SmallVector<double> Estimator::estimateKernel(ArrayRef<Operation *> ops) const {
   SmallVector<double> parts;
   double bytes = 0, computeUs = 0, linkUs = 0, launches = 0;
+  double transferUs = 0;
+  std::optional<double> mixerUs;
   for (Operation *op : ops) {
     Cost bound = getBound(op, extents, device);
     parts.push_back(bound.timeUs);
@@ -128,8 +139,19 @@ SmallVector<double> Estimator::estimateKernel(ArrayRef<Operation *> ops) const {
       continue;
     computeUs += getComputeUs(device, costed.getComputeClass(), bound.flops);
     LinkTraffic sent = costed.getLinkTraffic(extents);
-    linkUs += getLinkUs(device, sent);
-    launches += countFurtherLaunches(op, sent);
+    if (std::optional<double> us = estimateTransfer(op)) {
+      transferUs += *us;
+      // A collective is the launch, and what is fused with it adds only bytes.
+      if (isa<AllReduceOp, AllGatherOp>(op)) {
+        bytes -= bound.bytes;
+        --launches;
+      }
+    } else if (std::optional<double> us = estimateMixer(op)) {
+      mixerUs = mixerUs.value_or(0) + *us;
+    } else {
+      linkUs += getLinkUs(device, sent);
+      launches += countFurtherLaunches(op, sent);
+    }
   }
   // The bounds in a fused region already leave out what stays on the chip.
   if (ops.size() > 1 && !isa<FusedOp>(ops.front()->getParentOp()))
@@ -141,11 +163,14 @@ SmallVector<double> Estimator::estimateKernel(ArrayRef<Operation *> ops) const {
   if (!tabled)
     tabled = describeGemm(ops, extents);
   // A table's small operands stay in the L2 cache; a step's do not.
-  if (std::optional<double> fitted =
-          tabled ? lookUp(*this, *tabled) : std::nullopt)
+  std::optional<double> fitted =
+      tabled ? ::lookUp(*this, *tabled) : std::nullopt;
+  if (mixerUs)
+    fitted = fitted.value_or(0) + *mixerUs;
+  if (fitted)
     us =
         std::max(*fitted, calibration.launchUs + std::max(memoryUs, computeUs));
-  us += launches * calibration.launchUs;
+  us += launches * calibration.launchUs + transferUs;
 
   double apartUs = llvm::sum_of(parts);
   for (double &part : parts)
@@ -163,7 +188,7 @@ Estimator::estimateExperts(ArrayRef<Operation *> ops) const {
     if (auto product = dyn_cast<ExpertLinearOp>(op))
       products.push_back(product);
   }
-  std::optional<double> fitted = lookUp(
+  std::optional<double> fitted = ::lookUp(
       *this, describeExperts(products.front(), products.back(), extents));
   double apartUs = llvm::sum_of(parts);
   if (!fitted || apartUs == 0)

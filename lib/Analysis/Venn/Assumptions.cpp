@@ -81,8 +81,18 @@ static void noteApproximations(Venn &venn, ArrayRef<const Site *> sites) {
         "their roofline bounds.");
 }
 
+static bool hasCollectiveFits(Pricing pricing) {
+  return pricing.calibration &&
+         llvm::any_of(pricing.calibration->fits, [](const KernelFit &fit) {
+           return fit.op == TimedOp::AllReduce || fit.op == TimedOp::Collective;
+         });
+}
+
 static void noteDevice(Venn &venn) {
   const Device &device = *venn.device;
+  if (!device.description.empty())
+    venn.assumptions.push_back(
+        formatv("The device {0} means: {1}.", device.name, device.description));
   NameSet otherDevices;
   for (const Family &family : venn.library->families)
     for (const Evidence &record : family.evidence)
@@ -91,7 +101,12 @@ static void noteDevice(Venn &venn) {
   if (!otherDevices.empty())
     venn.assumptions.push_back("Evidence from other devices does not count: " +
                                llvm::join(otherDevices, ", ") + ".");
-  if (!venn.target.parallelism.isSingleRank())
+  if (!venn.target.parallelism.isSingleRank() &&
+      hasCollectiveFits(venn.pricing))
+    venn.assumptions.emplace_back(
+        "Figures are per rank. Collectives were timed within one node, so the "
+        "expected errors do not cover more ranks.");
+  else if (!venn.target.parallelism.isSingleRank())
     venn.assumptions.push_back(formatv(
         "Figures are per rank. Collectives are rings at the device's link "
         "bandwidth, with {0} and no slower links between nodes.",

@@ -93,7 +93,8 @@ Run rlx::priceRun(const Section &section, Step step, const Matcher &matcher,
   }
   run.fusions = fusions.find(extents, run.skipped);
   if (pricing.calibration)
-    calibrateRun(run, extents, device, *pricing.calibration);
+    calibrateRun(run, extents, device, *pricing.calibration,
+                 matcher.library.calibratedAs);
   if (pricing.takesMeasurements)
     for (SiteRow &row : run.sites)
       takeMeasurements(row, step, matcher);

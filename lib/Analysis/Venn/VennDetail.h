@@ -47,7 +47,7 @@ Run priceRun(const Section &section, Step step, const Matcher &matcher,
              const std::set<const Family *> &familiar = {});
 /// Replaces the bounds of the run's sites, after applying its fusions.
 void calibrateRun(Run &run, const Extents &extents, const Device &device,
-                  const Calibration &calibration);
+                  const Calibration &calibration, StringRef engine);
 
 /// By their number, or by their share of the step.
 bool isMostlyUnpriced(const Run &run);

@@ -79,7 +79,8 @@ std::vector<std::string> rlx::describeMethod(Pricing pricing,
           calibration->source + "."};
   std::map<TimedOp, std::vector<StringRef>> formats;
   for (const KernelFit &fit : calibration->fits)
-    formats[fit.op].push_back(fit.operands.name);
+    if (!llvm::is_contained(formats[fit.op], fit.operands.name))
+      formats[fit.op].push_back(fit.operands.name);
   std::vector<std::string> fits;
   for (const auto &[op, names] : formats)
     fits.push_back(stringify(op).str() + " (" + llvm::join(names, ", ") + ")");

@@ -27,6 +27,8 @@ Expected<CostModels> CostModels::load(StringRef cost,
   CostModels models;
   models.calibrations.resize(devices.size());
   models.areBuiltIn.resize(devices.size());
+  for (const Device &device : devices)
+    models.names.push_back(device.calibration);
   models.isBoundOnly = cost == "bound";
   models.wantsCalibration = cost == "calibrated";
   if (models.isBoundOnly && !paths.empty())
@@ -69,7 +71,17 @@ Expected<CostModels> CostModels::load(StringRef cost,
 Pricing CostModels::getPricing(size_t index, const Library &library) const {
   const std::optional<Calibration> &calibration = calibrations[index];
   bool applies = calibration && (library.isCalibrated || !areBuiltIn[index]);
-  return {applies ? &*calibration : nullptr, !isBoundOnly};
+  std::optional<std::string> own =
+      applies && areBuiltIn[index]
+          ? findEngineCalibration(names[index], library.calibratedAs)
+          : std::nullopt;
+  if (!own)
+    return {applies ? &*calibration : nullptr, !isBoundOnly};
+  std::scoped_lock lock(ofEngines->mutex);
+  auto [entry, isNew] = ofEngines->byName.try_emplace(*own);
+  if (isNew)
+    entry->second = llvm::cantFail(loadCalibration(*own));
+  return {&entry->second, !isBoundOnly};
 }
 
 void CostModels::warnOfBounds(size_t index, const Library &library,

@@ -8,6 +8,8 @@
 #include "Rlx/Catalog/Library.h"
 #include "Transforms/Reports/ReportOutput.h"
 
+#include <mutex>
+
 namespace rlx {
 
 /// The calibrations that a pass uses. No other is parsed.
@@ -23,6 +25,17 @@ public:
                     mlir::Location loc) const;
 
 private:
+  /// The built-in calibrations of other engines than vLLM, by name. Each is
+  /// parsed when a library first asks for it, which threads may do at once.
+  struct EngineCalibrations {
+    std::mutex mutex;
+    std::map<std::string, Calibration> byName;
+  };
+
+  std::shared_ptr<EngineCalibrations> ofEngines =
+      std::make_shared<EngineCalibrations>();
+  /// The name of each device's own calibration.
+  std::vector<std::string> names;
   std::vector<std::optional<Calibration>> calibrations;
   /// Whether each is built in, and so was fitted to some engine's kernels.
   std::vector<bool> areBuiltIn;
