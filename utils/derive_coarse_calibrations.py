@@ -144,7 +144,9 @@ def main(build: Path, scratch: Path) -> None:
     for device, own in figures.items():
         engines = " and ".join(sorted({figure.row["engine"].split()[0] for figure in own}))
         credits = sorted({f"Source: {figure.row['source']}" for figure in own})
-        write(device, f"published whole-model figures of {engines}", search(own, usual), credits)
+        # The efficiencies of both dies are those of one.
+        for name in [device, "mi250x-gcd"] if device == "mi250x" else [device]:
+            write(name, f"published whole-model figures of {engines}", search(own, usual), credits)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def test_threads_do_not_change_the_report(form):
 
 
 def test_every_device_is_the_default():
-    assert len(matrix("", EXAMPLES / "llama-3.1-8b")["cells"]) == 16
+    assert len(matrix("", EXAMPLES / "llama-3.1-8b")["cells"]) == 23
 
 
 def test_a_model_that_cannot_be_sharded_spoils_only_its_cell():
