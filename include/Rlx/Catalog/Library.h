@@ -126,6 +126,8 @@ struct Library {
   std::vector<EngineRule> rules;
   /// Ids that only an earlier version had.
   std::vector<std::string> retired;
+  /// The engine whose timed kernels are most like these.
+  std::string calibratedAs = "vllm";
   /// What the engine adds to its kernels' times; null if that is not known.
   std::shared_ptr<const ServingProfile> serving;
 
