@@ -4,7 +4,7 @@
 >>> report.verdict, report.runs[0].total_us, report.save("venn.html")
 """
 
-from ._api import compile, cones, diagram, dispatch, matrix, model, opt, profile, run, venn, verify
+from ._api import compile, cones, diagram, dispatch, matrix, model, opt, profile, run, serve, venn, verify
 from ._bundle import Bundle, Chunk
 from ._errors import Diagnostic, Error, GateError, HubError
 from ._native import version as _version
@@ -29,6 +29,7 @@ __all__ = [
     "opt",
     "profile",
     "run",
+    "serve",
     "venn",
     "verify",
 ]

@@ -57,6 +57,12 @@ def matrix(models: Model | Sequence[Model], **options: Unpack[types.MatrixOption
     return _make_report("matrix", b"", {"models": models, **options})
 
 
+@_runs("rlx-serve-report")
+def serve(model: Model | bytes, **options: Unpack[types.ServeOptions]) -> Report:
+    """Reports a server's latency and throughput, and the layouts that serve a model with the fewest GPUs."""
+    return _make_report("serve", model, options)
+
+
 @_runs("rlx-cone-report")
 def cones(model: Model | bytes, **options: Unpack[types.ConeOptions]) -> Report:
     """Reports repeated dataflow, and what fusing it would save."""

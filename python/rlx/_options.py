@@ -41,11 +41,25 @@ class _Output(TypedDict, total=False):
     check: bool | None
 
 
-class _Engine(_Modes, _Output, total=False):
+class _Groups(TypedDict, total=False):
+    dp: int | None
+
+
+class _Prompts(_Modes, _Groups, total=False):
+    prefill_sequences: int | None
+    prefill_cached: int | None
+    prefill_decodes: int | None
+
+
+class _Library(_Output, total=False):
     library: File | None
     enable: Names | None
     cost: Literal["calibrated", "bound"] | None
     calibration: Files | None
+
+
+class _Engine(_Prompts, _Library):
+    pass
 
 
 class _Dispatch(_Target, _Modes, total=False):
@@ -64,7 +78,7 @@ class VennOptions(_Target, _Engine, total=False):
     detail: Literal["gaps", "all"] | None
 
 
-class ModelOptions(_Target, _Output, total=False):
+class ModelOptions(_Target, _Groups, _Output, total=False):
     library: File | None
     utilization: float | None
     starter: File | None
@@ -75,7 +89,27 @@ class MatrixOptions(_Step, _Engine, total=False):
     libraries: Files | None
 
 
-class ConeOptions(_Target, _Modes, _Output, total=False):
+class ServeOptions(_Groups, _Library, total=False):
+    concurrency: Sizes | None
+    input_tokens: int | None
+    output_tokens: int | None
+    prefill_cached: int | None
+    chunk_tokens: int | None
+    acceptance: float | None
+    verify_rows: int | None
+    max_tpot_ms: float | None
+    max_ttft_ms: float | None
+    max_gpus: int | None
+    tp: int | None
+    ep: int | None
+    device: File | None
+    utilization: float | None
+    target: str | None
+    kv_dtype: str | None
+    precision: Names | None
+
+
+class ConeOptions(_Target, _Prompts, _Output, total=False):
     min_depth: int | None
     max_depth: int | None
     min_count: int | None
@@ -94,7 +128,7 @@ class ProfileOptions(_Target, _Engine, total=False):
     evidence: File | None
 
 
-class DispatchOptions(_Dispatch, _Output):
+class DispatchOptions(_Dispatch, _Prompts, _Output):
     pass
 
 

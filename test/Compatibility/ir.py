@@ -29,6 +29,8 @@ def number_values(text):
         "ops.mlirbc",
         "ops-2.mlir",
         "ops-2.mlirbc",
+        "dispatched.mlir",
+        "dispatched.mlirbc",
         "loaded.mlir",
         "loaded.mlirbc",
         "questions.mlir",

@@ -15,6 +15,7 @@ CURRENT = {
     "venn": lambda: report("venn-report", "checkpoint", f"{VENN} against=product.mlir"),
     "matrix": lambda: report("rlx-matrix-report", "checkpoint", "devices=device.toml"),
     "model": lambda: report("rlx-model-report", "checkpoint", "device=device.toml"),
+    "serve": lambda: report("rlx-serve-report", "checkpoint", "device=device.toml concurrency=2 tp=1"),
     "cones": lambda: report("rlx-cone-report", "checkpoint", "top=1 min-count=1"),
     "dispatch": lambda: report("rlx-dispatch-report", "product.mlir", "cache=tuning.tsv"),
     "profile": lambda: report("rlx-profile-report", "product.mlir", f"trace={TRACE} metadata=bundle/metadata.json"),

@@ -215,6 +215,19 @@ func.func @all_gather(%share: tensor<?x500xbf16>) {
   return
 }
 
+// CHECK-LABEL: func.func @all_to_all(
+// CHECK: rlx.all_to_all
+func.func @all_to_all(%x: tensor<?x64xbf16>, %ids: tensor<?x2xi32>, %weights: tensor<?x2xf32>) {
+  %received, %routes:2 = rlx.all_to_all %x, %ids, %weights
+      {ranks = 4, groups = 4, experts = 8, local_experts = 2}
+      : (tensor<?x64xbf16>, tensor<?x2xi32>, tensor<?x2xf32>)
+      -> (tensor<?x64xbf16>, tensor<?x1xi32>, tensor<?x1xf32>)
+  %returned = rlx.all_to_all %received, %ids
+      {combine, ranks = 4, groups = 4, experts = 8, local_experts = 2}
+      : (tensor<?x64xbf16>, tensor<?x2xi32>) -> tensor<?x64xbf16>
+  return
+}
+
 // CHECK-LABEL: func.func @last_token(
 // CHECK: rlx.last_token
 func.func @last_token(%hidden: tensor<?x64xbf16>, %batch: !rlx.batch) {

@@ -30,7 +30,12 @@ PASSES = {
     rlx.profile: "rlx-profile-report",
     rlx.dispatch: "rlx-dispatch-report",
 }
-OTHERS = {rlx.matrix: "rlx-matrix-report", rlx.compile: "rlx-compile", rlx.diagram: "rlx-kernel-diagram"}
+OTHERS = {
+    rlx.serve: "rlx-serve-report",
+    rlx.matrix: "rlx-matrix-report",
+    rlx.compile: "rlx-compile",
+    rlx.diagram: "rlx-kernel-diagram",
+}
 
 
 @pytest.mark.parametrize(("function", "name"), PASSES.items())

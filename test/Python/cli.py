@@ -23,6 +23,8 @@ def test_a_pipe_gets_the_bytes_of_rlx_opt():
     flags = ["--against", LLAMA, "--device", "h100", "--rows=1,4", "--rows", 8, "--kv-dtype", "fp8", "--format", "json"]
     assert output("venn", QWEN, *flags) == expected
     assert output("model", "-", input=json.dumps(TINY)).startswith("# Model: stdin")
+    served = page(LLAMA, "concurrency=4,8 max-gpus=2 max-tpot-ms=9.5", "rlx-serve-report")
+    assert output("serve", LLAMA, "--concurrency=4,8", "--max-gpus=2", "--max-tpot-ms=9.5") == served
     assert output("matrix", LLAMA, QWEN) == page(os.devnull, f"models={LLAMA},{QWEN}", "rlx-matrix-report")
 
 

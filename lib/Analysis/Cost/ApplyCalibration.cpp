@@ -88,13 +88,6 @@ static bool mixesTokens(Operation *op, const Extents &extents) {
          costed.getFlops(extents) > 0;
 }
 
-/// Whether it also reads a cache that grows with the context.
-static bool attends(Operation *op, const Extents &extents) {
-  return mixesTokens(op, extents) &&
-         llvm::any_of(op->getOperandTypes(),
-                      llvm::IsaPred<KVCacheType, LatentCacheType>);
-}
-
 /// What a collective waits for other nodes, however little it sends.
 static double getNetworkLatencyUs(Operation *op, const Estimator &estimator) {
   auto costed = dyn_cast<CostOpInterface>(op);
@@ -112,15 +105,14 @@ static double getNetworkLatencyUs(Operation *op, const Estimator &estimator) {
 /// its share of the whole prompt's time, but no less than a plain kernel.
 static SmallVector<double> estimateUniform(ArrayRef<Operation *> ops,
                                            const Estimator &estimator) {
-  const auto &[calibration, device, extents] = estimator;
+  const auto &[calibration, device, extents, engine] = estimator;
   const Step &step = extents.getStep();
   if (step.mode != Mode::Prefill || step.getCachedTokens() == 0 ||
-      step.getNewTokens() == 1 ||
-      llvm::none_of(ops, [&](Operation *op) { return attends(op, extents); }))
+      llvm::none_of(ops, llvm::IsaPred<AttentionOp>))
     return estimator.estimateKernel(ops);
   Extents whole(Step::getPrefill(step.sequences, step.context));
   SmallVector<double> times =
-      Estimator{calibration, device, whole}.estimateKernel(ops);
+      Estimator{calibration, device, whole, engine}.estimateKernel(ops);
   for (auto [us, op] : llvm::zip_equal(times, ops)) {
     double boundUs = getBound(op, extents, device).timeUs;
     us = std::max(us * boundUs / getBound(op, whole, device).timeUs,
@@ -142,7 +134,8 @@ static SmallVector<double> estimateLaunch(ArrayRef<Operation *> ops,
   } else {
     for (const Step &part : step.getParts()) {
       Extents extents(part);
-      Estimator own{estimator.calibration, estimator.device, extents};
+      Estimator own{estimator.calibration, estimator.device, extents,
+                    estimator.engine};
       for (auto [sum, us] : llvm::zip_equal(times, estimateUniform(ops, own)))
         sum += us;
     }

@@ -50,7 +50,7 @@ StepSchedule rlx::planSchedule(const RequestShape &request, int64_t concurrency,
       prompt, chunks};
 }
 
-// utils/derive_serving.py fits the constants to a copy of these formulas.
+// bench/serving_fit.py fits the constants to a copy of these formulas.
 RequestLatency rlx::estimateLatency(const RequestShape &request,
                                     const StepSchedule &schedule,
                                     StepTimes times,
