@@ -142,7 +142,7 @@ SmallVector<double> Estimator::estimateKernel(ArrayRef<Operation *> ops) const {
     if (std::optional<double> us = estimateTransfer(op)) {
       transferUs += *us;
       // A collective is the launch, and what is fused with it adds only bytes.
-      if (isa<AllReduceOp, AllGatherOp>(op)) {
+      if (isa<AllReduceOp, AllGatherOp, AllToAllOp>(op)) {
         bytes -= bound.bytes;
         --launches;
       }

@@ -82,7 +82,10 @@ LayerTable::Signature LayerTable::getSignature(int64_t layer) const {
   auto addOp = [&](Operation *op) {
     signature.push_back(op->getName().getAsOpaquePointer());
     for (NamedAttribute attribute : op->getAttrDictionary()) {
-      if (isa<ParamOp>(op) && attribute.getName() == "name")
+      if (auto param = dyn_cast<ParamOp>(op);
+          param && llvm::is_contained(
+                       {param.getNameAttrName(), param.getStoredAttrName()},
+                       attribute.getName()))
         continue;
       auto site = dyn_cast<SiteAttr>(attribute.getValue());
       signature.push_back(attribute.getName().getAsOpaquePointer());
