@@ -11,9 +11,9 @@ Constants = dict[str, float]
 
 # Where the search starts. The first group is fitted to the time per output token, and then the second to the time to
 # first token.
-FOR_TPOT = {"step_us": 500.0, "sequence_us": 10.0, "launch_us": 20.0, "stall_share": 1.0}
+FOR_TPOT = {"step_us": 500.0, "sequence_us": 10.0, "launch_us": 20.0, "expert_share": 1.0, "stall_share": 1.0}
 FOR_TTFT = {"request_us": 10000.0, "wait_share": 0.5, "burst_share": 0.05}
-# Beyond this relative error, a run pulls no harder. Some were disturbed, or had settings that the table does not state.
+# Beyond this relative error a run pulls ever less, as in Cauchy's loss. Some had settings that the table does not state.
 OUTLIER = 0.05
 
 
@@ -26,6 +26,7 @@ class Run:
         self.outputs, self.turns = int(row["output_tokens"]), point["concurrency"] / point["running"]
         self.others, self.chunks, self.launches = point["running"] - 1, point["chunks"], prompt["launches"]
         self.decode_us, self.prompt_us = decode["total_us"], prompt["total_us"]
+        self.experts_us = decode["experts_us"]
         self.decodes = prompt.get("prefill", {}).get("decodes", 0)
         self.prompts = prompt["sequences"] - self.decodes
         # The sequences of the busiest group, in each of the two steps.
@@ -37,7 +38,7 @@ class Run:
         decode = self.decode_us + c["step_us"] + c["sequence_us"] * self.in_decode
         prompt = max(self.prompt_us, c["launch_us"] * self.launches) + c["step_us"] + c["sequence_us"] * self.in_prompt
         stalls = self.others * self.chunks * max(prompt - (decode if self.decodes else 0), 0) / self.prompts
-        tpot = decode + c["stall_share"] * stalls / self.outputs
+        tpot = decode + (c["expert_share"] - 1) * self.experts_us + c["stall_share"] * stalls / self.outputs
         steps = self.chunks + (c["wait_share"] if self.others else 0)
         ttft = c["request_us"] + steps * prompt + c["burst_share"] * stalls
         ttft += (self.turns - 1) * (ttft + (self.outputs - 1) * tpot)
@@ -49,7 +50,7 @@ def fit(rows: Sequence[Row], points: Sequence[Point | None], without: str = "") 
     runs = [Run(row, point) for row, point in zip(rows, points, strict=True) if point and row["config"] != without]
 
     def measure_loss(constants: Constants, which: int) -> float:
-        return sum(math.hypot(math.log(run.compare(constants)[which]), OUTLIER) for run in runs)
+        return sum(math.log1p((math.log(run.compare(constants)[which]) / OUTLIER) ** 2) for run in runs)
 
     best = FOR_TPOT | FOR_TTFT
     for which, start in enumerate([FOR_TPOT, FOR_TTFT]):

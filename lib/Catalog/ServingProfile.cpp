@@ -24,6 +24,7 @@ ServingProfile rlx::readServingProfile(const Field &table) {
       {{"step_us", &ServingProfile::stepUs},
        {"sequence_us", &ServingProfile::sequenceUs},
        {"launch_us", &ServingProfile::launchUs},
+       {"expert_share", &ServingProfile::expertShare},
        {"stall_share", &ServingProfile::stallShare},
        {"request_us", &ServingProfile::requestUs},
        {"wait_share", &ServingProfile::waitShare},

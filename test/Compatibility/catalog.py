@@ -7,6 +7,7 @@ import pytest
 from calibrating import ALL_REDUCE, COLLECTIVES, DEEPEP, DELTA, GEMM, LATENT, SPARSE, predict
 from frozen import FROZEN
 from harness import assert_near, run, sites, sizes, venn
+from serving_models import serve
 
 DEVICE = "device=device.toml"
 # The architecture: one layer by another name, heads of 32, norms of them, and a renamed module.
@@ -99,3 +100,19 @@ KERNELS = {
 def test_calibration_keeps_the_fit_of_each_kernel(header, row, us):
     [time] = predict("device.toml", header, [row], "--calibration=calibration-kernels.toml")
     assert_near(time, us, 1e-3)
+
+
+def test_network_keeps_its_bandwidth():
+    [step] = venn("checkpoint", "device=device-network.toml tp=2 modes=decode cost=bound")["runs"]
+    # A ring of two sends the token's values once, at 500 bytes a microsecond.
+    assert_near(sites(step)["attn.all_reduce"]["time_us"], 2 * HIDDEN / 500, 1e-9)
+
+
+def test_engine_keeps_its_own_time():
+    found = serve("checkpoint", "device=device-network.toml tp=1 concurrency=3")
+    [point] = found["points"]
+    decode_us, prompt_us = (step["total_us"] + step["host_us"] for step in point["steps"])
+    assert point["steps"][0]["host_us"] == 100 + 3 * 10
+    assert_near(1e3 * point["tpot_ms"], decode_us + 0.5 * 2 * prompt_us / 1024, 1e-9)
+    assert_near(1e3 * point["ttft_ms"], 1000 + (1 + 0.25 + 2 * 0.125) * prompt_us, 1e-9)
+    assert [(error["median"], error["p90"]) for error in found["expected_error"]] == [(0.1, 0.2), (0.3, 0.4)]

@@ -105,9 +105,9 @@ def test_bad_sizes(options, cause):
 def test_experts_without_a_blend_are_refused():
     text = """func.func @main(%x: tensor<?x8xbf16>, %ids: tensor<?x2xi32>) -> tensor<?x2x8xbf16> {
       %w = rlx.param "w" {split = #rlx.split<axis = 1, [#rlx.part<"n", 8, 1>], experts = true>}
-          : !rlx.weight<4x8x8xbf16>
+          : !rlx.weight<4x8x8, bf16>
       %y = rlx.expert_linear %x, %w, %ids
-          : (tensor<?x8xbf16>, !rlx.weight<4x8x8xbf16>, tensor<?x2xi32>) -> tensor<?x2x8xbf16>
+          : (tensor<?x8xbf16>, !rlx.weight<4x8x8, bf16>, tensor<?x2xi32>) -> tensor<?x2x8xbf16>
       return %y : tensor<?x2x8xbf16>
     }"""
     assert "cannot shard with dp: only experts" in refusal(saved(text, "a.mlir"), "--rlx-shard=tp=2 ep=2 dp=2")

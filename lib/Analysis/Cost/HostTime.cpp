@@ -14,6 +14,14 @@ int64_t rlx::countLaunches(const Run &run) {
   return launches;
 }
 
+double rlx::sumExpertsUs(const Run &run) {
+  double us = 0;
+  for (const SiteRow &row : run.sites)
+    if (row.op == ExpertLinearOp::getOperationName())
+      us += row.cost.timeUs;
+  return us;
+}
+
 double rlx::estimateHostUs(const ServingProfile &engine, const Run &run,
                            int64_t groups) {
   // The host's work for a draft is part of that for its verification.

@@ -11,6 +11,9 @@ namespace rlx {
 /// The ops that the run launches, before any fusion.
 int64_t countLaunches(const Run &run);
 
+/// What the GEMMs of routed experts take of the run.
+double sumExpertsUs(const Run &run);
+
 /// Needs the run's total. The sequences are divided among so many `groups`.
 double estimateHostUs(const ServingProfile &engine, const Run &run,
                       int64_t groups);

@@ -58,7 +58,8 @@ StepSchedule planSchedule(const RequestShape &request, int64_t concurrency,
 /// The whole times of a schedule's steps, with the host's.
 struct StepTimes {
   double decodeUs, promptUs;
-  /// With speculative decoding, a verification and its drafts. Else `decodeUs`.
+  /// What yields tokens: a decode step, or a verification and its drafts. Their
+  /// experts count by the engine's `expertShare`.
   double cycleUs;
 };
 

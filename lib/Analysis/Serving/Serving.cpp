@@ -50,8 +50,8 @@ public:
 private:
   void sizeCache();
   AdmissionLimits getLimits() const;
-  /// Adds the step to the point and to the Venn, and returns its whole time.
-  double price(Step step, ServingPoint &point);
+  /// Adds the step to the point and to the Venn.
+  ServedStep price(Step step, ServingPoint &point);
 
   const Model &model;
   const ServingGoal &goal;
@@ -108,7 +108,7 @@ AdmissionLimits Server::getLimits() const {
   return {std::min(capacity, sequences * groups), tokens, groups};
 }
 
-double Server::price(Step step, ServingPoint &point) {
+ServedStep Server::price(Step step, ServingPoint &point) {
   const Section &section = model.getSection(step.mode);
   const FusionFinder &finder =
       fusions.try_emplace(step.mode == Mode::Draft, section, matcher)
@@ -120,8 +120,9 @@ double Server::price(Step step, ServingPoint &point) {
   for (SiteRow &row : run.sites)
     row.share = run.totalUs > 0 ? row.cost.timeUs / run.totalUs : 0;
   double hostUs = estimateHostUs(engine, run, model.info.parallelism.dp);
-  point.steps.push_back({step, run.totalUs, hostUs, countLaunches(run)});
-  return run.totalUs + hostUs;
+  point.steps.push_back(
+      {step, run.totalUs, hostUs, countLaunches(run), sumExpertsUs(run)});
+  return point.steps.back();
 }
 
 ServingPoint Server::serve(int64_t concurrency) {
@@ -138,16 +139,19 @@ ServingPoint Server::serve(int64_t concurrency) {
   StepSchedule schedule =
       planSchedule(request, concurrency, getLimits(), engine);
   venn.runs.clear();
-  StepTimes times{price(schedule.decode, point), price(schedule.prompt, point)};
-  times.cycleUs = times.decodeUs;
+  ServedStep decode = price(schedule.decode, point),
+             prompt = price(schedule.prompt, point);
+  StepTimes times{decode.getUs(), prompt.getUs(),
+                  decode.getUs(engine.expertShare)};
   if (request.speculation) {
     int64_t tokens = request.speculation->tokens, count = schedule.running;
     int64_t context = std::max(request.getMeanContext(), tokens);
-    times.cycleUs =
-        price({Mode::Verify, count * tokens, count, context}, point);
+    times.cycleUs = price({Mode::Verify, count * tokens, count, context}, point)
+                        .getUs(engine.expertShare);
     if (model.draft)
       times.cycleUs += static_cast<double>(tokens - 1) *
-                       price(Step::get(Mode::Draft, count, context), point);
+                       price(Step::get(Mode::Draft, count, context), point)
+                           .getUs(engine.expertShare);
   }
   RequestLatency latency = estimateLatency(request, schedule, times, engine);
   point.latency = latency;

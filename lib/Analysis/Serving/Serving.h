@@ -23,6 +23,13 @@ struct ServedStep {
   Step step;
   double kernelUs, hostUs;
   int64_t launches;
+  /// The part of `kernelUs` that the routed experts take.
+  double expertsUs;
+
+  /// The whole time, if the experts take this share of their estimate.
+  double getUs(double expertShare = 1) const {
+    return kernelUs + hostUs + (expertShare - 1) * expertsUs;
+  }
 };
 
 /// The site that is furthest from having a fast kernel.

@@ -13,7 +13,7 @@ using namespace rlx;
 static std::map<int64_t, SiteRow>
 price(const Site &site, const Extents &extents, const Extents &singleRow,
       const Matcher &matcher, const Device &device,
-      const std::set<const Family *> &familiar) {
+      const std::set<const Family *> &familiar, bool isCalibrated) {
   std::map<int64_t, SiteRow> rows;
   for (Operation *op : site.ops) {
     if (isFree(op, extents))
@@ -42,7 +42,8 @@ price(const Site &site, const Extents &extents, const Extents &singleRow,
     row.cost += {times * slow.cost.bytes, times * slow.cost.flops,
                  times * slow.cost.timeUs};
     row.temporaryBytes = slow.temporaryBytes;
-    if (launchRows > 1)
+    // A calibration replaces this figure.
+    if (launchRows > 1 && !isCalibrated)
       row.perRowAddedUs +=
           times * std::max(0.0, static_cast<double>(launchRows) *
                                         getBound(op, singleRow, device).timeUs -
@@ -78,8 +79,8 @@ Run rlx::priceRun(const Section &section, Step step, const Matcher &matcher,
   });
   Run run{step};
   for (const Site &site : section.sites) {
-    for (auto &[rows, row] :
-         price(site, extents, singleRow, matcher, device, familiar)) {
+    for (auto &[rows, row] : price(site, extents, singleRow, matcher, device,
+                                   familiar, pricing.calibration != nullptr)) {
       llvm::sort(row.layers);
       row.layers.erase(llvm::unique(row.layers), row.layers.end());
       matcher.addEvidence(row.match, site, step, rows);

@@ -19,6 +19,7 @@ static void writeServedStep(JsonWriter &json, const ServedStep &served) {
   writePrompts(json, served.step);
   json.field("launches", served.launches);
   json.field("total_us", served.kernelUs);
+  json.field("experts_us", served.expertsUs);
   json.field("host_us", served.hostUs);
 }
 

@@ -112,7 +112,8 @@ static Text describeSetUp(const ServingStudy &study) {
               std::to_string(request.inputTokens) + " tokens in and " +
               std::to_string(request.outputTokens) + " out";
   if (request.cachedTokens > 0)
-    text += ", " + std::to_string(request.cachedTokens) + " of them cached";
+    text += ", with " + std::to_string(request.cachedTokens) +
+            " of a prompt cached";
   if (request.speculation)
     text += ", " + withDecimals(request.getTokensPerStep(), 2) +
             " tokens from each step of speculative decoding";
@@ -276,6 +277,13 @@ rlx::listServingAssumptions(const ServingStudy &study) {
     all.push_back(
         "The manifest of " + library.name +
         " has no table 'serving', so the engine's own time is left out.");
+  if (engine.expertShare != 1 &&
+      llvm::any_of(study.points, [](const ServingPoint &point) {
+        return !point.steps.empty() && point.steps.front().expertsUs > 0;
+      }))
+    all.push_back("In decode, experts are taken to need " +
+                  percent(engine.expertShare) +
+                  " of their time under uniform routing, by the same fit.");
   if (study.goal.request.speculation)
     all.emplace_back(
         study.hasDraft

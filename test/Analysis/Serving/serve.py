@@ -80,12 +80,21 @@ def test_a_layout_that_does_not_fit_has_no_times():
 
 
 def test_speculation_yields_the_accepted_tokens():
-    found = serve(DEEPSEEK, "device=b200 tp=8 concurrency=1 acceptance=0.5 verify-rows=3")
+    manifest = engine('extends = "vllm-cuda"\nserving = { source = "a", step_us = 500 }')
+    found = serve(DEEPSEEK, f"library={manifest} device=b200 tp=8 concurrency=1 acceptance=0.5 verify-rows=3")
     [point] = found["points"]
     _, _, verify, draft = point["steps"]
     assert found["tokens_per_step"] == 1 + 0.5 + 0.25 and (verify["rows"], draft["mode"]) == (3, "draft")
     assert point["tpot_ms"] == pytest.approx((get_us(verify) + 2 * get_us(draft)) / 1.75 / 1e3)
     assert not point["error_measured"]
+
+
+def test_experts_count_by_the_engines_share():
+    manifest = engine('serving = { source = "a", expert_share = 0.5 }')
+    [point] = serve(MOE, f"library={manifest} tp=1 concurrency=1")["points"]
+    [run] = venn(checkpoint(MOE), f"library={manifest} modes=decode context=1536")["runs"]
+    experts_us = sum(site["time_us"] for site in run["sites"] if site["op"] == "rlx.expert_linear")
+    assert experts_us > 0 and 1e3 * point["tpot_ms"] == pytest.approx(run["total_us"] - experts_us / 2)
 
 
 def test_a_cached_prefix_is_not_computed_again():

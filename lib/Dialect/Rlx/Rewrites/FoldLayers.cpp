@@ -118,20 +118,34 @@ static void foldFunction(FunctionOpInterface function) {
                         : firsts.try_emplace(signature, layer).first->second);
   }
 
-  // Fusions reach across layers, so the neighbours count too.
-  std::map<std::array<int64_t, 3>, int64_t> models;
+  // Fusions reach across layers, so a layer stands only for those that have
+  // neighbours like its own.
+  std::map<std::array<int64_t, 3>, int64_t> bySurroundings;
+  auto models = llvm::to_vector(llvm::seq(count));
+  for (int64_t layer = 1; layer + 1 < count; ++layer)
+    models[layer] =
+        bySurroundings
+            .try_emplace({kinds[layer - 1], kinds[layer], kinds[layer + 1]},
+                         layer)
+            .first->second;
+
   SmallVector<int64_t> repeats(count, 1);
-  for (int64_t layer = 1; layer + 1 < count; ++layer) {
-    auto [model, isNew] = models.try_emplace(
-        {kinds[layer - 1], kinds[layer], kinds[layer + 1]}, layer);
-    if (isNew)
-      continue;
-    ++repeats[model->second];
-    for (auto [op, twin] :
-         llvm::zip_equal(table.ops[layer], table.ops[model->second])) {
-      op->replaceAllUsesWith(twin);
-      op->erase();
+  for (int64_t first = 1; first + 1 < count; ++first) {
+    // A stretch can go if the layers around it then meet as they did its ends.
+    int64_t end = first;
+    for (int64_t last = first; models[last] != last; ++last)
+      if (kinds[last] == kinds[first - 1] && kinds[last + 1] == kinds[first])
+        end = last + 1;
+    for (int64_t layer = first; layer < end; ++layer) {
+      ++repeats[models[layer]];
+      int64_t heir = layer + 1 == end ? first - 1 : models[layer];
+      for (auto [op, twin] :
+           llvm::zip_equal(table.ops[layer], table.ops[heir])) {
+        op->replaceAllUsesWith(twin);
+        op->erase();
+      }
     }
+    first = end;
   }
   for (ParamOp param :
        llvm::make_early_inc_range(function.front().getOps<ParamOp>()))
