@@ -96,6 +96,12 @@ Text rlx::summarizeServing(const ServingStudy &study) {
               strong(printCount(best.layout.countRanks(), "GPU")) + ": " +
               nameOwnLayout(best) + " gives " +
               describeSpeed(best, *best.latency);
+  Points roomy = select(good, [](const ServingPoint &point) {
+    return point.running == point.concurrency;
+  });
+  if (!roomy.empty() && roomy.front() != &best)
+    text += " The smallest that runs all requests at once is " +
+            nameOwnLayout(*roomy.front()) + ".";
   Points starting = select(good, [](const ServingPoint &point) {
     return point.judgement.verdict <= ModelVerdict::Slow;
   });
@@ -241,7 +247,8 @@ static void addPlots(Page &page, const ServingStudy &study,
       "Throughput against latency",
       "Each line joins the best layouts for one number of GPUs, from the "
       "lowest "
-      "concurrency to the highest. Up and to the left is better.",
+      "concurrency to the highest. Up and to the left is better. At most the "
+      "six smallest numbers of GPUs are drawn.",
       {{"Time per output token",
         [plotted, &goal] {
           return drawThroughput(plotted, LatencyAxis::Tpot, goal.maxTpotUs);

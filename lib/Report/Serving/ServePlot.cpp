@@ -31,7 +31,7 @@ struct LogScale {
   /// Round values, which are sparser on a longer axis.
   std::vector<double> getTicks() const {
     std::vector<double> steps{1}, ticks;
-    if (high / low < 8)
+    if (high / low < 16)
       steps = {1, 1.5, 2, 3, 4, 5, 7};
     else if (high / low < 2000)
       steps = {1, 2, 5};

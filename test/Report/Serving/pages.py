@@ -21,6 +21,8 @@ def test_the_answer_comes_first():
     assert "**That misses the limits.**" in show(LLAMA, "tp=1 max-tpot-ms=0.1")
     assert "**Does not fit:**" in show(LLAMA, "tp=1 memory-gb=10")
     assert "the others wait" in first_screen(show(LLAMA, "tp=1 concurrency=4096"))
+    # 768 requests of 1,536 tokens cache 155 GB, which two GPUs do not have beside 16 GB of weights and the reserve.
+    assert "runs all requests at once is `tp=4 ep=1`" in show(LLAMA, "concurrency=768 max-gpus=4")
 
 
 def test_a_missing_kernel_is_named_at_once():
