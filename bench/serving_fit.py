@@ -13,7 +13,7 @@ Constants = dict[str, float]
 # first token.
 FOR_TPOT = {"step_us": 500.0, "sequence_us": 10.0, "launch_us": 20.0, "expert_share": 1.0, "stall_share": 1.0}
 FOR_TTFT = {"request_us": 10000.0, "wait_share": 0.5, "burst_share": 0.05}
-# Beyond this relative error a run pulls ever less, as in Cauchy's loss. Some had settings that the table does not state.
+# Beyond this relative error a run pulls ever less, as in Cauchy's loss. Some runs had unstated settings.
 OUTLIER = 0.05
 
 

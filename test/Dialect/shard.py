@@ -35,8 +35,10 @@ def test_each_block_ends_in_a_collective():
 
 def test_all_reduce_is_priced_as_a_ring():
     found = decode(LLAMA, "tp=16")
-    # A ring sends 2 * 15/16 of a row of 8192 bytes at NVLink's 450 GB/s. Two MI300X share one link of 64 GB/s.
-    assert_near(found["attn.all_reduce"]["time_us"], 32 * 2 * 15 / 16 * 8192 / 450e3, 1e-9)
+    # A ring sends 2 * 15/16 of a row of 8192 bytes, through the 8 ports of 50 GB/s that join two nodes. In one node it
+    # has NVLink's 450 GB/s. Two MI300X share one link of 64 GB/s.
+    assert_near(found["attn.all_reduce"]["time_us"], 32 * 2 * 15 / 16 * 8192 / 400e3, 1e-9)
+    assert_near(decode(LLAMA, "tp=8")["attn.all_reduce"]["time_us"], 32 * 2 * 7 / 8 * 8192 / 450e3, 1e-9)
     assert_near(decode(LLAMA, "tp=2 device=mi300x")["attn.all_reduce"]["time_us"], 32 * 8192 / 64e3, 1e-9)
 
 

@@ -37,7 +37,8 @@ static Text describeGap(const ServingPoint &point) {
          percent(point.worstGap->share) + " of a step";
 }
 
-static Text describeSpeed(const ServingPoint &point, RequestLatency latency) {
+static Text describeSpeed(const ServingStudy &study, const ServingPoint &point,
+                          RequestLatency latency) {
   Text text = printMs(latency.tpotUs) + " ms per output token, " +
               printMs(latency.ttftUs) + " ms to the first, and " +
               rounded(point.getTokensPerSecondPerGpu()) + " tokens/s per GPU.";
@@ -49,6 +50,8 @@ static Text describeSpeed(const ServingPoint &point, RequestLatency latency) {
             describeGap(point) + ").";
   else if (point.judgement.verdict == ModelVerdict::Unknown)
     text += " RLX cannot tell whether it starts.";
+  if (study.error && !study.isErrorMeasured(point))
+    text += " The expected error below does not cover such a run.";
   return text;
 }
 
@@ -90,12 +93,12 @@ Text rlx::summarizeServing(const ServingStudy &study) {
   Text opening = "At concurrency " + std::to_string(concurrency) + ", ";
   if (!study.mostGpus)
     return opening + nameOwnLayout(best) + " gives " +
-           describeSpeed(best, *best.latency) +
+           describeSpeed(study, best, *best.latency) +
            (best.meetsLimits ? "" : " " + strong("That misses the limits."));
   Text text = opening + "the smallest layout has " +
               strong(printCount(best.layout.countRanks(), "GPU")) + ": " +
               nameOwnLayout(best) + " gives " +
-              describeSpeed(best, *best.latency);
+              describeSpeed(study, best, *best.latency);
   Points roomy = select(good, [](const ServingPoint &point) {
     return point.running == point.concurrency;
   });
