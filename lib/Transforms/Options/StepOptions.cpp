@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 #include "StepOptions.h"
+
 #include "Options.h"
 #include "Rlx/Analysis/Model.h"
 #include "Rlx/Support/Limits.h"
