@@ -65,6 +65,7 @@ Error rlx::printHelp(StringRef topic) {
   if (!pass)
     return llvm::createStringError(unknownName(
         "pass", topic, llvm::to_vector(llvm::make_first_range(passes))));
-  pass->printHelpStr(/*indent=*/0, /*descIndent=*/32);
+  // LLVM pads without end if an option does not fit before this column.
+  pass->printHelpStr(/*indent=*/0, /*descIndent=*/40);
   return Error::success();
 }
