@@ -1,8 +1,11 @@
 add_rlx_layer(Analysis
   Cost/ApplyCalibration.cpp
   Cost/Cost.cpp
+  Cost/EstimateMixers.cpp
+  Cost/EstimateTransfers.cpp
   Cost/Estimator.cpp
   Cost/Footprint.cpp
+  Cost/HostTime.cpp
   Cost/Model.cpp
   Cost/OpenQuestions.cpp
   Cost/Routes.cpp
@@ -40,6 +43,8 @@ add_rlx_layer(Analysis
   Profile/StepPlan.cpp
   Profile/TimeSweep.cpp
   Profile/UnknownKernels.cpp
+  Serving/Schedule.cpp
+  Serving/Serving.cpp
   Venn/Assumptions.cpp
   Venn/BatchingFlags.cpp
   Venn/EngineFit.cpp

@@ -6,6 +6,7 @@
 #include "DataFile.h"
 #include "EntryReader.h"
 #include "Rlx/Catalog/Builtin.h"
+#include "ServingProfile.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -288,11 +289,12 @@ static Expected<Library> parseLibrary(TextFile file,
     return document.takeError();
   (*document)->keepAllErrors();
   Field root = (*document)->root();
-  root.allowKeys({"schema",  "name",       "version", "description", "source",
-                  "archs",   "complete",   "ordered", "family",      "fusion",
-                  "per_row", "extends",    "removes", "kernel",      "early",
-                  "units",   "calibrated", "use",     "rule",        "cites",
-                  "checked", "retired"});
+  root.allowKeys({"schema",     "name",    "version",       "description",
+                  "source",     "archs",   "complete",      "ordered",
+                  "family",     "fusion",  "per_row",       "extends",
+                  "removes",    "kernel",  "early",         "units",
+                  "calibrated", "use",     "rule",          "cites",
+                  "checked",    "retired", "calibrated_as", "serving"});
 
   Library base;
   if (Field name = root["extends"]) {
@@ -320,11 +322,19 @@ static Expected<Library> parseLibrary(TextFile file,
   library.ordered = root["ordered"].booleanOr(base.ordered);
 
   library.isCalibrated = root["calibrated"].booleanOr(base.isCalibrated);
+  library.calibratedAs = base.calibratedAs;
+  if (Field engine = root["calibrated_as"]) {
+    constexpr StringRef engines[] = {"vllm", "sglang"};
+    library.calibratedAs = engines[engine.choice(engines)];
+  }
   if (!root["units"])
     library.units = base.units;
   for (const Field &unit : root["units"].items())
     library.units.push_back(
         static_cast<ComputeClass>(unit.choice(getComputeClassNames())));
+  library.serving = root["serving"] ? std::make_shared<const ServingProfile>(
+                                          readServingProfile(root["serving"]))
+                                    : base.serving;
   library.retired = readTexts(root["retired"].items());
   if (Error error = Composer(**document, vocabulary, sourceRoot)
                         .compose(library, std::move(base)))

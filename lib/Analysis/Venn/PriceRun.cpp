@@ -1,6 +1,7 @@
 //===- PriceRun.cpp - The sites of one run, matched and priced ------------===//
 // SPDX-License-Identifier: Apache-2.0
 
+#include "Dialect/Rlx/IR/Annotations.h"
 #include "Rlx/Dialect/RlxDialect.h"
 #include "Rlx/Dialect/RlxInterfaces.h"
 #include "VennDetail.h"
@@ -12,14 +13,14 @@ using namespace rlx;
 static std::map<int64_t, SiteRow>
 price(const Site &site, const Extents &extents, const Extents &singleRow,
       const Matcher &matcher, const Device &device,
-      const std::set<const Family *> &familiar) {
+      const std::set<const Family *> &familiar, bool isCalibrated) {
   std::map<int64_t, SiteRow> rows;
   for (Operation *op : site.ops) {
     if (isFree(op, extents))
       continue;
     int64_t launchRows = getLaunchRows(op, extents);
     SiteRow &row = rows[launchRows];
-    if (row.count++ == 0) {
+    if (row.count == 0) {
       static_cast<SiteKey &>(row) = site;
       row.rows = launchRows;
       row.match =
@@ -29,19 +30,24 @@ price(const Site &site, const Extents &extents, const Extents &singleRow,
       row.layers.push_back(*layer);
     Cost cost = getBound(op, extents, device);
     row.ops.push_back(op);
-    row.nativeUs = row.boundUs += cost.timeUs;
+    int64_t repeats = getRepeats(op);
+    auto times = static_cast<double>(repeats);
+    row.count += repeats;
+    row.nativeUs = row.boundUs += times * cost.timeUs;
     const Finding *running = row.match.getRunning();
     SlowCost slow = running && running->family->materializes != Temporary::None
                         ? priceSlowPath(running->family->materializes, op, site,
                                         extents, device)
                         : SlowCost{cost};
-    row.cost += slow.cost;
+    row.cost += {times * slow.cost.bytes, times * slow.cost.flops,
+                 times * slow.cost.timeUs};
     row.temporaryBytes = slow.temporaryBytes;
-    if (launchRows > 1)
+    // A calibration replaces this figure.
+    if (launchRows > 1 && !isCalibrated)
       row.perRowAddedUs +=
-          std::max(0.0, static_cast<double>(launchRows) *
-                                getBound(op, singleRow, device).timeUs -
-                            cost.timeUs);
+          times * std::max(0.0, static_cast<double>(launchRows) *
+                                        getBound(op, singleRow, device).timeUs -
+                                    cost.timeUs);
   }
   return rows;
 }
@@ -73,8 +79,8 @@ Run rlx::priceRun(const Section &section, Step step, const Matcher &matcher,
   });
   Run run{step};
   for (const Site &site : section.sites) {
-    for (auto &[rows, row] :
-         price(site, extents, singleRow, matcher, device, familiar)) {
+    for (auto &[rows, row] : price(site, extents, singleRow, matcher, device,
+                                   familiar, pricing.calibration != nullptr)) {
       llvm::sort(row.layers);
       row.layers.erase(llvm::unique(row.layers), row.layers.end());
       matcher.addEvidence(row.match, site, step, rows);
@@ -93,7 +99,8 @@ Run rlx::priceRun(const Section &section, Step step, const Matcher &matcher,
   }
   run.fusions = fusions.find(extents, run.skipped);
   if (pricing.calibration)
-    calibrateRun(run, extents, device, *pricing.calibration);
+    calibrateRun(run, extents, device, *pricing.calibration,
+                 matcher.library.calibratedAs);
   if (pricing.takesMeasurements)
     for (SiteRow &row : run.sites)
       takeMeasurements(row, step, matcher);
