@@ -64,7 +64,7 @@ void SpecDraft::addBarrier() {
 void SpecDraft::addWait(StringRef own, bool isShared) {
   std::string words = own.str();
   for (const Signals::RingTurn &turn : llvm::reverse(next.awaits))
-    words = turn.ring + (words.empty() ? "" : ", ") + words;
+    words.insert(0, turn.ring + (words.empty() ? "" : ", "));
   if (isShared && isAfterSharedWait && spec.operations.back().phase == phase) {
     spec.operations.back().label += ", " + words;
     llvm::append_range(signals.back().awaits, std::exchange(next, {}).awaits);

@@ -19,7 +19,7 @@ GatheredShape::GatheredShape(const Choice &choice, const Workload &workload,
   int64_t stage = 2 * keys * (dim + (workload.hasOwnValues ? valueDim : 0));
   // Opaque fragments pass through another window.
   int64_t windows =
-      (target.hasOpaqueFragments() ? 2 : 1) * 4 * warps * heads * (keys + 8);
+      (target.hasOpaqueFragments() ? 2 : 1) * warps * 4 * heads * (keys + 8);
   if (target.hasAsyncCopy() && 2 * stage + windows <= target.getSharedLimit())
     stages = 2;
   sharedBytes = stages * stage + windows;

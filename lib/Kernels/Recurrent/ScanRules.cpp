@@ -25,7 +25,7 @@ ChunkShape::ChunkShape(const Choice &choice, const Workload &workload,
   int64_t stage =
       (2 + byChannel) * keyTile + tokens * (4 * tokens + 2 * width + 16);
   // Opaque fragments pass through two more windows.
-  int64_t windows = (target.hasOpaqueFragments() ? 3 : 1) * 4 * width *
+  int64_t windows = (target.hasOpaqueFragments() ? 3 : 1) * width * 4 *
                     (std::max(tokens, keyRun) + 8);
   if (target.hasAsyncCopy() && 2 * stage + windows <= target.getSharedLimit())
     stages = 2;
