@@ -102,7 +102,7 @@ def test_a_terminal_gets_the_format_that_it_asks_for():
     [
         ("rlx ve", {"venn", "verify"}),
         ("rlx venn m --kv", {"--kv-dtype"}),
-        ("rlx venn m --device h", {"h100-sxm", "h200-sxm"}),
+        ("rlx venn m --device h", {"h100-sxm", "h20", "h200-sxm"}),
         ("rlx matrix m --libraries mlx,sg", {"mlx,sglang"}),
     ],
 )

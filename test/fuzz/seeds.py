@@ -216,10 +216,10 @@ def tables():
         (PREFILL, "1,512,32,8,128,0,bf16"),
         (EXPERTS, "bf16,16,2048,768,8,128,1,2,uniform"),
         (DELTA, "prefill,1,512,16,32,128"),
-        (LATENT, "decode,4,1,1024,16,576,512,bf16"),
-        (SPARSE, "indexer,1,512,4096"),
-        (ALL_REDUCE, "vllm,8,1048576"),
-        (COLLECTIVES, "all_gather,8,1048576"),
+        (LATENT, "decode,64,1,8192,16,576,512,bf16"),
+        (SPARSE, "indexer,1,2048,8192"),
+        (ALL_REDUCE, "vllm,8,16777216"),
+        (COLLECTIVES, "all_gather,8,16777216"),
         (DEEPEP, "normal,dispatch,512,7168,8,256"),
     ]:
         yield f"{header},latency_us\n{row},500\n"
