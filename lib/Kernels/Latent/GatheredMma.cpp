@@ -220,13 +220,8 @@ void GatheredKernel::emit(const std::optional<PartialSoftmax> &partials) {
   b.enterMainloop("tiles of keys");
   Values state = b.loop(
       b.integer(0), turns, 1, start, [&](Scalar turn, ValueRange carried) {
-        tiles.wait();
-        if (shape.stages > 1) {
-          b.when(turn + 1 < turns, [&] { fetch(turn + 1); });
-        } else {
-          fetch(turn);
-          tiles.wait();
-        }
+        tiles.awaitTurn(turn, turns, shape.stages,
+                        [&](Scalar own) { fetch(own); });
         RowSoftmax softmax{carried[0], carried[1]};
         Value weights =
             tiles.toInput(softmax.weigh(b, findScores(queries, turn)));

@@ -245,13 +245,8 @@ void PassKernel::emit() {
   b.enterMainloop("chunks");
   Values last =
       b.loop(b.integer(0), turns, 1, first, [&](Scalar turn, ValueRange state) {
-        tiles.wait();
-        if (shape.stages > 1) {
-          b.when(turn + 1 < turns, [&] { fetch(turn + 1); });
-        } else {
-          fetch(turn);
-          tiles.wait();
-        }
+        tiles.awaitTurn(turn, turns, shape.stages,
+                        [&](Scalar own) { fetch(own); });
         b.step("Round the state");
         auto rounded = llvm::map_to_vector(
             state, [&](Value run) { return tiles.toInput(run); });

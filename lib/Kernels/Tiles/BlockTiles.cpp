@@ -55,6 +55,17 @@ void BlockTiles::wait() {
   b.barrier();
 }
 
+void BlockTiles::awaitTurn(Scalar turn, Scalar turns, int64_t stages,
+                           function_ref<void(Scalar)> fetch) {
+  wait();
+  if (stages > 1) {
+    b.when(turn + 1 < turns, [&] { fetch(turn + 1); });
+  } else {
+    fetch(turn);
+    wait();
+  }
+}
+
 Value BlockTiles::getZeros(int64_t rows, int64_t columns) {
   return FillOp::create(b,
                         b.getType<RegisterTileType>(

@@ -39,6 +39,10 @@ public:
   mlir::Value locate(mlir::Value tile, Scalar row, Scalar column);
   void commit();
   void wait();
+  /// Waits for the tiles of one of a loop's turns. With several stages, the
+  /// turn before has fetched them, and this one fetches the next.
+  void awaitTurn(Scalar turn, Scalar turns, int64_t stages,
+                 llvm::function_ref<void(Scalar turn)> fetch);
 
   // For each warp.
 
